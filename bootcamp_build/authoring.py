@@ -13,8 +13,8 @@ from bootcamp_build.book.sources import BUILD_FOLDER
 from bootcamp_build.diagnostics import BootcampError, UsageError, choices, did_you_mean
 from bootcamp_build.files import Executable, Files, write_atomically
 from bootcamp_build.importer.convert import convert
+from bootcamp_build.run.executed import current_executions, fingerprints
 from bootcamp_build.run.plan import RunOptions
-from bootcamp_build.run.session import current_executions, fingerprints
 from bootcamp_build.scaffold import starts
 from bootcamp_build.scan.tree import Tree
 from bootcamp_build.steps import QUIET, Course, Observer

@@ -1,5 +1,6 @@
 """Faults as people read them, and the exit status that each kind earns."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -66,6 +67,10 @@ class MachineError(BootcampError):
 
 def in_order(faults: Iterable[Diagnostic]) -> list[Diagnostic]:
     return sorted(dict.fromkeys(faults), key=lambda fault: (fault.file, fault.line))
+
+
+def without_colour(output: str) -> str:
+    return re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", output)
 
 
 def did_you_mean(name: str, known: Iterable[str], otherwise: str) -> str:

@@ -1,27 +1,25 @@
 """The `doctor` command. Like `pipeline`, this is also its Python API."""
 
-import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from bootcamp_build import known_errors
 from bootcamp_build.book.load import find_root, load
-from bootcamp_build.book.model import Book
+from bootcamp_build.book.model import Book, needs_of
 from bootcamp_build.book.selection import select_runner
-from bootcamp_build.diagnostics import UsageError
+from bootcamp_build.diagnostics import UsageError, without_colour
 from bootcamp_build.doctor import cluster, gpu_rates, hardware, probe, software, storage
 from bootcamp_build.doctor.cluster import Examined
 from bootcamp_build.doctor.finding import Finding, last_line, with_odd_ones_marked
 from bootcamp_build.doctor.on_node.facts import Facts, collect
 from bootcamp_build.files import sync, write_atomically
-from bootcamp_build.labkit.machine import Machine
+from bootcamp_build.labkit.machine import Machine, software_in
 from bootcamp_build.labkit.tiers import why_not
 from bootcamp_build.run.plan import RunOptions, plan
-from bootcamp_build.steps import QUIET, Observer, ledger
+from bootcamp_build.steps import QUIET, Observer, ledger, showing_progress
 
 
 def doctor(
@@ -37,8 +35,7 @@ def doctor(
     book = load(find_root(root))
     settings, request = select_runner(book, runner), _request(book, gpu_test)
     is_cluster, folder = settings.kind == "slurm", book.build_dir / "doctor"
-    tell = partial(observer.progress, "doctor")
-    try:
+    with showing_progress("doctor", observer) as tell:
         if hosts:
             found = _collected(hosts)
         elif is_cluster:
@@ -48,8 +45,6 @@ def doctor(
         else:
             tell("examining this machine")
             found = Examined([collect(**request)])
-    finally:
-        tell("")
 
     nodes, with_nodes = sorted(found.answers, key=lambda facts: facts.node), is_cluster or bool(hosts)
     findings = [Finding("node", "ok", "answered", node=facts.node) for facts in nodes if with_nodes] + found.silent
@@ -82,19 +77,16 @@ def explain(log: Iterable[bytes]) -> list[Finding]:
     """Each known failure once, in the order in which they first show, since the first often causes the rest."""
     found: dict[known_errors.KnownError, Finding] = {}
     for number, data in enumerate(log, 1):
-        line = re.sub(r"\x1b\[[\d;]*m|\0", "", data.decode(errors="replace"))
+        line = without_colour(data.decode(errors="replace")).replace("\0", "")
         if (known := known_errors.explain(line)) and known not in found:
             found[known] = Finding(f"line {number}", "error", f"{known.cause}: {last_line(line)}", known.fix)
     return list(found.values()) or [Finding("log", "skipped", "it shows no failure that bootcamp knows")]
 
 
 def _request(book: Book, gpu_test: bool) -> dict[str, Any]:
-    tiers = [tier for lesson in book.lessons for tier in lesson.tiers]
-    software = {
-        key: sorted({name for tier in tiers for name in getattr(tier.needs, key)}) for key in ("tools", "packages")
-    }
+    needs = [software_in(needs_of(book.lessons))]
     modules = [name for runner in book.config.runners.values() for name in runner.modules]
-    return {"needs": [software], "folder": str(book.root), "modules": modules, "gpu_test": gpu_test}
+    return {"needs": needs, "folder": str(book.root), "modules": modules, "gpu_test": gpu_test}
 
 
 def _collected(hosts: Path) -> Examined:

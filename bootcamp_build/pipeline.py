@@ -113,8 +113,8 @@ def export(
         whole = steps.read(root, observer, links_must_work=True)
         book = whole.book.only(select_labs(whole.book, labs))
         course = Course.of(book, whole.editions["solutions"])
-        store, names = DataStore(book, observer.progress), sorted({name for lab in book.labs for name in lab.data})
-        store.fetch(names)
+        store = DataStore(book, observer.progress)
+        store.fetch(book.data_names)
         name = slug(" ".join([book.config.title, *(lab.id for lab in book.labs if labs)]))
         path = to or book.build_dir / "export" / f"{name}{ENDING}"
         recipes = steps.container_files(course, {lab.environment for lab in book.labs})
@@ -123,7 +123,7 @@ def export(
             solved = path.with_name(f"{path.name.removesuffix(ENDING)}-solutions{ENDING}")
             archives[solved] = dict(course.editions["solutions"].files)
         for each, files in archives.items():
-            write_archive(each, files, book.labs, {name: store.folder_of(name) for name in names})
+            write_archive(each, files, book.labs, {name: store.folder_of(name) for name in book.data_names})
             observer.note(f"Wrote {each} ({each.stat().st_size / 1e6:.1f} MB)")
         return path
 

@@ -1,6 +1,6 @@
 """The steps that the commands in `pipeline` share. Here the products meet."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 from bootcamp_build.book import reference
 from bootcamp_build.book.load import find_root, load
-from bootcamp_build.book.model import Book, Edition, Workspace
+from bootcamp_build.book.model import Book, Edition, Workspace, needs_of
 from bootcamp_build.book.results import LessonResult
 from bootcamp_build.book.selection import select_labs
 from bootcamp_build.book.sources import BUILD_FOLDER
@@ -22,10 +22,11 @@ from bootcamp_build.diagnostics import CheckError, Diagnostic, MachineError
 from bootcamp_build.engines import BuildOptions, Image
 from bootcamp_build.files import Files, Written, sync, write_atomically
 from bootcamp_build.render import workspace
+from bootcamp_build.run.executed import current_executions, executed_files
 from bootcamp_build.run.plan import RunOptions
 from bootcamp_build.run.record import recorded
 from bootcamp_build.run.report import Report
-from bootcamp_build.run.session import Session, current_executions, executed_files
+from bootcamp_build.run.session import Session
 from bootcamp_build.scan.tree import Tree
 from bootcamp_build.site import jupyter_book
 from bootcamp_build.site.pages import site_source
@@ -108,6 +109,15 @@ def holding(path: Path, rival: str, observer: Observer) -> Iterator[None]:
         lock.release()
 
 
+@contextmanager
+def showing_progress(name: str, observer: Observer) -> Iterator[Callable[[str], None]]:
+    """Gives a function to tell the job's state to, and ends the job however the block does."""
+    try:
+        yield partial(observer.progress, name)
+    finally:
+        observer.progress(name, "")
+
+
 def read(root: Path, observer: Observer, links_must_work: bool = False, all_rules: bool = False) -> Course:
     """All faults are found before anything is written, so the last good build outlives a bad edit."""
     course = Course.of(load(root))
@@ -157,7 +167,7 @@ def session_for(
 def image_for(course: Course, name: str, engine: str, observer: Observer, is_dry: bool = False) -> Image:
     """An image that is absent or out of date is built first."""
     source = Images(course.book, name, engine)
-    needs = [tier.needs.model_dump() for lesson in course.book.lessons for tier in lesson.tiers]
+    needs = needs_of(course.book.lessons)
     if (image := source.find(needs)) or is_dry:
         return image or source.unbuilt(needs)
     with locked(course.book.root, observer):
@@ -217,10 +227,8 @@ def write_containers(course: Course, observer: Observer) -> None:
 
 
 def build_image(course: Course, name: str, images: Images, options: BuildOptions, observer: Observer) -> None:
-    try:
-        built = images.build(_context(course, name), options, partial(observer.progress, f"image {name}"))
-    finally:
-        observer.progress(f"image {name}", "")
+    with showing_progress(f"image {name}", observer) as tell:
+        built = images.build(_context(course, name), options, tell)
     observer.note(f"Built {built}, which passes its smoke test")
 
 
@@ -233,12 +241,10 @@ def site_files(course: Course, observer: Observer, is_preview: bool = False) -> 
     recipes = container_files(course, book.environments)
     source = site_source(book, attendee, solved, current_executions(book, solved), recipes)
     _enforce(course.graded(leaks.in_results(book, attendee, source.runs, source.artifacts)), observer)
-    observer.progress("site", "building")
-    try:
+    with showing_progress("site", observer) as tell:
+        tell("building")
         scratch = book.build_dir / ".state" / ("preview" if is_preview else "site")
         pages = jupyter_book.html_of(book.config.title, source.contents, source.documents, scratch, is_preview)
-    finally:
-        observer.progress("site", "")
     return {**source.served, **pages}
 
 

@@ -2,14 +2,14 @@
 
 import getpass
 import html
+import os
 import shutil
 import tempfile
 import webbrowser
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from bootcamp_build import steps
@@ -21,11 +21,11 @@ from bootcamp_build.classroom.handouts import Card
 from bootcamp_build.classroom.placement import Placement, environment_of
 from bootcamp_build.classroom.room import Room
 from bootcamp_build.classroom.roster import read_roster
-from bootcamp_build.classroom.state import Class, new_token
+from bootcamp_build.classroom.state import Class, Seat, new_token
 from bootcamp_build.classroom.state import SeatOptions as SeatOptions
 from bootcamp_build.data.store import DataStore
 from bootcamp_build.diagnostics import BootcampError, MachineError, UsageError, choices
-from bootcamp_build.doctor.probe import gpu_test_text
+from bootcamp_build.doctor.on_node import watched_test
 from bootcamp_build.files import Files, Private, write_atomically
 from bootcamp_build.render.workspace import cluster_settings
 from bootcamp_build.steps import QUIET, Course, Observer
@@ -46,9 +46,10 @@ def launch(
     folder, token = Path(tempfile.mkdtemp(dir=launches)), new_token()
     try:
         order = placement.order(course.book.build_dir / "workspace", token, options.port or 0)
-        servers.start({folder: order}, placement.script, partial(observer.progress, "JupyterLab"))
-        observer.progress("JupyterLab", "")
-        if (seen := servers.look([folder])[folder]).state != "up":
+        order = order if placement.script else replace(order, parent=os.getpid())
+        with steps.showing_progress("JupyterLab", observer) as tell:
+            seen = servers.start({folder: order}, placement.script, tell)[folder]
+        if seen.state != "up":
             raise MachineError(f"JupyterLab did not start: {servers.failure(folder, seen)}")
         address = handouts.address_of(options, bool(placement.script), seen.node, seen.port, getpass.getuser())
         observer.note(address.directions(token, is_far=bool(placement.script)))
@@ -88,28 +89,18 @@ def class_up(
         if replace(seated.options, host=None) != replace(before.options, host=None) and is_any_up:
             observer.note("Seats that are up keep the flags that they were started with, until `bootcamp class down`")
         _deliver(room, course, seated, observer)
-        orders = {
-            room.private(seat): placement.order(
-                room.workspace(seat),
-                seat.token,
-                (0 if options.port else seen.port) or seated.port_of(seat),
-                seat.number,
-            )
+        # One that is merely slow to answer may hold someone's running kernel.
+        ports = {
+            seat: (0 if options.port else seen.port) or seated.port_of(seat)
             for seat, seen in zip(seated.seats, looks, strict=True)
-            # One that is merely slow to answer may hold someone's running kernel.
             if with_start and not seat.is_closed and seen.state == "down"
         }
-        if orders and not placement.script:
-            room.claim()
         try:
-            servers.start(orders, placement.script, partial(observer.progress, "seats"), _QUEUE_SECONDS)
+            failures = _start(room, placement, ports, observer)
         finally:
-            observer.progress("seats", "")
             cards = _hand_out(room, seated, course.book, observer)
-        started = [card for card in cards if room.private(card.seat) in orders]
-        if failed := [card for card in started if card.look.state in ("down", "starting")]:
-            cause = servers.failure(room.private(failed[0].seat), failed[0].look)
-            raise MachineError(f"{len(failed)} of {len(cards)} seats did not start. {failed[0].seat.id}: {cause}")
+        if failures:
+            raise MachineError(f"{len(failures)} of {len(cards)} seats did not start. {failures[0]}")
         return cards
 
 
@@ -169,14 +160,13 @@ def _room(start: Path, observer: Observer, is_new: bool = False) -> Iterator[tup
 
 def _placement(course: Course, options: SeatOptions, observer: Observer, with_start: bool = True) -> Placement:
     book, store, image = course.book, DataStore(course.book, observer.progress), None
-    names = sorted({name for lab in book.labs for name in lab.data})
     placement = Placement.of(book, options, observer.note, with_start)
     if options.container and with_start:
         image = steps.image_for(course, environment_of(book, options), options.container, observer)
-    if not all(map(store.is_intact, names)):
+    if not all(map(store.is_intact, book.data_names)):
         with steps.locked(book.root, observer):
-            store.fetch(names)
-    return placement.inside(image, list(map(store.folder_of, names))) if image else placement
+            store.fetch(book.data_names)
+    return placement.inside(image, list(map(store.folder_of, book.data_names))) if image else placement
 
 
 def _files(course: Course, seated: Class) -> Files:
@@ -200,8 +190,22 @@ def _deliver(room: Room, course: Course, seated: Class, observer: Observer) -> N
         observer.note(f"{name} lies beside the version that was changed by {choices(owners, 8)}")
 
 
+def _start(room: Room, placement: Placement, ports: Mapping[Seat, int], observer: Observer) -> list[str]:
+    """Returns a message for each seat that did not come up and is not waiting in a queue."""
+    orders = {
+        room.private(seat): placement.order(room.workspace(seat), seat.token, port, seat.number)
+        for seat, port in ports.items()
+    }
+    if orders and not placement.script:
+        room.claim()
+    with steps.showing_progress("seats", observer) as tell:
+        looks = servers.start(orders, placement.script, tell, _QUEUE_SECONDS)
+    failed = {folder: seen for folder, seen in looks.items() if seen.state in ("down", "starting")}
+    return [f"{folder.name}: {servers.failure(folder, seen)}" for folder, seen in failed.items()]
+
+
 def _write_manifests(room: Room, book: Book, seated: Class, observer: Observer, replicas: int) -> None:
-    files = kubernetes.manifests(book, seated, gpu_test_text(), replicas)
+    files = kubernetes.manifests(book, seated, watched_test.script(), replicas)
     seated.write(room.folder)
     for name, data in files.items():
         write_atomically(room.folder / kubernetes.FOLDER / name, data)

@@ -120,7 +120,7 @@ def _stray_tags(cells: Sequence[Cell]) -> Iterator[Diagnostic]:
             and (found := re.search(r"^```\w*\n:tags:", cell.text, re.M))
             and "````" not in cell.text
         ):
-            line = cell.text.count("\n", 0, found.start())
+            line = cell.index_at(found.start())
             yield cell.finding("this block has tags, but is no cell", "open it with ```{code-cell}", "stray-tag", line)
 
 

@@ -63,7 +63,11 @@ class Cell:
         return self.lines[min(index, len(self.lines) - 1)][0] if self.lines else 1
 
     def source_line_at(self, offset: int) -> int:
-        return self.source_line(self.text.count("\n", 0, offset))
+        return self.source_line(self.index_at(offset))
+
+    def index_at(self, offset: int) -> int:
+        """Which of the cell's lines holds this character of its text."""
+        return self.text.count("\n", 0, offset)
 
     def finding(self, problem: str, fix: str, rule: str, index: int = 0) -> Diagnostic:
         """At the cell's line `index`."""
@@ -181,6 +185,15 @@ class Book:
         return tuple(lesson for lab in self.labs for lesson in lab.lessons)
 
     @property
+    def solutions(self) -> list[Solution]:
+        return [solution for lab in self.labs for solution in lab.solutions]
+
+    @property
+    def data_names(self) -> list[str]:
+        """The data sets that its labs use."""
+        return sorted({name for lab in self.labs for name in lab.data})
+
+    @property
     def environments(self) -> Mapping[str, Environment]:
         return environments_of(self.config)
 
@@ -237,6 +250,11 @@ class Workspace:
 
     def has(self, path: str) -> bool:
         return path in self.files or path in self.folders or self.is_output(path)
+
+
+def needs_of(lessons: Iterable[Lesson]) -> list[dict[str, Any]]:
+    """Every tier's, as labkit takes them."""
+    return [tier.needs.model_dump() for lesson in lessons for tier in lesson.tiers]
 
 
 def environments_of(config: BookConfig) -> Mapping[str, Environment]:

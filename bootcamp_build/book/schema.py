@@ -197,10 +197,13 @@ class Environment(Section):
         return self.base or f"docker.io/library/python:{self.python}-slim"
 
     @property
+    def pip_names(self) -> set[str]:
+        return {re.split(r"[^\w.-]", each)[0].lower() for each in self.pip}
+
+    @property
     def requirements(self) -> tuple[str, ...]:
-        named = {re.split(r"[^\w.-]", each)[0].lower() for each in self.pip}
         ours = _JUPYTER if int(self.python.split(".")[1]) > 10 else _JUPYTER_ON_3_10
-        return (*self.pip, *(each for each in ours if each.partition("==")[0] not in named))
+        return (*self.pip, *(each for each in ours if each.partition("==")[0] not in self.pip_names))
 
 
 class DataSet(Section):

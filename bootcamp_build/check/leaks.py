@@ -10,7 +10,7 @@ from typing import Any
 from bootcamp_build.book.model import Book, Solution, Workspace
 from bootcamp_build.book.notebook import CellRun
 from bootcamp_build.book.sources import as_text
-from bootcamp_build.diagnostics import Diagnostic
+from bootcamp_build.diagnostics import Diagnostic, without_colour
 from bootcamp_build.files import Files
 
 # A line shorter than this, spaces aside, gives nothing away.
@@ -24,7 +24,6 @@ _COMMON = re.compile(
     r"|for ?\((int )?\w+ ?= ?0; ?\w+ ?< ?\w+; ?[\w+]+\) ?\{?|[\W_]+"
 )
 _MARKER = re.compile(r"^[\s\d:>'\"-]*(?:#|//|!|/\*)[#/!* ]*(?:BEGIN|END) SOLUTION", re.M)
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _WORD = re.compile(r"\w+")
 
 
@@ -61,9 +60,8 @@ def in_sources(book: Book, attendee: Workspace) -> Iterator[Diagnostic]:
 
     Sharing only some is fine: an exercise is often a variation on a worked example.
     """
-    solutions = [solution for lab in book.labs for solution in lab.solutions]
-    index = _Index(_authored(attendee) if solutions else ())
-    for solution in solutions:
+    index = _Index(_authored(attendee) if book.solutions else ())
+    for solution in book.solutions:
         telling = [line for line in _telling_lines(solution) if not line.startswith(("#", "//", "!", "%"))]
         holders = [index.holding(line) for line in telling]
         files = set.intersection(*({index.texts[number].file for number in each} for each in holders or [set()]))
@@ -83,14 +81,13 @@ def in_results(
     book: Book, attendee: Workspace, runs: Mapping[str, Mapping[str, CellRun]], artifacts: Files
 ) -> Iterator[Diagnostic]:
     """A leak is an output that holds a solution's marker, or any telling line that attendees do not have anyway."""
-    solutions = [solution for lab in book.labs for solution in lab.solutions]
-    if not solutions:
+    if not book.solutions:
         return
     results = list(_results(book, attendee, runs, artifacts))
     fix = "tag the cell `solution`, or do not print the solved code"
     shown, public = _Index(results), _Index(_authored(attendee))
     leaks: dict[int, Diagnostic] = {}
-    for solution in solutions:
+    for solution in book.solutions:
         for line in _telling_lines(solution):
             if (holders := shown.holding(line)) and not public.holding(line):
                 leaks = {number: _leak(results[number], solution, fix) for number in holders} | leaks
@@ -112,7 +109,7 @@ def _output_text(outputs: Iterable[Mapping[str, Any]]) -> str:
                 pieces.append(html.unescape(re.sub(r"<[^<>]*>", "", text)))
             elif not kind.startswith("image/"):
                 pieces.append(text)
-    return _COLOUR.sub("", "\n".join(pieces))
+    return without_colour("\n".join(pieces))
 
 
 def _results(

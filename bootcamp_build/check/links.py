@@ -25,7 +25,7 @@ def dead_links(tree: Tree) -> Iterator[Diagnostic]:
     for page in tree.workspace.pages.values():
         for cell in page.prose:
             for link in markdown.links(cell.text):
-                place = cell.finding("", "", "", cell.text.count("\n", 0, link.span[0]))
+                place = cell.finding("", "", "", cell.index_at(link.span[0]))
                 if fault := targets.fault(link, cell, page):
                     problem, fix, rule, right = fault
                     written = cell.text[slice(*link.whole)]

@@ -19,11 +19,11 @@ def unlisted(book: Book) -> Iterator[Diagnostic]:
     for lab in book.labs:
         if not (environment := book.config.environments.get(lab.environment)) or environment.base:
             continue
-        listed = [re.split(r"[^\w.-]", each)[0].lower() for each in environment.pip]
+        listed = environment.pip_names
         for lesson in lab.lessons:
             for cell in (cell for cell in lesson.cells["solutions"] if cell.kind == "code"):
                 for found in re.finditer(r"^(?:import|from) (\w+)", cell.text, re.M):
                     if found[1] in _PACKAGES and not any(re.fullmatch(_PACKAGES[found[1]], each) for each in listed):
                         problem = f"{found[1]} is imported, but the environment '{lab.environment}' does not install it"
-                        line = cell.text.count("\n", 0, found.start())
+                        line = cell.index_at(found.start())
                         yield cell.finding(problem, "add it under pip in book.yml", "unlisted-package", line)

@@ -39,8 +39,8 @@ def unseeded(tree: Tree) -> Iterator[Diagnostic]:
             telling = [each for each in notebook.codes if _MAY_MATTER.search(each.python)]
             nodes = [node for each in telling for node in each.nodes]
             folder = posixpath.dirname(notebook.page.path)
-            ran = [notebook.scripts] if any(each.hides_names for each in notebook.codes) else []
-            for call, problem, fix in _draws(tree, nodes, folder, [text for each in ran for text in each.values()]):
+            ran = list(notebook.scripts.values()) if any(each.hides_names for each in notebook.codes) else []
+            for call, problem, fix in _draws(tree, nodes, folder, ran):
                 cell = next(each.cell for each in telling if call in each.nodes)
                 yield cell.finding(problem, fix, "unseeded", call.lineno - 1)
         yield from _in_scripts(tree, notebook)

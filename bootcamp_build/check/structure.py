@@ -35,7 +35,7 @@ def unlinked_files(tree: Tree) -> Iterator[Diagnostic]:
                 if path and "." in name and path not in seen and (not page.lab or path.startswith(f"{page.lab.id}/")):
                     seen.add(path)
                     fix = f"write [{name}]({markdown.url_from(page.path, path)})"
-                    index = cell.text.count("\n", 0, start)
+                    index = cell.index_at(start)
                     yield replace(
                         cell.finding(f"{name} is named, but not linked", fix, "unlinked-file", index), target=name
                     )

@@ -25,7 +25,7 @@ def dead_urls(tree: Tree) -> Iterator[Diagnostic]:
         answers = dict(zip(urls, pool.map(_try, urls), strict=True))
     for cell, link, url in found:
         if answer := answers[url]:
-            finding = cell.finding(f"{url} {answer[0]}", "", answer[1], cell.text.count("\n", 0, link.span[0]))
+            finding = cell.finding(f"{url} {answer[0]}", "", answer[1], cell.index_at(link.span[0]))
             yield replace(finding, target=link.target)
 
 

@@ -40,12 +40,13 @@ class Look:
 
 def start(
     orders: Mapping[Path, Order], script: str, tell: Callable[[str], None], queue_seconds: float = math.inf
-) -> None:
-    """Return when each has answered or failed, or the queue has stood still for `queue_seconds`.
+) -> dict[Path, Look]:
+    """How each was last seen, once all have answered or failed, or the queue has stood still for `queue_seconds`.
 
     With a batch `script`, each is a job.
     """
     stop(orders)
+    last_seen: dict[Path, Look] = {}
     waiting, active, pace = list(orders), dict[Path, float](), commands.Pace()
     # More JupyterLabs than this, starting at once, only slow each other down.
     at_once, queued, moved_at = len(orders) if script else 2 * (os.cpu_count() or 1), 0, time.monotonic()
@@ -57,6 +58,7 @@ def start(
         if script and not pace.is_due():
             continue
         now, looks = time.monotonic(), look(list(active))
+        last_seen |= looks
         for folder, seen in looks.items():
             if seen.state == "queued":
                 active[folder] = now
@@ -69,7 +71,8 @@ def start(
         are_all_queued = queued == len(active) > 0
         tell(in_queue[0] if are_all_queued else f"[{len(waiting) + len(active)} starting]")
         if are_all_queued and now - moved_at > queue_seconds:
-            return
+            break
+    return last_seen
 
 
 def look(folders: Sequence[Path]) -> dict[Path, Look]:
@@ -146,8 +149,4 @@ def _look_at(folder: Path, queue: Mapping[str, commands.Entry]) -> Look:
 
 
 def _text(path: Path) -> str:
-    with suppress(OSError):
-        # Listing the folder makes an NFS client forget that the file was absent.
-        os.listdir(path.parent)
-        return path.read_text(errors="replace")
-    return ""
+    return commands.read_shared(path).decode(errors="replace")

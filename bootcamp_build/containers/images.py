@@ -19,6 +19,7 @@ from bootcamp_build.containers.context import SPEC_LABEL, spec_digest
 from bootcamp_build.diagnostics import CheckError, MachineError, UsageError
 from bootcamp_build.engines import BuildOptions, Image
 from bootcamp_build.files import Files, to_json, write_atomically, write_tree
+from bootcamp_build.labkit.machine import software_in
 
 _TO_INSTALL = {
     "docker": "Docker Engine, and for GPUs the NVIDIA Container Toolkit",
@@ -101,14 +102,14 @@ class Images:
         reference, identity, labels = self._inspect(self.name(self.last_options()))
         if labels.get(SPEC_LABEL) != spec_digest(self._book, self._environment):
             return None
-        done = self._run(reference, ["python3", "-c", _DESCRIBE, json.dumps(list(_software_in(needs).values()))])
+        done = self._run(reference, ["python3", "-c", _DESCRIBE, json.dumps(list(software_in(needs).values()))])
         if done.returncode:
             raise MachineError(f"{self._engine} cannot run {reference}: {done.stderr.strip()[-2000:]}")
         return Image(self._engine, reference, identity, **json.loads(done.stdout.splitlines()[-1]))
 
     def unbuilt(self, needs: Sequence[Mapping[str, Any]]) -> Image:
         """For a dry run, which takes it that the image will have all that is asked for."""
-        return Image(self._engine, self.name(self.last_options()), "", software=_software_in(needs))
+        return Image(self._engine, self.name(self.last_options()), "", software=software_in(needs))
 
     def _inspect(self, name: str) -> tuple[str, str, Mapping[str, str]]:
         is_file = self._engine == "apptainer"
@@ -146,7 +147,3 @@ class Images:
         if build.returncode:
             problem = f"{self._engine} could not build the image of '{self._environment}'; its whole log is {path}"
             raise MachineError(f"{problem}, and ends:\n{''.join(last).rstrip()}")
-
-
-def _software_in(needs: Sequence[Mapping[str, Any]]) -> dict[str, list[str]]:
-    return {key: sorted({name for each in needs for name in each[key]}) for key in ("tools", "packages")}

@@ -42,15 +42,19 @@ def peaks_of(name: str) -> dict[str, float]:
 
 
 def curves(nodes: Sequence[Facts]) -> list[dict[str, Any]]:
-    """For the plot: each GPU's samples and phases, with time running from 0 to 1."""
-    found = []
-    for node, test in ((facts.node, test) for facts in nodes for test in facts.gpu_tests if "phases" in test):
-        start, end = min(map(min, test["phases"].values())), max(map(max, test["phases"].values()))
-        points = [((at - start) / (end - start), busy) for at, busy in test["samples"] if start <= at <= end]
-        phases = {name: (span[0] - start) / (end - start) for name, span in test["phases"].items()}
-        title = f"{node}, GPU {test['id']}: {test['name']}"
-        found.append({"title": title, "seconds": end - start, "points": points, "phases": phases})
-    return found
+    return [_curve(facts.node, test) for facts in nodes for test in facts.gpu_tests if "phases" in test]
+
+
+def _curve(node: str, test: Mapping[str, Any]) -> dict[str, Any]:
+    """The phases end to end, with time running from 0 to 1. The set-up between them would look like a stall."""
+    seconds = sum(end - start for start, end in test["phases"].values())
+    points, phases, elapsed = [], {}, 0.0
+    for name, (start, end) in test["phases"].items():
+        phases[name] = elapsed / seconds
+        points += [((elapsed + at - start) / seconds, busy) for at, busy in test["samples"] if start <= at <= end]
+        elapsed += end - start
+    title = f"{node}, GPU {test['id']}: {test['name']}"
+    return {"title": title, "seconds": seconds, "points": points, "phases": phases}
 
 
 def _judged(test: Mapping[str, Any], peers: Sequence[Mapping[str, float]]) -> tuple[Status, str, str]:

@@ -10,14 +10,10 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from bootcamp_build import own_python
-from bootcamp_build.doctor.on_node import facts, load
+from bootcamp_build.doctor.on_node import facts
 from bootcamp_build.doctor.on_node.facts import Facts
 
 _PACKAGE = own_python.HOME / "bootcamp_build"
-
-
-def gpu_test_text() -> str:
-    return load.script()
 
 
 def program(request: Mapping[str, Any]) -> bytes:

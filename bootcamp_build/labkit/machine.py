@@ -38,14 +38,18 @@ class Machine:
     place: str = ""
 
 
-def detect(needs: Iterable[Mapping[str, Any]] = ()) -> Machine:
+def software_in(needs: Iterable[Mapping[str, Any]]) -> dict[str, list[str]]:
+    """All the `tools` and `packages` that any of `needs` names."""
     needs = list(needs)
-    tools = {tool for each in needs for tool in each.get("tools", ())}
-    packages = {package for each in needs for package in each.get("packages", ())}
+    return {key: sorted({name for each in needs for name in each.get(key, ())}) for key in ("tools", "packages")}
+
+
+def detect(needs: Iterable[Mapping[str, Any]] = ()) -> Machine:
+    wanted = software_in(needs)
     return Machine(
         gpus=visible_gpus(),
-        tools=frozenset(filter(find_tool, tools)),
-        packages=frozenset(filter(_is_importable, packages)),
+        tools=frozenset(filter(find_tool, wanted["tools"])),
+        packages=frozenset(filter(_is_importable, wanted["packages"])),
     )
 
 

@@ -1,6 +1,7 @@
 """The labs' pictures. Matplotlib is imported when one is drawn."""
 
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from typing import Any
 
 from .claims import format_figure
@@ -54,7 +55,7 @@ def stacked_bars(rows: Mapping[str, Mapping[str, float]], title: str, unit: str)
     drawn.bar_label(rectangles, [format_figure(total, unit) for total in totals], padding=3)
     drawn.set(xlabel=unit, xlim=(0, 1.15 * max(totals)))
     drawn.invert_yaxis()
-    drawn.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=len(parts), frameon=False, borderaxespad=0)
+    _legend_above(drawn, len(parts))
     show()
 
 
@@ -98,45 +99,37 @@ def links(matrix: Sequence[Sequence[str]], title: str) -> None:
 
 def lanes(rows: Mapping[str, Mapping[str, Sequence[Event]]], title: str, unit: str = "ms") -> None:
     """A timeline with a lane for each row. Events of one kind have one colour in every lane."""
-    drawn = axes(title, 1.4 + 0.36 * len(rows))
-    kinds = list(dict.fromkeys(kind for row in rows.values() for kind in row))
-    handles = {}
-    for lane, row in enumerate(rows.values()):
-        for kind, events in row.items():
-            spans, colour = [(event.start, event.ms) for event in events], COLOURS[kinds.index(kind) % len(COLOURS)]
-            handles[kind] = drawn.broken_barh(spans, (lane - 0.38, 0.76), facecolors=colour, linewidth=0, snap=False)
-    drawn.set_yticks(range(len(rows)), list(rows))
-    drawn.set(xlabel=unit, ylim=(len(rows) - 0.5, -0.5))
-    drawn.margins(x=0.005)
-    drawn.legend(
-        handles.values(),
-        handles,
-        loc="lower left",
-        bbox_to_anchor=(0, 1),
-        ncols=len(kinds),
-        frameon=False,
-        borderaxespad=0,
-    )
-    show()
+    kinds = dict.fromkeys(kind for row in rows.values() for kind in row)
+    colours = dict(zip(kinds, cycle(COLOURS)))
+    groups = {name: [(events, colours[kind], kind) for kind, events in row.items()] for name, row in rows.items()}
+    _draw_lanes(groups, title, unit)
 
 
 def timeline(trace: Trace, title: str, phases: Sequence[str]) -> None:
     """The ranges named in `phases`, above what the GPU did meanwhile."""
-    rows: dict[str, list[tuple[Sequence[Event], str, str | None]]] = {
-        "CPU: phases": [(trace.named(name), COLOURS[index % 6], name) for index, name in enumerate(phases)]
-    }
+    # The last colour is grey, as the copies are.
+    rows = {"CPU: phases": [(trace.named(name), colour, name) for name, colour in zip(phases, cycle(COLOURS[:-1]))]}
     if trace.kernels:
-        rows["CPU: waits for GPU"] = [(trace.waits, "#B2182B", None)]
-        rows["GPU: copies"] = [(trace.copies, "#777777", None)]
-    rows["GPU: kernels" if trace.kernels else "CPU: operators"] = [(trace.work, "#222222", None)]
+        rows["CPU: waits for GPU"] = [(trace.waits, "#B2182B", "")]
+        rows["GPU: copies"] = [(trace.copies, "#777777", "")]
+    rows["GPU: kernels" if trace.kernels else "CPU: operators"] = [(trace.work, "#222222", "")]
+    _draw_lanes(rows, title, "ms")
 
-    drawn = axes(title, 1.4 + 0.36 * len(rows))
-    for row, groups in enumerate(rows.values()):
-        for events, colour, label in groups:
-            spans = [(event.start, event.ms) for event in events]
-            drawn.broken_barh(spans, (row - 0.38, 0.76), facecolors=colour, linewidth=0, snap=False, label=label)
+
+def _draw_lanes(rows: Mapping[str, Sequence[tuple[Sequence[Event], str, str]]], title: str, unit: str) -> None:
+    """Each group of events comes with its colour, and its name in the legend if it has one."""
+    drawn, named = axes(title, 1.4 + 0.36 * len(rows)), set()
+    for lane, groups in enumerate(rows.values()):
+        for events, colour, name in groups:
+            spans, label = [(event.start, event.ms) for event in events], "" if name in named else name
+            drawn.broken_barh(spans, (lane - 0.38, 0.76), facecolors=colour, linewidth=0, snap=False, label=label)
+            named.add(name)
     drawn.set_yticks(range(len(rows)), list(rows))
-    drawn.set(xlabel="ms", ylim=(len(rows) - 0.5, -0.5))
+    drawn.set(xlabel=unit, ylim=(len(rows) - 0.5, -0.5))
     drawn.margins(x=0.005)
-    drawn.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=len(phases), frameon=False, borderaxespad=0)
+    _legend_above(drawn, len(named - {""}))
     show()
+
+
+def _legend_above(drawn: Any, columns: int) -> None:
+    drawn.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, frameon=False, borderaxespad=0)

@@ -61,7 +61,7 @@ class _Handler(BaseHTTPRequestHandler):
         if address.path == _STATE:
             return self._send(200, "application/json", json.dumps(state).encode())
         path = unquote(address.path).lstrip("/") + "index.html" * address.path.endswith("/")
-        kind = mimetypes.guess_type(path if path in files else ".html")[0] if path in files else "text/html"
+        kind = mimetypes.guess_type(path)[0] if path in files else "text/html"
         content = files.get(path, _NOTHING_YET)
         if kind == "text/html":
             script = Templates({}).render("site/preview.js", address=_STATE, site=state["site"])

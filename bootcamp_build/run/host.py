@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from bootcamp_build.book.model import Lesson
+from bootcamp_build.book.model import Lesson, needs_of
 from bootcamp_build.book.schema import Needs
 from bootcamp_build.engines import Image
 from bootcamp_build.labkit.machine import Machine, cpu_model, detect, find_tool
@@ -36,7 +36,7 @@ class Host:
 
     @classmethod
     def detect(cls, lessons: Sequence[Lesson], runner: str, settings: Mapping[str, Any]) -> Self:
-        machine = detect(tier.needs.model_dump() for lesson in lessons for tier in lesson.tiers)
+        machine = detect(needs_of(lessons))
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         return cls([machine], runner, settings, cpu_model(), cores, _packages(), _identities(machine))
 

@@ -79,7 +79,6 @@ def _plan_one(lesson: Lesson, machines: Sequence[Machine], options: RunOptions) 
 def _typed(name: str, value: Any, default: Any) -> Any:
     try:
         is_yaml = isinstance(value, str) and not isinstance(default, str)
-        typed = plain_value(yaml_source.parse_value(value) if is_yaml else value)
+        return plain_value(yaml_source.parse_value(value) if is_yaml else value)
     except ValueError as error:
         raise UsageError(f"-p {name}={value}: {error}") from error
-    return typed

@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import Protocol
 
 from bootcamp_build.book.model import Book, Edition, Lesson, Workspace
-from bootcamp_build.book.notebook import notebook_of
 from bootcamp_build.book.results import Execution, LessonResult
 from bootcamp_build.book.selection import select_lessons, select_runner
 from bootcamp_build.engines import Image
-from bootcamp_build.files import Files, to_json, write_atomically
+from bootcamp_build.files import write_atomically
 from bootcamp_build.labkit.slurm.commands import SlurmError
 from bootcamp_build.run import verdict
 from bootcamp_build.run.jobs import Job, Sources
@@ -203,32 +202,3 @@ def _runner(
     for name in () if is_dry else Report({}, []).files():
         (book.build_dir / name).unlink(missing_ok=True)
     return SlurmRunner(book, lessons, options, progress, is_dry)
-
-
-def fingerprints(book: Book, solutions: Workspace) -> dict[str, dict[str, str]]:
-    """For each lesson, digests of all in the book that could change its result."""
-    sources = Sources(book, solutions, "solutions")
-    return {lesson.id: sources.fingerprint(solutions.pages[lesson.path]) for lesson in book.lessons}
-
-
-def current_executions(book: Book, solutions: Workspace) -> dict[str, Execution]:
-    """Each lesson's latest execution, on whatever machine, unless the lesson's code or files have changed since."""
-    store, found = Store(book.build_dir), {}
-    for id, fingerprint in fingerprints(book, solutions).items():
-        latest = store.latest(id)
-        if not latest or not fingerprint.items() <= latest.inputs.items():
-            continue
-        if execution := store.load(latest.key) if latest.key else Execution(latest.result):
-            found[id] = replace(execution, result=latest.result)
-    return found
-
-
-def executed_files(book: Book, solutions: Workspace, executions: Mapping[str, Execution]) -> Files:
-    """Notebooks with their outputs, beside the files that they link to."""
-    files: dict[str, bytes] = {}
-    for lesson in book.lessons:
-        if (execution := executions.get(lesson.id)) and execution.result.status != "skipped":
-            page, shipped = solutions.pages[lesson.path], book.lab_of(lesson).files["solutions"]
-            files |= {f"{lesson.lab_id}/{path}": data for path, data in {**shipped, **execution.artifacts}.items()}
-            files[lesson.path] = to_json(notebook_of(page.cells, execution.runs_by_cell(page)))
-    return files

@@ -12,6 +12,7 @@ from typing import Any
 from bootcamp_build import known_errors
 from bootcamp_build.book.model import Cell
 from bootcamp_build.book.results import Claim, Execution, LessonResult, Status
+from bootcamp_build.diagnostics import without_colour
 from bootcamp_build.run.artifacts import collect_artifacts
 from bootcamp_build.run.jobs import Job
 from bootcamp_build.run.staging import Finished
@@ -20,7 +21,6 @@ from bootcamp_build.run.worker.protocol import LOG, PROGRESS, WORKSPACE, Outcome
 _OUTPUT_LINES = 25
 _FULL_DISK_BYTES = 100_000_000
 _CHANGED_DATA = "this lesson, or one running beside it, changed data/{}, which all share; write elsewhere"
-_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 @dataclass(frozen=True)
@@ -175,7 +175,7 @@ def _is_unexpected(cell: Cell, seen: Mapping[str, Any]) -> bool:
 
 
 def _raised(index: int, cell: Cell, error: Mapping[str, Any]) -> _Fault:
-    message = _COLOUR.sub("", error["evalue"] or "").strip().partition("\n")[0][:300]
+    message = without_colour(error["evalue"] or "").strip().partition("\n")[0][:300]
     problem = message if error["ename"] == "CommandError" else f"{error['ename']}: {message}".rstrip(": ")
     return _Fault(problem, index, _source_line(cell, error["line"] or 1))
 
@@ -222,4 +222,4 @@ def _text(outputs: Sequence[Mapping[str, Any]]) -> str:
     # A traceback goes last even if the end of a capped stream was sent after it.
     printed = [output.get("text") or output.get("data", {}).get("text/plain", "") for output in outputs]
     frames = [frame for output in outputs for frame in output.get("traceback", ())]
-    return _COLOUR.sub("", "\n".join(filter(None, ["".join(printed).rstrip("\n"), *frames])))
+    return without_colour("\n".join(filter(None, ["".join(printed).rstrip("\n"), *frames])))

@@ -30,8 +30,14 @@ class Worker:
         self.cut_lifeline()
         with self._ending:
             if not self._ending.read():
-                container.remove(protocol.Request.read(self.folder))
-                _end_orphans(self._token)
+                self._end_orphans()
+
+    def _end_orphans(self) -> None:
+        """The guard was killed before it could end the lesson's processes."""
+        from bootcamp_build import process_tree
+
+        container.remove(protocol.Request.read(self.folder))
+        process_tree.end_all(lambda: process_tree.marked(protocol.JOB_VARIABLE, [self._token]))
 
 
 class Nursery:
@@ -70,16 +76,3 @@ class Nursery:
                 stdout=subprocess.DEVNULL,
                 start_new_session=True,
             )
-
-
-def _end_orphans(token: str) -> None:
-    """The guard was killed before it could end the lesson's processes."""
-    import psutil
-
-    from bootcamp_build.run.worker.guard import end_processes
-
-    def marked() -> list[psutil.Process]:
-        found = psutil.process_iter(["environ"])
-        return [process for process in found if (process.info["environ"] or {}).get(protocol.JOB_VARIABLE) == token]
-
-    end_processes(marked)

@@ -143,6 +143,16 @@ def test_launch_serves_one_person_until_stopped(book, tmp_path):
     assert (process.returncode, seat.answer(), page.exists()) == (143, None, False)
 
 
+def test_jupyterlab_ends_when_launch_is_killed(book):
+    with book.lessons(a="").start("launch", "--no-browser") as process:
+        try:
+            seat = Seat("", re.search(r"Open (\S+)", read_until(process, "Ctrl-C"))[1])
+            server = listeners(seat.port)[0].pid
+        finally:
+            process.kill()
+    assert wait_for(lambda: not is_alive(server))
+
+
 def test_a_seat_that_cannot_start_says_why(book):
     book.lessons(a="").write({"../broken/jupyterlab/__init__.py": "raise ImportError('half installed')"})
     book.env["PYTHONPATH"] = str(book.root.parent / "broken")

@@ -19,7 +19,8 @@ def test_a_sound_device_passes_and_one_wrong_element_does_not(monkeypatch):
     import torch
 
     outcome = trial()
-    assert (outcome["wrong"], list(outcome["phases"])) == ([], ["product", "copy", "training"])
+    assert outcome["wrong"] == []
+    assert list(outcome["phases"]) == ["product", "copy from the host", "copy in memory", "training"]
     assert sorted(name for name, rate in outcome["rates"].items() if rate > 0) == [
         "copy",
         "from_host",
@@ -61,3 +62,10 @@ def test_a_gpu_is_compared_with_its_peers_on_all_nodes_and_with_its_model():
 def test_a_models_name_is_matched_whole():
     names = ["NVIDIA A10", "NVIDIA A100-SXM4-40GB", "NVIDIA GH200 480GB", "NVIDIA L4", f"{H100} MIG 1g.10gb", "A10G"]
     assert [gpu_rates.peaks_of(name).get("copy") for name in names] == [600, 1555, 4000, 300, None, None]
+
+
+def test_the_plot_leaves_out_the_set_up_between_phases():
+    test = {"id": "0", "name": H100, "phases": {"a": [10, 12], "b": [18, 20]}, "samples": [[11, 99], [15, 0], [19, 98]]}
+    (curve,) = gpu_rates.curves([Facts("node", gpu_tests=[test])])
+    assert (curve["seconds"], curve["phases"]) == (4, {"a": 0, "b": 0.5})
+    assert curve["points"] == [(0.25, 99), (0.75, 98)]

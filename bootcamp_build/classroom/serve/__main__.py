@@ -1,12 +1,13 @@
 """Become the seat's JupyterLab, or the container that holds it."""
 
 import os
+import signal
 import socket
 import sys
 from dataclasses import replace
 from pathlib import Path
 
-from bootcamp_build import engines
+from bootcamp_build import engines, process_tree
 from bootcamp_build.files import write_atomically
 from bootcamp_build.labkit.machine import search_path, visible_gpus
 from bootcamp_build.labkit.slurm import nodes
@@ -16,6 +17,10 @@ from .order import JUPYTER, NODE, Order, container_name
 
 def main(folder: Path) -> None:
     order, script, own = Order.read(folder), Path(__file__).with_name("lab.py"), folder / JUPYTER
+    if order.parent:
+        process_tree.signal_when_parent_ends(signal.SIGTERM)
+        if os.getppid() != order.parent:
+            sys.exit("the command that started this server has ended")
     os.environ.update(order.env, PATH=search_path())
     write_atomically(folder / NODE, (nodes.own_address() or socket.gethostname()).encode())
     command = [sys.executable, str(script), str(own)]

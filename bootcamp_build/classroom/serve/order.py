@@ -15,7 +15,10 @@ PORT = f"{JUPYTER}/port"
 
 @dataclass(frozen=True)
 class Order:
-    """`port` is a wish, and 0 for any. `data` are the folders that the workspace links to."""
+    """`port` is a wish, and 0 for any. `data` are the folders that the workspace links to.
+
+    With a `parent`, the server ends when that process does.
+    """
 
     workspace: str
     token: str = field(repr=False)
@@ -25,6 +28,7 @@ class Order:
     engine: str = ""
     image: str = ""
     data: list[str] = field(default_factory=list)
+    parent: int = 0
 
     @classmethod
     def read(cls, folder: Path) -> Self:

@@ -20,7 +20,7 @@ from typing import Any
 from bootcamp_build.labkit.machine import Machine, detect, find_tool
 from bootcamp_build.labkit.slurm.script import DEFINE_MODULE
 
-from . import load
+from . import watched_test
 
 MARK = "bootcamp doctor: "
 
@@ -106,7 +106,7 @@ def collect(
         files=_read(system),
         paths=paths,
         figures=_figures(paths["book"] or os.path.expanduser("~")),
-        gpu_tests=[load.test(gpu) for gpu in machine.gpus if gpu_test],
+        gpu_tests=[watched_test.run(gpu) for gpu in machine.gpus if gpu_test],
     )
 
 

@@ -10,7 +10,7 @@ import torch
 
 
 class Trial:
-    """`size` is a matrix's side. Each rate is taken over about `seconds`."""
+    """`size` is a matrix's side. Each rate is taken over about `seconds`, and `phases` says when."""
 
     def __init__(self, device: str, size: int, seconds: float) -> None:
         self.device, self.size, self.seconds = torch.device(device), size, seconds
@@ -23,10 +23,9 @@ class Trial:
 
     def run(self) -> dict[str, Any]:
         torch.manual_seed(0)
-        for phase in (self.product, self.copy, self.training):
-            started = time.time()
-            phase()
-            self.phases[phase.__name__] = (started, time.time())
+        self.product()
+        self.copy()
+        self.training()
         return {"wrong": self.wrong, "rates": self.rates, "phases": self.phases}
 
     def product(self) -> None:
@@ -41,7 +40,7 @@ class Trial:
 
         a, b = (torch.randn(self.size, self.size, device=self.device, dtype=self.dtype) for _ in range(2))
         cold = torch.matmul(a, b)
-        self.rates["tflops"] = 2 * self.size**3 / 1e12 * self._calls_a_second(lambda: torch.matmul(a, b))
+        self.rates["tflops"] = 2 * self.size**3 / 1e12 * self._calls_a_second("product", lambda: torch.matmul(a, b))
         if not torch.equal(cold, torch.matmul(a, b)):
             self.wrong.append("a matrix product changed under load")
 
@@ -50,8 +49,9 @@ class Trial:
         host = torch.randint(2**62, (self.size**2,), pin_memory=self.is_gpu)
         source, target = (torch.zeros_like(host, device=self.device) for _ in range(2))
         gigabytes = host.nbytes / 1e9
-        self.rates["from_host"] = gigabytes * self._calls_a_second(lambda: source.copy_(host, non_blocking=True))
-        self.rates["copy"] = 2 * gigabytes * self._calls_a_second(lambda: target.copy_(source))
+        uploads = self._calls_a_second("copy from the host", lambda: source.copy_(host, non_blocking=True))
+        self.rates["from_host"] = gigabytes * uploads
+        self.rates["copy"] = 2 * gigabytes * self._calls_a_second("copy in memory", lambda: target.copy_(source))
         if not torch.equal(target.cpu(), host):
             self.wrong.append("data changed on its way through memory")
 
@@ -71,9 +71,9 @@ class Trial:
         losses = [step() for _ in range(30)]
         if not losses[-1] < 0.8 * losses[0]:
             self.wrong.append(f"the loss of a small model went from {losses[0]:.3g} to {losses[-1]:.3g}")
-        self.rates["steps"] = self._calls_a_second(step)
+        self.rates["steps"] = self._calls_a_second("training", step)
 
-    def _calls_a_second(self, work: Callable[[], object]) -> float:
+    def _calls_a_second(self, phase: str, work: Callable[[], object]) -> float:
         def finish(count: int) -> int:
             for _ in range(count):
                 work()
@@ -85,7 +85,9 @@ class Trial:
         started, calls = time.perf_counter(), finish(10)
         while time.perf_counter() - started < self.seconds:
             calls += finish(10)
-        return calls / (time.perf_counter() - started)
+        took, now = time.perf_counter() - started, time.time()
+        self.phases[phase] = (now - took, now)
+        return calls / took
 
 
 if __name__ == "__main__":

@@ -169,11 +169,16 @@ def cancel(names: Collection[str]) -> None:
 
 
 def read_log(folder: Path, start: int = 0) -> bytes:
+    return read_shared(folder / LOG, start)
+
+
+def read_shared(path: Path, start: int = 0) -> bytes:
+    """A file that another node writes; empty if it has not arrived."""
     try:
         # Listing the folder makes an NFS client forget that the file was absent.
-        os.listdir(folder)
-        with (folder / LOG).open("rb") as log:
-            log.seek(start)
-            return log.read()
+        os.listdir(path.parent)
+        with path.open("rb") as file:
+            file.seek(start)
+            return file.read()
     except OSError:
         return b""

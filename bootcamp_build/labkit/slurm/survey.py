@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from ..machine import Machine, detect
+from ..machine import Machine, detect, software_in
 from ..tiers import Needs
 from . import Settings, job, probe, script
 from .commands import SlurmError
@@ -26,7 +26,7 @@ def surveyed(
     may_submit: bool = True,
 ) -> Partition:
     """The answer is kept in the folder `memory` for a day. With no job allowed, this machine's software stands in."""
-    tools, packages = ({name for each in needs for name in each.get(key, ())} for key in ("tools", "packages"))
+    tools, packages = software_in(needs).values()
     with_gpus = [kind for kind in partition.kinds if kind.gpus] if any(each.get("gpus") for each in needs) else []
     kind = next((each for each in with_gpus if _is_unknown(each)), [*with_gpus, *partition.kinds][0])
     asks_for_a_kind = any(each.get("capability") or each.get("gpu_memory") for each in needs)

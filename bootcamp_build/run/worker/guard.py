@@ -1,21 +1,18 @@
 """Run the lesson in a child, and end every process that it started, however the lesson or our caller ends."""
 
-import ctypes
 import gc
 import os
 import select
 import shutil
 import signal
-import sys
 import tempfile
-import time
 import traceback
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable
 from pathlib import Path
 
 import psutil
 
+from bootcamp_build import process_tree
 from bootcamp_build.quick_imports import quickly
 
 from . import container
@@ -24,17 +21,14 @@ from .sampling import GpuSampler
 
 # The child keeps the lesson's own deadline. This much later, the guard assumes that the child is stuck.
 _STUCK_AFTER_SECONDS = 300
-_GRACE_SECONDS = 0.5
 _STOPPING_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
-_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 # The kernel's and PyTorch's sockets go under the scratch folder, and a socket's path holds about 100 bytes.
 _LONGEST_SCRATCH_PARENT = 30
 
 
 def guard(folder: Path, request: Request, has_lifeline: bool = True) -> bool:
     """False if it was stopped. Standard input is the lifeline: it closes when the caller ends, even by SIGKILL."""
-    # Orphans become our children instead of init's, so a daemon or torchrun's own session cannot hide.
-    _control(_PR_SET_CHILD_SUBREAPER, 1)
+    process_tree.adopt_orphans()
     parent = tempfile.gettempdir()
     scratch = tempfile.mkdtemp(
         prefix="bc-", dir=parent if len(os.fsencode(parent)) <= _LONGEST_SCRATCH_PARENT else "/tmp"
@@ -56,7 +50,7 @@ def guard(folder: Path, request: Request, has_lifeline: bool = True) -> bool:
         usage = sampler.stop() if request.gpus else None
         # Before, so that the engine can tidy up, and after, in case it was still starting.
         container.remove(request)
-        end_processes(lambda: psutil.Process().children(recursive=True))
+        process_tree.end_all(lambda: psutil.Process().children(recursive=True))
         container.remove(request)
         shutil.rmtree(scratch, ignore_errors=True)
     for number in _STOPPING_SIGNALS:
@@ -68,20 +62,6 @@ def guard(folder: Path, request: Request, has_lifeline: bool = True) -> bool:
     return True
 
 
-def end_processes(find: Callable[[], Sequence[psutil.Process]]) -> None:
-    """Ask first, so that shared memory is released, then kill. Look again each time: a process may fork as it dies."""
-    started, asked = time.monotonic(), set()
-    while (found := find()) and (waited := time.monotonic() - started) < 30:
-        for process in found:
-            with suppress(psutil.Error):
-                if waited > _GRACE_SECONDS:
-                    process.kill()
-                elif process not in asked:
-                    asked.add(process)
-                    process.terminate()
-        psutil.wait_procs(found, timeout=0.02)
-
-
 def import_driver() -> Callable[[Path, Request, Path], Outcome]:
     with quickly():
         from .execute import execute
@@ -90,16 +70,11 @@ def import_driver() -> Callable[[Path, Request, Path], Outcome]:
     return execute
 
 
-def _control(option: int, value: int) -> None:
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(option, int(value), 0, 0, 0)
-
-
 def _be_child(folder: Path, request: Request, scratch: Path) -> None:
     status = 1
     try:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        _control(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        process_tree.signal_when_parent_ends(signal.SIGKILL)
         import_driver()(folder, request, scratch).write(folder)
         status = 0
     except BaseException:

@@ -18,7 +18,7 @@ def script() -> str:
     return (pkgutil.get_data(__name__, "gpu_test.py") or b"").decode()
 
 
-def test(gpu: Gpu) -> dict[str, Any]:
+def run(gpu: Gpu) -> dict[str, Any]:
     """The script's findings, or an `error`. `samples` pairs a time with a percentage."""
     samples, deadline = [], time.monotonic() + _SECONDS
     # In a process of its own, since a CUDA error spoils the process, and one process sees only one MIG slice.

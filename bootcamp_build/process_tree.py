@@ -1,0 +1,56 @@
+"""Find processes that we started, end them, and tie their lives to ours."""
+
+import ctypes
+import os
+import sys
+import time
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
+
+import psutil
+
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+# A process that is stuck in a driver outlives even SIGKILL.
+_KILLING_SECONDS = 30
+
+
+def marked(variable: str, values: Collection[str]) -> list[psutil.Process]:
+    """The other processes that have inherited one of these values, however far they have strayed."""
+    found = psutil.process_iter(["environ"]) if values else ()
+    return [each for each in found if (each.info["environ"] or {}).get(variable) in values and each.pid != os.getpid()]
+
+
+def is_alive(process: psutil.Process) -> bool:
+    # psutil takes a zombie for alive, and not every container's first process reaps them.
+    with suppress(psutil.Error):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def end_all(find: Callable[[], Iterable[psutil.Process]], grace_seconds: float = 0.5) -> None:
+    """Ask first, so that shared memory is released, then kill. Look again each time: a process may fork as it dies."""
+    started, asked = time.monotonic(), set()
+    while (found := list(find())) and (waited := time.monotonic() - started) < grace_seconds + _KILLING_SECONDS:
+        for process in found:
+            with suppress(psutil.Error):
+                if waited >= grace_seconds:
+                    process.kill()
+                elif process not in asked:
+                    asked.add(process)
+                    process.terminate()
+        psutil.wait_procs(found, timeout=0.02)
+
+
+def adopt_orphans() -> None:
+    """They become our children instead of init's, so a daemon or torchrun's own session cannot hide."""
+    _control(_PR_SET_CHILD_SUBREAPER, 1)
+
+
+def signal_when_parent_ends(number: int) -> None:
+    """This lasts through `exec`."""
+    _control(_PR_SET_PDEATHSIG, number)
+
+
+def _control(option: int, value: int) -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(option, int(value), 0, 0, 0)
