@@ -16,13 +16,13 @@ def rows(name: str, case: Case) -> list[list[str]]:
     start = [f"`{name}`: {case.title}", f"{ours.seconds:.2f} s, {ours.megabytes:.0f} MB"]
 
     def against(figure: float, unit: str = "") -> str:
-        return "" if case.target is None else f"{case.target}{unit}" + ", missed" * (figure > case.target)
+        return "" if case.target is None else f"{case.target}{unit}" + (", missed" if figure > case.target else "")
 
     if not peers:
         return [[*start, "", "", against(ours.seconds, " s")]]
     ratios = [ours.seconds / peer.seconds for peer in peers]
     return [
-        [*start, f"{peer.seconds:.2f} s, `{peer.name}`", f"{ratio:.2f}", against(ratio) * (peer is peers[0])]
+        [*start, f"{peer.seconds:.2f} s, `{peer.name}`", f"{ratio:.2f}", against(ratio) if peer is peers[0] else ""]
         for peer, ratio in zip(peers, ratios, strict=True)
     ]
 

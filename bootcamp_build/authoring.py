@@ -15,15 +15,15 @@ from bootcamp_build.files import Executable, Files, write_atomically
 from bootcamp_build.importer.convert import convert
 from bootcamp_build.run.executed import current_executions, fingerprints
 from bootcamp_build.run.plan import RunOptions
-from bootcamp_build.scaffold import starts
+from bootcamp_build.scaffold import first_files
 from bootcamp_build.scan.tree import Tree
 from bootcamp_build.steps import QUIET, Course, Observer
 
 
 def new_book(folder: Path, *, course: str | None = None, observer: Observer = QUIET) -> None:
-    if course not in (None, *starts.COURSES):
-        raise UsageError(f"there is no course '{course}'; there is {choices(starts.COURSES)}")
-    files = starts.course_files() if course else starts.book_files(folder.resolve().name)
+    if course not in (None, *first_files.COURSES):
+        raise UsageError(f"there is no course '{course}'; there is {choices(first_files.COURSES)}")
+    files = first_files.course_files() if course else first_files.book_files(folder.resolve().name)
     has_own_list = (folder / ".gitignore").exists()
     _add(folder, {path: data for path, data in files.items() if path != ".gitignore" or not has_own_list})
     observer.note(f"Made a book in {folder}. Next, go there and run `bootcamp build`")
@@ -31,11 +31,11 @@ def new_book(folder: Path, *, course: str | None = None, observer: Observer = QU
 
 def new_lab(root: Path, id: str, *, observer: Observer = QUIET) -> None:
     book = load(find_root(root))
-    files = starts.lab_files(book.templates, id)
+    files = first_files.lab_files(book.templates, id)
     if (book.root / "labs" / id).exists():
         raise UsageError(f"labs/{id} exists already; add to it with `bootcamp new lesson {id}/NAME`")
     _add(book.root, files)
-    observer.note(f"Made labs/{id}" + f". Add {id} to 'labs' in book.yml" * (book.config.labs is not None))
+    observer.note(f"Made labs/{id}" + (f". Add {id} to 'labs' in book.yml" if book.config.labs is not None else ""))
 
 
 def new_lesson(root: Path, id: str, *, observer: Observer = QUIET) -> None:
@@ -48,9 +48,10 @@ def new_lesson(root: Path, id: str, *, observer: Observer = QUIET) -> None:
         raise UsageError(f"the book has no lab '{lab}'; {fix}" if lab else f"which lab? {fix}")
     if (book.root / "labs" / lab / f"{name}.ipynb").exists():
         raise UsageError(f"labs/{lab}/{name}.ipynb exists already; choose another name")
-    _add(book.root, files := starts.lesson_files(book.templates, lab, name))
+    _add(book.root, files := first_files.lesson_files(book.templates, lab, name))
     is_listed = f"{lab}/{name}" in {lesson.id for lesson in load(book.root).lessons}
-    observer.note(f"Made {' and '.join(files)}" + f". Add {name} to 'lessons' in labs/{lab}/lab.yml" * (not is_listed))
+    next_step = "" if is_listed else f". Add {name} to 'lessons' in labs/{lab}/lab.yml"
+    observer.note(f"Made {' and '.join(files)}{next_step}")
 
 
 def import_notebooks(source: Path, folder: Path, *, observer: Observer = QUIET) -> list[str]:
@@ -64,7 +65,7 @@ def import_notebooks(source: Path, folder: Path, *, observer: Observer = QUIET) 
         _add(draft, imported.files, imported.copies)
         course = Course.of(load(draft))
         dead = [each for each in course.graded(course.findings()) if each.rule in ("dead-link", "dead-anchor")]
-    review = [f"Dead links, which `bootcamp check` lists: {len(dead)}"] * bool(dead) + imported.review
+    review = ([f"Dead links, which `bootcamp check` lists: {len(dead)}"] if dead else []) + imported.review
     observer.note(f"Made a book in {folder} (lessons: {imported.lessons}). Please look at these:")
     observer.note("\n".join(f"- {line}" for line in review))
     return review

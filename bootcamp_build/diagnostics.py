@@ -1,7 +1,8 @@
 """Faults as people read them, and the exit status that each kind earns."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Literal
@@ -63,6 +64,15 @@ class MachineError(BootcampError):
     """The machine is at fault."""
 
     exit_status = 3
+
+
+@contextmanager
+def collecting(faults: list[Diagnostic]) -> Iterator[None]:
+    """Note a source's faults and go on, so that all are reported and not just the first."""
+    try:
+        yield
+    except SourceError as error:
+        faults += error.diagnostics
 
 
 def in_order(faults: Iterable[Diagnostic]) -> list[Diagnostic]:

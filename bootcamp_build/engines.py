@@ -50,7 +50,7 @@ class Image:
 def build_command(engine: str, image: str, options: BuildOptions, certificates: str = "") -> list[str]:
     """To be run in the environment's folder. `certificates` is a file that pip is to trust."""
     if engine == "apptainer":
-        words = ["--force", *["--fakeroot"] * options.fakeroot, *["--sandbox"] * options.sandbox]
+        words = ["--force", *(["--fakeroot"] if options.fakeroot else []), *(["--sandbox"] if options.sandbox else [])]
         arguments = _apptainer_base(options.base) if options.base else {}
     else:
         words = ["--network=host", f"--tag={image}"]
@@ -84,7 +84,7 @@ def run_command(
     binds += [_bind(path, True) for path in read_only]
     if engine == "apptainer":
         # It shares the host's user, network, /dev/shm and limits. The host's Python packages must stay out.
-        words = ["exec", "--cleanenv", "--no-home", *["--nv"] * bool(gpus), *binds]
+        words = ["exec", "--cleanenv", "--no-home", *(["--nv"] if gpus else []), *binds]
         return [engine, *words, *_option("--pwd", folder), image, *command]
     words = ["run", "--rm", "--pull=never", "--network=host", "--shm-size=8g", *_option("--name", name)]
     if engine == "docker":
@@ -102,7 +102,7 @@ def run_command(
 def remove_container(engine: str, name: str) -> None:
     """Apptainer has no container to remove: its processes are the caller's children."""
     if engine != "apptainer":
-        command = [engine, "rm", "--force", *["--time=0"] * (engine == "podman"), name]
+        command = [engine, "rm", "--force", *(["--time=0"] if engine == "podman" else []), name]
         with suppress(OSError, subprocess.TimeoutExpired):
             subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=60)
 
@@ -132,7 +132,9 @@ def _option(name: str, value: str) -> list[str]:
 
 def _bind(path: str, is_read_only: bool) -> str:
     fields = io.StringIO()
-    csv.writer(fields).writerow(["type=bind", f"source={path}", f"destination={path}", *["ro"] * is_read_only])
+    csv.writer(fields).writerow(
+        ["type=bind", f"source={path}", f"destination={path}", *(["ro"] if is_read_only else [])]
+    )
     return type(path)(f"--mount={fields.getvalue().rstrip()}")
 
 

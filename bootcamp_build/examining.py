@@ -120,7 +120,7 @@ def _lessons(book: Book, machines: Sequence[Machine], can_join: bool) -> Iterato
         if each.tier is None:
             yield Finding(name, "error", "no tier fits, so it cannot run", each.reason)
         elif each.tier.name != first.name:
-            omits = f", which omits {each.tier.omits}" * bool(each.tier.omits)
+            omits = f", which omits {each.tier.omits}" if each.tier.omits else ""
             yield Finding(name, "warning", f"tier {each.tier.name}{omits}", why_not(first.for_labkit(), machines))
         else:
             yield Finding(name, "ok", f"tier {each.tier.name}")

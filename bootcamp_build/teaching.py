@@ -142,7 +142,8 @@ def class_reset(root: Path, who: str, lesson: str, *, observer: Observer = QUIET
         backup, moved = workspaces.set_aside(workspace, names, files)
         workspaces.deliver(workspace, files, room.private(seat))
         kept = f"Their {', '.join(moved)} went to {backup}" if moved else "They had changed nothing in it"
-        kept += ". Other lessons may use those files too" * bool(set(moved) - {chosen[0].path})
+        if set(moved) - {chosen[0].path}:
+            kept += ". Other lessons may use those files too"
         observer.note(f"{seat.name} has {chosen[0].id} afresh, once they close and reopen it. {kept}")
 
 

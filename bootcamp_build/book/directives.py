@@ -9,7 +9,7 @@ from typing import Any
 from bootcamp_build import markdown
 from bootcamp_build.book.model import Cell, Line
 from bootcamp_build.book.myst import Fence, split_options, trim
-from bootcamp_build.diagnostics import Diagnostic, SourceError, choices, did_you_mean
+from bootcamp_build.diagnostics import Diagnostic, SourceError, choices, collecting, did_you_mean
 
 # The alert classes are the ones that JupyterLab styles.
 _ALERTS = {
@@ -37,7 +37,7 @@ def flatten(lines: Sequence[Line], file: str) -> tuple[Line, ...]:
     while index < len(lines):
         number, text = lines[index]
         end = index
-        try:
+        with collecting(faults):
             if fence := Fence.opened_by(text):
                 end = fence.closing(lines, index + 1) or len(lines)
                 if fence.name:
@@ -50,8 +50,6 @@ def flatten(lines: Sequence[Line], file: str) -> tuple[Line, ...]:
                 flat += [(number, f'<a id="{label[1]}"></a>'), (number, "")]
             else:
                 flat.append((number, _roles(text, file, number) if "}`" in text else text))
-        except SourceError as error:
-            faults += error.diagnostics
         index = end + 1
     if faults:
         raise SourceError(*faults)

@@ -71,7 +71,7 @@ def _cell(raw: Any, file: str, first_line: int, one_line_each: bool, is_verbatim
         problem = "a cell has no valid type, source, metadata or attachments"
         raise SourceError(Diagnostic(file, first_line, problem, "open and save the notebook in JupyterLab"))
     texts = (source if is_verbatim else source.replace("\r\n", "\n")).split("\n")
-    lines = tuple((first_line + index * one_line_each, text) for index, text in enumerate(texts))
+    lines = tuple((first_line + index if one_line_each else first_line, text) for index, text in enumerate(texts))
     kept = {key: value for key, value in metadata.items() if key not in _RUN_METADATA}
     tags = kept.get("tags", [])
     is_plain = is_verbatim and isinstance(tags, list) and all(isinstance(tag, str) for tag in tags)

@@ -11,7 +11,7 @@ from bootcamp_build.book import directives, ipynb, myst, yaml_source
 from bootcamp_build.book.functions import Functions
 from bootcamp_build.book.model import Cell, Line
 from bootcamp_build.book.schema import FrontMatter
-from bootcamp_build.diagnostics import Diagnostic, SourceError, choices, did_you_mean
+from bootcamp_build.diagnostics import Diagnostic, SourceError, choices, collecting, did_you_mean
 from bootcamp_build.templating import Templates
 
 _OUR_TAGS = ("check", "solution", "raises-exception", "skip-execution")
@@ -81,10 +81,8 @@ def expand(draft: Draft, expander: Expander) -> list[Cell]:
         is_notebook = draft.file.lower().endswith(".ipynb")
         cells += [replace(cell, lines=lines)] if is_notebook else myst.parse_cells(lines, draft.file)
     for index, cell in enumerate(cells):
-        try:
+        with collecting(expander.faults):
             cells[index] = directives.flattened(cell)
-        except SourceError as error:
-            expander.faults.extend(error.diagnostics)
     expander.faults.extend([*_unknown_tiers(cells, draft.front), *_stray_tags(cells)])
     return with_ids(cells)
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from bootcamp_build.book import yaml_source
 from bootcamp_build.book.model import Cell, CellKind, Line
-from bootcamp_build.diagnostics import Diagnostic, SourceError
+from bootcamp_build.diagnostics import Diagnostic, SourceError, collecting
 
 _FENCE = re.compile(r"(?P<indent>[ \t]*)(?P<fence>`{3,}(?=[^`]*$)|~{3,}|:{3,}(?=\s*\{))\s*(?:\{(?P<name>[\w:-]+)\})?")
 _OPTION = re.compile(r"\s*:([\w-]+):(?:\s+(.*))?")
@@ -77,7 +77,7 @@ def parse_cells(lines: Sequence[Line], file: str) -> list[Cell]:
     while index < len(lines):
         number, text = lines[index]
         end = index
-        try:
+        with collecting(faults):
             if fence := Fence.opened_by(text):
                 end = _block_end(fence, lines, index, file)
                 if fence.name in _CELL_KINDS:
@@ -94,8 +94,6 @@ def parse_cells(lines: Sequence[Line], file: str) -> list[Cell]:
                 prose_metadata.update(cell_metadata(options, file, number))
             elif not re.match(r"%(\s|$)", text):
                 prose.append((number, text))
-        except SourceError as error:
-            faults += error.diagnostics
         index = end + 1
     end_prose()
     if faults:

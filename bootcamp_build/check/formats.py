@@ -15,10 +15,10 @@ def formatted(findings: Sequence[Diagnostic], style: str, prefix: str = "") -> s
     if style == "github":
         return "\n".join(_as_annotation(finding, prefix) for finding in findings)
     counts = Counter(finding.severity for finding in findings)
-    totals = ", ".join(f"{count} {name}{'s' * (count > 1)}" for name, count in sorted(counts.items()))
+    totals = ", ".join(f"{count} {name}{'s' if count > 1 else ''}" for name, count in sorted(counts.items()))
     certain = sum(bool(finding.mend) for finding in findings)
     return "\n".join(
-        [*map(str, findings), (totals or "No faults found") + f"; --fix can mend {certain}" * bool(certain)]
+        [*map(str, findings), (totals or "No faults found") + (f"; --fix can mend {certain}" if certain else "")]
     )
 
 

@@ -140,7 +140,7 @@ class _Targets:
         same = [
             each for each in self._by_name.get(posixpath.basename(path).lower(), ()) if each.lower() == path.lower()
         ]
-        found = same or [undoubled] * self._workspace.has(undoubled)
+        found = same or ([undoubled] if self._workspace.has(undoubled) else [])
         anchor = link.target.removeprefix(re.split("[?#]", link.target)[0])
         return (
             quote(posixpath.relpath(found[0], posixpath.dirname(page.path) or ".")) + anchor if len(found) == 1 else ""

@@ -89,8 +89,7 @@ def _finding(tree: Tree, notebook: Notebook, rule: str, message: str, row: int) 
         return
     for each in (each for each in notebook.codes if each.tree):
         if row <= (count := each.python.count("\n") + 1):
-            yield from [each.cell.finding(message[0].lower() + message[1:], "", rule, row - 1)] * tree.is_authors(
-                each.cell
-            )
+            if tree.is_authors(each.cell):
+                yield each.cell.finding(message[0].lower() + message[1:], "", rule, row - 1)
             return
         row -= count

@@ -18,8 +18,11 @@ _inherited: list[tuple[Tree, Sequence[Check]]] = []
 def findings(tree: Tree, with_ruff: bool = True, with_urls: bool = False) -> list[Diagnostic]:
     """A book's links are checked whenever it is read, and its contents, footers and format are ours."""
     of_code: list[Check] = [portability.unportable, portability.mismatched_bases, seeds.unseeded, names.unexpanded]
-    of_code += [names.by_ruff] * (with_ruff and bool(tree.notebooks))
-    of_prose: list[Check] = [structure.unlinked_files, *[urls.dead_urls] * with_urls]
+    if with_ruff and tree.notebooks:
+        of_code.append(names.by_ruff)
+    of_prose: list[Check] = [structure.unlinked_files]
+    if with_urls:
+        of_prose.append(urls.dead_urls)
     if not tree.book:
         of_prose += [links.dead_links, structure.orphans, structure.missing_footers, validity.invalid_notebooks]
     if tree.book or len(tree.notebooks) < _WORTH_A_SECOND_PROCESS:

@@ -64,10 +64,10 @@ def handouts(book: Book, cards: Sequence[Card]) -> Files:
     has_contacts = any(card.seat.contact for card in cards)
     rows = [
         [_as_text(card.seat.name), signed_in(card.address.site, card.seat.token), card.workspace]
-        + [_as_text(card.seat.contact)] * has_contacts
+        + ([_as_text(card.seat.contact)] if has_contacts else [])
         for card in cards
     ]
-    csv.writer(table).writerows([["name", "url", "workspace"] + ["contact"] * has_contacts, *rows])
+    csv.writer(table).writerows([["name", "url", "workspace"] + (["contact"] if has_contacts else []), *rows])
     page = book.template(f"class/{CARDS}", cards=cards, signed_in=signed_in)
     return {TABLE: Private(table.getvalue().encode(errors="replace")), CARDS: Private(page.encode(errors="replace"))}
 

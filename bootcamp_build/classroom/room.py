@@ -51,7 +51,8 @@ class Room:
             path = self.private(card.seat) / "address"
             if (known := path.read_text() if path.exists() else "") != card.address.site:
                 write_atomically(path, card.address.site.encode())
-                moved += [card.seat] * bool(known)
+                if known:
+                    moved.append(card.seat)
         return moved
 
     def cards(self, seated: Class) -> list[Card]:

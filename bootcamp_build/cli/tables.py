@@ -28,7 +28,7 @@ def of_lessons(results: Sequence[LessonResult]) -> Table:
             notes.append(f"checks that fail on the starter, as they should: {result.checks_proven}")
         if use := result.gpu:
             notes.append(f"GPU {use['mean_utilisation']:.0f}% busy, peak {use['peak_memory_mib']:,.0f} MiB")
-        took = "" if result.tier is None else f"{result.seconds:.1f} s" + " (cached)" * result.cached
+        took = "" if result.tier is None else f"{result.seconds:.1f} s" + (" (cached)" if result.cached else "")
         status = Text(result.status, COLOURS[result.status])
         table.add_row(result.id, status, result.tier or "", took, "; ".join(filter(None, notes)))
     return table
@@ -42,22 +42,25 @@ def of_seats(cards: Sequence["Card"], in_full: bool) -> list[Table | str]:
     for card in (card for card in cards if in_full or card.look.state == "queued"):
         seen = card.look
         use = f"kernels: {seen.kernels}; last used {seen.last_activity[:16].replace('T', ' ')} UTC"
-        notes = "; ".join(filter(None, [card.seat.contact, seen.detail, use * (seen.state == "up")]))
+        notes = "; ".join(filter(None, [card.seat.contact, seen.detail, use if seen.state == "up" else ""]))
         table.add_row(
             str(card.seat.number), card.seat.name, Text(seen.state, COLOURS[seen.state]), card.address.site, notes
         )
-    return [*[table] * bool(table.rows), "Seats: " + ", ".join(f"{count} {state}" for state, count in counts.items())]
+    return [
+        *([table] if table.rows else []),
+        "Seats: " + ", ".join(f"{count} {state}" for state, count in counts.items()),
+    ]
 
 
 def of_findings(groups: Sequence[Sequence["Finding"]]) -> list[Table | str]:
     nodes = {finding.node for group in groups for finding in group} - {""}
-    table = _table("Check", "Status", *["Nodes"] * bool(nodes), "Notes")
+    table = _table("Check", "Status", *(["Nodes"] if nodes else []), "Notes")
     for group in groups:
         first, names = group[0], [finding.node for finding in group]
         where = f"all {len(names)}" if len(names) == len(nodes) > 1 else ", ".join(names)
-        status = Text(first.status + " ODD" * first.is_odd, COLOURS["warning" if first.is_odd else first.status])
-        notes = Text.assemble(first.message, (f"\nFix: {first.fix}" * bool(first.fix), "bold"))
-        table.add_row(first.check, status, *[where] * bool(nodes), notes)
+        status = Text(f"{first.status} ODD", "yellow") if first.is_odd else Text(first.status, COLOURS[first.status])
+        notes = Text.assemble(first.message, (f"\nFix: {first.fix}" if first.fix else "", "bold"))
+        table.add_row(first.check, status, *([where] if nodes else []), notes)
     counts = Counter(group[0].status for group in groups)
     return [table, f"Errors: {counts['error']}, warnings: {counts['warning']}"]
 

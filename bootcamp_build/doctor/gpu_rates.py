@@ -68,9 +68,10 @@ def _judged(test: Mapping[str, Any], peers: Sequence[Mapping[str, float]]) -> tu
         rate, usual = test["rates"][key], median_high(each[key] for each in peers)
         is_low = key in peaks and rate < _LEAST_SHARE_OF_PEAK[key] * peaks[key]
         lags = rate < _LEAST_SHARE_OF_PEERS * usual
-        notes = [f"{'only ' * is_low}{rate / peaks[key]:.0%} of its peak"] if key in peaks else []
-        notes += [f"only {rate / usual:.0%} of the others'"] * lags
+        notes = [f"{'only ' if is_low else ''}{rate / peaks[key]:.0%} of its peak"] if key in peaks else []
+        if lags:
+            notes.append(f"only {rate / usual:.0%} of the others'")
         said.append(f"{rate:,.0f} {unit}" + (f" ({', '.join(notes)})" if notes else ""))
         is_slow |= is_low or lags
     fix = "look for another process, a power limit or heat, with `nvidia-smi -q -d PIDS,POWER,PERFORMANCE`"
-    return "warning" if is_slow else "ok", f"results are right; {', '.join(said)}", fix * is_slow
+    return "warning" if is_slow else "ok", f"results are right; {', '.join(said)}", fix if is_slow else ""

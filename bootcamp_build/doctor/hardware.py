@@ -163,7 +163,7 @@ def _fabric(facts: Facts, report: smi.Report) -> Iterator[Finding]:
         fix = "on the host, run `systemctl status nvidia-fabricmanager`"
         yield Finding("fabric", "warning", "there are NVSwitches, but no fabric manager is in sight", fix)
     elif not problems:
-        said_so = ["every GPU has joined"] * bool(states) + [f"fabric manager {version}"] * bool(version)
+        said_so = (["every GPU has joined"] if states else []) + ([f"fabric manager {version}"] if version else [])
         yield Finding("fabric", "ok", "; ".join(said_so))
 
 

@@ -177,7 +177,7 @@ def _engines(facts: Facts) -> Iterator[Finding]:
         elif facts.machine.gpus and fix:
             yield Finding(engine, "warning", f"{_version(text)}, is not set up for GPUs", fix)
         else:
-            yield Finding(engine, "ok", _version(text) + ", is set up for GPUs" * bool(facts.machine.gpus))
+            yield Finding(engine, "ok", _version(text) + (", is set up for GPUs" if facts.machine.gpus else ""))
 
 
 def _slurm(facts: Facts) -> Finding:

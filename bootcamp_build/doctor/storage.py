@@ -25,8 +25,8 @@ def findings(facts: Facts) -> Iterator[Finding]:
         yield Finding("folder", "warning", "the book's folder is not shared with this machine", UNSHARED_FIX)
     elif (seconds := facts.figures.get("seconds a file")) is None:
         yield Finding("folder", "error", "the book's folder cannot be written", "check its owner, quota and mount")
+    elif seconds > _SLOW_SECONDS_A_FILE:
+        message = f"the book's folder is slow, and takes {seconds * 1e3:.2f} ms to make a file"
+        yield Finding("folder", "warning", message, "move it to a faster file system, or run from an image")
     else:
-        is_slow = seconds > _SLOW_SECONDS_A_FILE
-        fix = "move the book to a faster file system, or run from an image, which is one file" * is_slow
-        message = f"the book's folder {'is slow, and ' * is_slow}takes {seconds * 1e3:.2f} ms to make a file"
-        yield Finding("folder", "warning" if is_slow else "ok", message, fix, is_reading=True)
+        yield Finding("folder", "ok", f"the book's folder takes {seconds * 1e3:.2f} ms to make a file", is_reading=True)

@@ -12,6 +12,7 @@ from ruamel.yaml import YAML
 
 from bootcamp_build.book import lessons
 from bootcamp_build.book.model import Cell, slug
+from bootcamp_build.book.notebook import notebook_of
 from bootcamp_build.book.sources import MAX_FILE_BYTES, as_text
 from bootcamp_build.diagnostics import UsageError, choices
 from bootcamp_build.files import to_json
@@ -37,7 +38,8 @@ class Imported:
     review: list[str] = field(default_factory=list)
 
     def note(self, paths: Sequence[str], what: str) -> None:
-        self.review += [f"{what}: {choices(paths, 6)}"] * bool(paths)
+        if paths:
+            self.review.append(f"{what}: {choices(paths, 6)}")
 
 
 def convert(tree: Tree) -> Imported:
@@ -49,7 +51,7 @@ def convert(tree: Tree) -> Imported:
     if not order:
         raise UsageError(f"{tree.root} holds no Python notebook that can be read", *tree.unreadable.values())
 
-    cells = {path: list(map(_without_outputs, tree.workspace.pages[path].cells)) for path in order}
+    cells = {path: list(tree.workspace.pages[path].cells) for path in order}
     text, otherwise = footer.lift(cells)
     absent = {path for page in tree.workspace.pages.values() for path in outline.linked_from(page)}
     absent = {path for path in absent if not tree.workspace.has(path) and not path.startswith(("/", ".."))}
@@ -58,7 +60,8 @@ def convert(tree: Tree) -> Imported:
         path, made = notebook.page.path, proposals.outputs(notebook, sorted(absent))
         front = {"needs": proposals.needs(notebook), "outputs": [f"{top}/{each}" for each in made]}
         front = {key: value for key, value in front.items() if value}
-        proposed += [path] * bool(front)
+        if front:
+            proposed.append(path)
         result.files[f"labs/{LAB}/{top}/{path}"] = _notebook(cells[path], front)
 
     verbatim = [path for path in order if any(map(_would_change, tree.workspace.pages[path].cells))]
@@ -66,7 +69,8 @@ def convert(tree: Tree) -> Imported:
     for path in (path for path in tree.paths if path not in cells and path not in left_out):
         result.copies[f"labs/{LAB}/{top}/{path}"] = tree.paths[path]
         marked = re.search(_SOLUTION, as_text(tree.paths[path].read_bytes()) or "", re.I)
-        verbatim += [path] * bool(marked or path.lower().endswith((".j2", ".ipynb")))
+        if marked or path.lower().endswith((".j2", ".ipynb")):
+            verbatim.append(path)
 
     # A book ships only files, and a cell may write into an empty folder.
     result.files |= {f"labs/{LAB}/{top}/{folder}/.keep": b"" for folder in tree.empty_folders}
@@ -120,22 +124,11 @@ def _would_change(cell: Cell) -> bool:
     return has_our_tag or has_odd_key or bool(is_myst or _HAS_MEANING.search(cell.text))
 
 
-def _without_outputs(cell: Cell) -> dict[str, Any]:
-    fields = {"cell_type": cell.kind, "id": cell.id, "metadata": dict(cell.metadata), "source": cell.text}
-    if cell.kind == "code":
-        return fields | {"execution_count": None, "outputs": []}
-    return fields | ({"attachments": dict(cell.attachments)} if cell.attachments else {})
-
-
-def _notebook(cells: footer.Cells, front: Mapping[str, Any]) -> bytes:
-    ids = [each.id for each in lessons.with_ids([Cell("raw", "", (), id=cell["id"]) for cell in cells])]
-    saved = [
-        dict(sorted((cell | {"id": id, "source": re.findall(r"[^\n]*\n|[^\n]+", cell["source"])}).items()))
-        for cell, id in zip(cells, ids, strict=True)
-    ]
-    kernel = {"display_name": "Python 3", "language": "python", "name": "python3"}
-    metadata = {"kernelspec": kernel} | ({"bootcamp": front} if front else {})
-    return to_json({"cells": saved, "metadata": metadata, "nbformat": 4, "nbformat_minor": 5})
+def _notebook(cells: Sequence[Cell], front: Mapping[str, Any]) -> bytes:
+    notebook = notebook_of(lessons.with_ids(cells))
+    if front:
+        notebook["metadata"]["bootcamp"] = front
+    return to_json(notebook)
 
 
 def _yaml(data: Mapping[str, Any]) -> bytes:

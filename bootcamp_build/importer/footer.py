@@ -3,11 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any
 
 from bootcamp_build import markdown
+from bootcamp_build.book.model import Cell
 
-Cells = list[dict[str, Any]]
+Cells = list[Cell]
 _MOST_PARTS = 3
 
 
@@ -27,24 +27,20 @@ def lift(notebooks: Mapping[str, Cells]) -> tuple[str, list[str]]:
         parts.insert(0, endings[next(iter(having))][key].strip())
         for path, cells in having.items():
             index = _last_filled(cells)
-            rest = cells[index]["source"].removesuffix(endings[path][key]).rstrip()
-            cells[index : index + 1] = [cells[index] | {"source": rest}] if rest else []
+            rest = cells[index].text.removesuffix(endings[path][key]).rstrip()
+            cells[index : index + 1] = [cells[index].with_text(rest)] if rest else []
     return "\n\n".join(parts), [path for path in notebooks if parts and path not in having]
 
 
 def _last_filled(cells: Cells) -> int:
-    return max((index for index, cell in enumerate(cells) if cell["source"].strip()), default=0)
+    return max((index for index, cell in enumerate(cells) if cell.text.strip()), default=0)
 
 
 def _endings(cells: Cells) -> dict[str, str]:
     """The last cell, and each of its tails that starts at a heading or a rule, by their words."""
-    if (
-        (index := _last_filled(cells)) == 0
-        or cells[index]["cell_type"] != "markdown"
-        or cells[index].get("attachments")
-    ):
+    if (index := _last_filled(cells)) == 0 or cells[index].kind != "markdown" or cells[index].attachments:
         return {}
-    text = cells[index]["source"]
+    text = cells[index].text
     starts = re.finditer(r"^#{1,6} |(?<=\n\n)(---|<hr)", markdown.without_code_blocks(text), re.M)
     tails = (text[start:] for start in {0, *(each.start() for each in starts)})
     return {" ".join(tail.split()): tail for tail in tails if _can_move(tail)}

@@ -74,7 +74,7 @@ def _tar_members(archive: tarfile.TarFile) -> Iterator[_Member]:
 def _checked(members: Iterator[_Member], most_bytes: float) -> list[_Member]:
     kept, size = [], 0
     for count, member in enumerate(members, 1):
-        paths = [PurePosixPath(member.name), *[PurePosixPath(member.target)] * (member.kind == "hard link")]
+        paths = [PurePosixPath(member.name), *([PurePosixPath(member.target)] if member.kind == "hard link" else [])]
         if any(path.is_absolute() or ".." in path.parts for path in paths):
             raise ArchiveError(f"its member {member.name!r} leads outside its folder")
         if (size := size + member.size) > most_bytes:

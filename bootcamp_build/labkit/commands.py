@@ -48,7 +48,7 @@ def srun(nodes: int, gpus: int) -> str:
     # --overlap, since this kernel may itself be a step. Slurm 22.05 and 23.02 do not pass the job's CPUs on unasked.
     words = ["srun", "--overlap", "--kill-on-bad-exit", f"--nodes={nodes}", f"--ntasks={nodes}", "--ntasks-per-node=1"]
     words += ['${SLURM_CPUS_PER_TASK:+--cpus-per-task="$SLURM_CPUS_PER_TASK"}']
-    return " ".join(words + [f"--gpus-per-node={gpus}"] * (gpus > 1 or (gpus > 0 and nodes > 1)))
+    return " ".join(words + ([f"--gpus-per-node={gpus}"] if gpus > 1 or (gpus > 0 and nodes > 1) else []))
 
 
 def for_other_nodes(env: Mapping[str, str]) -> dict[str, str]:

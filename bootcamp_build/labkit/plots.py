@@ -38,7 +38,7 @@ def bars(values: Mapping[str, float], title: str, unit: str, most: int = 12, log
     labels = [name if len(name) <= _LONGEST_LABEL else f"{name[: _LONGEST_LABEL - 1]}…" for name, _ in shown]
     rectangles = drawn.barh(range(len(shown)), [value for _, value in shown], tick_label=labels, log=log)
     drawn.bar_label(rectangles, [format_figure(value, unit) for _, value in shown], padding=3)
-    drawn.set_xlabel(unit + " (log scale)" * log)
+    drawn.set_xlabel(unit + (" (log scale)" if log else ""))
     drawn.margins(x=0.15)
     drawn.invert_yaxis()
     show()

@@ -50,7 +50,7 @@ def launch(
         raise ValueError(f"on={on!r} is not one of {', '.join(places)}")
     place = places[on]
     if place.remark:
-        print(f"Rehearsal: {place.remark}." + " One machine plays all the nodes." * (place.nodes < nodes))
+        print(f"Rehearsal: {place.remark}." + (" One machine plays all the nodes." if place.nodes < nodes else ""))
     is_here = commands.route(place.nodes, place.gpus) == "here"
     cores = int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count() or 1) if is_here else 1
     variables = {_PLACE_VARIABLE: on, "OMP_NUM_THREADS": str(max(1, cores // (ranks * nodes))), **(env or {})}

@@ -63,11 +63,12 @@ def describe_gpus(gpus: Sequence[Gpu]) -> str:
 
 def describe_hardware(gpus: Sequence[Gpu], cpu: str, nodes: int = 1) -> str:
     """What made a result. `gpus` are those of one node."""
-    return f"{nodes} nodes x " * (nodes > 1) + (describe_gpus(gpus) or f"CPU, {cpu}")
+    return (f"{nodes} nodes x " if nodes > 1 else "") + (describe_gpus(gpus) or f"CPU, {cpu}")
 
 
 def _describe_gpus(needs: Needs) -> str:
-    words = f"{needs['gpus']} GPU" + "s" * (needs["gpus"] > 1)
+    words = f"{needs['gpus']} GPU" + ("s" if needs["gpus"] > 1 else "")
     kinds = [f"compute capability {needs['capability']}+"] if needs.get("capability") else []
-    kinds += [f"{needs['gpu_memory']:.0f} GB"] if needs.get("gpu_memory") else []
+    if needs.get("gpu_memory"):
+        kinds.append(f"{needs['gpu_memory']:.0f} GB")
     return f"{words} of {' and '.join(kinds)}" if kinds else words

@@ -60,7 +60,7 @@ class _Handler(BaseHTTPRequestHandler):
             files, state = server.files, server.state
         if address.path == _STATE:
             return self._send(200, "application/json", json.dumps(state).encode())
-        path = unquote(address.path).lstrip("/") + "index.html" * address.path.endswith("/")
+        path = unquote(address.path).lstrip("/") + ("index.html" if address.path.endswith("/") else "")
         kind = mimetypes.guess_type(path)[0] if path in files else "text/html"
         content = files.get(path, _NOTHING_YET)
         if kind == "text/html":

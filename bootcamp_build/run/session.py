@@ -112,7 +112,9 @@ class Session:
     def _step(self, job: Job) -> Step:
         remarks = job.planned.reason and f"; reduced: {job.planned.reason}"
         if image := job.host.image:
-            remarks += f"; in {image.reference} with {image.engine}" + ", to be built first" * (not image.identity)
+            remarks += f"; in {image.reference} with {image.engine}"
+            if not image.identity:
+                remarks += ", to be built first"
         if self._cached(job):
             return Step(job.name, "reuse", job.tier.name, f"nothing changed{remarks}")
         try:

@@ -76,7 +76,8 @@ def _script(text: str, folder: str, known: dict[str, str], read: ReadText, depth
             if words:
                 yield (command := Command(tuple(words), folder))
                 if words[0] in ("cd", "pushd"):
-                    outer += [folder] * (words[0] == "pushd")
+                    if words[0] == "pushd":
+                        outer.append(folder)
                     folder = _entered(command)
                 elif depth < _DEEPEST:
                     yield from _followed(command, read, depth + 1)

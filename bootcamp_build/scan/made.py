@@ -32,7 +32,7 @@ def matching(paths: Iterable[str]) -> re.Pattern[str]:
     def pattern(path: str) -> str:
         _, anywhere, rest = f"/{path}".rpartition(f"/{UNKNOWN}/")
         known = re.split(r"\*+", rest if anywhere else path)[:8]
-        return "(?:.*/)?" * bool(anywhere) + "[^/]*".join(map(re.escape, known))
+        return ("(?:.*/)?" if anywhere else "") + "[^/]*".join(map(re.escape, known))
 
     return re.compile("|".join(map(pattern, paths)) or "(?!)")
 
@@ -78,7 +78,8 @@ def _names(words: Sequence[str]) -> Iterator[str]:
         flag, equals, value = word.partition("=")
         if _OUTPUT_FLAG.fullmatch(flag) and not (flag == "--export" and ".sqlite" in endings):
             yield (name := value if equals else following)
-            named += [name] * flag.startswith("-")
+            if flag.startswith("-"):
+                named.append(name)
     if endings and "profile" in words and not named:
         named = [f"report{UNKNOWN}"]
     for name in named[:1]:
@@ -99,4 +100,6 @@ def _names(words: Sequence[str]) -> Iterator[str]:
         yield from (f"{name}.gz" for name in plain)
     elif program in ("wget", "curl") or words[:2] == ("git", "clone"):
         fetched = [posixpath.basename(word.rstrip("/")).removesuffix(".git") for word in plain if "://" in word]
-        yield from [*fetched, *plain[2:3] * (program == "git")]
+        yield from fetched
+        if program == "git":
+            yield from plain[2:3]

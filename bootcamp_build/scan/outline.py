@@ -60,7 +60,7 @@ def _leads(tree: Tree) -> dict[str, list[str]]:
 
 def _walk(start: str, leads: Mapping[str, list[str]], seen: set[str]) -> list[str]:
     """A page's list keeps its order, and each entry is followed by its own list."""
-    order, waiting = [], [start] * (start not in seen)
+    order, waiting = [], [start] if start not in seen else []
     seen.add(start)
     while waiting:
         order.append(path := waiting.pop(0))

@@ -58,6 +58,7 @@ _FILES = (
 )  # fmt: skip
 _PRESENT = ("/proc/driver/nvidia-nvswitch/devices/*", "/dev/nvidia-nvswitch[0-9]*", "/dev/nvidia[0-9]*")
 _CDI_FILES = ("/etc/cdi/*", "/var/run/cdi/*")
+_CDI_KIND = "nvidia.com/gpu"
 _NSYS_PLACES = (
     "/usr/local/cuda*/bin", "/opt/nvidia/nsight-systems*/*/target-linux-*",
     "/opt/nvidia/hpc_sdk/*/*/profilers/Nsight_Systems/bin", "/opt/nvidia/nsight-compute/*/host/target-linux-*",
@@ -138,8 +139,10 @@ def _read(system: str) -> dict[str, str]:
     for pattern in (*_FILES, *_CDI_FILES):
         for path in glob.glob(system + pattern):
             with suppress(OSError), open(path, errors="replace") as file:
-                text = file.read()
-                found[path] = "nvidia.com/gpu" * ("nvidia.com/gpu" in text) if pattern in _CDI_FILES else text.strip()
+                found[path] = file.read().strip()
+                if pattern in _CDI_FILES:
+                    # It is long, and all that matters is whose devices it describes.
+                    found[path] = _CDI_KIND if _CDI_KIND in found[path] else ""
     return {path.removeprefix(system): text for path, text in sorted(found.items())}
 
 

@@ -72,7 +72,7 @@ def _inspect(needs: Mapping[str, Any]) -> tuple[Sequence[probe.Node], str]:
     if problem := _too_few({node.name: node.granted for node in nodes}, needs):
         return [], problem
     for node in nodes:
-        wanted = {**needs, "nodes": 1, "gpus": needs["gpus"] * node.has_nvidia_smi}
+        wanted = {**needs, "nodes": 1, "gpus": needs["gpus"] if node.has_nvidia_smi else 0}
         if lacks := missing(wanted, node.machine):
             return [], f"{node.name} lacked {', '.join(lacks)}"
     return nodes, ""

@@ -44,7 +44,7 @@ def guard(folder: Path, request: Request, has_lifeline: bool = True) -> bool:
     try:
         sampler.start()
         limit = min(request.timeout, 1e8) + _STUCK_AFTER_SECONDS
-        ready, _, _ = select.select([child_ended, stopped] + [0] * has_lifeline, [], [], limit)
+        ready, _, _ = select.select([child_ended, stopped] + ([0] if has_lifeline else []), [], [], limit)
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) if child_ended in ready else 0
     finally:
         usage = sampler.stop() if request.gpus else None

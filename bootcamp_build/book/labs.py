@@ -1,0 +1,159 @@
+"""Read one lab in both editions: its lessons, its README and the files that it ships."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from bootcamp_build.book import directives, editions, lessons, myst, reference
+from bootcamp_build.book.functions import Functions
+from bootcamp_build.book.lessons import Draft, Expander
+from bootcamp_build.book.model import Cell, Edition, Lab, Lesson, Solution, environments_of
+from bootcamp_build.book.schema import BookConfig, LabConfig
+from bootcamp_build.book.sources import Sources, as_text, clean_name
+from bootcamp_build.diagnostics import Diagnostic, SourceError, collecting
+from bootcamp_build.files import Files
+from bootcamp_build.templating import Templates
+
+_LESSON_ENDINGS = (".md", ".ipynb")
+
+
+@dataclass(frozen=True)
+class LabReader:
+    """`lesson_ids` are the whole book's. Faults go to `faults`, and what has one is left out."""
+
+    sources: Sources
+    book: BookConfig
+    templates: Templates
+    lesson_ids: Collection[str]
+    faults: list[Diagnostic]
+
+    def read(self, id: str, folder: Path, config: LabConfig, paths: Mapping[str, Path]) -> Lab:
+        """`paths` are its lessons' files, by name."""
+        title = config.title or id
+        context = {"book": self.book, "vars": self.book.vars, "lab": {"id": id, "title": title}}
+        expander, solutions = Expander(self.templates, context, self.faults), list[Solution]()
+        files = self._shipped_files(folder, expander, {*paths.values()}, config.verbatim, solutions)
+        drafts, figures = self._drafts(paths, expander, config.verbatim), self._figures(folder)
+        outputs = {path for draft in drafts.values() for path in draft.front.all_outputs}
+
+        def expander_for(name: str) -> Expander:
+            functions = Functions(id, name, files["solutions"], outputs, self.lesson_ids, figures, [])
+            return replace(expander, functions=functions)
+
+        read = []
+        for name, draft in drafts.items():
+            with collecting(self.faults):
+                cells = _both_editions(lessons.expand(draft, expander_for(name)), solutions)
+                lesson_title = draft.front.title or lessons.title_of(cells["attendee"]) or name
+                read.append(Lesson(f"{id}/{name}", draft.file, lesson_title, draft.front, cells))
+        intro = _both_editions((), solutions)
+        with collecting(self.faults):
+            intro = _both_editions(self._intro(folder, expander_for("")), solutions)
+        lab = Lab(
+            id=id,
+            title=title,
+            summary=config.summary,
+            duration=config.duration,
+            environment=config.environment or next(iter(environments_of(self.book))),
+            lessons=tuple(read),
+            files=files,
+            intro=intro,
+            solutions=tuple(solutions),
+            reference=figures,
+            data=_data_used(self.book, read, files["solutions"]) if config.data is None else config.data,
+        )
+        self.faults.extend(_clashes(lab))
+        return lab
+
+    def _drafts(self, paths: Mapping[str, Path], expander: Expander, verbatim: Collection[str]) -> dict[str, Draft]:
+        drafts = {}
+        for name, path in paths.items():
+            with collecting(self.faults):
+                text, is_verbatim = self.sources.read_text(path), f"{name}{path.suffix}" in verbatim
+                drafts[name] = lessons.read_draft(text, self.sources.name(path), expander, is_verbatim)
+        return drafts
+
+    def _figures(self, folder: Path) -> reference.Reference:
+        if (path := folder / reference.FILE_NAME).exists():
+            with collecting(self.faults):
+                return reference.parse(self.sources.read_text(path), self.sources.name(path))
+        return reference.Reference()
+
+    def _shipped_files(
+        self,
+        folder: Path,
+        expander: Expander,
+        own_lessons: Collection[Path],
+        verbatim: Collection[str],
+        solutions: list[Solution],
+    ) -> dict[Edition, Files]:
+        """What is kept from attendees is added to `solutions`."""
+        solved: dict[str, bytes] = {}
+        starter: dict[str, bytes] = {}
+        for path in self.sources.walk(folder):
+            is_ours = path.name in ("lab.yml", reference.FILE_NAME) or is_lesson(path) or _is_readme(path)
+            if (path.parent == folder and is_ours) or path in own_lessons:
+                continue
+            file, name = self.sources.name(path), clean_name(path.relative_to(folder).as_posix())
+            with collecting(self.faults):
+                data = self.sources.read_bytes(path)
+                if name in verbatim:
+                    solved[name] = starter[name] = data
+                    continue
+                if name.endswith(".j2"):
+                    name = name.removesuffix(".j2")
+                    data = editions.encoded_like(data, expander.text(self.sources.read_text(path), file))
+                is_a_page = name.endswith(".ipynb") and f"{clean_name(folder.name)}/{name[:-6]}" in self.lesson_ids
+                if name in solved or is_a_page:
+                    raise SourceError(Diagnostic(file, 1, f"two files would become {name}", "remove or rename one"))
+                solved[name] = editions.cleaned(name, data)
+                starter[name], taken = editions.attendee_file(file, solved[name])
+                solutions += taken
+        return {"solutions": solved, "attendee": starter}
+
+    def _intro(self, folder: Path, expander: Expander) -> tuple[Cell, ...]:
+        for path in filter(_is_readme, self.sources.children(folder)):
+            file = self.sources.name(path)
+            lines = expander.lines(list(enumerate(self.sources.read_text(path).split("\n"), 1)), file)
+            return (Cell("markdown", file, myst.trim(directives.flatten(lines, file))),)
+        return ()
+
+
+def _both_editions(cells: Sequence[Cell], solutions: list[Solution]) -> dict[Edition, tuple[Cell, ...]]:
+    """What is kept from attendees is added to `solutions`."""
+    starters, taken = editions.attendee_cells(cells)
+    solutions += taken
+    return {"solutions": tuple(cells), "attendee": starters}
+
+
+def _clashes(lab: Lab) -> Iterator[Diagnostic]:
+    shipped = lab.files["solutions"]
+    for lesson in lab.lessons:
+        for output in shipped.keys() & lesson.outputs:
+            problem = f"the output '{output}' is also shipped, so nothing shows that the lesson makes it"
+            yield Diagnostic(lesson.source, 1, problem, "delete the file from the lab")
+    for name in lab.data:
+        if any(f"{path}/".startswith(f"data/{name}/") for path in shipped):
+            problem = f"the lab ships data/{name}, which is where the data set of that name appears"
+            yield Diagnostic(f"labs/{lab.id}/data/{name}", 0, problem, "rename one of them")
+
+
+def _data_used(config: BookConfig, lessons: Sequence[Lesson], files: Mapping[str, bytes]) -> tuple[str, ...]:
+    """Those that the lab's code names. All of them, if it reaches into data/ and names none."""
+    if not config.data:
+        return ()
+    code = [cell.text for lesson in lessons for cell in lesson.cells["solutions"] if cell.kind == "code"]
+    params = [f"{lesson.front.params} {tier.params}" for lesson in lessons for tier in lesson.tiers]
+    text = "\n".join([*code, *params, *filter(None, map(as_text, files.values()))])
+    named = tuple(name for name in config.data if re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", text))
+    return named or (tuple(config.data) if re.search(r"""\bdata/|["'/]data["']""", text) else ())
+
+
+def _is_readme(path: Path) -> bool:
+    return path.name.lower() in ("readme.md", "readme.md.j2")
+
+
+def is_lesson(path: Path) -> bool:
+    is_named_like_one = path.suffix.lower() in _LESSON_ENDINGS and not path.name.startswith(".")
+    return is_named_like_one and path.is_file() and not _is_readme(path)
