@@ -13,7 +13,7 @@ test: .venv/installed $(if $(THOROUGH),.venv/old-kernel/installed)
 	THOROUGH=$(THOROUGH) $(BIN)/pytest -n 2 --dist loadfile $(PYTEST_ARGS)
 
 quick: .venv/installed
-	$(BIN)/pytest -n 2 --dist loadfile -m "not slow" $(PYTEST_ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile -m "not slow and not stress" $(PYTEST_ARGS)
 
 stress: .venv/installed
 	$(BIN)/pytest -m stress $(PYTEST_ARGS)
