@@ -11,6 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
 
+_HIDDEN = Path(__file__).with_name("hidden")
+
 
 @dataclass
 class Contender:
@@ -53,6 +55,7 @@ def _finish(command: Sequence[str], folder: Path) -> float:
     """Returns the peak memory of its largest process."""
     env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     env["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), env["PATH"]])
+    env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(_HIDDEN), env.get("PYTHONPATH")]))
     with tempfile.TemporaryFile("w+", errors="replace") as log:
         process = subprocess.Popen(command, cwd=folder, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         _, process.returncode, usage = os.wait4(process.pid, 0)

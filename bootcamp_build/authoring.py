@@ -8,16 +8,18 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from bootcamp_build import steps
-from bootcamp_build.book.load import find_root, load
-from bootcamp_build.book.sources import BUILD_FOLDER
+from bootcamp_build.book.load import load
+from bootcamp_build.book.sources import BUILD_FOLDER, find_root
 from bootcamp_build.diagnostics import BootcampError, UsageError, choices, did_you_mean
 from bootcamp_build.files import Executable, Files, write_atomically
 from bootcamp_build.importer.convert import convert
+from bootcamp_build.locks import locked
+from bootcamp_build.observer import QUIET, Observer
 from bootcamp_build.run.executed import current_executions, fingerprints
-from bootcamp_build.run.plan import RunOptions
+from bootcamp_build.run.options import RunOptions
 from bootcamp_build.scaffold import first_files
 from bootcamp_build.scan.tree import Tree
-from bootcamp_build.steps import QUIET, Course, Observer
+from bootcamp_build.steps import Course
 
 
 def new_book(folder: Path, *, course: str | None = None, observer: Observer = QUIET) -> None:
@@ -91,7 +93,7 @@ def preview(root: Path, *, port: int | None = None, with_run: bool = True, obser
         try:
             for _ in saves(root):
                 try:
-                    with steps.locked(root, observer):
+                    with locked(root, observer):
                         course = Course.of(load(root))
                         stale, known = _stale_lessons(course, known)
                         show(course, _failures(course))

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from bootcamp_build.book.load import load, root_above
+from bootcamp_build.book.load import load
+from bootcamp_build.book.sources import root_above
 from bootcamp_build.check import notebooks, rules
 from bootcamp_build.diagnostics import Diagnostic, UsageError
 from bootcamp_build.scan.tree import Tree

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from bootcamp_build import known_errors
-from bootcamp_build.book.load import find_root, load
+from bootcamp_build.book.load import load
 from bootcamp_build.book.model import Book, needs_of
 from bootcamp_build.book.selection import select_runner
+from bootcamp_build.book.sources import find_root
 from bootcamp_build.diagnostics import UsageError, without_colour
 from bootcamp_build.doctor import cluster, gpu_rates, hardware, probe, software, storage
 from bootcamp_build.doctor.cluster import Examined
@@ -18,8 +19,10 @@ from bootcamp_build.doctor.on_node.facts import Facts, collect
 from bootcamp_build.files import sync, write_atomically
 from bootcamp_build.labkit.machine import Machine, software_in
 from bootcamp_build.labkit.tiers import why_not
-from bootcamp_build.run.plan import RunOptions, plan
-from bootcamp_build.steps import QUIET, Observer, ledger, showing_progress
+from bootcamp_build.observer import QUIET, Observer, showing_progress
+from bootcamp_build.run.options import RunOptions
+from bootcamp_build.run.plan import plan
+from bootcamp_build.steps import ledger
 
 
 def doctor(

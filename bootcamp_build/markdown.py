@@ -231,21 +231,3 @@ def rewrite_links(text: str, edit: Callable[[Link], tuple[Span, str] | None]) ->
 def url_from(page: str, path: str, anchor: str = "") -> str:
     relative = quote(posixpath.relpath(f"/{path}", f"/{posixpath.dirname(page)}"))
     return ("" if anchor and path == page else relative) + (f"#{quote(anchor)}" if anchor else "")
-
-
-def escape(text: object) -> str:
-    """Text that stays text, on one line, in Markdown and in its tables."""
-    escaped = html.escape(" ".join(str(text).split()), quote=False)
-    escaped = re.sub(r"[\\`*\[\]|~#]|(?<!\w)_|_(?!\w)|^[-+]|(?<=^\d)\.(?= )", r"\\\g<0>", escaped)
-    # MathJax pairs dollar signs even where they are escaped, but not across elements.
-    return escaped.replace("$", "<span>&#36;</span>")
-
-
-def code_span(text: str) -> str:
-    ticks = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
-    return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
-
-
-def fenced(text: str, language: str = "") -> str:
-    ticks = "`" * max(3, max(map(len, re.findall("`+", text)), default=0) + 1)
-    return f"{ticks}{language}\n{text.rstrip()}\n{ticks}"

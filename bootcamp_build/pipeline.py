@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bootcamp_build import steps
-from bootcamp_build.book.load import find_root, load
+from bootcamp_build.book.load import load
 from bootcamp_build.book.model import slug
 from bootcamp_build.book.selection import select_labs
-from bootcamp_build.book.sources import BUILD_FOLDER
+from bootcamp_build.book.sources import BUILD_FOLDER, find_root
 from bootcamp_build.checking import check as check
 from bootcamp_build.ci.workflow import workflow_files
 from bootcamp_build.containers.images import Images
@@ -20,14 +20,17 @@ from bootcamp_build.diagnostics import UsageError
 from bootcamp_build.engines import BuildOptions
 from bootcamp_build.export.archive import ENDING, write_archive
 from bootcamp_build.files import sync
-from bootcamp_build.run.plan import RunOptions
+from bootcamp_build.locks import locked
+from bootcamp_build.observer import QUIET
+from bootcamp_build.observer import Observer as Observer
+from bootcamp_build.run.options import RunOptions
 from bootcamp_build.run.report import Report
 from bootcamp_build.run.session import Step
 from bootcamp_build.run.store import Store
 from bootcamp_build.run.tickets import Tickets
 from bootcamp_build.site import jupyter_book
-from bootcamp_build.steps import QUIET, Course
-from bootcamp_build.steps import Observer as Observer
+from bootcamp_build.steps import Course
+from bootcamp_build.unchanged import Recorder
 
 _DEFAULTS, _PLAIN_BUILD = RunOptions(), BuildOptions()
 
@@ -42,7 +45,8 @@ def build(
     observer: Observer = QUIET,
 ) -> Report | None:
     """Render, check, run, and write the container files and the site. The site always has every lab."""
-    with steps.locked(root, observer) as root:
+    with locked(root, observer) as root:
+        observer = recorder = Recorder(root, labs, options, with_site, observer)
         course = steps.read(root, observer, links_must_work=True, all_rules=True)
         if with_site:
             jupyter_book.require()
@@ -54,11 +58,13 @@ def build(
         steps.write_containers(course, observer)
         if with_site:
             steps.write_site(course, observer)
+        if session and report:
+            recorder.save(report, session.host, session.needs)
         return report
 
 
 def render(root: Path, labs: Sequence[str] = (), *, observer: Observer = QUIET) -> None:
-    with steps.locked(root, observer) as root:
+    with locked(root, observer) as root:
         steps.write_editions(steps.read(root, observer), labs, observer)
 
 
@@ -66,7 +72,7 @@ def run(
     root: Path, targets: Sequence[str] = (), options: RunOptions = _DEFAULTS, *, observer: Observer = QUIET
 ) -> Report:
     """`targets` are labs or lessons."""
-    with steps.locked(root, observer) as root:
+    with locked(root, observer) as root:
         course = steps.read(root, observer)
         session = steps.session_for(course, targets, options, observer)
         steps.write_editions(course, targets, observer)
@@ -86,7 +92,7 @@ def containers(
     root: Path, *, engine: str | None = None, options: BuildOptions = _PLAIN_BUILD, observer: Observer = QUIET
 ) -> None:
     """With an `engine`, also build and smoke-test each environment's image."""
-    with steps.locked(root, observer) as root:
+    with locked(root, observer) as root:
         course = steps.read(root, observer)
         steps.write_containers(course, observer)
         for name in course.book.environments if engine else ():
@@ -95,7 +101,7 @@ def containers(
 
 def data(root: Path, *, observer: Observer = QUIET) -> None:
     """Fetch every data set, for machines that have no network."""
-    with steps.locked(root, observer) as root:
+    with locked(root, observer) as root:
         store = DataStore(book := load(root), observer.progress)
         store.fetch(book.config.data)
         steps.link_data(book)
@@ -109,7 +115,7 @@ def export(
     """An archive of just these labs. With `solutions`, a second one beside it. Returns the first's path."""
     if to and not to.name.endswith(ENDING):
         raise UsageError(f"an export is a {ENDING} archive; end the name {to.name} with that")
-    with steps.locked(root, observer) as root:
+    with locked(root, observer) as root:
         whole = steps.read(root, observer, links_must_work=True)
         book = whole.book.only(select_labs(whole.book, labs))
         course = Course.of(book, whole.editions["solutions"])
@@ -129,19 +135,19 @@ def export(
 
 
 def site(root: Path, *, observer: Observer = QUIET) -> None:
-    with steps.locked(root, observer) as root:
+    with locked(root, observer) as root:
         steps.write_site(steps.read(root, observer, links_must_work=True), observer)
 
 
 def ci(root: Path, *, gitlab: bool = False, observer: Observer = QUIET) -> None:
-    with steps.locked(root, observer) as root:
+    with locked(root, observer) as root:
         files = workflow_files(load(root), gitlab)
         observer.wrote(sync(root, files, steps.ledger(root / BUILD_FOLDER, "ci"), owns=lambda name: False))
 
 
 def prune(root: Path, *, everything: bool = False, observer: Observer = QUIET) -> None:
     """Remove kept working folders, and cached results but each lesson's latest (or those too)."""
-    with steps.locked(root, observer) as root:
+    with locked(root, observer) as root:
         keep = set[str]()
         if not everything:
             book = load(root)

@@ -1,29 +1,25 @@
 """The steps that the commands in `pipeline` share. Here the products meet."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from bootcamp_build.book import reference
-from bootcamp_build.book.load import find_root, load
+from bootcamp_build.book.load import load
 from bootcamp_build.book.model import Book, Edition, Workspace, needs_of
-from bootcamp_build.book.results import LessonResult
 from bootcamp_build.book.selection import select_labs
-from bootcamp_build.book.sources import BUILD_FOLDER
 from bootcamp_build.check import leaks, links, notebooks, rules
 from bootcamp_build.containers.context import context_files
 from bootcamp_build.containers.images import Images
 from bootcamp_build.data.store import DataStore
 from bootcamp_build.diagnostics import CheckError, Diagnostic, MachineError
 from bootcamp_build.engines import BuildOptions, Image
-from bootcamp_build.files import Files, Written, sync, write_atomically
+from bootcamp_build.files import Files, sync, write_atomically
+from bootcamp_build.locks import locked
+from bootcamp_build.observer import QUIET, Observer, showing_progress
 from bootcamp_build.render import workspace
 from bootcamp_build.run.executed import current_executions, executed_files
-from bootcamp_build.run.plan import RunOptions
+from bootcamp_build.run.options import RunOptions
 from bootcamp_build.run.record import recorded
 from bootcamp_build.run.report import Report
 from bootcamp_build.run.session import Session
@@ -32,26 +28,6 @@ from bootcamp_build.site import jupyter_book
 from bootcamp_build.site.pages import site_source
 
 _EDITION_FOLDERS: dict[Edition, str] = {"attendee": "workspace", "solutions": "solutions"}
-
-
-class Observer:
-    """Is told what a build does. This one keeps quiet; override what you want to hear."""
-
-    def note(self, message: str) -> None: ...
-
-    def warned(self, warning: Diagnostic) -> None: ...
-
-    def wrote(self, written: Written) -> None: ...
-
-    def progress(self, name: str, state: str) -> None:
-        """`state` is empty once the job has ended."""
-
-    def finished(self, result: LessonResult) -> None: ...
-
-    def reported(self, report: Report) -> None: ...
-
-
-QUIET = Observer()
 
 
 @dataclass(frozen=True)
@@ -84,38 +60,6 @@ class Course:
         wanted = links.with_linked_labs(self.editions["solutions"], lab_ids)
         is_whole = all(lab.id in wanted for lab in self.book.labs)
         return self.editions[edition] if is_whole else workspace.render(self.book.only(wanted), edition, self.whole)
-
-
-@contextmanager
-def locked(start: Path, observer: Observer) -> Iterator[Path]:
-    root = find_root(start)
-    (root / BUILD_FOLDER).mkdir(exist_ok=True)
-    with holding(root / BUILD_FOLDER / ".state" / "lock", "build of this book", observer):
-        yield root
-
-
-@contextmanager
-def holding(path: Path, rival: str, observer: Observer) -> Iterator[None]:
-    """One thread may take a lock that it already holds."""
-    lock = FileLock(path, is_singleton=True)
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        observer.note(f"Waiting for another {rival} to end")
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-@contextmanager
-def showing_progress(name: str, observer: Observer) -> Iterator[Callable[[str], None]]:
-    """Gives a function to tell the job's state to, and ends the job however the block does."""
-    try:
-        yield partial(observer.progress, name)
-    finally:
-        observer.progress(name, "")
 
 
 def read(root: Path, observer: Observer, links_must_work: bool = False, all_rules: bool = False) -> Course:

@@ -13,9 +13,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from bootcamp_build import steps
-from bootcamp_build.book.load import find_root, load
+from bootcamp_build.book.load import load
 from bootcamp_build.book.model import Book
 from bootcamp_build.book.selection import select_lessons
+from bootcamp_build.book.sources import find_root
 from bootcamp_build.classroom import handouts, kubernetes, servers, workspaces
 from bootcamp_build.classroom.handouts import Card
 from bootcamp_build.classroom.placement import Placement, environment_of
@@ -27,8 +28,10 @@ from bootcamp_build.data.store import DataStore
 from bootcamp_build.diagnostics import BootcampError, MachineError, UsageError, choices
 from bootcamp_build.doctor.on_node import watched_test
 from bootcamp_build.files import Files, Private, write_atomically
+from bootcamp_build.locks import holding, locked
+from bootcamp_build.observer import QUIET, Observer, showing_progress
 from bootcamp_build.render.workspace import cluster_settings
-from bootcamp_build.steps import QUIET, Course, Observer
+from bootcamp_build.steps import Course
 
 _AS_BEFORE = SeatOptions()
 _QUEUE_SECONDS = 15
@@ -38,7 +41,7 @@ def launch(
     root: Path, options: SeatOptions = _AS_BEFORE, *, open_browser: bool = False, observer: Observer = QUIET
 ) -> None:
     """Serve _build/workspace to one person, until interrupted or shut down from JupyterLab's menu."""
-    with steps.locked(root, observer) as root:
+    with locked(root, observer) as root:
         course = steps.read(root, observer)
         placement = _placement(course, options, observer)
         steps.write_editions(course, (), observer)
@@ -47,7 +50,7 @@ def launch(
     try:
         order = placement.order(course.book.build_dir / "workspace", token, options.port or 0)
         order = order if placement.script else replace(order, parent=os.getpid())
-        with steps.showing_progress("JupyterLab", observer) as tell:
+        with showing_progress("JupyterLab", observer) as tell:
             seen = servers.start({folder: order}, placement.script, tell)[folder]
         if seen.state != "up":
             raise MachineError(f"JupyterLab did not start: {servers.failure(folder, seen)}")
@@ -154,7 +157,7 @@ def _room(start: Path, observer: Observer, is_new: bool = False) -> Iterator[tup
     if not is_new and not Class.read(room.folder).seats:
         raise UsageError("there is no class yet; start one with `bootcamp class up ROSTER`, or with --seats N")
     room.make()
-    with steps.holding(room.folder / "lock", "command on this class", observer):
+    with holding(room.folder / "lock", "command on this class", observer):
         room.check_machine()
         yield room, Class.read(room.folder)
 
@@ -165,7 +168,7 @@ def _placement(course: Course, options: SeatOptions, observer: Observer, with_st
     if options.container and with_start:
         image = steps.image_for(course, environment_of(book, options), options.container, observer)
     if not all(map(store.is_intact, book.data_names)):
-        with steps.locked(book.root, observer):
+        with locked(book.root, observer):
             store.fetch(book.data_names)
     return placement.inside(image, list(map(store.folder_of, book.data_names))) if image else placement
 
@@ -199,7 +202,7 @@ def _start(room: Room, placement: Placement, ports: Mapping[Seat, int], observer
     }
     if orders and not placement.script:
         room.claim()
-    with steps.showing_progress("seats", observer) as tell:
+    with showing_progress("seats", observer) as tell:
         looks = servers.start(orders, placement.script, tell, _QUEUE_SECONDS)
     failed = {folder: seen for folder, seen in looks.items() if seen.state in ("down", "starting")}
     return [f"{folder.name}: {servers.failure(folder, seen)}" for folder, seen in failed.items()]

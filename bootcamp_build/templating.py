@@ -6,8 +6,6 @@ import re
 import shlex
 import traceback
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
-from pathlib import Path
 from types import FrameType
 from typing import Any
 from urllib.parse import quote
@@ -16,29 +14,15 @@ import jinja2
 import jinja2.ext
 from jinja2.lexer import Token, TokenStream
 
-from bootcamp_build import markdown
+from bootcamp_build import quoting
 from bootcamp_build.diagnostics import Diagnostic, SourceError, did_you_mean
+from bootcamp_build.packaged import TEMPLATE_FOLDERS, packaged_templates
 from bootcamp_build.template_cache import compiled_templates
 from bootcamp_build.template_limits import MAX_CHARACTERS, LimitedEnvironment
-
-TEMPLATE_FOLDERS = ("templates", "containers")
 
 # Unicode noncharacters, which no real text holds.
 _LINE_MARK = re.compile("\ufdd0(\\d+)\ufdd1")
 _INLINE = "<inline>"
-
-
-def packaged_root() -> Path:
-    """A wheel carries the templates and the course inside the package; a checkout has them beside it."""
-    package = Path(__file__).parent
-    return package / "bundled" if (package / "bundled" / "templates").is_dir() else package.parent
-
-
-@cache
-def packaged_templates() -> dict[str, str]:
-    root = packaged_root()
-    found = (path for folder in TEMPLATE_FOLDERS for path in (root / folder).rglob("*.j2"))
-    return {path.relative_to(root).as_posix(): path.read_text(encoding="utf-8") for path in found}
 
 
 def current_line() -> int:
@@ -85,8 +69,8 @@ class Templates:
             keep_trailing_newline=True,
         )  # fmt: skip
         self._jinja.filters.update(
-            md=markdown.escape,
-            code=markdown.code_span,
+            md=quoting.escape,
+            code=quoting.code_span,
             url=lambda url: quote(url, safe="/:?#&=%@+,;~"),
             shell=lambda value: shlex.quote(str(value)),
             json=lambda value: json.dumps(value, ensure_ascii=False),

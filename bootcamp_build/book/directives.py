@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from bootcamp_build import markdown
+from bootcamp_build import markdown, quoting
 from bootcamp_build.book.model import Cell, Line
 from bootcamp_build.book.myst import Fence, split_options, trim
 from bootcamp_build.diagnostics import Diagnostic, SourceError, choices, collecting, did_you_mean
@@ -66,7 +66,7 @@ def _directive(fence: Fence, number: int, lines: Sequence[Line], file: str) -> l
 
     name = fence.name
     if name in _CODE:
-        ticks = markdown.fenced("\n".join(text for _, text in body)).partition("\n")[0]
+        ticks = quoting.fenced("\n".join(text for _, text in body)).partition("\n")[0]
         return around(ticks + fence.argument, body, ticks)
     if name == "math":
         return around(f"$${fence.argument}", [line for line in body if line[1].strip()], "$$")

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from bootcamp_build import markdown
+from bootcamp_build import markdown, quoting
 from bootcamp_build.book import languages, snippets
 from bootcamp_build.book.reference import Reference
 from bootcamp_build.book.sources import as_text, clean_name
@@ -63,7 +63,7 @@ class Functions:
         try:
             spans = {"": (0, text.count("\n") + 1)} if not name else snippets.find(text, language)
             if name in spans:
-                return markdown.fenced(snippets.quote(text, spans[name], file, language), language)
+                return quoting.fenced(snippets.quote(text, spans[name], file, language), language)
         except SyntaxError as error:
             return self._note(f"cannot quote from {path}: line {error.lineno}: {error.msg}", "mend that file")
         except SourceError:
@@ -74,7 +74,7 @@ class Functions:
     def measured(self, name: str) -> str:
         recorded = {lesson: figures[name] for lesson, figures in self.reference.lessons.items() if name in figures}
         if self.lesson_name in recorded or len(recorded) == 1:
-            return markdown.escape(recorded.get(self.lesson_name) or next(iter(recorded.values())))
+            return quoting.escape(recorded.get(self.lesson_name) or next(iter(recorded.values())))
         if recorded:
             return self._note(f"'{name}' is claimed by {choices(recorded)}", "give each claim its own name")
         known = (claim for figures in self.reference.lessons.values() for claim in figures)
@@ -83,7 +83,7 @@ class Functions:
         return "*(not yet recorded)*"
 
     def _link(self, name: str, text: str) -> str:
-        return f"[{text or markdown.escape(name)}]({markdown.url_from(self.lesson_name, name)})"
+        return f"[{text or quoting.escape(name)}]({markdown.url_from(self.lesson_name, name)})"
 
     def _missing(self, path: str, problem: str, fix: str, rule: str = "") -> str:
         if path.split("/")[0] in ("", ".."):

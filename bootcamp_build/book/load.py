@@ -10,27 +10,12 @@ from bootcamp_build.book.model import Book, environments_of
 from bootcamp_build.book.schema import BookConfig, LabConfig
 from bootcamp_build.book.sources import Sources, as_text, clean_name
 from bootcamp_build.book.yaml_source import Document
-from bootcamp_build.diagnostics import Diagnostic, SourceError, UsageError, choices, collecting, did_you_mean
-from bootcamp_build.templating import TEMPLATE_FOLDERS, Templates
+from bootcamp_build.diagnostics import Diagnostic, SourceError, choices, collecting, did_you_mean
+from bootcamp_build.packaged import TEMPLATE_FOLDERS
+from bootcamp_build.templating import Templates
 
 # The workspace and the site use these names beside the labs.
 RESERVED_LABS = ("labkit", "data", "containers", "_static", "_images", "_notebooks", "_templates")
-
-
-def root_above(start: Path) -> Path | None:
-    found = (folder / "book.yml" for folder in (start.resolve(), *start.resolve().parents))
-    return next((path.parent for path in found if path.is_symlink() or path.is_file()), None)
-
-
-def find_root(start: Path) -> Path:
-    if root := root_above(start := start.resolve()):
-        return root
-    fix = (
-        "rename book.yaml to book.yml"
-        if (start / "book.yaml").exists()
-        else "go to the book's folder, pass -C DIR, or start one with `bootcamp new book DIR`"
-    )
-    raise UsageError(f"no book.yml in {start} or above it; {fix}")
 
 
 def load(root: Path) -> Book:

@@ -4,9 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from bootcamp_build.book.model import Cell
-
-# What running gave each code cell: its "outputs" and "execution_count".
-CellRun = Mapping[str, Any]
+from bootcamp_build.book.results import CellRun
 
 
 def notebook_of(cells: Iterable[Cell], runs: Mapping[str, CellRun] | None = None) -> dict[str, Any]:

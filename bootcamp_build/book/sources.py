@@ -7,10 +7,12 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
-from bootcamp_build.diagnostics import Diagnostic, SourceError
+from bootcamp_build.diagnostics import Diagnostic, SourceError, UsageError
 from bootcamp_build.files import Executable
+from bootcamp_build.packaged import TEMPLATE_FOLDERS
 
 BUILD_FOLDER = "_build"
+SOURCE_NAMES = ("book.yml", "book.local.yml", "labs", *TEMPLATE_FOLDERS)
 MAX_FILE_BYTES = 100_000_000
 
 _LITTER = re.compile(
@@ -25,6 +27,22 @@ _BYTE_ORDER_MARKS = [
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 ]
+
+
+def root_above(start: Path) -> Path | None:
+    found = (folder / "book.yml" for folder in (start.resolve(), *start.resolve().parents))
+    return next((path.parent for path in found if path.is_symlink() or path.is_file()), None)
+
+
+def find_root(start: Path) -> Path:
+    if root := root_above(start := start.resolve()):
+        return root
+    fix = (
+        "rename book.yaml to book.yml"
+        if (start / "book.yaml").exists()
+        else "go to the book's folder, pass -C DIR, or start one with `bootcamp new book DIR`"
+    )
+    raise UsageError(f"no book.yml in {start} or above it; {fix}")
 
 
 def is_litter(name: str) -> bool:

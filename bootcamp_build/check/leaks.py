@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from bootcamp_build.book.model import Book, Solution, Workspace
-from bootcamp_build.book.notebook import CellRun
+from bootcamp_build.book.results import CellRun
 from bootcamp_build.book.sources import as_text
 from bootcamp_build.diagnostics import Diagnostic, without_colour
 from bootcamp_build.files import Files

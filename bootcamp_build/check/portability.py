@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from bootcamp_build import markdown
+from bootcamp_build import quoting
 from bootcamp_build.book import languages
 from bootcamp_build.book.model import Cell
 from bootcamp_build.diagnostics import Diagnostic
@@ -132,7 +132,7 @@ def _in(cell: Cell, patterns: list[_Pattern]) -> Iterator[Diagnostic]:
             ):
                 continue
             if any(map(line.lower().__contains__, each.hints)) and (found := re.search(each.pattern, line)):
-                what = markdown.code_span(next(filter(None, found.groups())).strip("\"' "))
+                what = quoting.code_span(next(filter(None, found.groups())).strip("\"' "))
                 yield cell.finding(each.problem.format(what), each.fix, each.rule, index)
                 break
 

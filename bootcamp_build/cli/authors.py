@@ -27,7 +27,7 @@ def _parse_levels(context: click.Context, option: click.Parameter, pairs: tuple[
 def check(folder: Path, path: Path | None, style: str, levels: dict[str, str], urls: bool, fix: bool) -> None:
     """Find faults in a book, or in any folder of notebooks. Nothing is executed."""
     from bootcamp_build import checking
-    from bootcamp_build.book.load import root_above
+    from bootcamp_build.book.sources import root_above
     from bootcamp_build.check.formats import formatted
     from bootcamp_build.check.mend import mend
     from bootcamp_build.diagnostics import SourceError

@@ -10,7 +10,7 @@ from bootcamp_build.cli.completion import lab_names
 from bootcamp_build.cli.shared import ENGINES, new_terminal, with_options
 
 if TYPE_CHECKING:
-    from bootcamp_build.run.plan import RunOptions
+    from bootcamp_build.run.options import RunOptions
 
 
 def _parse_params(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
@@ -43,7 +43,7 @@ _run_flags = with_options(
 
 
 def _run_options(require: str | None, **flags: Any) -> "RunOptions":
-    from bootcamp_build.run.plan import RunOptions
+    from bootcamp_build.run.options import RunOptions
 
     return RunOptions(require_full=require == "full", **flags)
 
@@ -56,15 +56,19 @@ def _run_options(require: str | None, **flags: Any) -> "RunOptions":
 @click.pass_obj
 def build(folder: Path, /, labs: tuple[str, ...], no_run: bool, no_site: bool, dry_run: bool, **flags: Any) -> None:
     """Render, check, run, and write the container files and the site."""
-    from bootcamp_build import pipeline
+    from bootcamp_build import unchanged
 
+    options = _run_options(**flags)
     with new_terminal() as terminal:
-        if dry_run:
-            terminal.show_plan(pipeline.dry_run(folder, labs, _run_options(**flags)))
-            return
-        report = pipeline.build(
-            folder, labs, _run_options(**flags), with_run=not no_run, with_site=not no_site, observer=terminal
-        )
+        if dry_run or no_run or not (report := unchanged.replay(folder, labs, options, not no_site, terminal)):
+            from bootcamp_build import pipeline
+
+            if dry_run:
+                terminal.show_plan(pipeline.dry_run(folder, labs, options))
+                return
+            report = pipeline.build(
+                folder, labs, options, with_run=not no_run, with_site=not no_site, observer=terminal
+            )
     sys.exit(report.exit_status if report else 0)
 
 

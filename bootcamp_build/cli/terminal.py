@@ -16,12 +16,13 @@ from bootcamp_build.book.results import LessonResult
 from bootcamp_build.cli import tables
 from bootcamp_build.diagnostics import Diagnostic
 from bootcamp_build.files import Written
-from bootcamp_build.pipeline import Observer
+from bootcamp_build.observer import Observer
 from bootcamp_build.run.report import Report
-from bootcamp_build.run.session import Step
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
+
+    from bootcamp_build.run.session import Step
 
 _ENTRY_POINTS = {"workspace": "start_here.ipynb", "site": "index.html"}
 _CELL_LINES = 15
@@ -110,7 +111,7 @@ class Terminal(Observer):
         if report.shortfall:
             self._err.print(report.shortfall, style="red")
 
-    def show_plan(self, steps: Sequence[Step]) -> None:
+    def show_plan(self, steps: Sequence["Step"]) -> None:
         for step in steps:
             self._out.print(f"{step.action:6} {step.name}{step.tier and f' on tier {step.tier}'}: {step.why}")
             if step.script:

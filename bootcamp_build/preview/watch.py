@@ -6,10 +6,7 @@ from pathlib import Path
 
 import watchfiles
 
-from bootcamp_build.book.sources import is_litter
-from bootcamp_build.templating import TEMPLATE_FOLDERS
-
-_SOURCES = ("book.yml", "book.local.yml", "labs", *TEMPLATE_FOLDERS)
+from bootcamp_build.book.sources import SOURCE_NAMES, is_litter
 
 
 def saves(root: Path) -> Iterator[None]:
@@ -17,7 +14,7 @@ def saves(root: Path) -> Iterator[None]:
 
     def is_source(_: object, path: str) -> bool:
         parts = Path(os.path.relpath(path, root)).parts
-        return bool(parts) and parts[0] in _SOURCES and not any(map(is_litter, parts))
+        return bool(parts) and parts[0] in SOURCE_NAMES and not any(map(is_litter, parts))
 
     changes = watchfiles.watch(
         root, watch_filter=is_source, step=30, rust_timeout=200, yield_on_timeout=True, ignore_permission_denied=True

@@ -4,7 +4,7 @@ import html
 import posixpath
 from dataclasses import replace
 
-from bootcamp_build import markdown
+from bootcamp_build import markdown, quoting
 from bootcamp_build.book import languages
 from bootcamp_build.book.model import START_PAGE, Cell, Page, Workspace
 from bootcamp_build.book.sources import as_text
@@ -26,7 +26,7 @@ def _linked_cell(cell: Cell, page: Page, workspace: Workspace, whole: Workspace 
         path = posixpath.normpath(posixpath.join(posixpath.dirname(page.path), code))
         if path != page.path and (path in workspace.files or path in workspace.outputs):
             # Not as code: JupyterLab colours code like text, so nobody would know to click it.
-            mentions.append((span, f"[{markdown.escape(code)}]({markdown.url_from(page.path, path)})"))
+            mentions.append((span, f"[{quoting.escape(code)}]({markdown.url_from(page.path, path)})"))
     text = markdown.replace(cell.text, mentions)
     text = markdown.rewrite_links(text, lambda link: _for_jupyter(link, page, workspace))
     if whole:
@@ -45,7 +45,7 @@ def _for_jupyter(link: Link, page: Page, workspace: Workspace) -> tuple[Span, st
     if link.embeds:
         return link.retarget(url)
     if target and link.label == "":
-        return link.whole, f"[{markdown.escape(target.title)}]({url})"
+        return link.whole, f"[{quoting.escape(target.title)}]({url})"
     if _downloads(path, workspace):
         attributes = f'class="{DOWNLOAD_CLASS}" download title="{_DOWNLOAD_TIP}"'
         if link.label is not None:
@@ -71,7 +71,7 @@ def _unlinked(link: Link, page: Page, workspace: Workspace, whole: Workspace) ->
     if link.label is None:
         # A definition. With none, its uses would show their brackets.
         return link.retarget(markdown.url_from(page.path, START_PAGE))
-    title = markdown.escape(whole.pages[path].title if path in whole.pages else path)
+    title = quoting.escape(whole.pages[path].title if path in whole.pages else path)
     return link.whole, f"{link.label or title} (not included here)"
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from bootcamp_build import markdown
+from bootcamp_build import markdown, quoting
 from bootcamp_build.book import directives, lessons, myst
 from bootcamp_build.book.model import GUIDE_PAGE, START_PAGE, Book, Cell, Edition, Lab, Lesson, Page
 from bootcamp_build.labkit.jupyter import tier_line
@@ -82,7 +82,7 @@ def _lesson_page(
 
 
 def _title_cell(title: str, file: str) -> Cell:
-    return Cell.of("markdown", file, f"# {markdown.escape(title)}", "bootcamp-title")
+    return Cell.of("markdown", file, f"# {quoting.escape(title)}", "bootcamp-title")
 
 
 def _setup_cell(book: Book, lab: Lab, lesson: Lesson) -> Cell:
@@ -123,7 +123,7 @@ def _with_setup(cells: list[Cell], setup: Cell) -> list[Cell]:
 def _limited_to_tiers(cell: Cell) -> Cell:
     if not cell.tiers or cell.kind == "raw":
         return cell
-    note = f"*On tier {markdown.escape(' or '.join(cell.tiers))} only:*"
+    note = f"*On tier {quoting.escape(' or '.join(cell.tiers))} only:*"
     added = [tier_line(cell.tiers)] if cell.kind == "code" else [note, ""]
     lines = myst.trim(cell.lines)
     return replace(cell, lines=(*((cell.source_line(), text) for text in added), *lines))

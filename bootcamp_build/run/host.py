@@ -8,10 +8,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from bootcamp_build.book.model import Lesson, needs_of
-from bootcamp_build.book.schema import Needs
 from bootcamp_build.engines import Image
 from bootcamp_build.labkit.machine import Machine, cpu_model, detect, find_tool
+from bootcamp_build.labkit.tiers import Needs
 
 _REPORTED_PACKAGES = ("torch", "torchao", "triton", "tensorflow", "jax", "cupy", "numpy", "ipykernel")
 _FROM_THE_DRIVER = frozenset({"nvidia-smi"})
@@ -35,8 +34,8 @@ class Host:
     image: Image | None = None
 
     @classmethod
-    def detect(cls, lessons: Sequence[Lesson], runner: str, settings: Mapping[str, Any]) -> Self:
-        machine = detect(needs_of(lessons))
+    def detect(cls, needs: Sequence[Needs], runner: str, settings: Mapping[str, Any]) -> Self:
+        machine = detect(needs)
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         return cls([machine], runner, settings, cpu_model(), cores, _packages(), _identities(machine))
 
@@ -82,8 +81,8 @@ class Host:
 
 def of_the_machine(needs: Needs, is_contained: bool) -> dict[str, Any]:
     """What the machine itself must have, if an image brings the software."""
-    outside = {"tools": sorted(_FROM_THE_DRIVER & set(needs.tools)), "packages": []}
-    return needs.model_dump() | (outside if is_contained else {})
+    outside = {"tools": sorted(_FROM_THE_DRIVER & set(needs["tools"])), "packages": []}
+    return {**needs, **(outside if is_contained else {})}
 
 
 def _packages() -> tuple[str, ...]:

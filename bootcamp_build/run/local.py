@@ -6,14 +6,14 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from itertools import islice
 
-from bootcamp_build.book.model import Book, Lesson
+from bootcamp_build.book.model import Book, Lesson, needs_of
 from bootcamp_build.book.selection import select_runner
 from bootcamp_build.labkit.machine import Gpu
 from bootcamp_build.labkit.tiers import describe_hardware, suitable_gpus
 from bootcamp_build.run import leases, staging
 from bootcamp_build.run.host import Host
 from bootcamp_build.run.jobs import Job
-from bootcamp_build.run.plan import RunOptions
+from bootcamp_build.run.options import RunOptions
 from bootcamp_build.run.staging import Finished, Progress
 from bootcamp_build.run.tickets import Tickets
 from bootcamp_build.run.workers import Nursery, Worker
@@ -25,7 +25,7 @@ _MOST_AT_ONCE = 8
 class LocalRunner:
     def __init__(self, book: Book, lessons: Sequence[Lesson], options: RunOptions, progress: Progress) -> None:
         self._env, self._build_dir, self._progress = select_runner(book, options.runner).env, book.build_dir, progress
-        self.host = Host.detect(lessons, options.runner, self._env)
+        self.host = Host.detect(needs_of(lessons), options.runner, self._env)
         self._at_once = options.jobs or min(self.host.cores, _MOST_AT_ONCE)
 
     def script(self, job: Job) -> str:

@@ -5,26 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bootcamp_build.book import yaml_source
-from bootcamp_build.book.model import Edition, Lesson
+from bootcamp_build.book.model import Lesson
 from bootcamp_build.book.schema import Tier, plain_value
 from bootcamp_build.diagnostics import UsageError, choices, did_you_mean
 from bootcamp_build.labkit.machine import Machine
 from bootcamp_build.labkit.tiers import first_fit, why_not
-
-
-@dataclass(frozen=True)
-class RunOptions:
-    """The flags of `bootcamp run`. A parameter given as text is read as YAML, unless its default is text."""
-
-    jobs: int | None = None
-    params: Mapping[str, Any] = field(default_factory=dict)
-    force: bool = False
-    tier: str | None = None
-    require_full: bool = False
-    edition: Edition = "solutions"
-    record: bool = False
-    runner: str = "local"
-    container: str | None = None
+from bootcamp_build.run.options import RunOptions as RunOptions
 
 
 @dataclass(frozen=True)

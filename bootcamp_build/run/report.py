@@ -4,15 +4,16 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from bootcamp_build import markdown
+from bootcamp_build import quoting
 from bootcamp_build.book.results import LessonResult
-from bootcamp_build.files import Files, to_json
+from bootcamp_build.files import Files, to_json, write_atomically
 
 _FAILURE_FIELDS = ("source", "line", "cell", "output", "folder")
-_NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+_NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,10 @@ class Report:
             "summary.md": self._markdown().encode(errors="replace"),
         }
 
+    def write(self, folder: Path) -> None:
+        for name, data in self.files().items():
+            write_atomically(folder / name, data)
+
     def _junit(self) -> bytes:
         # JUnit has no word for "reduced", and it must not look like a pass.
         short = "failure" if self.require_full else "skipped"
@@ -79,6 +84,6 @@ class Report:
             place = f"{lesson.source}:{lesson.line}: " if lesson.source else ""
             notes = "; ".join(filter(None, [place + lesson.reason, *lesson.warnings]))
             rows.append([lesson.id, lesson.status, lesson.tier or "", f"{lesson.seconds:.1f}", lesson.hardware, notes])
-        lines = ["| " + " | ".join(map(markdown.escape, row)) + " |" for row in rows]
+        lines = ["| " + " | ".join(map(quoting.escape, row)) + " |" for row in rows]
         heading = "; ".join(filter(None, [self.totals, self.shortfall]))
         return "\n".join([f"### Lessons: {heading}", "", lines[0], "|---" * len(rows[0]) + "|", *lines[1:], ""])

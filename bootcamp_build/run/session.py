@@ -8,16 +8,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
-from bootcamp_build.book.model import Book, Edition, Lesson, Workspace
+from bootcamp_build.book.model import Book, Edition, Lesson, Workspace, needs_of
 from bootcamp_build.book.results import Execution, LessonResult
 from bootcamp_build.book.selection import select_lessons, select_runner
 from bootcamp_build.engines import Image
-from bootcamp_build.files import write_atomically
 from bootcamp_build.labkit.slurm.commands import SlurmError
 from bootcamp_build.run import verdict
 from bootcamp_build.run.jobs import Job, Sources
 from bootcamp_build.run.local import LocalRunner
-from bootcamp_build.run.plan import Planned, RunOptions, plan
+from bootcamp_build.run.options import RunOptions
+from bootcamp_build.run.plan import Planned, plan
 from bootcamp_build.run.record import unclaimed_figures
 from bootcamp_build.run.report import Report
 from bootcamp_build.run.slurm import SlurmRunner
@@ -59,12 +59,12 @@ class Session:
         is_dry: bool = False,
     ) -> None:
         lessons = select_lessons(book, targets)
-        self._book, self._options, self._progress = book, options, progress
+        self._book, self._options, self._progress, self.needs = book, options, progress, needs_of(lessons)
         self._runner = _runner(book, lessons, options, progress, is_dry)
         self._store, self._data, host = Store(book.build_dir), data, self._runner.host
         inside = {environment: host.inside(image) for environment, image in images.items()}
         self._hosts = {lab.id: inside.get(lab.environment, host) for lab in book.labs}
-        self._host = self._hosts[lessons[0].lab_id] if lessons else host
+        self.host = self._hosts[lessons[0].lab_id] if lessons else host
         self._sources = {edition: Sources(book, workspace, edition) for edition, workspace in editions.items()}
         self._pages = editions["solutions"].pages
         self._plan = plan(lessons, {lab: host.machines for lab, host in self._hosts.items()}, options)
@@ -189,9 +189,8 @@ class Session:
         )
 
     def _write_report(self) -> Report:
-        report = Report(self._host.for_report(), list(map(self._result, self._plan)), self._options.require_full)
-        for name, data in report.files().items():
-            write_atomically(self._book.build_dir / name, data)
+        report = Report(self.host.for_report(), list(map(self._result, self._plan)), self._options.require_full)
+        report.write(self._book.build_dir)
         return report
 
 

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from bootcamp_build import own_python
-from bootcamp_build.book.model import Book, Lesson
+from bootcamp_build.book.model import Book, Lesson, needs_of
 from bootcamp_build.diagnostics import MachineError
 from bootcamp_build.files import digest
 from bootcamp_build.labkit.slurm import commands, nodes, script, survey
@@ -21,7 +21,7 @@ from bootcamp_build.labkit.tiers import fitting
 from bootcamp_build.run import staging
 from bootcamp_build.run.host import Host, of_the_machine
 from bootcamp_build.run.jobs import Job
-from bootcamp_build.run.plan import RunOptions
+from bootcamp_build.run.options import RunOptions
 from bootcamp_build.run.staging import Finished, Progress
 from bootcamp_build.run.tickets import Ticket, Tickets
 from bootcamp_build.run.worker.protocol import PROGRESS, Receipt
@@ -55,7 +55,7 @@ class SlurmRunner:
         self._surveys = book.build_dir / ".state" / "survey"
         if options.force and not is_dry:
             survey.forget(self._surveys)
-        needs = [of_the_machine(tier.needs, bool(options.container)) for lesson in lessons for tier in lesson.tiers]
+        needs = [of_the_machine(each, bool(options.container)) for each in needs_of(lessons)]
         with self._asking("cluster"):
             tell = partial(progress, "cluster")
             found = commands.patiently(lambda: nodes.partition(self._settings), tell, _FIRST_CONTACT_SECONDS)
@@ -68,7 +68,7 @@ class SlurmRunner:
     def script(self, job: Job) -> str:
         """Raises `SlurmError` if the partition cannot take the job."""
         needs, minutes = job.tier.needs, math.ceil(job.planned.lesson.front.timeout / 60)
-        kind = fitting(of_the_machine(needs, bool(job.host.image)), self._partition.kinds)
+        kind = fitting(of_the_machine(needs.model_dump(), bool(job.host.image)), self._partition.kinds)
         assert kind
         minutes = max(minutes, min(minutes + _SPARE_MINUTES, self._partition.most_minutes or 10**9))
         # A claim may be a timing, which a neighbour on the same GPU would disturb.
@@ -156,7 +156,7 @@ class SlurmRunner:
         ticket = Ticket(commands.unique_name(f"bootcamp-{job.name}"), self._work(job))
         folder = self._folder(job, ticket.name)
         shutil.rmtree(folder.parent, ignore_errors=True)
-        needs = of_the_machine(job.tier.needs, bool(job.host.image))
+        needs = of_the_machine(job.tier.needs.model_dump(), bool(job.host.image))
         needs["tools"] = [*needs["tools"], *filter(None, [self._options.container])]
         # The script sets the runner's variables, but they would stop at a container's wall.
         staging.stage(job, folder, self._runner.env if job.host.image else {}, needs=needs)

@@ -7,7 +7,8 @@ from bootcamp_build.book.load import RESERVED_LABS
 from bootcamp_build.book.sources import Sources
 from bootcamp_build.diagnostics import UsageError
 from bootcamp_build.files import Files
-from bootcamp_build.templating import Templates, packaged_root
+from bootcamp_build.packaged import packaged_root
+from bootcamp_build.templating import Templates
 
 COURSES = ("gpu-bootcamp",)
 

@@ -1,8 +1,7 @@
 """Which of an execution's outputs the site may show. They come from the solutions edition."""
 
 from bootcamp_build.book.model import Page
-from bootcamp_build.book.notebook import CellRun
-from bootcamp_build.book.results import Execution
+from bootcamp_build.book.results import CellRun, Execution
 
 _FAILED_HERE = {"output_type": "stream", "name": "stderr", "text": "The run failed at this cell.\n"}
 

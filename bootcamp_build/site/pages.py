@@ -8,11 +8,11 @@ import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from bootcamp_build import markdown
+from bootcamp_build import markdown, quoting
 from bootcamp_build.book import languages
 from bootcamp_build.book.model import GUIDE_PAGE, Book, Cell, Page, Workspace
-from bootcamp_build.book.notebook import CellRun, notebook_of
-from bootcamp_build.book.results import Execution
+from bootcamp_build.book.notebook import notebook_of
+from bootcamp_build.book.results import CellRun, Execution
 from bootcamp_build.book.sources import decode
 from bootcamp_build.files import Executable, Files, to_json
 from bootcamp_build.site import outputs, status
@@ -114,7 +114,7 @@ def _file_page(book: Book, path: str, links: SiteLinks) -> bytes:
             lab=lab,
             lab_url=links.url_of(lab.readme, path) if lab else None,
             download=markdown.url_from(path, path),
-            listing=None if text is None else markdown.fenced(text, languages.of_file(path, text)),
+            listing=None if text is None else quoting.fenced(text, languages.of_file(path, text)),
             entries={posixpath.relpath(each, path): links.url_of(each, path) for each in links.contents_of(path)},
         )
     )

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from support import BookFolder, cell, front
 
-from bootcamp_build import markdown, pipeline
+from bootcamp_build import markdown, pipeline, quoting
 
 CONFIG = """\
 title: Course
@@ -120,4 +120,4 @@ def test_rendering_one_lab_leaves_no_link_to_an_absent_one_and_drops_none(course
 @settings(derandomize=True, max_examples=300, database=None)
 @given(st.text("ab1 *_`[]()<>&|#!\\~$-.+\n", min_size=1))
 def test_users_text_stays_text(text):
-    assert markdown.plain(markdown.escape(text)) == " ".join(text.split())
+    assert markdown.plain(quoting.escape(text)) == " ".join(text.split())

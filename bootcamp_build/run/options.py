@@ -1,0 +1,23 @@
+"""What a run is asked to do."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from bootcamp_build.book.model import Edition
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """The flags of `bootcamp run`. A parameter given as text is read as YAML, unless its default is text."""
+
+    jobs: int | None = None
+    params: Mapping[str, Any] = field(default_factory=dict)
+    force: bool = False
+    tier: str | None = None
+    require_full: bool = False
+    edition: "Edition" = "solutions"
+    record: bool = False
+    runner: str = "local"
+    container: str | None = None
