@@ -30,7 +30,8 @@ def _ours(book: Path, words: str, remove: str = "") -> Contender:
 
 
 def _peer(folder: Path, words: str, remove: str = "") -> Contender:
-    return Contender(words, words.split(), folder, remove)
+    # Their kernels listen on TCP, and now and then two choose the same port.
+    return Contender(words, words.split(), folder, remove, attempts=3)
 
 
 def _both(folder: Path, course: dict[str, list[work.Cell]]) -> tuple[Path, Path]:

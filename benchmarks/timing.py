@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
@@ -14,15 +15,23 @@ from statistics import median
 _HIDDEN = Path(__file__).with_name("hidden")
 
 
+class RunError(Exception):
+    """A contender's command failed."""
+
+
 @dataclass
 class Contender:
-    """Before each run, what matches `remove` in its folder is deleted. `afterwards` is run, but not timed."""
+    """Before each run, what matches `remove` in its folder is deleted. `afterwards` is run, but not timed.
+
+    A run that fails is thrown away and tried again, up to `attempts` in all.
+    """
 
     name: str
     command: Sequence[str]
     folder: Path
     remove: str = ""
     afterwards: Sequence[str] = ()
+    attempts: int = 1
     runs: list[float] = field(default_factory=list)
     megabytes: float = 0
 
@@ -31,6 +40,12 @@ class Contender:
         return median(self.runs)
 
     def run(self) -> float:
+        for _ in range(self.attempts - 1):
+            with suppress(RunError):
+                return self._run_once()
+        return self._run_once()
+
+    def _run_once(self) -> float:
         for path in self.folder.glob(self.remove) if self.remove else ():
             shutil.rmtree(path) if path.is_dir() else path.unlink()
         started = time.perf_counter()
@@ -61,5 +76,5 @@ def _finish(command: Sequence[str], folder: Path) -> float:
         _, process.returncode, usage = os.wait4(process.pid, 0)
         if process.returncode:
             log.seek(0)
-            sys.exit(f"{' '.join(command[:4])} failed:\n{log.read()[-3000:]}")
+            raise RunError(f"{' '.join(command[:4])} failed:\n{log.read()[-3000:]}")
     return usage.ru_maxrss / 1024

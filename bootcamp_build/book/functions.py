@@ -11,6 +11,7 @@ from bootcamp_build.book.reference import Reference
 from bootcamp_build.book.sources import as_text, clean_name
 from bootcamp_build.diagnostics import Diagnostic, SourceError, choices, did_you_mean
 from bootcamp_build.files import Files
+from bootcamp_build.labkit.claims import format_figure
 from bootcamp_build.templating import current_line
 
 
@@ -71,10 +72,11 @@ class Functions:
         fix = did_you_mean(name, spans, f"it has {choices(spans)}")
         return self._note(f"{path} has no function, class or marked region '{name}'", fix)
 
-    def measured(self, name: str) -> str:
+    def measured(self, name: str, hardware: bool = True) -> str:
         recorded = {lesson: figures[name] for lesson, figures in self.reference.lessons.items() if name in figures}
         if self.lesson_name in recorded or len(recorded) == 1:
-            return quoting.escape(recorded.get(self.lesson_name) or next(iter(recorded.values())))
+            figure = recorded.get(self.lesson_name) or next(iter(recorded.values()))
+            return quoting.escape(figure if hardware else format_figure(figure.value, figure.unit))
         if recorded:
             return self._note(f"'{name}' is claimed by {choices(recorded)}", "give each claim its own name")
         known = (claim for figures in self.reference.lessons.values() for claim in figures)

@@ -10,6 +10,8 @@ TIER_VARIABLE = "LABKIT_TIER"
 CLAIMS_VARIABLE = "LABKIT_CLAIMS"
 HEADLESS_VARIABLE = "LABKIT_HEADLESS"
 
+_WIDEST_LINE = 88
+
 
 def claim(
     name: str,
@@ -37,7 +39,8 @@ def claim(
         remark = f"  (expected {bounds} on tier {' or '.join(tiers or ())}; not checked on other tiers)"
     else:
         remark = f"  (as expected: {bounds})" if within else f"  (the text expects {bounds}; this run differs)"
-    print(f"{name}: {format_figure(figure, unit)}{remark}")
+    shown = f"{name}: {format_figure(figure, unit)}"
+    print(shown + ("\n" if remark and len(shown + remark) > _WIDEST_LINE else "") + remark)
 
     # The runner judges the claim. Raising here could be caught, or lost in a child process.
     if path := os.environ.get(CLAIMS_VARIABLE):

@@ -1,6 +1,7 @@
 """This repository's own book, on its CPU tiers."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -32,7 +33,7 @@ def test_each_lesson_runs(tmp_path):
         needs_no_gpu = result["id"] == "lab2/01_formats"
         assert (result["status"], result["tier"]) == (("passed", "full") if needs_no_gpu else ("reduced", "cpu"))
         assert (result["reason"].startswith("omits "), result["warnings"]) == (not needs_no_gpu, [])
-        assert b"<img" in book.tree("site")[f"{result['id']}.html"]
+        assert re.search(r"<img alt=\"[^\"]*\\.png\"", (book.build / f"site/{result['id']}.html").read_text())
     if IS_THOROUGH:
         book("run", "lab1", "lab2", "--edition", "attendee")
         assert all(result["checks_proven"] for result in book.report()["lessons"])

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import time
 from pathlib import Path
 from typing import Any
@@ -71,7 +72,7 @@ class _Client(PapermillNotebookClient):  # type: ignore[misc]
         started = time.monotonic()
         self._deadline = started + self._request.timeout
         for index, cell in enumerate(self.nb.cells):
-            (self._folder / PROGRESS).write_text(str(index))
+            self._note_progress(index)
             self._error = None
             try:
                 self.execute_cell(cell, index)
@@ -80,6 +81,11 @@ class _Client(PapermillNotebookClient):  # type: ignore[misc]
                 self._note(cell)
             if self._error and not self._request.keep_going and "raises-exception" not in cell.metadata.get("tags", ()):
                 break
+
+    def _note_progress(self, index: int) -> None:
+        # Over the last, which is never longer: emptying a file first makes some file systems wait for the disk.
+        with open(os.open(self._folder / PROGRESS, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
+            file.write(str(index).encode())
 
     def _note_reply(self, execute_reply: dict[str, Any], **_: Any) -> None:
         reply = execute_reply["content"]

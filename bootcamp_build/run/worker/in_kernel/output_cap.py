@@ -52,7 +52,7 @@ class _CappedStream:
         if (held := self._written - HEAD_CHARACTERS) > 0:
             tail = self.recent()[-held:]
             self._write(f"[bootcamp: {held - len(tail):,} characters omitted; the end follows]\n{tail}")
-        self._flush()
+            self._flush()
         self._tail.clear()
         self._tail_size = self._written = 0
 
