@@ -33,7 +33,8 @@ def test_each_lesson_runs(tmp_path):
         needs_no_gpu = result["id"] == "lab2/01_formats"
         assert (result["status"], result["tier"]) == (("passed", "full") if needs_no_gpu else ("reduced", "cpu"))
         assert (result["reason"].startswith("omits "), result["warnings"]) == (not needs_no_gpu, [])
-        assert re.search(r"<img alt=\"[^\"]*\\.png\"", (book.build / f"site/{result['id']}.html").read_text())
+        # A picture that a cell drew has its file's name for alt text.
+        assert re.search(r'<img alt="[^"]*\.png"', (book.build / f"site/{result['id']}.html").read_text())
     if IS_THOROUGH:
         book("run", "lab1", "lab2", "--edition", "attendee")
         assert all(result["checks_proven"] for result in book.report()["lessons"])
