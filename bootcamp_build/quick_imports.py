@@ -7,11 +7,14 @@ from contextlib import contextmanager
 
 # jsonschema builds grammars with these if JupyterLab has installed them, for formats that no notebook uses.
 _UNUSED_FORMATS = ("rfc3987_syntax", "isoduration", "webcolors", "uri_template", "fqdn", "rfc3986_validator")
+# Papermill would store notebooks with these. pyarrow also starts threads, and a process that forks must have none.
+_UNUSED_STORES = ("pyarrow", "boto3", "azure", "gcsfs", "github")
 
 
 @contextmanager
 def quickly() -> Iterator[None]:
-    hidden, was_collecting = [name for name in _UNUSED_FORMATS if name not in sys.modules], gc.isenabled()
+    hidden = [name for name in (*_UNUSED_FORMATS, *_UNUSED_STORES) if name not in sys.modules]
+    was_collecting = gc.isenabled()
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     # Nothing that is imported becomes garbage, and looking for it takes a fifth of the time.
     gc.disable()
