@@ -76,7 +76,7 @@ def site(folder: Path) -> Case:
 
 def start(folder: Path) -> Case:
     peer = Contender('python -c "import click"', ["python", "-c", "import click"], folder)
-    return Case("start", 1.5, [_ours(folder, "--help"), peer], rounds=21)
+    return Case("start", 1.5, [_ours(folder, "--help"), peer], rounds=101)
 
 
 def _growth(words: str) -> Callable[[Path], Case]:

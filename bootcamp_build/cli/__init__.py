@@ -1,16 +1,21 @@
 """The `bootcamp` command. It imports the pipeline only when a command runs, so that --help is quick."""
 
+from __future__ import annotations
+
 import errno
 import gc
 import signal
 import sys
-from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
 from bootcamp_build import __version__
 from bootcamp_build.cli import authors, builders, teachers
+from bootcamp_build.cli.shared import AsPath
+
+if TYPE_CHECKING:
+    from pathlib import Path
 
 # Kept here, since a library may swallow the interrupt and raise one of its own.
 _signals: list[int] = [signal.SIGINT]
@@ -63,11 +68,11 @@ def _fail(message: str, status: int) -> NoReturn:
     sys.exit(status)
 
 
-@click.group(cls=_Bootcamp, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_Bootcamp, context_settings={"help_option_names": ["-h", "--help"], "terminal_width": 80})
 @click.option(
     "-C",
     "folder",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    type=AsPath(exists=True, file_okay=False),
     default=".",
     help="The book's folder. By default, book.yml is looked for from here upward.",
 )

@@ -1,14 +1,17 @@
 """The commands for writing a course."""
 
+from __future__ import annotations
+
 import os
 import sys
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from bootcamp_build.cli.shared import echo_json, new_terminal
+from bootcamp_build.cli.shared import AsPath, echo_json, new_terminal
 
-_FOLDER = click.Path(path_type=Path)
+if TYPE_CHECKING:
+    from pathlib import Path
 
 
 def _parse_levels(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
@@ -18,7 +21,7 @@ def _parse_levels(context: click.Context, option: click.Parameter, pairs: tuple[
 
 
 @click.command()
-@click.argument("path", required=False, type=click.Path(exists=True, path_type=Path))
+@click.argument("path", required=False, type=AsPath(exists=True))
 @click.option("--format", "style", type=click.Choice(["text", "json", "github"]), default="text")
 @click.option("--rule", "levels", multiple=True, metavar="ID=LEVEL", callback=_parse_levels, help="Set a severity.")
 @click.option("--urls", is_flag=True, help="Also try the links to other sites.")
@@ -54,7 +57,7 @@ def new() -> None:
 
 
 @new.command()
-@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@click.argument("folder", metavar="DIR", type=AsPath(file_okay=False))
 @click.option("--from", "course", metavar="COURSE", help="Copy this course, to adapt it: gpu-bootcamp.")
 def book(folder: Path, course: str | None) -> None:
     """A small book that builds at once, with no GPU."""
@@ -84,10 +87,10 @@ def lesson(folder: Path, id: str) -> None:
 
 
 @click.command("import")
-@click.argument("source", metavar="SRC", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.argument("folder", metavar="DIR", type=_FOLDER)
+@click.argument("source", metavar="SRC", type=AsPath(exists=True, file_okay=False))
+@click.argument("folder", metavar="DIR", type=AsPath())
 def import_(source: Path, folder: Path) -> None:
-    """Make a book from a repository of notebooks, which is left untouched."""
+    """Make a book from a repository of notebooks. SRC is left untouched."""
     from bootcamp_build import authoring
 
     authoring.import_notebooks(source, folder, observer=new_terminal())
@@ -98,7 +101,7 @@ def import_(source: Path, folder: Path) -> None:
 @click.option("--no-run", is_flag=True, help="Execute nothing, not even a lesson whose code you edit.")
 @click.pass_obj
 def preview(folder: Path, port: int | None, no_run: bool) -> None:
-    """Serve the site on this machine, and rebuild it whenever you save."""
+    """Serve the site, and rebuild it whenever you save."""
     from bootcamp_build import authoring
 
     with new_terminal() as terminal:
@@ -108,7 +111,7 @@ def preview(folder: Path, port: int | None, no_run: bool) -> None:
 @click.command()
 @click.argument("file", type=click.Choice(["book", "lab", "lesson"]), default="book")
 def schema(file: str) -> None:
-    """Print the JSON Schema of book.yml, lab.yml or a lesson's front matter."""
+    """Print the JSON Schema of book.yml, lab.yml or front matter."""
     from bootcamp_build.book import schema as keys
 
     model = {"book": keys.BookConfig, "lab": keys.LabConfig, "lesson": keys.FrontMatter}[file]
@@ -119,7 +122,7 @@ def schema(file: str) -> None:
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 @click.pass_context
 def completion(context: click.Context, shell: str) -> None:
-    """Print the script that completes commands, flags, labs and lessons."""
+    """Print a shell's script for completing commands and names."""
     from click.shell_completion import shell_complete
 
     shell_complete(context.find_root().command, {}, "bootcamp", "_BOOTCAMP_COMPLETE", f"{shell}_source")

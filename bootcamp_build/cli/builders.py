@@ -1,15 +1,19 @@
 """The commands that build a book, or one product of it."""
 
+from __future__ import annotations
+
+import os
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from bootcamp_build.cli.completion import lab_names
-from bootcamp_build.cli.shared import ENGINES, new_terminal, with_options
+from bootcamp_build.cli.shared import ENGINES, AsPath, new_terminal, with_options
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from bootcamp_build.run.options import RunOptions
 
 
@@ -42,7 +46,7 @@ _run_flags = with_options(
 )
 
 
-def _run_options(require: str | None, **flags: Any) -> "RunOptions":
+def _run_options(require: str | None, **flags: Any) -> RunOptions:
     from bootcamp_build.run.options import RunOptions
 
     return RunOptions(require_full=require == "full", **flags)
@@ -107,13 +111,13 @@ def run(folder: Path, /, targets: tuple[str, ...], dry_run: bool, **flags: Any) 
 @click.option("--engine-option", "extra", multiple=True, metavar="WORD", help="Pass this on to the engine's build.")
 @click.pass_obj
 def containers(folder: Path, /, engine: str | None, base: str, **flags: Any) -> None:
-    """Write each environment's Dockerfile, Apptainer.def and package lists."""
+    """Write each environment's Dockerfile and Apptainer.def."""
     from bootcamp_build import pipeline
     from bootcamp_build.engines import BuildOptions
 
     if not engine and (base or any(flags.values())):
         raise click.UsageError("these options are for building; add --build ENGINE")
-    base = str(Path(base).resolve()) if base and Path(base).exists() else base
+    base = os.path.realpath(base) if base and os.path.exists(base) else base
     with new_terminal() as terminal:
         pipeline.containers(folder, engine=engine, options=BuildOptions(base, **flags), observer=terminal)
 
@@ -121,7 +125,7 @@ def containers(folder: Path, /, engine: str | None, base: str, **flags: Any) -> 
 @click.command()
 @click.pass_obj
 def data(folder: Path) -> None:
-    """Fetch and verify the book's data sets, for machines with no network."""
+    """Fetch and verify the data sets, for offline use."""
     from bootcamp_build import pipeline
 
     with new_terminal() as terminal:
@@ -130,11 +134,11 @@ def data(folder: Path) -> None:
 
 @click.command()
 @click.argument("labs", nargs=-1, shell_complete=lab_names)
-@click.option("-o", "--output", "to", type=click.Path(dir_okay=False, path_type=Path), help="The .tar.gz to write.")
+@click.option("-o", "--output", "to", type=AsPath(dir_okay=False), help="The .tar.gz to write.")
 @click.option("--solutions", is_flag=True, help="Also write a second archive, with the solutions.")
 @click.pass_obj
 def export(folder: Path, labs: tuple[str, ...], to: Path | None, solutions: bool) -> None:
-    """Pack labs, with their data and container files, into one archive."""
+    """Pack labs, their data and container files into one archive."""
     from bootcamp_build import pipeline
 
     with new_terminal() as terminal:
@@ -155,7 +159,7 @@ def site(folder: Path) -> None:
 @click.option("--gitlab", is_flag=True, help="Write .gitlab-ci.yml instead of a GitHub Actions workflow.")
 @click.pass_obj
 def ci(folder: Path, gitlab: bool) -> None:
-    """Write the workflow that checks changes and runs the book each night."""
+    """Write the workflow for pull requests and the nightly run."""
     from bootcamp_build import pipeline
 
     with new_terminal() as terminal:

@@ -13,6 +13,15 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 ENGINES = click.Choice(["docker", "podman", "apptainer"])
 
 
+class AsPath(click.Path):
+    """As `path_type=pathlib.Path`, which would be imported for --help too."""
+
+    def coerce_path_result(self, value: Any) -> Any:
+        from pathlib import Path
+
+        return Path(value)
+
+
 def with_options(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return lambda command: reduce(lambda done, option: option(done), reversed(options), command)
 

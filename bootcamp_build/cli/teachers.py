@@ -1,22 +1,27 @@
 """The commands for class day."""
 
-import ipaddress
+from __future__ import annotations
+
 import os
 import re
 import sys
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from bootcamp_build.cli.completion import lab_names
-from bootcamp_build.cli.shared import ENGINES, echo_json, new_terminal, with_options
+from bootcamp_build.cli.shared import ENGINES, AsPath, echo_json, new_terminal, with_options
+
+if TYPE_CHECKING:
+    from pathlib import Path
 
 _FORMAT = click.option("--format", "style", type=click.Choice(["text", "json"]), default="text")
 
 
 def _ip(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
+    import ipaddress
+
     try:
         return text and str(ipaddress.ip_address({"localhost": "127.0.0.1", "*": "0.0.0.0"}.get(text, text)))
     except ValueError:
@@ -66,7 +71,7 @@ def class_() -> None:
 
 
 @class_.command()
-@click.argument("roster", required=False, type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("roster", required=False, type=AsPath(dir_okay=False))
 @click.option("--seats", type=click.IntRange(min=1), metavar="N", help="Fill the class up to N, with unnamed seats.")
 @_seat_flags
 @click.option("--no-start", is_flag=True, help="Lay out the workspaces, and start nothing.")
@@ -137,7 +142,7 @@ def reset(folder: Path, who: str, lesson: str) -> None:
 @click.option("--ansible", is_flag=True, help="Write a playbook that examines hosts with no scheduler.")
 @click.option(
     "--hosts",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    type=AsPath(exists=True, file_okay=False),
     help="Judge what that playbook collected in this folder.",
 )
 @click.option("--explain", "log", type=click.File("rb"), metavar="LOG", help="Name the known failures in a log.")
