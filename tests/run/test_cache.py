@@ -3,7 +3,7 @@ import random
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import BookFolder, cell, front
+from support import IS_THOROUGH, BookFolder, cell, front
 
 from bootcamp_build import pipeline
 from bootcamp_build.book.load import load
@@ -64,7 +64,7 @@ def test_keys_are_equal_exactly_when_all_but_prose_is(tmp_path_factory, edits):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", [1, 2] if IS_THOROUGH else [1])
 def test_random_edits_never_get_a_stale_result_from_real_kernels(book, seed):
     chance, state, seen = random.Random(seed), {}, set()
     edits = chance.sample([*BOOK_INPUTS, "prose", "prose"], 9)
