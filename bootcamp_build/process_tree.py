@@ -15,9 +15,9 @@ _KILLING_SECONDS = 30
 
 
 def marked(variable: str, values: Collection[str]) -> list[psutil.Process]:
-    """The other processes that have inherited one of these values, however far they have strayed."""
+    """The processes that have inherited one of these values, however far they have strayed."""
     found = psutil.process_iter(["environ"]) if values else ()
-    return [each for each in found if (each.info["environ"] or {}).get(variable) in values and each.pid != os.getpid()]
+    return [each for each in found if (each.info["environ"] or {}).get(variable) in values]
 
 
 def is_alive(process: psutil.Process) -> bool:
@@ -30,7 +30,10 @@ def is_alive(process: psutil.Process) -> bool:
 def end_all(find: Callable[[], Iterable[psutil.Process]], grace_seconds: float = 0.5) -> None:
     """Ask first, so that shared memory is released, then kill. Look again each time: a process may fork as it dies."""
     started, asked = time.monotonic(), set()
-    while (found := list(find())) and (waited := time.monotonic() - started) < grace_seconds + _KILLING_SECONDS:
+    # We may be among them, as when a class is ended from one of its own terminals.
+    while found := [process for process in find() if process.pid != os.getpid()]:
+        if (waited := time.monotonic() - started) > grace_seconds + _KILLING_SECONDS:
+            return
         for process in found:
             with suppress(psutil.Error):
                 if waited >= grace_seconds:
