@@ -27,8 +27,10 @@ def test_it_has_no_dead_link_leak_or_unrecorded_figure():
 @pytest.mark.slow
 def test_each_lesson_runs(tmp_path):
     book = copy_of_course(tmp_path)
-    book("build")
-    assert len(book.report()["lessons"]) == len(load(REPOSITORY).lessons)
+    # Lab3 is the longest, and starts its ranks as lab4 does.
+    labs = [lab for lab in load(REPOSITORY).labs if IS_THOROUGH or lab.id != "lab3"]
+    book("build", *(lab.id for lab in labs))
+    assert [each["id"] for each in book.report()["lessons"]] == [lesson.id for lab in labs for lesson in lab.lessons]
     for result in book.report()["lessons"]:
         needs_no_gpu = result["id"] == "lab2/01_formats"
         assert (result["status"], result["tier"]) == (("passed", "full") if needs_no_gpu else ("reduced", "cpu"))
