@@ -35,6 +35,11 @@ def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
+def digest_of(value: object) -> str:
+    """Of plain data, in which a set counts as its sorted list."""
+    return digest(json.dumps(value, default=sorted).encode())[:32]
+
+
 def to_json(value: object) -> bytes:
     return (json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False) + "\n").encode(errors="replace")
 

@@ -15,7 +15,7 @@ from typing import Any
 from bootcamp_build.book.results import LessonResult
 from bootcamp_build.book.sources import BUILD_FOLDER, SOURCE_NAMES, Sources
 from bootcamp_build.diagnostics import Diagnostic, SourceError
-from bootcamp_build.files import Written, digest, write_atomically
+from bootcamp_build.files import Written, digest, digest_of, write_atomically
 from bootcamp_build.labkit.tiers import Needs
 from bootcamp_build.locks import locked
 from bootcamp_build.observer import Observer
@@ -68,7 +68,7 @@ class Recorder(Observer):
         memo = {
             "inputs": self._inputs,
             "products": self._products,
-            "host": _identity(host),
+            "host": digest_of(asdict(host)),
             "needs": needs,
             "settings": host.settings,
             "lessons": [asdict(replace(each, cached=each.ran)) for each in report.lessons],
@@ -86,7 +86,8 @@ def replay(start: Path, labs: Sequence[str], options: RunOptions, with_site: boo
                 return None
             if memo["products"] != _products(root, memo["products"]):
                 return None
-            if memo["host"] != _identity(host := Host.detect(memo["needs"], options.runner, memo["settings"])):
+            host = Host.detect(memo["needs"], options.runner, memo["settings"])
+            if memo["host"] != digest_of(asdict(host)):
                 return None
             report = Report(host.for_report(), list(map(LessonResult.from_json, memo["lessons"])), options.require_full)
         except (OSError, ValueError, KeyError, TypeError):
@@ -110,7 +111,7 @@ def _inputs(root: Path, labs: Sequence[str], options: RunOptions, with_site: boo
         return ""
     ours = [Path(__file__).parent, *(packaged_root() / name for name in TEMPLATE_FOLDERS)]
     with suppress(SourceError, OSError):
-        return _digest_of([list(labs), repr(options), with_site, sys.executable, _stamps(ours), _sources(root)])
+        return digest_of([list(labs), repr(options), with_site, sys.executable, _stamps(ours), _sources(root)])
     return ""
 
 
@@ -125,7 +126,7 @@ def _sources(root: Path) -> list[object]:
 
 
 def _products(root: Path, names: Iterable[str]) -> dict[str, str]:
-    return {name: _digest_of(_stamps([root / BUILD_FOLDER / name])) for name in names}
+    return {name: digest_of(_stamps([root / BUILD_FOLDER / name])) for name in names}
 
 
 def _stamps(folders: Iterable[Path]) -> list[object]:
@@ -136,11 +137,3 @@ def _stamps(folders: Iterable[Path]) -> list[object]:
         statuses = {name: os.lstat(os.path.join(parent, name)) for name in sorted(files)}
         found.append([parent, inner, {name: (each.st_size, each.st_ctime_ns) for name, each in statuses.items()}])
     return found
-
-
-def _identity(host: Host) -> str:
-    return _digest_of(asdict(host))
-
-
-def _digest_of(value: object) -> str:
-    return digest(json.dumps(value, default=sorted).encode())

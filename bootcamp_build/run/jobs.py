@@ -1,15 +1,13 @@
 """One lesson of one edition, ready to run: what its fresh copy holds, and the key under which it is cached."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from bootcamp_build.book.model import Book, Cell, Edition, Page, Workspace
 from bootcamp_build.book.schema import Tier
-from bootcamp_build.files import Executable, Files, digest
+from bootcamp_build.files import Executable, Files, digest, digest_of
 from bootcamp_build.labkit.data import DATA_FILE
 from bootcamp_build.labkit.readiness import LESSONS_FILE
 from bootcamp_build.run.host import Host
@@ -41,7 +39,7 @@ class Job:
 
     @property
     def key(self) -> str:
-        return _digest_of(self.inputs)
+        return digest_of(self.inputs)
 
     @property
     def cells(self) -> list[Cell]:
@@ -73,15 +71,15 @@ class Sources:
         lesson = planned.lesson
         page = self._workspace.pages[lesson.path]
         inputs = self.fingerprint(page) | {
-            "parameters": _digest_of(planned.params),
+            "parameters": digest_of(planned.params),
             "tier": tier.name,
             "edition": self._edition,
-            "installed packages": _digest_of([host.versions(), host.packages]),
-            "tools": _digest_of([host.tools.get(tool) for tool in tier.needs.tools]),
+            "installed packages": digest_of([host.versions(), host.packages]),
+            "tools": digest_of([host.tools.get(tool) for tool in tier.needs.tools]),
             "image": host.image.identity if host.image else "",
             "CPU": host.cpu,
-            "GPU or driver": _digest_of(sorted({(g.name, g.driver) for each in host.machines for g in each.gpus})),
-            "runner": _digest_of(host.settings),
+            "GPU or driver": digest_of(sorted({(g.name, g.driver) for each in host.machines for g in each.gpus})),
+            "runner": digest_of(host.settings),
             "bootcamp": _runner_digest(),
         }
         files = self._labkit | self._shipped[lesson.lab_id] | self._mentioned(page)
@@ -94,13 +92,13 @@ class Sources:
         return {
             "lesson": page.lesson.id,
             "seed": str(self._book.config.seed),
-            "code": _digest_of([(cell.text, cell.tags) for cell in page.code]),
-            "shipped files": _digest_of(
+            "code": digest_of([(cell.text, cell.tags) for cell in page.code]),
+            "shipped files": digest_of(
                 [self._shipped_digests[page.lesson.lab_id], _digest_of_files(self._mentioned(page))]
             ),
-            "front matter": _digest_of([front.timeout, front.outputs, [tier.outputs for tier in front.tiers]]),
+            "front matter": digest_of([front.timeout, front.outputs, [tier.outputs for tier in front.tiers]]),
             "labkit": self._labkit_digest,
-            "data": _digest_of({name: self._book.config.data[name].model_dump() for name in page.lab.data}),
+            "data": digest_of({name: self._book.config.data[name].model_dump() for name in page.lab.data}),
         }
 
     def _mentioned(self, page: Page) -> dict[str, bytes]:
@@ -122,12 +120,8 @@ class Sources:
         )
 
 
-def _digest_of(value: Any) -> str:
-    return digest(json.dumps(value).encode())[:32]
-
-
 def _digest_of_files(files: Files) -> str:
-    return _digest_of([(path, digest(data), isinstance(data, Executable)) for path, data in files.items()])
+    return digest_of([(path, digest(data), isinstance(data, Executable)) for path, data in files.items()])
 
 
 @cache
