@@ -134,6 +134,10 @@ def _stamps(folders: Iterable[Path]) -> list[object]:
     found: list[object] = []
     for parent, inner, files in (entry for folder in folders for entry in os.walk(folder)):
         inner[:] = sorted(set(inner) - {"__pycache__"})
-        statuses = {name: os.lstat(os.path.join(parent, name)) for name in sorted(files)}
-        found.append([parent, inner, {name: (each.st_size, each.st_ctime_ns) for name, each in statuses.items()}])
+        found.append([parent, inner])
+        for name in sorted(files):
+            # JupyterLab's temporary files come and go while someone works here.
+            with suppress(OSError):
+                status = os.lstat(os.path.join(parent, name))
+                found.append([name, status.st_size, status.st_ctime_ns])
     return found

@@ -109,6 +109,14 @@ def test_a_change_during_the_build_is_noticed(built):
     assert not is_repeated(built)
 
 
+def test_a_file_that_vanishes_as_it_is_listed_stops_nothing(built, monkeypatch):
+    def walk(folder, real=os.walk):
+        return ((parent, inner, [*files, ".~a.ipynb"]) for parent, inner, files in real(folder))
+
+    monkeypatch.setattr(os, "walk", walk)
+    assert pipeline.build(built.root, with_site=False).exit_status == 0
+
+
 def test_a_failure_is_never_repeated(book):
     assert pipeline.build(book.lessons(a=cell("1 / 0")).root, with_site=False).exit_status == 1
     assert not is_repeated(book)
