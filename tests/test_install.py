@@ -22,6 +22,7 @@ def plain(name):
     return re.sub(r"[-_.]+", "-", re.match(r"[\w.-]+", name)[0]).lower()
 
 
+@pytest.mark.slow
 def test_all_that_is_imported_is_declared():
     nodes = [
         node for path in (REPOSITORY / "bootcamp_build").rglob("*.py") for node in ast.walk(ast.parse(path.read_text()))

@@ -53,6 +53,7 @@ handlers[0](gone)
     assert findings(book, text) == []
 
 
+@pytest.mark.slow
 def test_a_dead_link_fails_the_build_and_spares_the_last_one(book):
     book.lessons(a="# A")("build", "--no-run", "--no-site")
     built = book.tree("")

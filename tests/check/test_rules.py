@@ -52,6 +52,7 @@ def test_a_look_alike_is_not(tmp_path, rule, cells, files):
     assert found(tmp_path, rule, cells, files) == []
 
 
+@pytest.mark.slow
 def test_the_three_formats_give_the_place_and_the_levels_can_be_set(tmp_path):
     text = notebook_json("1", "md:Words\n[x](train%2Epy)\n\n© Us")
     folder = plain_folder(tmp_path / "repo", {"src/train.py": "", "a,b.ipynb": text})

@@ -89,6 +89,7 @@ def test_each_engine_gets_its_own_gpu_flags(engine, flags):
     assert flags[0] not in engines.run_command(engine, "image", ["true"])
 
 
+@pytest.mark.slow
 def test_a_newer_image_corrects_what_is_untouched_and_keeps_what_is_not(book, tmp_path):
     (work := tmp_path / "work").mkdir()
 

@@ -63,6 +63,7 @@ def test_an_export_has_just_its_labs_and_no_dangling_link(course, tmp_path):
     assert pipeline.export(course.root, ["lab1"]).read_bytes() == before
 
 
+@pytest.mark.slow
 def test_solutions_are_a_second_archive_and_only_on_request(course, tmp_path):
     course("export", "lab1", "--solutions", "-o", tmp_path / "class.tar.gz")
     plain, solved = (unpacked(tmp_path / f"{name}.tar.gz", tmp_path / name) for name in ("class", "class-solutions"))

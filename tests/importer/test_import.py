@@ -46,6 +46,7 @@ def imported(tmp_path):
     return book
 
 
+@pytest.mark.slow
 def test_order_footer_and_front_matter_come_from_the_source(imported):
     book = load(imported.root)
     lessons = {lesson.id.rpartition("/")[2]: lesson for lesson in book.lessons}

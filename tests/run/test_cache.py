@@ -54,6 +54,7 @@ def key_of(book, state):
 
 @settings(derandomize=True, max_examples=15, deadline=None, database=None)
 @given(st.lists(st.sampled_from([*BOOK_INPUTS, *OTHER_INPUTS, "prose", "prose"]), min_size=4, max_size=10))
+@pytest.mark.slow
 def test_keys_are_equal_exactly_when_all_but_prose_is(tmp_path_factory, edits):
     book, state = BookFolder(tmp_path_factory.mktemp("keys") / "book"), {}
     pairs = {(frozenset(), key_of(book, state))}

@@ -30,6 +30,7 @@ def test_a_new_book_lab_and_lesson_build_at_once_with_no_warning(tmp_path):
     assert b"Gpu: it" in book.tree("site")["index.html"]
 
 
+@pytest.mark.slow
 def test_new_overwrites_nothing_and_says_what_is_left_to_do(tmp_path):
     book = new_book(tmp_path)
     before = book.tree("..")
