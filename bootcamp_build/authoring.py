@@ -7,25 +7,25 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from bootcamp_build import steps
+from bootcamp_build.analysis.tree import Tree
 from bootcamp_build.book.load import load
 from bootcamp_build.book.sources import BUILD_FOLDER, find_root
+from bootcamp_build.build import steps
+from bootcamp_build.build.course import Course
+from bootcamp_build.build.locks import locked
+from bootcamp_build.build.observer import QUIET, Observer
 from bootcamp_build.diagnostics import BootcampError, UsageError, choices, did_you_mean
-from bootcamp_build.files import Executable, Files, write_atomically
 from bootcamp_build.importer.convert import convert
-from bootcamp_build.locks import locked
-from bootcamp_build.observer import QUIET, Observer
 from bootcamp_build.run.executed import current_executions, fingerprints
 from bootcamp_build.run.options import RunOptions
-from bootcamp_build.scaffold import first_files
-from bootcamp_build.scan.tree import Tree
-from bootcamp_build.steps import Course
+from bootcamp_build.scaffold import skeleton
+from bootcamp_build.util.files import Executable, Files, write_atomically
 
 
 def new_book(folder: Path, *, course: str | None = None, observer: Observer = QUIET) -> None:
-    if course not in (None, *first_files.COURSES):
-        raise UsageError(f"there is no course '{course}'; there is {choices(first_files.COURSES)}")
-    files = first_files.course_files() if course else first_files.book_files(folder.resolve().name)
+    if course not in (None, *skeleton.COURSES):
+        raise UsageError(f"there is no course '{course}'; there is {choices(skeleton.COURSES)}")
+    files = skeleton.course_files() if course else skeleton.book_files(folder.resolve().name)
     has_own_list = (folder / ".gitignore").exists()
     _add(folder, {path: data for path, data in files.items() if path != ".gitignore" or not has_own_list})
     observer.note(f"Made a book in {folder}. Next, go there and run `bootcamp build`")
@@ -33,7 +33,7 @@ def new_book(folder: Path, *, course: str | None = None, observer: Observer = QU
 
 def new_lab(root: Path, id: str, *, observer: Observer = QUIET) -> None:
     book = load(find_root(root))
-    files = first_files.lab_files(book.templates, id)
+    files = skeleton.lab_files(book.templates, id)
     if (book.root / "labs" / id).exists():
         raise UsageError(f"labs/{id} exists already; add to it with `bootcamp new lesson {id}/NAME`")
     _add(book.root, files)
@@ -50,7 +50,7 @@ def new_lesson(root: Path, id: str, *, observer: Observer = QUIET) -> None:
         raise UsageError(f"the book has no lab '{lab}'; {fix}" if lab else f"which lab? {fix}")
     if (book.root / "labs" / lab / f"{name}.ipynb").exists():
         raise UsageError(f"labs/{lab}/{name}.ipynb exists already; choose another name")
-    _add(book.root, files := first_files.lesson_files(book.templates, lab, name))
+    _add(book.root, files := skeleton.lesson_files(book.templates, lab, name))
     is_listed = f"{lab}/{name}" in {lesson.id for lesson in load(book.root).lessons}
     next_step = "" if is_listed else f". Add {name} to 'lessons' in labs/{lab}/lab.yml"
     observer.note(f"Made {' and '.join(files)}{next_step}")
@@ -75,8 +75,8 @@ def import_notebooks(source: Path, folder: Path, *, observer: Observer = QUIET) 
 
 def preview(root: Path, *, port: int | None = None, with_run: bool = True, observer: Observer = QUIET) -> None:
     """Serve the site until interrupted. A lesson is executed when an edit makes its shown outputs stale."""
-    from bootcamp_build.preview.server import PreviewServer
-    from bootcamp_build.preview.watch import saves
+    from bootcamp_build.site.preview import PreviewServer
+    from bootcamp_build.site.watch import saves
 
     root, known = find_root(root), None
     with PreviewServer(port) as server:

@@ -6,23 +6,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from bootcamp_build import known_errors
 from bootcamp_build.book.load import load
 from bootcamp_build.book.model import Book, needs_of
 from bootcamp_build.book.selection import select_runner
 from bootcamp_build.book.sources import find_root
+from bootcamp_build.build.observer import QUIET, Observer, showing_progress
+from bootcamp_build.build.steps import ledger
 from bootcamp_build.diagnostics import UsageError, without_colour
 from bootcamp_build.doctor import cluster, gpu_rates, hardware, probe, software, storage
-from bootcamp_build.doctor.cluster import Examined
+from bootcamp_build.doctor.cluster import ProbeResults
 from bootcamp_build.doctor.finding import Finding, last_line, with_odd_ones_marked
 from bootcamp_build.doctor.on_node.facts import Facts, collect
-from bootcamp_build.files import sync, write_atomically
 from bootcamp_build.labkit.machine import Machine, software_in
 from bootcamp_build.labkit.tiers import why_not
-from bootcamp_build.observer import QUIET, Observer, showing_progress
 from bootcamp_build.run.options import RunOptions
 from bootcamp_build.run.plan import plan
-from bootcamp_build.steps import ledger
+from bootcamp_build.util import known_errors
+from bootcamp_build.util.files import sync, write_atomically
 
 
 def doctor(
@@ -38,16 +38,16 @@ def doctor(
     book = load(find_root(root))
     settings, request = select_runner(book, runner), _request(book, gpu_test)
     is_cluster, folder = settings.kind == "slurm", book.build_dir / "doctor"
-    with showing_progress("doctor", observer) as tell:
+    with showing_progress("doctor", observer) as on_progress:
         if hosts:
             found = _collected(hosts)
         elif is_cluster:
             folder.mkdir(parents=True, exist_ok=True)
             request["modules"] = settings.modules
-            found = cluster.examine(settings.for_labkit(), probe.program(request), folder, wait, tell)
+            found = cluster.examine(settings.for_labkit(), probe.program(request), folder, wait, on_progress)
         else:
-            tell("examining this machine")
-            found = Examined([collect(**request)])
+            on_progress("examining this machine")
+            found = ProbeResults([collect(**request)])
 
     nodes, with_nodes = sorted(found.answers, key=lambda facts: facts.node), is_cluster or bool(hosts)
     findings = [Finding("node", "ok", "answered", node=facts.node) for facts in nodes if with_nodes] + found.silent
@@ -92,8 +92,8 @@ def _request(book: Book, gpu_test: bool) -> dict[str, Any]:
     return {"needs": needs, "folder": str(book.root), "modules": modules, "gpu_test": gpu_test}
 
 
-def _collected(hosts: Path) -> Examined:
-    found = Examined()
+def _collected(hosts: Path) -> ProbeResults:
+    found = ProbeResults()
     for path in sorted(hosts.glob("*.txt")):
         if answer := probe.answer_in(text := path.read_text(errors="replace")):
             found.answers.append(replace(answer, node=path.stem))

@@ -4,33 +4,31 @@ Faults are raised as `BootcampError`. A lesson that fails is not a fault of the 
 """
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from bootcamp_build import steps
 from bootcamp_build.book.load import load
 from bootcamp_build.book.model import slug
 from bootcamp_build.book.selection import select_labs
 from bootcamp_build.book.sources import BUILD_FOLDER, find_root
-from bootcamp_build.checking import check as check
-from bootcamp_build.ci.workflow import workflow_files
-from bootcamp_build.containers.images import Images
-from bootcamp_build.data.store import DataStore
-from bootcamp_build.diagnostics import UsageError
+from bootcamp_build.build import steps
+from bootcamp_build.build.course import Course, check_path, read
+from bootcamp_build.build.locks import locked
+from bootcamp_build.build.observer import QUIET
+from bootcamp_build.build.observer import Observer as Observer
+from bootcamp_build.diagnostics import Diagnostic, UsageError
 from bootcamp_build.engines import BuildOptions
-from bootcamp_build.export.archive import ENDING, write_archive
-from bootcamp_build.files import sync
-from bootcamp_build.locks import locked
-from bootcamp_build.observer import QUIET
-from bootcamp_build.observer import Observer as Observer
+from bootcamp_build.packaging.archive import ENDING, write_archive
+from bootcamp_build.packaging.datasets import DataStore
+from bootcamp_build.packaging.images import ImageBuilder
+from bootcamp_build.packaging.workflows import workflow_files
+from bootcamp_build.run.cache import RunCache
 from bootcamp_build.run.options import RunOptions
 from bootcamp_build.run.report import Report
 from bootcamp_build.run.session import Step
-from bootcamp_build.run.store import Store
-from bootcamp_build.run.tickets import Tickets
+from bootcamp_build.run.submissions import SubmissionLog
 from bootcamp_build.site import jupyter_book
-from bootcamp_build.steps import Course
-from bootcamp_build.unchanged import Recorder
+from bootcamp_build.util.files import sync
 
 _DEFAULTS, _PLAIN_BUILD = RunOptions(), BuildOptions()
 
@@ -46,8 +44,7 @@ def build(
 ) -> Report | None:
     """Render, check, run, and write the container files and the site. The site always has every lab."""
     with locked(root, observer) as root:
-        observer = recorder = Recorder(root, labs, options, with_site, observer)
-        course = steps.read(root, observer, links_must_work=True, all_rules=True)
+        course = read(root, observer, links_must_work=True, all_rules=True)
         if with_site:
             jupyter_book.require()
         session = steps.session_for(course, labs, options, observer) if with_run else None
@@ -58,14 +55,20 @@ def build(
         steps.write_containers(course, observer)
         if with_site:
             steps.write_site(course, observer)
-        if session and report:
-            recorder.save(report, session.host, session.needs)
         return report
 
 
 def render(root: Path, labs: Sequence[str] = (), *, observer: Observer = QUIET) -> None:
     with locked(root, observer) as root:
-        steps.write_editions(steps.read(root, observer), labs, observer)
+        steps.write_editions(read(root, observer), labs, observer)
+
+
+def check(path: Path, *, levels: Mapping[str, str] | None = None, with_urls: bool = False) -> list[Diagnostic]:
+    """Check a book, or any folder of notebooks, without running it. Return the findings, with paths relative to it.
+
+    `levels` maps a rule's id to "error", "warning" or "off".
+    """
+    return check_path(path, levels or {}, with_urls)
 
 
 def run(
@@ -73,7 +76,7 @@ def run(
 ) -> Report:
     """`targets` are labs or lessons."""
     with locked(root, observer) as root:
-        course = steps.read(root, observer)
+        course = read(root, observer)
         session = steps.session_for(course, targets, options, observer)
         steps.write_editions(course, targets, observer)
         report = steps.execute(course, session, observer)
@@ -84,7 +87,7 @@ def run(
 
 def dry_run(root: Path, targets: Sequence[str] = (), options: RunOptions = _DEFAULTS) -> list[Step]:
     """What `run` would do, and why. Nothing is written."""
-    course = steps.read(find_root(root), QUIET)
+    course = read(find_root(root), QUIET)
     return steps.session_for(course, targets, options, QUIET, is_dry=True).steps()
 
 
@@ -93,10 +96,10 @@ def containers(
 ) -> None:
     """With an `engine`, also build and smoke-test each environment's image."""
     with locked(root, observer) as root:
-        course = steps.read(root, observer)
+        course = read(root, observer)
         steps.write_containers(course, observer)
         for name in course.book.environments if engine else ():
-            steps.build_image(course, name, Images(course.book, name, engine or ""), options, observer)
+            steps.build_image(course, name, ImageBuilder(course.book, name, engine or ""), options, observer)
 
 
 def data(root: Path, *, observer: Observer = QUIET) -> None:
@@ -116,7 +119,7 @@ def export(
     if to and not to.name.endswith(ENDING):
         raise UsageError(f"an export is a {ENDING} archive; end the name {to.name} with that")
     with locked(root, observer) as root:
-        whole = steps.read(root, observer, links_must_work=True)
+        whole = read(root, observer, links_must_work=True)
         book = whole.book.only(select_labs(whole.book, labs))
         course = Course.of(book, whole.editions["solutions"])
         store = DataStore(book, observer.progress)
@@ -136,7 +139,7 @@ def export(
 
 def site(root: Path, *, observer: Observer = QUIET) -> None:
     with locked(root, observer) as root:
-        steps.write_site(steps.read(root, observer, links_must_work=True), observer)
+        steps.write_site(read(root, observer, links_must_work=True), observer)
 
 
 def ci(root: Path, *, gitlab: bool = False, observer: Observer = QUIET) -> None:
@@ -153,7 +156,7 @@ def prune(root: Path, *, everything: bool = False, observer: Observer = QUIET) -
             book = load(root)
             keep = {lesson.id for lesson in book.lessons}
             DataStore(book, observer.progress).prune()
-        count, size = Store(root / BUILD_FOLDER).prune(keep)
-        Tickets(root / BUILD_FOLDER).cancel()
+        count, size = RunCache(root / BUILD_FOLDER).prune(keep)
+        SubmissionLog(root / BUILD_FOLDER).cancel()
         shutil.rmtree(root / BUILD_FOLDER / "work", ignore_errors=True)
         observer.note(f"Removed {count} cached results ({size / 1e6:.1f} MB), and any kept working folders")

@@ -12,26 +12,26 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from bootcamp_build import steps
 from bootcamp_build.book.load import load
 from bootcamp_build.book.model import Book
 from bootcamp_build.book.selection import select_lessons
 from bootcamp_build.book.sources import find_root
+from bootcamp_build.build import steps
+from bootcamp_build.build.course import Course, read
+from bootcamp_build.build.locks import holding, locked
+from bootcamp_build.build.observer import QUIET, Observer, showing_progress
 from bootcamp_build.classroom import handouts, kubernetes, servers, workspaces
+from bootcamp_build.classroom.directory import ClassDirectory
 from bootcamp_build.classroom.handouts import Card
 from bootcamp_build.classroom.placement import Placement, environment_of
-from bootcamp_build.classroom.room import Room
 from bootcamp_build.classroom.roster import read_roster
-from bootcamp_build.classroom.state import Class, Seat, new_token
+from bootcamp_build.classroom.state import ClassState, Seat, new_token
 from bootcamp_build.classroom.state import SeatOptions as SeatOptions
-from bootcamp_build.data.store import DataStore
 from bootcamp_build.diagnostics import BootcampError, MachineError, UsageError, choices
-from bootcamp_build.doctor.on_node import watched_test
-from bootcamp_build.files import Files, Private, write_atomically
-from bootcamp_build.locks import holding, locked
-from bootcamp_build.observer import QUIET, Observer, showing_progress
+from bootcamp_build.doctor.on_node import gpu_monitor
+from bootcamp_build.packaging.datasets import DataStore
 from bootcamp_build.render.workspace import cluster_settings
-from bootcamp_build.steps import Course
+from bootcamp_build.util.files import Files, Private, write_atomically
 
 _AS_BEFORE = SeatOptions()
 _QUEUE_SECONDS = 15
@@ -42,7 +42,7 @@ def launch(
 ) -> None:
     """Serve _build/workspace to one person, until interrupted or shut down from JupyterLab's menu."""
     with locked(root, observer) as root:
-        course = steps.read(root, observer)
+        course = read(root, observer)
         placement = _placement(course, options, observer)
         steps.write_editions(course, (), observer)
     (launches := course.book.build_dir / ".state" / "launch").mkdir(exist_ok=True)
@@ -50,8 +50,8 @@ def launch(
     try:
         order = placement.order(course.book.build_dir / "workspace", token, options.port or 0)
         order = order if placement.script else replace(order, parent=os.getpid())
-        with showing_progress("JupyterLab", observer) as tell:
-            seen = servers.start({folder: order}, placement.script, tell)[folder]
+        with showing_progress("JupyterLab", observer) as on_progress:
+            seen = servers.start({folder: order}, placement.script, on_progress)[folder]
         if seen.state != "up":
             raise MachineError(f"JupyterLab did not start: {servers.failure(folder, seen)}")
         address = handouts.address_of(options, bool(placement.script), seen.node, seen.port, getpass.getuser())
@@ -81,7 +81,7 @@ def class_up(
         is_any_up = any(each.state != "down" for each in looks)
         if seated.options.place != before.options.place and is_any_up:
             raise UsageError("seats are up with another runner, container or --ip; run `bootcamp class down` first")
-        course = steps.read(room.root, observer)
+        course = read(room.root, observer)
         if seated.options.kubernetes:
             _write_manifests(room, course.book, seated, observer, replicas=1)
             return _hand_out(room, seated, course.book, observer)
@@ -134,7 +134,7 @@ def class_down(root: Path, who: str | None = None, *, observer: Observer = QUIET
 def class_reset(root: Path, who: str, lesson: str, *, observer: Observer = QUIET) -> None:
     """Give one person a lesson afresh. What they had changed is first moved to a folder in their workspace."""
     with _room(root, observer) as (room, seated):
-        seat, course = seated.find(who), steps.read(room.root, QUIET)
+        seat, course = seated.find(who), read(room.root, QUIET)
         if len(chosen := select_lessons(course.book, [lesson])) != 1:
             raise UsageError(f"'{lesson}' is a whole lab; name one of its lessons")
         if seated.options.kubernetes:
@@ -151,15 +151,15 @@ def class_reset(root: Path, who: str, lesson: str, *, observer: Observer = QUIET
 
 
 @contextmanager
-def _room(start: Path, observer: Observer, is_new: bool = False) -> Iterator[tuple[Room, Class]]:
+def _room(start: Path, observer: Observer, is_new: bool = False) -> Iterator[tuple[ClassDirectory, ClassState]]:
     """The class has a lock of its own, so that it can be managed during a long build."""
-    room = Room(find_root(start))
-    if not is_new and not Class.read(room.folder).seats:
+    room = ClassDirectory(find_root(start))
+    if not is_new and not ClassState.read(room.folder).seats:
         raise UsageError("there is no class yet; start one with `bootcamp class up ROSTER`, or with --seats N")
     room.make()
     with holding(room.folder / "lock", "command on this class", observer):
         room.check_machine()
-        yield room, Class.read(room.folder)
+        yield room, ClassState.read(room.folder)
 
 
 def _placement(course: Course, options: SeatOptions, observer: Observer, with_start: bool = True) -> Placement:
@@ -173,11 +173,11 @@ def _placement(course: Course, options: SeatOptions, observer: Observer, with_st
     return placement.inside(image, list(map(store.folder_of, book.data_names))) if image else placement
 
 
-def _files(course: Course, seated: Class) -> Files:
+def _files(course: Course, seated: ClassState) -> Files:
     return {**course.editions["attendee"].files, **cluster_settings(course.book, seated.options.runner)}
 
 
-def _deliver(room: Room, course: Course, seated: Class, observer: Observer) -> None:
+def _deliver(room: ClassDirectory, course: Course, seated: ClassState, observer: Observer) -> None:
     files, store = _files(course, seated), DataStore(course.book, observer.progress)
     replaced, beside = Counter[str](), defaultdict[str, list[str]](list)
     for seat in seated.seats:
@@ -194,7 +194,7 @@ def _deliver(room: Room, course: Course, seated: Class, observer: Observer) -> N
         observer.note(f"{name} lies beside the version that was changed by {choices(owners, 8)}")
 
 
-def _start(room: Room, placement: Placement, ports: Mapping[Seat, int], observer: Observer) -> list[str]:
+def _start(room: ClassDirectory, placement: Placement, ports: Mapping[Seat, int], observer: Observer) -> list[str]:
     """Returns a message for each seat that did not come up and is not waiting in a queue."""
     orders = {
         room.private(seat): placement.order(room.workspace(seat), seat.token, port, seat.number)
@@ -202,14 +202,14 @@ def _start(room: Room, placement: Placement, ports: Mapping[Seat, int], observer
     }
     if orders and not placement.script:
         room.claim()
-    with showing_progress("seats", observer) as tell:
-        looks = servers.start(orders, placement.script, tell, _QUEUE_SECONDS)
+    with showing_progress("seats", observer) as on_progress:
+        looks = servers.start(orders, placement.script, on_progress, _QUEUE_SECONDS)
     failed = {folder: seen for folder, seen in looks.items() if seen.state in ("down", "starting")}
     return [f"{folder.name}: {servers.failure(folder, seen)}" for folder, seen in failed.items()]
 
 
-def _write_manifests(room: Room, book: Book, seated: Class, observer: Observer, replicas: int) -> None:
-    files = kubernetes.manifests(book, seated, watched_test.script(), replicas)
+def _write_manifests(room: ClassDirectory, book: Book, seated: ClassState, observer: Observer, replicas: int) -> None:
+    files = kubernetes.manifests(book, seated, gpu_monitor.script(), replicas)
     seated.write(room.folder)
     for name, data in files.items():
         write_atomically(room.folder / kubernetes.FOLDER / name, data)
@@ -219,7 +219,7 @@ def _write_manifests(room: Room, book: Book, seated: Class, observer: Observer, 
     observer.note(f"This {does}: kubectl apply --server-side -f {room.folder / kubernetes.FOLDER}")
 
 
-def _hand_out(room: Room, seated: Class, book: Book | None, observer: Observer) -> list[Card]:
+def _hand_out(room: ClassDirectory, seated: ClassState, book: Book | None, observer: Observer) -> list[Card]:
     cards = kubernetes.cards(book or load(room.root), seated) if seated.options.kubernetes else room.cards(seated)
     for name, data in handouts.handouts(book, cards).items() if book else ():
         write_atomically(room.folder / name, data)

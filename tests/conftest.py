@@ -1,13 +1,12 @@
 import os
+import sys
 
 import pytest
 from slurm_testbed import Cluster
 from support import BookFolder, program
 
-from bootcamp_build.quick_imports import quickly
-
-with quickly():
-    import jsonschema  # noqa: F401
+# As the program does, to save seconds in each test process.
+sys.modules.setdefault("rfc3987_syntax", None)
 
 # On a login node, no test may reach the real cluster.
 for name in [name for name in os.environ if name.startswith(("SLURM", "SBATCH"))]:

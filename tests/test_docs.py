@@ -5,11 +5,11 @@ import pytest
 from seating import read_until
 from support import REPOSITORY, BookFolder, notebook_json
 
-from bootcamp_build import markdown
 from bootcamp_build.book import schema
 from bootcamp_build.book.load import load
 from bootcamp_build.check.rules import RULES
 from bootcamp_build.cli import main
+from bootcamp_build.util import markdown
 
 PAGES = {
     path.relative_to(REPOSITORY).as_posix(): path.read_text()

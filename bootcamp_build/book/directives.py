@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from bootcamp_build import markdown, quoting
 from bootcamp_build.book.model import Cell, Line
 from bootcamp_build.book.myst import Fence, split_options, trim
 from bootcamp_build.diagnostics import Diagnostic, SourceError, choices, collecting, did_you_mean
+from bootcamp_build.util import markdown, quoting
 
 # The alert classes are the ones that JupyterLab styles.
 _ALERTS = {

@@ -8,7 +8,7 @@ from bootcamp_build.book import ipynb, languages, solutions
 from bootcamp_build.book.model import Cell, Solution
 from bootcamp_build.book.sources import as_text
 from bootcamp_build.diagnostics import Diagnostic, SourceError
-from bootcamp_build.files import Executable, to_json
+from bootcamp_build.util.files import Executable, to_json
 
 
 def attendee_cells(cells: Iterable[Cell]) -> tuple[tuple[Cell, ...], list[Solution]]:

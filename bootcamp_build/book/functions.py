@@ -5,18 +5,18 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from bootcamp_build import markdown, quoting
 from bootcamp_build.book import languages, snippets
 from bootcamp_build.book.reference import Reference
 from bootcamp_build.book.sources import as_text, clean_name
 from bootcamp_build.diagnostics import Diagnostic, SourceError, choices, did_you_mean
-from bootcamp_build.files import Files
 from bootcamp_build.labkit.claims import format_figure
-from bootcamp_build.templating import current_line
+from bootcamp_build.templating.templates import current_line
+from bootcamp_build.util import markdown, quoting
+from bootcamp_build.util.files import Files
 
 
 @dataclass
-class Functions:
+class TemplateFunctions:
     """Bound to one page of one lab. Faults go to `noted`, with their line in the template and no file."""
 
     lab_id: str

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bootcamp_build.book import directives, editions, lessons, myst, reference
-from bootcamp_build.book.functions import Functions
+from bootcamp_build.book.functions import TemplateFunctions
 from bootcamp_build.book.lessons import Draft, Expander
 from bootcamp_build.book.model import Cell, Edition, Lab, Lesson, Solution, environments_of
 from bootcamp_build.book.schema import BookConfig, LabConfig
-from bootcamp_build.book.sources import Sources, as_text, clean_name
+from bootcamp_build.book.sources import SourceReader, as_text, clean_name
 from bootcamp_build.diagnostics import Diagnostic, SourceError, collecting
-from bootcamp_build.files import Files
-from bootcamp_build.templating import Templates
+from bootcamp_build.templating.templates import Templates
+from bootcamp_build.util.files import Files
 
 _LESSON_ENDINGS = (".md", ".ipynb")
 
@@ -22,7 +22,7 @@ _LESSON_ENDINGS = (".md", ".ipynb")
 class LabReader:
     """`lesson_ids` are the whole book's. Faults go to `faults`, and what has one is left out."""
 
-    sources: Sources
+    sources: SourceReader
     book: BookConfig
     templates: Templates
     lesson_ids: Collection[str]
@@ -38,7 +38,7 @@ class LabReader:
         outputs = {path for draft in drafts.values() for path in draft.front.all_outputs}
 
         def expander_for(name: str) -> Expander:
-            functions = Functions(id, name, files["solutions"], outputs, self.lesson_ids, figures, [])
+            functions = TemplateFunctions(id, name, files["solutions"], outputs, self.lesson_ids, figures, [])
             return replace(expander, functions=functions)
 
         read = []

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Any
 
-from bootcamp_build import markdown
 from bootcamp_build.book import directives, ipynb, myst, yaml_source
-from bootcamp_build.book.functions import Functions
+from bootcamp_build.book.functions import TemplateFunctions
 from bootcamp_build.book.model import Cell, Line
 from bootcamp_build.book.schema import FrontMatter
 from bootcamp_build.diagnostics import Diagnostic, SourceError, choices, collecting, did_you_mean
-from bootcamp_build.templating import Templates
+from bootcamp_build.templating.templates import Templates
+from bootcamp_build.util import markdown
 
 _OUR_TAGS = ("check", "solution", "raises-exception", "skip-execution")
 
@@ -33,7 +33,7 @@ class Expander:
     templates: Templates
     context: Mapping[str, Any]
     faults: list[Diagnostic]
-    functions: Functions | None = None
+    functions: TemplateFunctions | None = None
 
     def lines(self, lines: Sequence[Line], file: str) -> tuple[Line, ...]:
         def in_file(fault: Diagnostic) -> Diagnostic:

@@ -8,11 +8,11 @@ from bootcamp_build.book import yaml_source
 from bootcamp_build.book.labs import LabReader, is_lesson
 from bootcamp_build.book.model import Book, environments_of
 from bootcamp_build.book.schema import BookConfig, LabConfig
-from bootcamp_build.book.sources import Sources, as_text, clean_name
+from bootcamp_build.book.sources import SourceReader, as_text, clean_name
 from bootcamp_build.book.yaml_source import Document
 from bootcamp_build.diagnostics import Diagnostic, SourceError, choices, collecting, did_you_mean
-from bootcamp_build.packaged import TEMPLATE_FOLDERS
-from bootcamp_build.templating import Templates
+from bootcamp_build.templating.templates import Templates
+from bootcamp_build.util.resources import TEMPLATE_FOLDERS
 
 # The workspace and the site use these names beside the labs.
 RESERVED_LABS = ("labkit", "data", "containers", "_static", "_images", "_notebooks", "_templates")
@@ -26,7 +26,7 @@ def load(root: Path) -> Book:
 class _Loader:
     def __init__(self, root: Path) -> None:
         self.faults: list[Diagnostic] = []
-        self.sources = Sources(root, self.faults)
+        self.sources = SourceReader(root, self.faults)
         self.root = self.sources.root
         self.config = BookConfig(title="?")
         self.templates = Templates(self._template_overrides())

@@ -8,14 +8,14 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal, Self
 
-from bootcamp_build import markdown
 from bootcamp_build.book.reference import Reference
 from bootcamp_build.book.schema import BookConfig, Environment, FrontMatter, Needs, Tier
 from bootcamp_build.book.sources import BUILD_FOLDER
 from bootcamp_build.diagnostics import Diagnostic
-from bootcamp_build.files import Files
 from bootcamp_build.labkit.tiers import describe_needs
-from bootcamp_build.templating import Templates
+from bootcamp_build.templating.templates import Templates
+from bootcamp_build.util import markdown
+from bootcamp_build.util.files import Files
 
 Edition = Literal["attendee", "solutions"]
 CellKind = Literal["markdown", "code", "raw"]

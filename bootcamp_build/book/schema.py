@@ -239,7 +239,7 @@ class Runner(Section):
         return self.model_dump(mode="json", exclude_defaults=True, exclude={"kind", "max_jobs", "attendees"})
 
 
-class Nightly(Section):
+class CiConfig(Section):
     package: Texts = ()
     runner: Annotated[tuple[Name, ...], ListOf] = ("self-hosted", "linux", "h100")
     cron: Annotated[str, _matching(r"([\w*,/-]+ ){4}[\w*,/-]+", "five cron fields, as in 17 2 * * *")] = "17 2 * * *"
@@ -262,7 +262,7 @@ class BookConfig(Section):
     environments: dict[Name, Environment] = {}
     data: dict[Name, DataSet] = {}
     runners: dict[Name, Runner] = {}
-    ci: Nightly = Nightly()
+    ci: CiConfig = CiConfig()
     rules: Levels = {}
 
 

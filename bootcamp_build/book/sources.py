@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bootcamp_build.diagnostics import Diagnostic, SourceError, UsageError
-from bootcamp_build.files import Executable
-from bootcamp_build.packaged import TEMPLATE_FOLDERS
+from bootcamp_build.util.files import Executable
+from bootcamp_build.util.resources import TEMPLATE_FOLDERS
 
 BUILD_FOLDER = "_build"
 SOURCE_NAMES = ("book.yml", "book.local.yml", "labs", *TEMPLATE_FOLDERS)
 MAX_FILE_BYTES = 100_000_000
 
-_LITTER = re.compile(
+_JUNK = re.compile(
     r"\.DS_Store|\._.*|__MACOSX|Thumbs\.db|desktop\.ini|.*:Zone\.Identifier|\.nfs[0-9a-f]+|\.bootcamp-partial"
     r"|\.git|\.gitkeep|\.svn|\.idea|\.vscode|\.venv|\.\w+_cache|\.ipynb_checkpoints|__pycache__|\.virtual_documents"
     r"|.*~|~\$.*|\.~.*|\.#.*|#.*#|.*\.(pyc|sw[nop]|bak|orig|rej|tmp)",
@@ -45,8 +45,8 @@ def find_root(start: Path) -> Path:
     raise UsageError(f"no book.yml in {start} or above it; {fix}")
 
 
-def is_litter(name: str) -> bool:
-    return bool(_LITTER.fullmatch(name))
+def is_junk(name: str) -> bool:
+    return bool(_JUNK.fullmatch(name))
 
 
 def natural_key(name: str) -> tuple[list[int | str], str]:
@@ -81,7 +81,7 @@ def as_text(data: bytes) -> str | None:
         return None
 
 
-class Sources:
+class SourceReader:
     """The files of one book. A fault in listing is added to `faults`; a fault in reading is raised."""
 
     def __init__(self, root: Path, faults: list[Diagnostic]) -> None:
@@ -94,7 +94,7 @@ class Sources:
     def children(self, folder: Path) -> list[Path]:
         if not folder.is_dir() or not self._is_allowed(folder):
             return []
-        found = (path for path in folder.iterdir() if not is_litter(path.name))
+        found = (path for path in folder.iterdir() if not is_junk(path.name))
         return sorted(filter(self._is_allowed, found), key=lambda path: natural_key(clean_name(path.name)))
 
     def walk(self, folder: Path, inside: tuple[Path, ...] = ()) -> Iterator[Path]:

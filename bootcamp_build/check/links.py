@@ -9,13 +9,13 @@ from functools import cached_property
 from pathlib import PurePosixPath
 from urllib.parse import quote, unquote
 
-from bootcamp_build import markdown
+from bootcamp_build.analysis import outputs
+from bootcamp_build.analysis.commands import UNKNOWN
+from bootcamp_build.analysis.tree import Tree
 from bootcamp_build.book.model import Cell, Page, Workspace
 from bootcamp_build.diagnostics import Diagnostic, did_you_mean
-from bootcamp_build.markdown import Link
-from bootcamp_build.scan import made
-from bootcamp_build.scan.commands import UNKNOWN
-from bootcamp_build.scan.tree import Tree
+from bootcamp_build.util import markdown
+from bootcamp_build.util.markdown import Link
 
 _UNPACKS = r"unzip |gdown |tar (-?\w*x|--extract)"
 
@@ -157,7 +157,7 @@ class _Targets:
         name = posixpath.basename(path)
         if "." in name and any(name in cell.text for cell in page.code):
             return "a cell names it, and may make it"
-        may_be_made = made.matching(notebook.makes)
+        may_be_made = outputs.matching(notebook.makes)
         if any(may_be_made.fullmatch(str(each)) for each in (path, *PurePosixPath(path).parents[:-1])):
             return "a cell makes a file or a folder of such a name"
         unpacks = [each for each in notebook.commands if re.match(_UNPACKS, " ".join(each.words))]
@@ -166,11 +166,11 @@ class _Targets:
 
     @cached_property
     def _made(self) -> set[str]:
-        return {each for notebook in self._tree.notebooks for each in notebook.makes if not made.is_vague(each)}
+        return {each for notebook in self._tree.notebooks for each in notebook.makes if not outputs.is_vague(each)}
 
     @cached_property
     def _any_made(self) -> re.Pattern[str]:
-        return made.matching(self._made)
+        return outputs.matching(self._made)
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:

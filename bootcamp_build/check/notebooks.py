@@ -4,9 +4,9 @@ import multiprocessing
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 
+from bootcamp_build.analysis.tree import Tree
 from bootcamp_build.check import links, names, packages, portability, seeds, structure, urls, validity
 from bootcamp_build.diagnostics import Diagnostic
-from bootcamp_build.scan.tree import Tree
 
 Check = Callable[[Tree], Iterable[Diagnostic]]
 

@@ -5,12 +5,12 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from bootcamp_build import quoting
+from bootcamp_build.analysis import recipes
+from bootcamp_build.analysis.tree import Tree
 from bootcamp_build.book import languages
 from bootcamp_build.book.model import Cell
 from bootcamp_build.diagnostics import Diagnostic
-from bootcamp_build.scan import recipes
-from bootcamp_build.scan.tree import Tree
+from bootcamp_build.util import quoting
 
 # A Slurm command and its own options, which end where the program that it runs begins.
 _OPTION = r"-\w\s+[^\s-]\S*|--(?:account|time|job-name|qos|mem|gres|output|error|nodes|ntasks\S*)\s+[^\s-]\S*|-\S+"

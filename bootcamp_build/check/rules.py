@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bootcamp_build.book import yaml_source
 from bootcamp_build.book.schema import RuleSettings
-from bootcamp_build.book.sources import MAX_FILE_BYTES, Sources, as_text
+from bootcamp_build.book.sources import MAX_FILE_BYTES, SourceReader, as_text
 from bootcamp_build.diagnostics import Diagnostic, Severity, SourceError, choices, did_you_mean, in_order
 
 _ERRORS = ("dead-link", "dead-anchor", "dead-url", "solution-leak", "unreadable-notebook", "token-off")
@@ -33,7 +33,7 @@ def settings_in(folder: Path) -> Mapping[str, str]:
     """A folder that is no book keeps its `rules:` in a file of their own."""
     if not (path := folder / SETTINGS_FILE).exists():
         return {}
-    settings = yaml_source.parse(Sources(folder, []).read_text(path), SETTINGS_FILE).validate(RuleSettings).rules
+    settings = yaml_source.parse(SourceReader(folder, []).read_text(path), SETTINGS_FILE).validate(RuleSettings).rules
     if faults := unknown(settings):
         raise SourceError(*(replace(fault, file=SETTINGS_FILE) for fault in faults))
     return settings

@@ -5,9 +5,9 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 
+from bootcamp_build.analysis import code
+from bootcamp_build.analysis.tree import Notebook, Tree
 from bootcamp_build.diagnostics import Diagnostic
-from bootcamp_build.scan import code
-from bootcamp_build.scan.tree import Notebook, Tree
 
 # For each library: what draws, what seeds, and what to write.
 _LIBRARIES = {

@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from bootcamp_build import markdown
+from bootcamp_build.analysis import outline
+from bootcamp_build.analysis.tree import Tree
 from bootcamp_build.book.model import Page
 from bootcamp_build.diagnostics import Diagnostic
-from bootcamp_build.scan import outline
-from bootcamp_build.scan.tree import Tree
+from bootcamp_build.util import markdown
 
 _WORD = re.compile(r"[\w.-]+")
 _FILE_NAME = re.compile(r"(?<![\w./:@~$-])(?:\.\.?/)*[\w-]+(?:[./][\w-]+)*\.[A-Za-z]\w{0,8}(?![\w/(-]|\.\w)")

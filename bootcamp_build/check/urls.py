@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from urllib.parse import quote
 
-from bootcamp_build import markdown
+from bootcamp_build.analysis.tree import Tree
 from bootcamp_build.diagnostics import Diagnostic
-from bootcamp_build.scan.tree import Tree
+from bootcamp_build.util import markdown
 
 _GONE = (404, 410)
 

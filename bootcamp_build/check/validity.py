@@ -10,8 +10,8 @@ from typing import Any
 
 import fastjsonschema
 
+from bootcamp_build.analysis.tree import Tree
 from bootcamp_build.diagnostics import Diagnostic
-from bootcamp_build.scan.tree import Tree
 
 _NEWEST_MINOR = 5
 _FIX = "open and save it in JupyterLab"

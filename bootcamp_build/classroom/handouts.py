@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bootcamp_build.book.model import START_PAGE, Book
-from bootcamp_build.classroom.servers import Look
+from bootcamp_build.classroom.servers import ServerStatus
 from bootcamp_build.classroom.state import Seat, SeatOptions
-from bootcamp_build.files import Files, Private
+from bootcamp_build.util.files import Files, Private
 
 TABLE, CARDS = "seats.csv", "cards.html"
 
@@ -36,7 +36,7 @@ class Card:
     seat: Seat
     workspace: str
     address: Address
-    look: Look
+    look: ServerStatus
 
     def for_status(self) -> dict[str, object]:
         """With no token."""

@@ -3,10 +3,10 @@
 from bootcamp_build.book.model import Book, slug
 from bootcamp_build.classroom.handouts import Address, Card
 from bootcamp_build.classroom.placement import environment_of
-from bootcamp_build.classroom.servers import Look
-from bootcamp_build.classroom.state import Class, Seat, SeatOptions
+from bootcamp_build.classroom.servers import ServerStatus
+from bootcamp_build.classroom.state import ClassState, Seat, SeatOptions
 from bootcamp_build.diagnostics import UsageError
-from bootcamp_build.files import Files, Private, digest
+from bootcamp_build.util.files import Files, Private, digest
 
 FOLDER = "kubernetes"
 # In addresses, until --host is given.
@@ -25,7 +25,7 @@ def seat_path(book: Book, seat: Seat) -> str:
     return f"/{class_name(book)}/{seat.number:03}/"
 
 
-def manifests(book: Book, seated: Class, gpu_test: str, replicas: int = 1) -> Files:
+def manifests(book: Book, seated: ClassState, gpu_test: str, replicas: int = 1) -> Files:
     """`gpu_test` is the text of the script that the smoke test runs."""
     options = seated.options
     if options.hold == "shard":
@@ -54,9 +54,9 @@ def manifests(book: Book, seated: Class, gpu_test: str, replicas: int = 1) -> Fi
     return files | {"seats.yaml": Private("".join(map(of_seat, seated.seats)).encode())}
 
 
-def cards(book: Book, seated: Class) -> list[Card]:
+def cards(book: Book, seated: ClassState) -> list[Card]:
     site = f"https://{seated.options.host or _UNKNOWN_HOST}"
-    look = Look("unknown", f"kubectl get pods -l bootcamp/class={class_name(book)}")
+    look = ServerStatus("unknown", f"kubectl get pods -l bootcamp/class={class_name(book)}")
     return [Card(seat, seat_name(book, seat), Address(site + seat_path(book, seat)), look) for seat in seated.seats]
 
 

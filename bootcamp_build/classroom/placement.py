@@ -7,16 +7,16 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Self
 
-from bootcamp_build import own_python
 from bootcamp_build.book.model import Book
 from bootcamp_build.book.selection import select_runner
 from bootcamp_build.classroom import servers
-from bootcamp_build.classroom.serve.order import Order
+from bootcamp_build.classroom.serve.spec import ServerSpec
 from bootcamp_build.classroom.state import SeatOptions
 from bootcamp_build.diagnostics import MachineError, UsageError
 from bootcamp_build.engines import Image
 from bootcamp_build.labkit.machine import visible_gpus
 from bootcamp_build.labkit.slurm import nodes, script
+from bootcamp_build.util import interpreter
 
 _HOURS = 8
 
@@ -27,7 +27,7 @@ class Placement:
 
     script: str
     gpus: Sequence[str]
-    model: Order
+    model: ServerSpec
 
     @classmethod
     def of(cls, book: Book, options: SeatOptions, note: Callable[[str], None], with_start: bool = True) -> Self:
@@ -43,13 +43,13 @@ class Placement:
             if options.hold in ("gpu", "shard") and gpus == [""]:
                 raise MachineError(f"this machine shows no GPU; leave out --hold {options.hold}, or give --runner")
         # The SSH tunnel ends on the login node, so a compute node has to answer from outside.
-        return cls(batch, gpus, Order("", "", options.ip or ("0.0.0.0" if batch else "127.0.0.1"), 0, env))
+        return cls(batch, gpus, ServerSpec("", "", options.ip or ("0.0.0.0" if batch else "127.0.0.1"), 0, env))
 
     def inside(self, image: Image, data: Sequence[Path]) -> Self:
         model = replace(self.model, engine=image.engine, image=image.reference, data=list(map(str, data)))
         return replace(self, model=model)
 
-    def order(self, workspace: Path, token: str, port: int, number: int | None = None) -> Order:
+    def order(self, workspace: Path, token: str, port: int, number: int | None = None) -> ServerSpec:
         """With no seat's `number`, for one person who has all the GPUs."""
         share = self.gpus if number is None or not self.gpus else [self.gpus[(number - 1) % len(self.gpus)]]
         env = self.model.env | ({"CUDA_VISIBLE_DEVICES": ",".join(share)} if share else {})
@@ -76,4 +76,4 @@ def _batch_script(book: Book, options: SeatOptions, note: Callable[[str], None])
         note(f"A seat lasts {minutes} minutes, which is all that partition {partition.name} allows")
     settings["shards"] = settings.get("shards", 1) if hold == "shard" else None
     head = script.head(settings, partition, kind, 1, int(hold != "none"), minutes)
-    return book.template("class/seat.sbatch", head=head, start=own_python.in_a_job(servers.COMMAND)), hold != "none"
+    return book.template("class/seat.sbatch", head=head, start=interpreter.in_a_job(servers.COMMAND)), hold != "none"

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import psutil
 
-from bootcamp_build.files import write_atomically
-from bootcamp_build.process_tree import end_all, is_alive, marked
+from bootcamp_build.util.files import write_atomically
+from bootcamp_build.util.processes import end_all, is_alive, marked
 
 MARK = "BOOTCAMP_SEAT"
 LOG = "server.log"

@@ -12,13 +12,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from bootcamp_build import engines, own_python
+from bootcamp_build import engines
 from bootcamp_build.classroom import processes
-from bootcamp_build.classroom.serve.order import NODE, PORT, Order, container_name
-from bootcamp_build.files import Private, write_atomically
+from bootcamp_build.classroom.serve.spec import NODE, PORT, ServerSpec, container_name
 from bootcamp_build.labkit.slurm import commands
+from bootcamp_build.util import interpreter
+from bootcamp_build.util.files import Private, write_atomically
 
-COMMAND = own_python.module("bootcamp_build.classroom.serve")
+COMMAND = interpreter.module("bootcamp_build.classroom.serve")
 
 _JOB = "job"
 _START_SECONDS = 180
@@ -27,7 +28,7 @@ _ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 @dataclass(frozen=True)
-class Look:
+class ServerStatus:
     """`node` and `port` are where it last listened, if it has. A server that is `starting` runs but does not answer."""
 
     state: Literal["up", "starting", "queued", "down", "unknown"]
@@ -39,20 +40,20 @@ class Look:
 
 
 def start(
-    orders: Mapping[Path, Order], script: str, tell: Callable[[str], None], queue_seconds: float = math.inf
-) -> dict[Path, Look]:
+    orders: Mapping[Path, ServerSpec], script: str, on_progress: Callable[[str], None], queue_seconds: float = math.inf
+) -> dict[Path, ServerStatus]:
     """How each was last seen, once all have answered or failed, or the queue has stood still for `queue_seconds`.
 
     With a batch `script`, each is a job.
     """
     stop(orders)
-    last_seen: dict[Path, Look] = {}
+    last_seen: dict[Path, ServerStatus] = {}
     waiting, active, pace = list(orders), dict[Path, float](), commands.Pace()
     # More JupyterLabs than this, starting at once, only slow each other down.
     at_once, queued, moved_at = len(orders) if script else 2 * (os.cpu_count() or 1), 0, time.monotonic()
     while waiting or active:
         while waiting and len(active) < at_once:
-            _start_one(waiting[0], orders[waiting[0]], script, tell)
+            _start_one(waiting[0], orders[waiting[0]], script, on_progress)
             active[waiting.pop(0)] = moved_at = time.monotonic()
         time.sleep(0.1)
         if script and not pace.is_due():
@@ -69,29 +70,29 @@ def start(
         in_queue = [seen.detail for seen in looks.values() if seen.state == "queued"]
         queued, moved_at = len(in_queue), moved_at if len(in_queue) == queued else now
         are_all_queued = queued == len(active) > 0
-        tell(in_queue[0] if are_all_queued else f"[{len(waiting) + len(active)} starting]")
+        on_progress(in_queue[0] if are_all_queued else f"[{len(waiting) + len(active)} starting]")
         if are_all_queued and now - moved_at > queue_seconds:
             break
     return last_seen
 
 
-def look(folders: Sequence[Path]) -> dict[Path, Look]:
+def look(folders: Sequence[Path]) -> dict[Path, ServerStatus]:
     has_jobs = any((folder / _JOB).exists() for folder in folders)
-    queue = commands.patiently(commands.queue, lambda _: None, _CONTACT_SECONDS) if has_jobs else {}
+    queue = commands.retry(commands.queue, lambda _: None, _CONTACT_SECONDS) if has_jobs else {}
     with ThreadPoolExecutor(32) as pool:
         return dict(zip(folders, pool.map(lambda folder: _look_at(folder, queue), folders), strict=True))
 
 
 def stop(folders: Collection[Path]) -> None:
     if jobs := {folder: name for folder in folders if (name := _text(folder / _JOB))}:
-        commands.patiently(lambda: commands.cancel(set(jobs.values())), lambda _: None, _CONTACT_SECONDS)
+        commands.retry(lambda: commands.cancel(set(jobs.values())), lambda _: None, _CONTACT_SECONDS)
         for path in (folder / name for folder in jobs for name in (_JOB, NODE, PORT)):
             path.unlink(missing_ok=True)
     local = [folder for folder in folders if (folder / processes.LOG).exists()]
     processes.stop(local)
     for folder in local:
         with suppress(OSError, ValueError, TypeError):
-            if engine := Order.read(folder).engine:
+            if engine := ServerSpec.read(folder).engine:
                 engines.remove_container(engine, container_name(folder))
 
 
@@ -100,34 +101,34 @@ def wait_for_end(folder: Path) -> None:
         time.sleep(10 if (folder / _JOB).exists() else 1)
 
 
-def failure(folder: Path, seen: Look) -> str:
+def failure(folder: Path, seen: ServerStatus) -> str:
     """Why a server is not up."""
     log = _text(folder / (commands.LOG if (folder / _JOB).exists() else processes.LOG))
     with suppress(OSError, ValueError):
-        log = log.replace(Order.read(folder).token, "...")
+        log = log.replace(ServerSpec.read(folder).token, "...")
     cause = f"it does not answer on port {seen.port}" if seen.state == "starting" else seen.detail or "it ended"
     ending = "\n".join(f"  {line}" for line in log.strip().splitlines()[-8:])
     return f"{cause}. Its log ends:\n{ending}" if ending else f"{cause}, and left no log; its node must see {folder}"
 
 
-def _start_one(folder: Path, order: Order, script: str, tell: Callable[[str], None]) -> None:
+def _start_one(folder: Path, order: ServerSpec, script: str, on_progress: Callable[[str], None]) -> None:
     for name in (NODE, PORT, processes.LOG):
         (folder / name).unlink(missing_ok=True)
     if not script:
         replace(order, env=order.env | {processes.MARK: str(folder)}).write(folder)
-        processes.start(folder, [*COMMAND, str(folder)], own_python.HOME, own_python.environment())
+        processes.start(folder, [*COMMAND, str(folder)], interpreter.HOME, interpreter.environment())
         return
     order.write(folder)
     write_atomically(folder / commands.SCRIPT, script.encode())
     write_atomically(folder / commands.LOG, Private())
     # Before sbatch is called, so that a crash loses no job.
     write_atomically(folder / _JOB, (name := commands.unique_name(f"seat-{folder.name[:3]}")).encode())
-    commands.submit(folder, name, tell, own_python.environment())
+    commands.submit(folder, name, on_progress, interpreter.environment())
 
 
-def _look_at(folder: Path, queue: Mapping[str, commands.Entry]) -> Look:
+def _look_at(folder: Path, queue: Mapping[str, commands.Entry]) -> ServerStatus:
     job, port = _text(folder / _JOB), _text(folder / PORT)
-    seen = Look("down", node=_text(folder / NODE), port=int(port) if port.isdecimal() else 0)
+    seen = ServerStatus("down", node=_text(folder / NODE), port=int(port) if port.isdecimal() else 0)
     if job:
         entry = queue.get(job)
         if not entry or entry.has_ended or entry.fault or entry.state == "COMPLETING":
@@ -138,7 +139,7 @@ def _look_at(folder: Path, queue: Mapping[str, commands.Entry]) -> Look:
     elif not processes.server_of(folder):
         return seen
     with suppress(OSError, ValueError, KeyError, TypeError, OverflowError, http.client.HTTPException):
-        order = Order.read(folder)
+        order = ServerSpec.read(folder)
         host = seen.node if job and order.ip in _ANY_ADDRESS else _ANY_ADDRESS.get(order.ip, order.ip)
         if host and seen.port:
             with closing(http.client.HTTPConnection(host, seen.port, timeout=10)) as connection:

@@ -6,10 +6,10 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from bootcamp_build import markdown
 from bootcamp_build.book.model import Page
 from bootcamp_build.diagnostics import UsageError
-from bootcamp_build.files import Files, digest, read_ledger, sync
+from bootcamp_build.util import markdown
+from bootcamp_build.util.files import Files, digest, read_ledger, sync
 
 
 def deliver(workspace: Path, files: Files, private: Path) -> tuple[list[str], list[str]]:

@@ -1,21 +1,15 @@
 """The `bootcamp` command. It imports the pipeline only when a command runs, so that --help is quick."""
 
-from __future__ import annotations
-
 import errno
-import gc
 import signal
 import sys
-from typing import TYPE_CHECKING, Any, NoReturn
+from pathlib import Path
+from typing import Any, NoReturn
 
 import click
 
 from bootcamp_build import __version__
-from bootcamp_build.cli import authors, builders, teachers
-from bootcamp_build.cli.shared import AsPath
-
-if TYPE_CHECKING:
-    from pathlib import Path
+from bootcamp_build.cli import authoring, building, teaching
 
 # Kept here, since a library may swallow the interrupt and raise one of its own.
 _signals: list[int] = [signal.SIGINT]
@@ -29,8 +23,6 @@ class _Bootcamp(click.Group):
             # Under nohup, SIGHUP is to stay ignored.
             if signal.getsignal(number) == signal.SIG_DFL:
                 signal.signal(number, _stop)
-        # A book is many small objects that stay in use, and looking among them for garbage takes a fifth of the time.
-        gc.set_threshold(100_000)
         try:
             return super().invoke(context)
         except KeyboardInterrupt:
@@ -53,8 +45,6 @@ class _Bootcamp(click.Group):
                 )
                 _fail(f"{f'{error.filename}: ' if error.filename else ''}{error.strerror or error}; {fix}", 3)
             _fail(f"bootcamp has a bug: {type(error).__name__}: {error}; run it with --debug and report the output", 3)
-        finally:
-            gc.freeze()
 
 
 def _stop(number: int, _: object) -> NoReturn:
@@ -72,7 +62,7 @@ def _fail(message: str, status: int) -> NoReturn:
 @click.option(
     "-C",
     "folder",
-    type=AsPath(exists=True, file_okay=False),
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
     default=".",
     help="The book's folder. By default, book.yml is looked for from here upward.",
 )
@@ -84,5 +74,5 @@ def main(context: click.Context, folder: Path, debug: bool) -> None:
     context.obj = folder
 
 
-for _command in (*builders.COMMANDS, *authors.COMMANDS, *teachers.COMMANDS):
+for _command in (*building.COMMANDS, *authoring.COMMANDS, *teaching.COMMANDS):
     main.add_command(_command)

@@ -1,11 +1,11 @@
 """Complete the names of labs and lessons, quickly: from the folders, without reading the book."""
 
+from pathlib import Path
+
 import click
 
 
 def lab_names(context: click.Context, argument: click.Parameter, start: str) -> list[str]:
-    from pathlib import Path
-
     here = Path(context.find_root().params.get("folder") or ".").resolve()
     labs = next((folder / "labs" for folder in (here, *here.parents) if (folder / "book.yml").exists()), here / "labs")
     names = [path.name for path in labs.glob("[!.]*") if path.is_dir()]

@@ -13,11 +13,11 @@ from rich.table import Table
 from rich.text import Text
 
 from bootcamp_build.book.results import LessonResult
+from bootcamp_build.build.observer import Observer
 from bootcamp_build.cli import tables
 from bootcamp_build.diagnostics import Diagnostic
-from bootcamp_build.files import Written
-from bootcamp_build.observer import Observer
 from bootcamp_build.run.report import Report
+from bootcamp_build.util.files import SyncResult
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
@@ -63,7 +63,7 @@ class Terminal(Observer):
     def warned(self, warning: Diagnostic) -> None:
         self._err.print(str(warning), style="yellow")
 
-    def wrote(self, written: Written) -> None:
+    def wrote(self, written: SyncResult) -> None:
         counts = [
             f"{len(paths)} {verb}"
             for verb, paths in (("written", written.changed), ("removed", written.removed))

@@ -10,19 +10,19 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from bootcamp_build import own_python
 from bootcamp_build.doctor import probe
 from bootcamp_build.doctor.finding import Finding, last_line
 from bootcamp_build.doctor.on_node.facts import Facts
 from bootcamp_build.doctor.storage import UNSHARED_FIX
 from bootcamp_build.labkit.slurm import Settings, commands, nodes, script
 from bootcamp_build.labkit.slurm.commands import Entry, SlurmError
+from bootcamp_build.util import interpreter
 
 _MINUTES = 15
 
 
 @dataclass
-class Examined:
+class ProbeResults:
     """`granted` counts each node's GPUs as Slurm does. `silent` explains the nodes that gave no answer."""
 
     answers: list[Facts] = field(default_factory=list)
@@ -33,9 +33,11 @@ class Examined:
         self.silent.append(Finding("node", "error" if is_fault else "warning", message, fix, node))
 
 
-def examine(settings: Settings, program: bytes, home: Path, wait: float, tell: Callable[[str], None]) -> Examined:
+def examine(
+    settings: Settings, program: bytes, home: Path, wait: float, on_progress: Callable[[str], None]
+) -> ProbeResults:
     """A job that has not started after `wait` seconds is given up."""
-    partition, found = nodes.partition(settings), Examined()
+    partition, found = nodes.partition(settings), ProbeResults()
     folder, jobs = Path(tempfile.mkdtemp(dir=home, prefix="jobs-")), dict[str, str]()
     (folder / "probe.pyz").write_bytes(program)
     out_of_use = nodes.out_of_use()
@@ -55,13 +57,13 @@ def examine(settings: Settings, program: bytes, home: Path, wait: float, tell: C
             (folder / node / commands.SCRIPT).write_text(f"{head}exec {run}\n", encoding="utf-8")
             jobs[node] = commands.unique_name(f"doctor-{node}")
             try:
-                commands.submit(folder / node, jobs[node], tell, own_python.environment())
-            except commands.Away:
+                commands.submit(folder / node, jobs[node], on_progress, interpreter.environment())
+            except commands.ControllerUnreachable:
                 raise
             except SlurmError as error:
                 del jobs[node]
                 found.miss(node, str(error), "correct the runner's settings, or narrow its nodelist")
-        _collect(dict(jobs), folder, time.monotonic() + wait, found, tell)
+        _collect(dict(jobs), folder, time.monotonic() + wait, found, on_progress)
     finally:
         with suppress(SlurmError):
             commands.cancel(list(jobs.values()))
@@ -69,11 +71,13 @@ def examine(settings: Settings, program: bytes, home: Path, wait: float, tell: C
     return found
 
 
-def _collect(jobs: dict[str, str], folder: Path, deadline: float, found: Examined, tell: Callable[[str], None]) -> None:
+def _collect(
+    jobs: dict[str, str], folder: Path, deadline: float, found: ProbeResults, on_progress: Callable[[str], None]
+) -> None:
     pace, ended_at = commands.Pace(), dict[str, float]()
     while jobs:
         time.sleep(0.2)
-        queue = commands.patiently(commands.queue, tell) if pace.is_due() else None
+        queue = commands.retry(commands.queue, on_progress) if pace.is_due() else None
         for node, name in list(jobs.items()):
             log = commands.read_log(folder / node).decode(errors="replace")
             if answer := probe.answer_in(log):
@@ -99,4 +103,4 @@ def _collect(jobs: dict[str, str], folder: Path, deadline: float, found: Examine
             else:
                 continue
             del jobs[node]
-        tell(f"[{len(jobs)} nodes to go]")
+        on_progress(f"[{len(jobs)} nodes to go]")

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import median_high
 from typing import Any
 
-from bootcamp_build import known_errors
 from bootcamp_build.doctor.finding import Finding, Status
 from bootcamp_build.doctor.on_node.facts import Facts
+from bootcamp_build.util import known_errors
 
 # Dense 16-bit TFLOP/s, and GB/s of memory. The first that matches the name counts.
 _PEAKS = {

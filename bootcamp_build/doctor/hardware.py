@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 
-from bootcamp_build import known_errors
 from bootcamp_build.doctor import smi
 from bootcamp_build.doctor.finding import Finding, last_line
 from bootcamp_build.doctor.on_node.facts import Facts
 from bootcamp_build.labkit.tiers import describe_gpus
 from bootcamp_build.labkit.topology import gpu_links
+from bootcamp_build.util import known_errors
 
 _CHECKS = ("capability", "memory", "mig", "persistence", "ecc", "clocks", "topology", "fabric")
 _FP8_FROM = 8.9
@@ -31,7 +31,7 @@ def findings(facts: Facts, granted: int = 0) -> Iterator[Finding]:
     yield from _fabric(facts, report)
 
 
-def _driver(facts: Facts, report: smi.Report, granted: int) -> Finding:
+def _driver(facts: Facts, report: smi.SmiQuery, granted: int) -> Finding:
     if "smi" not in facts.said:
         has_gpus = granted or any(re.fullmatch(r"/dev/nvidia\d+", path) for path in facts.files)
         fix = "for the full lessons, use a machine with an NVIDIA GPU and its driver, and put nvidia-smi on PATH"
@@ -60,11 +60,11 @@ def _kinds(facts: Facts, granted: int) -> Iterator[Finding]:
     yield Finding("capability", "ok", f"compute capability {least}, {'with' if has_fp8 else 'without'} FP8")
 
 
-def _modes(cards: Sequence[smi.Card]) -> Iterator[Finding]:
+def _modes(cards: Sequence[smi.GpuInfo]) -> Iterator[Finding]:
     if not cards:
         return
 
-    def mib(card: smi.Card, key: str) -> int:
+    def mib(card: smi.GpuInfo, key: str) -> int:
         return int(re.sub(r"\D", "", card.get(f"fb memory usage/{key}", "")) or 0)
 
     if taken := _which(cards, lambda card: mib(card, "used") > max(1024, mib(card, "total") / 10)):
@@ -89,7 +89,7 @@ def _modes(cards: Sequence[smi.Card]) -> Iterator[Finding]:
         yield Finding("compute-mode", "warning", f"seats cannot share {alone}", "run `nvidia-smi -c DEFAULT`")
 
 
-def _ecc(cards: Sequence[smi.Card]) -> Finding:
+def _ecc(cards: Sequence[smi.GpuInfo]) -> Finding:
     worn = "remapped rows/remapping failure occurred|ecc errors/(aggregate/sram threshold exceeded|unrepairable memory)"
     recent = r"ecc errors/volatile/(\w+ uncorrectable.*|double bit/total)"
     mended = "remapped rows/pending|retired pages/pending.*|ecc errors/.* repair pending|gpu reset status/.*"
@@ -110,7 +110,7 @@ def _ecc(cards: Sequence[smi.Card]) -> Finding:
     return Finding("ecc", "ok", "no uncorrectable errors")
 
 
-def _clocks(cards: Sequence[smi.Card]) -> Finding:
+def _clocks(cards: Sequence[smi.GpuInfo]) -> Finding:
     if slow := _which(cards, lambda card: smi.says(card, r"clocks \w+ reasons/.*slowdown", "Active")):
         return Finding("clocks", "warning", f"heat or power slows {slow}", "check the cooling and the power supply")
     width = "pci/gpu link info/link width/"
@@ -119,7 +119,7 @@ def _clocks(cards: Sequence[smi.Card]) -> Finding:
     return Finding("clocks", "ok", "no slowdown") if cards else Finding("clocks", "skipped", "the driver reports none")
 
 
-def _topology(facts: Facts, cards: Sequence[smi.Card]) -> Finding:
+def _topology(facts: Facts, cards: Sequence[smi.GpuInfo]) -> Finding:
     try:
         links = gpu_links(facts.output("topology"))
     except ValueError:
@@ -135,8 +135,8 @@ def _topology(facts: Facts, cards: Sequence[smi.Card]) -> Finding:
     return Finding("topology", "ok", way + (f" ({', '.join(kinds)})" if kinds else ""))
 
 
-def _fabric(facts: Facts, report: smi.Report) -> Iterator[Finding]:
-    def state(card: smi.Card) -> str:
+def _fabric(facts: Facts, report: smi.SmiQuery) -> Iterator[Finding]:
+    def state(card: smi.GpuInfo) -> str:
         found = card.get("fabric/state", "")
         return (
             "" if _NOT_KNOWN.fullmatch(found) or found == "Not Supported" else f"{found}, {card.get('fabric/status')}"
@@ -167,6 +167,6 @@ def _fabric(facts: Facts, report: smi.Report) -> Iterator[Finding]:
         yield Finding("fabric", "ok", "; ".join(said_so))
 
 
-def _which(cards: Sequence[smi.Card], is_so: Callable[[smi.Card], object]) -> str:
+def _which(cards: Sequence[smi.GpuInfo], is_so: Callable[[smi.GpuInfo], object]) -> str:
     found = [str(index) for index, card in enumerate(cards) if is_so(card)]
     return "every GPU" if len(found) == len(cards) > 1 else f"GPU {', '.join(found)}" if found else ""

@@ -9,11 +9,11 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from bootcamp_build import own_python
 from bootcamp_build.doctor.on_node import facts
 from bootcamp_build.doctor.on_node.facts import Facts
+from bootcamp_build.util import interpreter
 
-_PACKAGE = own_python.HOME / "bootcamp_build"
+_PACKAGE = interpreter.HOME / "bootcamp_build"
 
 
 def program(request: Mapping[str, Any]) -> bytes:
@@ -21,7 +21,7 @@ def program(request: Mapping[str, Any]) -> bytes:
     folders = (_PACKAGE / "labkit", Path(facts.__file__).parent)
     paths = [_PACKAGE / "__init__.py", _PACKAGE / "doctor" / "__init__.py"]
     paths += [path for folder in folders for path in sorted(folder.rglob("*.py"))]
-    files = {path.relative_to(own_python.HOME).as_posix(): path.read_text(encoding="utf-8") for path in paths}
+    files = {path.relative_to(interpreter.HOME).as_posix(): path.read_text(encoding="utf-8") for path in paths}
     files["__main__.py"] = f"from {facts.__name__} import report\nreport({dict(request)!r})\n"
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
         for name, text in files.items():

@@ -3,21 +3,21 @@
 import re
 from dataclasses import dataclass
 
-Card = dict[str, str]
+GpuInfo = dict[str, str]
 
 
 @dataclass(frozen=True)
-class Report:
+class SmiQuery:
     """A card's keys are whole paths in lower case, as in "ecc mode/current", since their last words recur."""
 
     driver: str
     cuda: str
-    cards: list[Card]
+    cards: list[GpuInfo]
 
 
-def parse(text: str) -> Report:
-    top: Card = {}
-    cards: list[Card] = []
+def parse(text: str) -> SmiQuery:
+    top: GpuInfo = {}
+    cards: list[GpuInfo] = []
     path: list[tuple[int, str]] = []
     for line in filter(str.strip, text.splitlines()):
         depth = len(line) - len(line.lstrip())
@@ -35,13 +35,13 @@ def parse(text: str) -> Report:
         # From driver 610, a notice follows the number.
         return next((found[0] for key in keys if (found := re.match(r"\d+(\.\d+)+", top.get(key, "")))), "")
 
-    return Report(version("KMD Version", "Driver Version"), version("CUDA UMD Version", "CUDA Version"), cards)
+    return SmiQuery(version("KMD Version", "Driver Version"), version("CUDA UMD Version", "CUDA Version"), cards)
 
 
-def total(card: Card, pattern: str) -> int:
+def total(card: GpuInfo, pattern: str) -> int:
     """The sum of the counts whose keys match. One that reads N/A is none."""
     return sum(int(value) for key, value in card.items() if re.fullmatch(pattern, key) and value.isdecimal())
 
 
-def says(card: Card, pattern: str, value: str) -> bool:
+def says(card: GpuInfo, pattern: str, value: str) -> bool:
     return any(re.fullmatch(pattern, key) and found == value for key, found in card.items())

@@ -10,16 +10,16 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
+from bootcamp_build.analysis import outline, recipes
+from bootcamp_build.analysis.tree import Tree
 from bootcamp_build.book import lessons
 from bootcamp_build.book.model import Cell, slug
 from bootcamp_build.book.notebook import notebook_of
 from bootcamp_build.book.sources import MAX_FILE_BYTES, as_text
 from bootcamp_build.diagnostics import UsageError, choices
-from bootcamp_build.files import to_json
 from bootcamp_build.importer import footer, proposals
-from bootcamp_build.scan import outline, recipes
-from bootcamp_build.scan.tree import Tree
-from bootcamp_build.templating import Templates
+from bootcamp_build.templating.templates import Templates
+from bootcamp_build.util.files import to_json
 
 LAB = "course"
 _SOLUTION = r"(BEGIN|END)[ \xa0_-]+SOLUTION"
@@ -57,7 +57,7 @@ def convert(tree: Tree) -> Imported:
     absent = {path for path in absent if not tree.workspace.has(path) and not path.startswith(("/", ".."))}
     proposed = []
     for notebook in (each for each in tree.notebooks if each.page.path in cells):
-        path, made = notebook.page.path, proposals.outputs(notebook, sorted(absent))
+        path, made = notebook.page.path, proposals.linked_outputs(notebook, sorted(absent))
         front = {"needs": proposals.needs(notebook), "outputs": [f"{top}/{each}" for each in made]}
         front = {key: value for key, value in front.items() if value}
         if front:

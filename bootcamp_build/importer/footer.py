@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 
-from bootcamp_build import markdown
 from bootcamp_build.book.model import Cell
+from bootcamp_build.util import markdown
 
 Cells = list[Cell]
 _MOST_PARTS = 3

@@ -5,8 +5,8 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from bootcamp_build.scan import made
-from bootcamp_build.scan.tree import Notebook
+from bootcamp_build.analysis import outputs
+from bootcamp_build.analysis.tree import Notebook
 
 _GPU_TOOLS = ("nvidia-smi", "nsys", "ncu", "nvprof", "nvcc", "nvc", "nvc++", "nvfortran", "compute-sanitizer")
 _TOOLS = (*_GPU_TOOLS, "make", "cmake", "gcc", "g++", "gfortran", "mpirun", "mpicc", "mpicxx", "sbatch", "srun")
@@ -29,6 +29,8 @@ def needs(notebook: Notebook) -> dict[str, Any]:
     return {key: value for key, value in found.items() if value}
 
 
-def outputs(notebook: Notebook, wanted: Collection[str]) -> list[str]:
+def linked_outputs(notebook: Notebook, wanted: Collection[str]) -> list[str]:
     """Those of `wanted`, the absent files that pages link to, that this notebook makes."""
-    return list(filter(made.matching(each for each in notebook.makes if not made.is_vague(each)).fullmatch, wanted))
+    return list(
+        filter(outputs.matching(each for each in notebook.makes if not outputs.is_vague(each)).fullmatch, wanted)
+    )

@@ -11,7 +11,7 @@ from pathlib import Path
 from .claims import HEADLESS_VARIABLE
 from .machine import Machine, detect
 from .slurm import Settings, nodes, survey
-from .slurm.commands import Answer, SlurmError, patiently
+from .slurm.commands import Answer, SlurmError, retry
 from .tiers import Needs, Tier, first_fit, why_not
 
 SETTINGS_FILE = "cluster.json"
@@ -70,7 +70,7 @@ def _candidates(tier: Tier, tiers: Sequence[Tier], here: Machine) -> Iterator[Se
 def _asked(ask: Callable[[], Answer]) -> Answer | None:
     """A machine may have Slurm's commands but no working cluster, and can still run the lower tiers."""
     try:
-        return patiently(ask, print, _PATIENCE_SECONDS)
+        return retry(ask, print, _PATIENCE_SECONDS)
     except SlurmError as error:
         # Its commands may be installed on a machine that belongs to no cluster.
         if "Could not establish a configuration source" not in str(error):

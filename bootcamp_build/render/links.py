@@ -4,12 +4,12 @@ import html
 import posixpath
 from dataclasses import replace
 
-from bootcamp_build import markdown, quoting
 from bootcamp_build.book import languages
 from bootcamp_build.book.model import START_PAGE, Cell, Page, Workspace
 from bootcamp_build.book.sources import as_text
 from bootcamp_build.labkit.jupyter import DOWNLOAD_CLASS
-from bootcamp_build.markdown import Link, Span
+from bootcamp_build.util import markdown, quoting
+from bootcamp_build.util.markdown import Link, Span
 
 _OPENS_IN_JUPYTER = "txt log out err csv tsv json jsonl ipynb html xml png jpg jpeg gif svg webp pdf"
 _DOWNLOAD_TIP = "Downloads once the set-up cell has run. Or use Shift + right-click, then Save link as."

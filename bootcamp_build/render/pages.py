@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from bootcamp_build import markdown, quoting
 from bootcamp_build.book import directives, lessons, myst
 from bootcamp_build.book.model import GUIDE_PAGE, START_PAGE, Book, Cell, Edition, Lab, Lesson, Page
 from bootcamp_build.labkit.jupyter import tier_line
 from bootcamp_build.render import guide
+from bootcamp_build.util import markdown, quoting
 
 _MAX_LISTED_FILES = 40
 

@@ -6,20 +6,20 @@ from dataclasses import replace
 from bootcamp_build.book.model import Book, Workspace
 from bootcamp_build.book.notebook import notebook_of
 from bootcamp_build.book.results import Execution
-from bootcamp_build.files import Files, to_json
-from bootcamp_build.run.jobs import Sources
-from bootcamp_build.run.store import Store
+from bootcamp_build.run.cache import RunCache
+from bootcamp_build.run.jobs import JobFactory
+from bootcamp_build.util.files import Files, to_json
 
 
 def fingerprints(book: Book, solutions: Workspace) -> dict[str, dict[str, str]]:
     """For each lesson, digests of all in the book that could change its result."""
-    sources = Sources(book, solutions, "solutions")
+    sources = JobFactory(book, solutions, "solutions")
     return {lesson.id: sources.fingerprint(solutions.pages[lesson.path]) for lesson in book.lessons}
 
 
 def current_executions(book: Book, solutions: Workspace) -> dict[str, Execution]:
     """Each lesson's latest execution, on whatever machine, unless the lesson's code or files have changed since."""
-    store, found = Store(book.build_dir), {}
+    store, found = RunCache(book.build_dir), {}
     for id, fingerprint in fingerprints(book, solutions).items():
         latest = store.latest(id)
         if not latest or not fingerprint.items() <= latest.inputs.items():

@@ -7,18 +7,18 @@ from pathlib import Path
 
 from bootcamp_build.book.model import Book, Cell, Edition, Page, Workspace
 from bootcamp_build.book.schema import Tier
-from bootcamp_build.files import Executable, Files, digest, digest_of
 from bootcamp_build.labkit.data import DATA_FILE
 from bootcamp_build.labkit.readiness import LESSONS_FILE
 from bootcamp_build.run.host import Host
-from bootcamp_build.run.plan import Planned
+from bootcamp_build.run.plan import LessonPlan
+from bootcamp_build.util.files import Executable, Files, digest, digest_of
 
 
 @dataclass(frozen=True)
 class Job:
     """`files` is the fresh copy, by workspace path. `inputs` digests each thing that could change the result."""
 
-    planned: Planned
+    planned: LessonPlan
     tier: Tier
     edition: Edition
     page: Page
@@ -52,7 +52,7 @@ class Job:
         return tuple(dict.fromkeys([*self.planned.lesson.front.outputs, *self.tier.outputs]))
 
 
-class Sources:
+class JobFactory:
     """What an edition's lessons are made of, digested once for all of them."""
 
     def __init__(self, book: Book, workspace: Workspace, edition: Edition) -> None:
@@ -67,7 +67,7 @@ class Sources:
         }
         self._shipped_digests = {id: _digest_of_files(files) for id, files in self._shipped.items()}
 
-    def job(self, planned: Planned, tier: Tier, host: Host, data: Mapping[str, Path]) -> Job:
+    def job(self, planned: LessonPlan, tier: Tier, host: Host, data: Mapping[str, Path]) -> Job:
         lesson = planned.lesson
         page = self._workspace.pages[lesson.path]
         inputs = self.fingerprint(page) | {

@@ -14,9 +14,9 @@ from bootcamp_build.run import leases, staging
 from bootcamp_build.run.host import Host
 from bootcamp_build.run.jobs import Job
 from bootcamp_build.run.options import RunOptions
-from bootcamp_build.run.staging import Finished, Progress
-from bootcamp_build.run.tickets import Tickets
-from bootcamp_build.run.workers import Nursery, Worker
+from bootcamp_build.run.staging import FinishedJob, Progress
+from bootcamp_build.run.submissions import SubmissionLog
+from bootcamp_build.run.workers import ForkServer, Worker
 
 _POLL_SECONDS = 0.1
 _MOST_AT_ONCE = 8
@@ -31,10 +31,10 @@ class LocalRunner:
     def script(self, job: Job) -> str:
         return ""
 
-    def run_all(self, jobs: Sequence[Job]) -> Generator[Finished, None, None]:
+    def run_all(self, jobs: Sequence[Job]) -> Generator[FinishedJob, None, None]:
         """Start jobs in the order given, as GPUs come free. Closing the iterator ends whatever still runs."""
-        Tickets(self._build_dir).cancel()
-        waiting, running, nursery = list(jobs), dict[Worker, tuple[Job, Sequence[Gpu]]](), Nursery()
+        SubmissionLog(self._build_dir).cancel()
+        waiting, running, forkserver = list(jobs), dict[Worker, tuple[Job, Sequence[Gpu]]](), ForkServer()
         threads = max(1, self.host.cores // max(1, min(self._at_once, len(jobs))))
         env = {"OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", str(threads)), **self._env}
         try:
@@ -44,13 +44,13 @@ class LocalRunner:
                         folder = self._build_dir / "work" / job.place
                         visible = {"CUDA_VISIBLE_DEVICES": ",".join(gpu.id for gpu in lease.gpus)}
                         staging.stage(job, folder, env | visible, gpus=[gpu.uuid for gpu in lease.gpus])
-                        running[nursery.start(folder, lease.descriptors)] = job, lease.gpus
+                        running[forkserver.start(folder, lease.descriptors)] = job, lease.gpus
                 for worker, (job, _) in running.items():
                     self._progress(job.name, staging.cell_reached(job, worker.folder) or "starting")
                 for worker in select.select(running, [], [], _POLL_SECONDS)[0]:
                     job, gpus = running.pop(worker)
                     worker.end()
-                    yield Finished(
+                    yield FinishedJob(
                         job, worker.folder, describe_hardware(gpus, self.host.cpu), gpus[0].driver if gpus else ""
                     )
         finally:
@@ -58,7 +58,7 @@ class LocalRunner:
                 worker.cut_lifeline()
             for worker in running:
                 worker.end()
-            nursery.close()
+            forkserver.close()
 
     def _leased(self, waiting: list[Job]) -> Iterator[tuple[Job, leases.Lease]]:
         """Takes from `waiting` each job whose GPUs are free."""

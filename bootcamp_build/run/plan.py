@@ -14,7 +14,7 @@ from bootcamp_build.run.options import RunOptions as RunOptions
 
 
 @dataclass(frozen=True)
-class Planned:
+class LessonPlan:
     """`tier` is None if the lesson is skipped. `reason` is empty only on the lesson's first tier."""
 
     lesson: Lesson
@@ -23,7 +23,7 @@ class Planned:
     params: Mapping[str, Any] = field(default_factory=dict)
 
 
-def plan(lessons: Sequence[Lesson], machines: Mapping[str, Sequence[Machine]], options: RunOptions) -> list[Planned]:
+def plan(lessons: Sequence[Lesson], machines: Mapping[str, Sequence[Machine]], options: RunOptions) -> list[LessonPlan]:
     """`machines` are by lab, since each lab may have an image of its own."""
     params = sorted({name for lesson in lessons for name in lesson.params})
     tiers = [tier.name for lesson in lessons for tier in lesson.tiers]
@@ -40,15 +40,15 @@ def plan(lessons: Sequence[Lesson], machines: Mapping[str, Sequence[Machine]], o
     return [_plan_one(lesson, machines[lesson.lab_id], options) for lesson in lessons]
 
 
-def _plan_one(lesson: Lesson, machines: Sequence[Machine], options: RunOptions) -> Planned:
+def _plan_one(lesson: Lesson, machines: Sequence[Machine], options: RunOptions) -> LessonPlan:
     offered = [tier.for_labkit() for tier in lesson.tiers]
     # A lesson that names no tiers has nothing for --tier to choose between.
     is_forced = options.tier is not None and bool(lesson.front.tiers)
     allowed = [tier for tier in offered if not is_forced or tier["name"] == options.tier]
     if not allowed:
-        return Planned(lesson, None, f"it has no tier {options.tier}")
+        return LessonPlan(lesson, None, f"it has no tier {options.tier}")
     if (chosen := first_fit(allowed, machines)) is None:
-        return Planned(lesson, None, "; ".join(why_not(tier, machines) for tier in allowed))
+        return LessonPlan(lesson, None, "; ".join(why_not(tier, machines) for tier in allowed))
 
     tier = lesson.tiers[offered.index(dict(chosen))]
     defaults = lesson.front.params | tier.params
@@ -56,10 +56,10 @@ def _plan_one(lesson: Lesson, machines: Sequence[Machine], options: RunOptions) 
         name: _typed(name, value, defaults.get(name)) for name, value in options.params.items() if name in lesson.params
     }
     if chosen is offered[0]:
-        return Planned(lesson, tier, "", params)
+        return LessonPlan(lesson, tier, "", params)
     cause = f"--tier {tier.name} was given" if is_forced else why_not(offered[0], machines)
     omits = tier.omits or f"what only tier {offered[0]['name']} does"
-    return Planned(lesson, tier, f"omits {omits.rstrip('.')}; {cause}", params)
+    return LessonPlan(lesson, tier, f"omits {omits.rstrip('.')}; {cause}", params)
 
 
 def _typed(name: str, value: Any, default: Any) -> Any:

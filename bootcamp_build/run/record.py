@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from bootcamp_build.book.model import Lab, Lesson
 from bootcamp_build.book.reference import Figure
 from bootcamp_build.book.results import LessonResult
-from bootcamp_build.files import to_json
+from bootcamp_build.util.files import to_json
 
 
 def recorded(lab: Lab, results: Mapping[str, LessonResult]) -> bytes | None:

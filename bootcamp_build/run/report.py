@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from bootcamp_build import quoting
 from bootcamp_build.book.results import LessonResult
-from bootcamp_build.files import Files, to_json, write_atomically
+from bootcamp_build.util import quoting
+from bootcamp_build.util.files import Files, to_json, write_atomically
 
 _FAILURE_FIELDS = ("source", "line", "cell", "output", "folder")
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")

@@ -8,21 +8,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
-from bootcamp_build.book.model import Book, Edition, Lesson, Workspace, needs_of
+from bootcamp_build.book.model import Book, Edition, Lesson, Workspace
 from bootcamp_build.book.results import Execution, LessonResult
 from bootcamp_build.book.selection import select_lessons, select_runner
 from bootcamp_build.engines import Image
 from bootcamp_build.labkit.slurm.commands import SlurmError
 from bootcamp_build.run import verdict
-from bootcamp_build.run.jobs import Job, Sources
+from bootcamp_build.run.batch import SlurmRunner
+from bootcamp_build.run.cache import LatestRun, RunCache
+from bootcamp_build.run.jobs import Job, JobFactory
 from bootcamp_build.run.local import LocalRunner
 from bootcamp_build.run.options import RunOptions
-from bootcamp_build.run.plan import Planned, plan
+from bootcamp_build.run.plan import LessonPlan, plan
 from bootcamp_build.run.record import unclaimed_figures
 from bootcamp_build.run.report import Report
-from bootcamp_build.run.slurm import SlurmRunner
-from bootcamp_build.run.staging import Finished, Progress
-from bootcamp_build.run.store import Latest, Store
+from bootcamp_build.run.staging import FinishedJob, Progress
 
 
 @dataclass(frozen=True)
@@ -59,13 +59,13 @@ class Session:
         is_dry: bool = False,
     ) -> None:
         lessons = select_lessons(book, targets)
-        self._book, self._options, self._progress, self.needs = book, options, progress, needs_of(lessons)
+        self._book, self._options, self._progress = book, options, progress
         self._runner = _runner(book, lessons, options, progress, is_dry)
-        self._store, self._data, host = Store(book.build_dir), data, self._runner.host
+        self._store, self._data, host = RunCache(book.build_dir), data, self._runner.host
         inside = {environment: host.inside(image) for environment, image in images.items()}
         self._hosts = {lab.id: inside.get(lab.environment, host) for lab in book.labs}
         self.host = self._hosts[lessons[0].lab_id] if lessons else host
-        self._sources = {edition: Sources(book, workspace, edition) for edition, workspace in editions.items()}
+        self._sources = {edition: JobFactory(book, workspace, edition) for edition, workspace in editions.items()}
         self._pages = editions["solutions"].pages
         self._plan = plan(lessons, {lab: host.machines for lab, host in self._hosts.items()}, options)
         self._jobs = {planned.lesson.id: self._jobs_for(planned) for planned in self._plan}
@@ -122,7 +122,7 @@ class Session:
         except SlurmError as error:
             return Step(job.name, "refuse", job.tier.name, str(error))
 
-    def _jobs_for(self, planned: Planned) -> list[Job]:
+    def _jobs_for(self, planned: LessonPlan) -> list[Job]:
         if planned.tier is None:
             return []
         has_exercises = any({"check", "exercise"} & set(cell.tags) for cell in planned.lesson.cells["attendee"])
@@ -151,7 +151,7 @@ class Session:
         latest = self._store.latest(job.planned.lesson.id)
         return latest.result.seconds if latest and latest.result.ran else math.inf, job.planned.lesson.front.timeout
 
-    def _keep(self, run: Finished, execution: Execution) -> None:
+    def _keep(self, run: FinishedJob, execution: Execution) -> None:
         result = execution.result
         # Removing the folder is also what makes room to report a full disk.
         if result.status != "failed":
@@ -163,16 +163,16 @@ class Session:
     def _finish(self, job: Job, result: LessonResult) -> None:
         self._done[job.name] = result
         if job.edition == "solutions":
-            self._store.set_latest(Latest(result, job.inputs, job.key))
+            self._store.set_latest(LatestRun(result, job.inputs, job.key))
 
-    def _remember_skip(self, planned: Planned) -> None:
+    def _remember_skip(self, planned: LessonPlan) -> None:
         inputs = self._sources["solutions"].fingerprint(self._pages[planned.lesson.path])
-        self._store.set_latest(Latest(self._result(planned), inputs, ""))
+        self._store.set_latest(LatestRun(self._result(planned), inputs, ""))
 
-    def _is_complete(self, planned: Planned) -> bool:
+    def _is_complete(self, planned: LessonPlan) -> bool:
         return all(job.name in self._done for job in self._jobs[planned.lesson.id])
 
-    def _result(self, planned: Planned) -> LessonResult:
+    def _result(self, planned: LessonPlan) -> LessonResult:
         id = planned.lesson.id
         if planned.tier is None:
             return LessonResult(id, "skipped", reason=planned.reason)

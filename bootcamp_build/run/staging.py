@@ -8,23 +8,23 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from bootcamp_build import own_python
 from bootcamp_build.book.notebook import notebook_of
-from bootcamp_build.files import write_tree
 from bootcamp_build.labkit.claims import HEADLESS_VARIABLE, TIER_VARIABLE
 from bootcamp_build.labkit.data import link
 from bootcamp_build.labkit.lesson import PARAMS_VARIABLE
 from bootcamp_build.run.jobs import Job
 from bootcamp_build.run.worker import protocol
+from bootcamp_build.util import interpreter
+from bootcamp_build.util.files import write_tree
 
 Progress = Callable[[str, str], None]
 
 # Its argument is the job's folder.
-WORKER = own_python.module("bootcamp_build.run.worker")
+WORKER = interpreter.module("bootcamp_build.run.worker")
 
 
 @dataclass(frozen=True)
-class Finished:
+class FinishedJob:
     """`fault` is set if the machine or the cluster let the lesson down, whatever the folder holds."""
 
     job: Job

@@ -9,14 +9,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from bootcamp_build import known_errors
 from bootcamp_build.book.model import Cell
 from bootcamp_build.book.results import Claim, Execution, LessonResult, Status
 from bootcamp_build.diagnostics import without_colour
 from bootcamp_build.run.artifacts import collect_artifacts
 from bootcamp_build.run.jobs import Job
-from bootcamp_build.run.staging import Finished
-from bootcamp_build.run.worker.protocol import LOG, PROGRESS, WORKSPACE, Outcome, Watch
+from bootcamp_build.run.staging import FinishedJob
+from bootcamp_build.run.worker.protocol import LOG, PROGRESS, WORKSPACE, SupervisorResult, WorkerResult
+from bootcamp_build.util import known_errors
 
 _OUTPUT_LINES = 25
 _FULL_DISK_BYTES = 100_000_000
@@ -34,9 +34,9 @@ class _Fault:
     output: str = ""
 
 
-def judge(finished: Finished, changed_data: Sequence[str] = ()) -> Execution:
+def judge(finished: FinishedJob, changed_data: Sequence[str] = ()) -> Execution:
     job, folder = finished.job, finished.folder
-    outcome, watch = Outcome.read(folder), Watch.read(folder)
+    outcome, watch = WorkerResult.read(folder), SupervisorResult.read(folder)
     lab = folder / WORKSPACE / job.planned.lesson.lab_id
     cells = outcome.cells if outcome else []
     is_solved = job.edition == "solutions"
@@ -103,7 +103,7 @@ def _cell_reached(folder: Path) -> int | None:
     return int(progress) if progress else None
 
 
-def _lost_worker(job: Job, folder: Path, watch: Watch | None, log: str) -> _Fault:
+def _lost_worker(job: Job, folder: Path, watch: SupervisorResult | None, log: str) -> _Fault:
     cell = _cell_reached(folder)
     if watch and watch.overdue:
         return _Fault(_timed_out(job), cell)
@@ -112,7 +112,7 @@ def _lost_worker(job: Job, folder: Path, watch: Watch | None, log: str) -> _Faul
     return _Fault(f"the worker {how} before the lesson ended", cell, status="error", output=log)
 
 
-def _early_ending(job: Job, outcome: Outcome) -> Iterator[_Fault]:
+def _early_ending(job: Job, outcome: WorkerResult) -> Iterator[_Fault]:
     last = len(outcome.cells) - 1
     if outcome.ending == "no-kernel":
         yield _Fault("the kernel did not start; check that ipykernel works here", status="error", output=outcome.detail)
@@ -125,7 +125,7 @@ def _early_ending(job: Job, outcome: Outcome) -> Iterator[_Fault]:
         yield _Fault(f"the kernel {_how_it_ended(outcome.exit_status)}", last, output=outcome.detail)
 
 
-def _solution_faults(job: Job, outcome: Outcome, lab: Path) -> Iterator[_Fault]:
+def _solution_faults(job: Job, outcome: WorkerResult, lab: Path) -> Iterator[_Fault]:
     pairs = list(enumerate(zip(job.page.code, outcome.cells, strict=False)))
     errors = [_raised(index, cell, seen["error"]) for index, (cell, seen) in pairs if _is_unexpected(cell, seen)]
     yield from errors

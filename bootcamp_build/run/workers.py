@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from bootcamp_build import own_python
 from bootcamp_build.run.worker import container, protocol
+from bootcamp_build.util import interpreter
 
 
 class Worker:
@@ -33,14 +33,14 @@ class Worker:
                 self._end_orphans()
 
     def _end_orphans(self) -> None:
-        """The guard was killed before it could end the lesson's processes."""
-        from bootcamp_build import process_tree
+        """The supervisor was killed before it could end the lesson's processes."""
+        from bootcamp_build.util import processes
 
         container.remove(protocol.Request.read(self.folder))
-        process_tree.end_all(lambda: process_tree.marked(protocol.JOB_VARIABLE, [self._token]))
+        processes.end_all(lambda: processes.marked(protocol.JOB_VARIABLE, [self._token]))
 
 
-class Nursery:
+class ForkServer:
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
 
@@ -52,7 +52,7 @@ class Nursery:
         worker = Worker(folder, token, lifeline, ending)
         with open(its_lifeline), open(its_ending, "w"), (folder / protocol.LOG).open("wb") as log:
             descriptors = [its_lifeline, log.fileno(), its_ending, *leases]
-            # If the nursery has just been killed, the worker shows as one that was.
+            # If the forkserver has just been killed, the worker shows as one that was.
             with suppress(ConnectionError):
                 socket.send_fds(self._channel, [json.dumps([str(folder), token]).encode()], descriptors)
         return worker
@@ -69,9 +69,9 @@ class Nursery:
         with theirs:
             # Its own session, so that a signal to our process group cannot kill a worker before it has tidied up.
             self._process = subprocess.Popen(
-                own_python.module("bootcamp_build.run.worker.nursery"),
-                cwd=own_python.HOME,
-                env=own_python.environment(),
+                interpreter.module("bootcamp_build.run.worker.forkserver"),
+                cwd=interpreter.HOME,
+                env=interpreter.environment(),
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 start_new_session=True,

@@ -15,8 +15,7 @@ from urllib.parse import quote
 from jinja2 import FileSystemBytecodeCache
 
 from bootcamp_build.diagnostics import MachineError, SourceError
-from bootcamp_build.files import Files, digest, read_tree, sync, to_json, write_atomically
-from bootcamp_build.quick_imports import quickly
+from bootcamp_build.util.files import Files, digest, read_tree, sync, to_json, write_atomically
 
 SIDEBAR = "_templates/sbt-sidebar-nav.html"
 # Each part's caption, with its documents and their titles.
@@ -60,8 +59,7 @@ def html_of(title: str, contents: Contents, documents: Files, scratch: Path, is_
 
 
 def _build(source: Path, output: Path, log_file: Path, only: list[str]) -> None:
-    with quickly():
-        from jupyter_book.sphinx import build_sphinx
+    from jupyter_book.sphinx import build_sphinx
 
     overrides = {"external_toc_path": (source / "_toc.yml").as_posix(), "latex_individualpages": False}
     with redirect_stdout(io.StringIO()) as log, redirect_stderr(log):

@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import unquote
 
-from bootcamp_build import markdown
 from bootcamp_build.book.model import START_PAGE, Cell, Page, Workspace
 from bootcamp_build.book.sources import as_text
-from bootcamp_build.markdown import Link, Span
+from bootcamp_build.util import markdown
+from bootcamp_build.util.markdown import Link, Span
 
 MAX_VIEWED_BYTES = 300_000
 _SHOWN_BY_BROWSERS = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp", ".pdf", ".html")

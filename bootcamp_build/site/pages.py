@@ -8,16 +8,16 @@ import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from bootcamp_build import markdown, quoting
 from bootcamp_build.book import languages
 from bootcamp_build.book.model import GUIDE_PAGE, Book, Cell, Page, Workspace
 from bootcamp_build.book.notebook import notebook_of
 from bootcamp_build.book.results import CellRun, Execution
 from bootcamp_build.book.sources import decode
-from bootcamp_build.files import Executable, Files, to_json
 from bootcamp_build.site import outputs, status
 from bootcamp_build.site.jupyter_book import SIDEBAR, Contents
 from bootcamp_build.site.links import SiteLinks, document_of
+from bootcamp_build.util import markdown, quoting
+from bootcamp_build.util.files import Executable, Files, to_json
 
 _DOWNLOADS = "_notebooks"
 _ARCHIVE = f"{_DOWNLOADS}/workspace.zip"

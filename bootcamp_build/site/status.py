@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from bootcamp_build import markdown
 from bootcamp_build.book.model import Book, Lesson
 from bootcamp_build.book.reference import Figure
 from bootcamp_build.book.results import Claim, Execution, LessonResult
+from bootcamp_build.util import markdown
 
 DRIFT = 0.10
 

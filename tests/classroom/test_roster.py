@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bootcamp_build.classroom.roster import Person, read_roster
-from bootcamp_build.classroom.state import MAX_SEATS, Class
+from bootcamp_build.classroom.state import MAX_SEATS, ClassState
 from bootcamp_build.diagnostics import SourceError, UsageError
 
 ZOE, JOSE = Person("Zoë Müller", "z@example.org"), Person("José O'Neil", "j@example.org")
@@ -113,12 +113,12 @@ def test_what_a_spreadsheet_writes_is_read_back(tmp_path_factory, names, separat
 
 @pytest.mark.parametrize("form", ["Name,Email\n{},n/a", "ID,Name\n1,{}", "Name,Login\n{},-", "Name,Email\n{},pa@x.org"])
 def test_a_late_arrival_never_takes_over_a_seat(read, form):
-    seated = Class().with_people(read(form.format("Cy Doe"))).with_people(read(form.format("Di Doe")))
+    seated = ClassState().with_people(read(form.format("Cy Doe"))).with_people(read(form.format("Di Doe")))
     assert [seat.name for seat in seated.seats] == ["Cy Doe", "Di Doe"]
 
 
 def test_people_keep_their_seats_whatever_the_next_roster():
-    first = Class().with_people([Person("Ada"), Person("Ada"), Person("Robret", "b@x"), Person("Cy", "c@x")])
+    first = ClassState().with_people([Person("Ada"), Person("Ada"), Person("Robret", "b@x"), Person("Cy", "c@x")])
     later = [Person("Cy", "other@x"), Person("Robert", "B@x"), Person("ada", "a@x"), Person("Ada"), Person("Ada")]
     second = first.with_people(later, at_least=7)
     assert [(seat.id, seat.name) for seat in second.seats] == [

@@ -9,9 +9,9 @@ H100 = "NVIDIA H100 80GB HBM3"
 
 
 def trial():
-    from bootcamp_build.doctor.on_node.gpu_test import Trial
+    from bootcamp_build.doctor.on_node.gpu_test import GpuTest
 
-    return Trial("cpu", size=128, seconds=0.01).run()
+    return GpuTest("cpu", size=128, seconds=0.01).run()
 
 
 @pytest.mark.slow

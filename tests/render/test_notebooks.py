@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from support import BookFolder, cell, front
 
-from bootcamp_build import markdown, pipeline, quoting
+from bootcamp_build import pipeline
+from bootcamp_build.util import markdown, quoting
 
 CONFIG = """\
 title: Course

@@ -10,7 +10,7 @@ from bootcamp_build.book.load import load
 from bootcamp_build.labkit.machine import Gpu, Machine
 from bootcamp_build.render.workspace import render
 from bootcamp_build.run.host import Host
-from bootcamp_build.run.jobs import Sources
+from bootcamp_build.run.jobs import JobFactory
 from bootcamp_build.run.plan import RunOptions, plan
 
 BOOK_INPUTS = ("code", "script", "template", "seed", "default", "given", "tier")
@@ -49,7 +49,7 @@ def key_of(book, state):
     host = Host([Machine((gpu,))], "local", {}, "cpu", 2, (f"package-{value['package']}",), {})
     model, edition = load(book.root), ("solutions", "attendee")[value["edition"]]
     (planned,) = plan(model.lessons[:1], {"lab1": host.machines}, options)
-    return Sources(model, render(model, edition), edition).job(planned, planned.tier, host, {}).key
+    return JobFactory(model, render(model, edition), edition).job(planned, planned.tier, host, {}).key
 
 
 @settings(derandomize=True, max_examples=15, deadline=None, database=None)

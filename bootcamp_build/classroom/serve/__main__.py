@@ -7,18 +7,19 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from bootcamp_build import engines, process_tree
-from bootcamp_build.files import write_atomically
+from bootcamp_build import engines
 from bootcamp_build.labkit.machine import search_path, visible_gpus
 from bootcamp_build.labkit.slurm import nodes
+from bootcamp_build.util import processes
+from bootcamp_build.util.files import write_atomically
 
-from .order import JUPYTER, NODE, Order, container_name
+from .spec import JUPYTER, NODE, ServerSpec, container_name
 
 
 def main(folder: Path) -> None:
-    order, script, own = Order.read(folder), Path(__file__).with_name("lab.py"), folder / JUPYTER
+    order, script, own = ServerSpec.read(folder), Path(__file__).with_name("lab.py"), folder / JUPYTER
     if order.parent:
-        process_tree.signal_when_parent_ends(signal.SIGTERM)
+        processes.signal_when_parent_ends(signal.SIGTERM)
         if os.getppid() != order.parent:
             sys.exit("the command that started this server has ended")
     os.environ.update(order.env, PATH=search_path())

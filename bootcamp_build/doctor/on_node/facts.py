@@ -20,7 +20,7 @@ from typing import Any
 from bootcamp_build.labkit.machine import Machine, detect, find_tool
 from bootcamp_build.labkit.slurm.script import DEFINE_MODULE
 
-from . import watched_test
+from . import gpu_monitor
 
 MARK = "bootcamp doctor: "
 
@@ -107,7 +107,7 @@ def collect(
         files=_read(system),
         paths=paths,
         figures=_figures(paths["book"] or os.path.expanduser("~")),
-        gpu_tests=[watched_test.run(gpu) for gpu in machine.gpus if gpu_test],
+        gpu_tests=[gpu_monitor.run(gpu) for gpu in machine.gpus if gpu_test],
     )
 
 

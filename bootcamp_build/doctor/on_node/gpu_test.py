@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 
-class Trial:
+class GpuTest:
     """`size` is a matrix's side. Each rate is taken over about `seconds`, and `phases` says when."""
 
     def __init__(self, device: str, size: int, seconds: float) -> None:
@@ -91,6 +91,6 @@ class Trial:
 
 
 if __name__ == "__main__":
-    outcome = Trial("cuda", size=8192, seconds=1.5).run()
+    outcome = GpuTest("cuda", size=8192, seconds=1.5).run()
     print(json.dumps(outcome))
     sys.exit(bool(outcome["wrong"]))

@@ -48,7 +48,7 @@ class SlurmError(RuntimeError):
     """Slurm refused, or a job ended badly."""
 
 
-class Away(SlurmError):
+class ControllerUnreachable(SlurmError):
     """The controller did not answer."""
 
 
@@ -102,23 +102,23 @@ def call(*command: str, cwd: Path | None = None, env: dict[str, str] | None = No
     except FileNotFoundError:
         raise SlurmError(f"{command[0]} is not on PATH; run this on the cluster's login node") from None
     except subprocess.TimeoutExpired:
-        raise Away(f"{command[0]} did not answer") from None
+        raise ControllerUnreachable(f"{command[0]} did not answer") from None
     if done.returncode:
         lines = (re.sub(r"^\w+: (error|fatal): ", "", line) for line in (done.stderr or done.stdout).splitlines())
         said = "; ".join(filter(None, lines))
-        raise (Away if _AWAY.search(said) else SlurmError)(f"{command[0]}: {said}")
+        raise (ControllerUnreachable if _AWAY.search(said) else SlurmError)(f"{command[0]}: {said}")
     return done.stdout
 
 
-def patiently(ask: Callable[[], Answer], tell: Callable[[str], None], seconds: float = PATIENCE_SECONDS) -> Answer:
+def retry(ask: Callable[[], Answer], on_progress: Callable[[str], None], seconds: float = PATIENCE_SECONDS) -> Answer:
     deadline = time.monotonic() + seconds
     while True:
         try:
             return ask()
-        except Away:
+        except ControllerUnreachable:
             if time.monotonic() > deadline:
                 raise
-            tell("waiting for the Slurm controller")
+            on_progress("waiting for the Slurm controller")
             time.sleep(3)
 
 
@@ -126,7 +126,7 @@ def unique_name(label: str) -> str:
     return f"{re.sub(r'[^A-Za-z0-9_.]+', '-', label)[:60]}-{uuid.uuid4().hex[:10]}"
 
 
-def submit(folder: Path, name: str, tell: Callable[[str], None], env: dict[str, str] | None = None) -> Entry:
+def submit(folder: Path, name: str, on_progress: Callable[[str], None], env: dict[str, str] | None = None) -> Entry:
     """Submit the script in `folder`, exactly once."""
     # Whole, because Slurm would put the folder in front and then take a % in its path for a pattern.
     log, may_be_queued = str(folder.absolute() / LOG).replace("%", "%%"), False
@@ -142,7 +142,7 @@ def submit(folder: Path, name: str, tell: Callable[[str], None], env: dict[str, 
             raise SlurmError(f"sbatch gave no job id: {reply.strip()}")
         return Entry(id[1], "PENDING")
 
-    return patiently(attempt, tell)
+    return retry(attempt, on_progress)
 
 
 def queue() -> dict[str, Entry]:

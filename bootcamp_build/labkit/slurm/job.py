@@ -18,10 +18,10 @@ def follow(
     body: str,
     jobs: Path,
     show: Callable[[str], None],
-    tell: Callable[[str], None],
+    on_progress: Callable[[str], None],
     env: dict[str, str] | None = None,
 ) -> None:
-    """`show` gets the job's output and `tell` its state. Raises unless it completes; an interrupt cancels it.
+    """`show` gets the job's output and `on_progress` its state. Raises unless it completes; an interrupt cancels it.
 
     `jobs` is a folder that the compute nodes can see.
     """
@@ -30,17 +30,17 @@ def follow(
     (folder / SCRIPT).write_text(f"{head}trap 'echo {_LAST_LINE.strip()}' EXIT\n{body}\n", encoding="utf-8")
     log, pace, entry = _Log(folder, show), commands.Pace(), None
     try:
-        entry = commands.submit(folder, name, tell, env)
-        tell(str(entry))
+        entry = commands.submit(folder, name, on_progress, env)
+        on_progress(str(entry))
         while not entry.has_ended and not entry.fault:
             time.sleep(0.2)
             if log.read_on():
                 pace.hurry()
             if pace.is_due():
                 before = entry
-                entry = commands.patiently(commands.queue, tell).get(name) or commands.recalled(name, entry.id)
+                entry = commands.retry(commands.queue, on_progress).get(name) or commands.recalled(name, entry.id)
                 if str(entry) != str(before) and entry.state == "PENDING":
-                    tell(str(entry))
+                    on_progress(str(entry))
         deadline = time.monotonic() + {"COMPLETED": FILE_LAG_SECONDS, "FAILED": 5}.get(entry.state, 0)
         while not log.read_on() and time.monotonic() < deadline:
             time.sleep(0.2)

@@ -22,7 +22,7 @@ def surveyed(
     partition: Partition,
     needs: Sequence[Needs],
     memory: Path,
-    tell: Callable[[str], None],
+    on_progress: Callable[[str], None],
     may_submit: bool = True,
 ) -> Partition:
     """The answer is kept in the folder `memory` for a day. With no job allowed, this machine's software stands in."""
@@ -41,7 +41,7 @@ def surveyed(
         if time.time() - note.stat().st_mtime < _TRUSTED_SECONDS:
             nodes = probe.answers(note.read_text(encoding="utf-8"))
     if not nodes and may_submit:
-        output = _ask(head, command, memory, tell)
+        output = _ask(head, command, memory, on_progress)
         note.write_text(output, encoding="utf-8")
         nodes = probe.answers(output)
     found = nodes[0].machine if nodes else replace(detect(needs), gpus=())
@@ -52,10 +52,10 @@ def forget(memory: Path) -> None:
     shutil.rmtree(memory, ignore_errors=True)
 
 
-def _ask(head: str, command: str, memory: Path, tell: Callable[[str], None]) -> str:
+def _ask(head: str, command: str, memory: Path, on_progress: Callable[[str], None]) -> str:
     output: list[str] = []
     try:
-        job.follow(head, command, memory, output.append, tell)
+        job.follow(head, command, memory, output.append, on_progress)
         if not probe.answers("".join(output)):
             raise SlurmError("its output did not arrive")
     except SlurmError as error:

@@ -1,14 +1,14 @@
 import sys
 from pathlib import Path
 
-from .guard import guard
 from .protocol import Request
+from .supervisor import supervise
 
 folder = Path(sys.argv[1])
 if not (request := Request.read(folder)):
     sys.exit(f"{folder} holds no request; is the book's _build folder shared with this node?")
 if request.needs is None:
-    sys.exit(not guard(folder, request))
+    sys.exit(not supervise(folder, request))
 
 from .allocation import run_in_allocation  # noqa: E402
 

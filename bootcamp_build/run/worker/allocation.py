@@ -1,4 +1,4 @@
-"""Run a lesson as a Slurm job: check what each node was given, guard the lesson, and leave a receipt."""
+"""Run a lesson as a Slurm job: check what each node was given, supervisor the lesson, and leave a receipt."""
 
 import os
 import shlex
@@ -15,8 +15,8 @@ from bootcamp_build.labkit.slurm.commands import SlurmError
 from bootcamp_build.labkit.slurm.nodes import granted
 from bootcamp_build.labkit.tiers import describe_hardware, missing
 
-from .guard import guard
-from .protocol import Outcome, Receipt, Request
+from .protocol import AllocationResult, Request, WorkerResult
+from .supervisor import supervise
 
 _ANSWER_SECONDS = 120
 
@@ -25,25 +25,27 @@ def run_in_allocation(folder: Path, request: Request, needs: Mapping[str, Any]) 
     """False if the job was stopped."""
     nodes, problem = _inspect(needs)
     if problem:
-        Receipt(problem=f"{problem}, so the lesson was not started").write(folder)
+        AllocationResult(problem=f"{problem}, so the lesson was not started").write(folder)
         return True
     own = next((node for node in nodes if node.name == os.environ.get("SLURMD_NODENAME")), nodes[0])
     gpus = own.machine.gpus[: needs["gpus"]]
     env = {"OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS") or os.environ.get("SLURM_CPUS_PER_TASK") or "1"}
-    if not guard(folder, replace(request, env=env | request.env, gpus=[gpu.uuid for gpu in gpus]), has_lifeline=False):
+    if not supervise(
+        folder, replace(request, env=env | request.env, gpus=[gpu.uuid for gpu in gpus]), has_lifeline=False
+    ):
         return False
 
-    outcome = Outcome.read(folder)
+    outcome = WorkerResult.read(folder)
     is_sound = outcome and outcome.ending == "finished" and not any(cell["error"] for cell in outcome.cells)
     # A lesson notices a dead node or GPU minutes before Slurm does, and must not be blamed for it.
     problem = "" if is_sound else _inspect(needs)[1]
     unseen = [node.name for node in nodes if needs["gpus"] and not node.has_nvidia_smi]
-    Receipt(
+    AllocationResult(
         problem=problem and f"the lesson failed, and by then {problem}",
         hardware=describe_hardware(gpus, own.cpu, len(nodes)),
         driver=gpus[0].driver if gpus else "",
         warnings=[f"no nvidia-smi on {', '.join(unseen)}, so only Slurm vouches for the GPUs"] if unseen else [],
-        sizes=Receipt.sizes_in(folder, request),
+        sizes=AllocationResult.sizes_in(folder, request),
     ).write(folder)
     return True
 

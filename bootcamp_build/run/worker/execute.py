@@ -13,13 +13,13 @@ from papermill.clientwrap import PapermillNotebookClient
 from papermill.engines import NotebookExecutionManager
 
 from .kernel import MAKE_STRICT, Kernel
-from .protocol import CLAIMS, PROGRESS, WORKSPACE, Outcome, Request
+from .protocol import CLAIMS, PROGRESS, WORKSPACE, Request, WorkerResult
 
 # Generous, since a loaded machine is no fault of the lesson's. The lesson's own clock starts after this.
 _START_SECONDS = 180
 
 
-def execute(folder: Path, request: Request, scratch: Path) -> Outcome:
+def execute(folder: Path, request: Request, scratch: Path) -> WorkerResult:
     notebook = nbformat.from_dict(request.notebook)
     notebook.metadata.papermill = {}
     for cell in notebook.cells:
@@ -47,13 +47,13 @@ class _Client(PapermillNotebookClient):  # type: ignore[misc]
         )
         self._kernel, self._folder, self._request = kernel, folder, request
         self._lab = folder / WORKSPACE / request.lab
-        self._outcome = Outcome()
+        self._outcome = WorkerResult()
         self._deadline: float = time.monotonic() + _START_SECONDS
         self._error: dict[str, Any] | None = None
         (folder / CLAIMS).touch()
         self._claims = (folder / CLAIMS).open("rb")
 
-    def run(self) -> Outcome:
+    def run(self) -> WorkerResult:
         outcome = self._outcome
         try:
             self.execute(**self._kernel.launch_options())

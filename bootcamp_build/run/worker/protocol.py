@@ -9,7 +9,7 @@ WORKSPACE = "workspace"
 PROGRESS = "progress"
 CLAIMS = "claims.jsonl"
 LOG = "worker.log"
-# Every process of a job inherits this variable, so that they can be found even if the guard is killed.
+# Every process of a job inherits this variable, so that they can be found even if the supervisor is killed.
 JOB_VARIABLE = "BOOTCAMP_JOB"
 
 
@@ -50,7 +50,7 @@ class Request(_File):
 
 
 @dataclass
-class Outcome(_File):
+class WorkerResult(_File):
     """`cells` has an item for each cell that was started: outputs, execution_count, error, claims and deleted."""
 
     cells: list[dict[str, Any]] = field(default_factory=list)
@@ -61,8 +61,8 @@ class Outcome(_File):
 
 
 @dataclass
-class Watch(_File):
-    """What the guard saw. `status` is its child's exit status, or minus a signal's number."""
+class SupervisorResult(_File):
+    """What the supervisor saw. `status` is its child's exit status, or minus a signal's number."""
 
     status: int
     overdue: bool
@@ -70,7 +70,7 @@ class Watch(_File):
 
 
 @dataclass
-class Receipt(_File):
+class AllocationResult(_File):
     """A Slurm job's last file. `problem` is the allocation's fault, and `sizes` are those of the files that it made."""
 
     problem: str = ""

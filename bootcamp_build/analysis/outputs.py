@@ -1,0 +1,105 @@
+"""The files that running a notebook makes, as far as its text tells. A * stands for what it does not."""
+
+import ast
+import posixpath
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from bootcamp_build.analysis.code import Code, calls, nodes_of
+from bootcamp_build.analysis.commands import UNKNOWN, Command
+
+_OUTPUT_FLAG = re.compile(
+    r"-f?o|-O|--(out(put)?|log|save|result)s?([_-]?(file|dir|path|name|document))?|--export|>>?|&>"
+)
+_REPORTS = {
+    "nsys": (".nsys-rep", ".qdrep", ".qdstrm", ".sqlite"),
+    "ncu": (".ncu-rep",),
+    "nv-nsight-cu-cli": (".ncu-rep", ".nsight-cuprof-report"),
+}
+_CONVERTED = {"script": "py", "python": "py", "markdown": "md"}
+_SAVES = re.compile(r".*\.(save\w*|to_\w+|export\w*|write\w*|imwrite|imsave|dump|urlretrieve|make_archive|copy\w*)")
+_MAY_WRITE = re.compile(r"open\(|ZipFile|save|\.to_|export|write|dump|urlretrieve|make_archive|\.copy")
+
+
+def is_vague(path: str) -> bool:
+    """Whether nothing is known of its name but the ending."""
+    return not re.sub(r"\.[\w-]+$", "", posixpath.basename(path)).strip(f"{UNKNOWN}._-") and UNKNOWN in path
+
+
+def matching(paths: Iterable[str]) -> re.Pattern[str]:
+    """An unknown part of a name stays within its folder, and an unknown folder may be any."""
+
+    def pattern(path: str) -> str:
+        _, anywhere, rest = f"/{path}".rpartition(f"/{UNKNOWN}/")
+        known = re.split(r"\*+", rest if anywhere else path)[:8]
+        return ("(?:.*/)?" if anywhere else "") + "[^/]*".join(map(re.escape, known))
+
+    return re.compile("|".join(map(pattern, paths)) or "(?!)")
+
+
+def by_command(command: Command) -> Iterator[str]:
+    return (command.path(name) for name in _names(command.words) if name.strip("*./") and not name.startswith("/dev/"))
+
+
+def by_cell(code: Code, folder: str) -> Iterator[str]:
+    names = [code.writes, *(_by_python(code.nodes) if _MAY_WRITE.search(code.python) else ())]
+    return (Command((), folder).path(name) for name in names if name.strip("*./"))
+
+
+def by_script(text: str) -> Iterator[str]:
+    if _MAY_WRITE.search(text):
+        yield from _by_python(nodes_of(text))
+
+
+def _by_python(nodes: Sequence[ast.AST]) -> Iterator[str]:
+    for name, call in calls(nodes):
+        texts = [_pattern(each) for each in (*call.args, *(keyword.value for keyword in call.keywords))]
+        if name.endswith((".open", ".ZipFile")) and any(
+            re.fullmatch(r"[wax][bt+]?(:\w+)?", each) for each in texts[1:]
+        ):
+            yield texts[0]
+        elif name.endswith((".write_text", ".write_bytes")) and isinstance(call.func, ast.Attribute):
+            yield from map(_pattern, getattr(call.func.value, "args", [])[:1])
+        elif _SAVES.fullmatch(name):
+            yield from (text for text in texts if re.fullmatch(r"[\w*./ -]+\.\w+", text))
+
+
+def _pattern(node: ast.AST) -> str:
+    if isinstance(node, ast.JoinedStr):
+        return "".join(map(_pattern, node.values))
+    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else UNKNOWN
+
+
+def _names(words: Sequence[str]) -> Iterator[str]:
+    program, plain = posixpath.basename(words[0]), [word for word in words[1:] if not word.startswith("-")]
+    endings = next((_REPORTS[name] for name in map(posixpath.basename, words) if name in _REPORTS), ())
+    named = []
+    for word, following in zip(words, [*words[1:], ""], strict=True):
+        flag, equals, value = word.partition("=")
+        if _OUTPUT_FLAG.fullmatch(flag) and not (flag == "--export" and ".sqlite" in endings):
+            yield (name := value if equals else following)
+            if flag.startswith("-"):
+                named.append(name)
+    if endings and "profile" in words and not named:
+        named = [f"report{UNKNOWN}"]
+    for name in named[:1]:
+        yield from (name.removesuffix(endings[0]) + ending for ending in endings)
+    if program in ("touch", "tee", "mkdir"):
+        yield from plain
+    elif program == "zip" and plain:
+        yield plain[0] if "." in posixpath.basename(plain[0]) else f"{plain[0]}.zip"
+    elif program == "tar" and len(words) > 2 and re.match(r"-?[a-zA-Z]*c|--create", words[1]):
+        yield from [word.removeprefix("--file=") for word in words[2:] if re.search(r"\.t(ar|gz|xz|bz)", word)][:1]
+    elif program in ("cp", "mv", "ln") and len(plain) > 1:
+        yield plain[-1]
+        yield from (posixpath.join(plain[-1], posixpath.basename(source.rstrip("/"))) for source in plain[:-1])
+    elif "nbconvert" in words and "--to" in words[:-1]:
+        ending = words[words.index("--to") + 1]
+        yield from (f"{name[:-5]}{_CONVERTED.get(ending, ending)}" for name in plain if name.endswith(".ipynb"))
+    elif program == "gzip":
+        yield from (f"{name}.gz" for name in plain)
+    elif program in ("wget", "curl") or words[:2] == ("git", "clone"):
+        fetched = [posixpath.basename(word.rstrip("/")).removesuffix(".git") for word in plain if "://" in word]
+        yield from fetched
+        if program == "git":
+            yield from plain[2:3]

@@ -1,0 +1,162 @@
+"""A tree of files with notebooks in it: a folder on disk, or a book's solved edition."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from bootcamp_build.analysis import code, commands, outputs
+from bootcamp_build.analysis.code import Code
+from bootcamp_build.analysis.commands import Command
+from bootcamp_build.book import ipynb
+from bootcamp_build.book.model import Book, Cell, Page, Workspace
+from bootcamp_build.book.sources import BUILD_FOLDER, MAX_FILE_BYTES, as_text, clean_name, is_junk, natural_key
+from bootcamp_build.diagnostics import Diagnostic, SourceError, UsageError
+
+MOST_FILES = 200_000
+_LARGEST_SCRIPT = 1_000_000
+_NOT_THE_AUTHORS = (BUILD_FOLDER, "node_modules", "site-packages")
+
+
+@dataclass(frozen=True)
+class Notebook:
+    """`scripts` are the Python files that it runs, with their text. `makes` are paths, in which * is unknown."""
+
+    page: Page
+    codes: list[Code]
+    commands: list[Command]
+    scripts: dict[str, str]
+    makes: list[str]
+
+
+class _Disk(Mapping[str, bytes]):
+    """Read when asked for, since a repository may hold gigabytes of data."""
+
+    def __init__(self, paths: Mapping[str, Path]) -> None:
+        self.paths = paths
+
+    def __getitem__(self, name: str) -> bytes:
+        try:
+            is_small = self.paths[name].is_file() and self.paths[name].stat().st_size <= _LARGEST_SCRIPT
+            return self.paths[name].read_bytes() if is_small else b""
+        except OSError:
+            return b""
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.paths
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.paths)
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+
+@dataclass(frozen=True)
+class Tree:
+    """For a folder, `paths` has each file's place, `json` each readable notebook, and `unreadable` the rest."""
+
+    root: Path
+    workspace: Workspace
+    book: Book | None
+    paths: Mapping[str, Path]
+    json: Mapping[str, Mapping[str, object]]
+    unreadable: Mapping[str, Diagnostic]
+
+    @classmethod
+    def of_book(cls, book: Book, solved: Workspace) -> Self:
+        return cls(book.root, solved, book, {}, {}, {})
+
+    @classmethod
+    def of_folder(cls, root: Path) -> Self:
+        paths, pages, parsed, unreadable = dict(_walk(root)), {}, {}, dict[str, Diagnostic]()
+        for name, path in paths.items():
+            if name.lower().endswith((".ipynb", ".md")) and not re.search(r"(^|/)\.", name):
+                try:
+                    text = _text_of(path, name)
+                    if name.lower().endswith(".md"):
+                        cells = [Cell("markdown", name, tuple(enumerate(text.split("\n"), 1)))]
+                    else:
+                        parsed[name] = ipynb.load(text, name)
+                        cells = ipynb.cells_of(parsed[name], text, name, is_verbatim=True)
+                    pages[name] = Page(name, "", tuple(cells))
+                except SourceError as error:
+                    parsed.pop(name, None)
+                    unreadable |= {name: error.diagnostics[0]} if name.lower().endswith(".ipynb") else {}
+        return cls(root, Workspace(pages, _Disk(paths), frozenset()), None, paths, parsed, unreadable)
+
+    @cached_property
+    def notebooks(self) -> list[Notebook]:
+        return [self._read(page) for path, page in self.workspace.pages.items() if path.lower().endswith(".ipynb")]
+
+    @property
+    def empty_folders(self) -> list[str]:
+        found = (path for path, files in _folders(self.root) if not files and not any(map(Path.is_dir, path.iterdir())))
+        return [clean_name(path.relative_to(self.root).as_posix()) for path in found]
+
+    def text(self, path: str) -> str | None:
+        return as_text(self.workspace.files[path]) if path in self.workspace.files else None
+
+    def source_of(self, path: str) -> str | None:
+        """The author's file that a shipped file came from; None for one that we generate."""
+        if not self.book:
+            return path
+        return next((name for name in (f"labs/{path}", f"labs/{path}.j2") if (self.root / name).is_file()), None)
+
+    def is_authors(self, cell: Cell) -> bool:
+        return not self.book or (cell.file.startswith("labs/") and cell.id != "bootcamp-setup")
+
+    def _read(self, page: Page) -> Notebook:
+        codes = [code.read(cell) for cell in page.code]
+        notebook, written = Notebook(page, codes, [], {}, []), {}
+        for step in commands.steps(codes, posixpath.dirname(page.path) or ".", self.text):
+            if not isinstance(step, Command):
+                notebook.makes.extend(outputs.by_cell(*step))
+                written[Command((), step[1]).path(step[0].writes)] = step[0].body
+                continue
+            notebook.commands.append(step)
+            notebook.makes.extend(outputs.by_command(step))
+            is_python = any(re.search(r"python|torchrun|deepspeed|accelerate|\.py$", word) for word in step.words[:1])
+            is_python |= any(re.fullmatch(r"(.*/)?(python[\d.]*|torchrun)", word) for word in step.words)
+            for path in [step.path(word) for word in step.words if is_python and word.endswith(".py")][:1]:
+                if text := written.get(path) or self.text(path):
+                    notebook.scripts[path] = text
+                    notebook.makes.extend(map(step.path, outputs.by_script(text)))
+        return notebook
+
+
+def _folders(root: Path) -> Iterator[tuple[Path, list[str]]]:
+    """Each with its files. A link to a folder counts as a file, and is not entered."""
+    for parent, folders, files in os.walk(root):
+        is_environment = "pyvenv.cfg" in files or "conda-meta" in folders
+        kept = (name for name in folders if not is_junk(name) and name not in _NOT_THE_AUTHORS)
+        folders[:] = [] if is_environment else sorted(kept, key=natural_key)
+        names = [*files, *(name for name in folders if os.path.islink(os.path.join(parent, name)))]
+        if not is_environment:
+            yield Path(parent), sorted((name for name in names if not is_junk(name)), key=natural_key)
+
+
+def _walk(root: Path) -> Iterator[tuple[str, Path]]:
+    for count, path in enumerate(folder / name for folder, names in _folders(root) for name in names):
+        if count == MOST_FILES:
+            raise UsageError(f"{root} holds more than the limit of {MOST_FILES:,} files; name a folder inside it")
+        yield clean_name(path.relative_to(root).as_posix()), path
+
+
+def _text_of(path: Path, name: str) -> str:
+    try:
+        if not path.is_file():
+            raise SourceError(Diagnostic(name, 1, "this is not a plain file", "remove it"))
+        if path.stat().st_size > MAX_FILE_BYTES:
+            problem = f"the file is over the limit of {MAX_FILE_BYTES // 10**6} MB"
+            raise SourceError(Diagnostic(name, 1, problem, "clear its outputs"))
+        text = as_text(path.read_bytes())
+    except OSError as error:
+        raise SourceError(Diagnostic(name, 1, f"cannot read the file: {error.strerror}")) from error
+    if text is None:
+        raise SourceError(Diagnostic(name, 1, "the file is binary", "restore it"))
+    return text

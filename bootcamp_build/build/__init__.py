@@ -1,0 +1,1 @@
+"""The steps that the commands share, with their locks and progress reports."""

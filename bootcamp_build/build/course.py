@@ -1,0 +1,88 @@
+"""Load a book, render it in memory, and apply the check rules."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import get_args
+
+from bootcamp_build.analysis.tree import Tree
+from bootcamp_build.book.load import load
+from bootcamp_build.book.model import Book, Edition, Workspace
+from bootcamp_build.book.sources import root_above
+from bootcamp_build.build.observer import Observer
+from bootcamp_build.check import leaks, links, notebooks, rules
+from bootcamp_build.diagnostics import CheckError, Diagnostic, UsageError
+from bootcamp_build.render import workspace
+
+
+@dataclass(frozen=True)
+class Course:
+    """A book with both editions rendered in memory. For a part of a book, `whole` is all its solved edition."""
+
+    book: Book
+    editions: Mapping[Edition, Workspace]
+    whole: Workspace | None = None
+
+    @classmethod
+    def of(cls, book: Book, whole: Workspace | None = None) -> "Course":
+        return cls(book, {edition: workspace.render(book, edition, whole) for edition in get_args(Edition)}, whole)
+
+    def findings(self) -> list[Diagnostic]:
+        """Those that are looked for whenever a book is read, not yet graded."""
+        dead = (fault for each in self.editions.values() for fault in links.dead_links(Tree.of_book(self.book, each)))
+        leaked = leaks.in_sources(self.book, self.editions["attendee"])
+        return [*self.book.findings, *dead, *leaked, *rules.unknown(self.book.config.rules)]
+
+    def graded(self, findings: Iterable[Diagnostic]) -> list[Diagnostic]:
+        return rules.graded(findings, self.book.config.rules, self.book.root)
+
+    @property
+    def tree(self) -> Tree:
+        return Tree.of_book(self.book, self.editions["solutions"])
+
+    def part(self, lab_ids: Iterable[str], edition: Edition) -> Workspace:
+        """Some labs and those that they link to, with contents and navigation that lead only to those."""
+        wanted = links.with_linked_labs(self.editions["solutions"], lab_ids)
+        is_whole = all(lab.id in wanted for lab in self.book.labs)
+        return self.editions[edition] if is_whole else workspace.render(self.book.only(wanted), edition, self.whole)
+
+
+def read(root: Path, observer: Observer, links_must_work: bool = False, all_rules: bool = False) -> Course:
+    """All faults are found before anything is written, so the last good build outlives a bad edit."""
+    course = Course.of(load(root))
+
+    def stops(finding: Diagnostic) -> bool:
+        return links_must_work or finding.rule == "solution-leak" or finding in course.book.findings
+
+    found = course.graded(
+        [*course.findings(), *(notebooks.findings(course.tree, with_ruff=False) if all_rules else ())]
+    )
+    enforce([each if stops(each) else replace(each, severity="warning") for each in found], observer)
+    return course
+
+
+def enforce(findings: Sequence[Diagnostic], observer: Observer) -> None:
+    if any(finding.severity == "error" for finding in findings):
+        raise CheckError(*findings)
+    for finding in findings:
+        observer.warned(finding)
+
+
+def check_path(path: Path, levels: Mapping[str, str], with_urls: bool) -> list[Diagnostic]:
+    """Every breach of a rule that can be found without running, in a book or in any folder of notebooks.
+
+    Files are named relative to `path`, or to its folder. `levels` sets the severity of rules.
+    """
+    path = path.resolve()
+    folder, root = path if path.is_dir() else path.parent, root_above(path)
+    if root and (path in (root, root / "book.yml") or path.is_relative_to(root / "labs")):
+        course = Course.of(load(root))
+        tree, found, settings = course.tree, course.findings(), dict[str, str](course.book.config.rules)
+    else:
+        tree, found, settings = Tree.of_folder(folder), [], dict(rules.settings_in(folder))
+    if unknown := rules.unknown(levels):
+        raise UsageError(*(f"{each.problem}; {each.fix}" for each in unknown))
+    found += notebooks.findings(tree, with_urls=with_urls)
+    graded = rules.graded(found, {**settings, **levels}, tree.root)
+    inside = (each for each in graded if (tree.root / each.file).is_relative_to(path))
+    return [replace(each, file=(tree.root / each.file).relative_to(folder).as_posix()) for each in inside]

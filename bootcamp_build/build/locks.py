@@ -1,0 +1,33 @@
+"""One command at a time on a book, or on a class."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from bootcamp_build.book.sources import BUILD_FOLDER, find_root
+from bootcamp_build.build.observer import Observer
+
+
+@contextmanager
+def locked(start: Path, observer: Observer) -> Iterator[Path]:
+    root = find_root(start)
+    (root / BUILD_FOLDER).mkdir(exist_ok=True)
+    with holding(root / BUILD_FOLDER / ".state" / "lock", "build of this book", observer):
+        yield root
+
+
+@contextmanager
+def holding(path: Path, rival: str, observer: Observer) -> Iterator[None]:
+    """One thread may take a lock that it already holds."""
+    lock = FileLock(path, is_singleton=True)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        observer.note(f"Waiting for another {rival} to end")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()

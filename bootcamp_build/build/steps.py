@@ -1,0 +1,145 @@
+"""The steps that the commands in `pipeline` share. Here the products meet."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from bootcamp_build.book import reference
+from bootcamp_build.book.model import Book, Edition, needs_of
+from bootcamp_build.book.selection import select_labs
+from bootcamp_build.build.course import Course, enforce, read
+from bootcamp_build.build.locks import locked
+from bootcamp_build.build.observer import QUIET, Observer, showing_progress
+from bootcamp_build.check import leaks
+from bootcamp_build.diagnostics import MachineError
+from bootcamp_build.engines import BuildOptions, Image
+from bootcamp_build.packaging.context import context_files
+from bootcamp_build.packaging.datasets import DataStore
+from bootcamp_build.packaging.images import ImageBuilder
+from bootcamp_build.render import workspace
+from bootcamp_build.run.executed import current_executions, executed_files
+from bootcamp_build.run.options import RunOptions
+from bootcamp_build.run.record import recorded
+from bootcamp_build.run.report import Report
+from bootcamp_build.run.session import Session
+from bootcamp_build.site import jupyter_book
+from bootcamp_build.site.pages import site_source
+from bootcamp_build.util.files import Files, sync, write_atomically
+
+_EDITION_FOLDERS: dict[Edition, str] = {"attendee": "workspace", "solutions": "solutions"}
+
+
+def write_editions(course: Course, targets: Sequence[str], observer: Observer) -> None:
+    book = course.book
+    # Labs that an earlier build rendered stay, and are brought up to date.
+    present = [lab.id for lab in book.labs if (book.build_dir / "workspace" / lab.readme).exists()]
+    wanted = {*select_labs(book, targets), *present}
+    for edition, folder in _EDITION_FOLDERS.items():
+        _sync(book, folder, {**course.part(wanted, edition).files, **workspace.cluster_settings(book)}, observer)
+    link_data(book)
+
+
+def link_data(book: Book) -> None:
+    for folder in _EDITION_FOLDERS.values():
+        DataStore(book, QUIET.progress).link_into(book.build_dir / folder)
+
+
+def session_for(
+    course: Course, targets: Sequence[str], options: RunOptions, observer: Observer, is_dry: bool = False
+) -> Session:
+    book, engine = course.book, options.container or ""
+    names = dict.fromkeys(lab.environment for lab in book.only(select_labs(book, targets)).labs if engine)
+    images = {name: image_for(course, name, engine, observer, is_dry) for name in names}
+    store = DataStore(book, observer.progress)
+    return Session(book, course.editions, targets, options, observer.progress, store, images, is_dry)
+
+
+def image_for(course: Course, name: str, engine: str, observer: Observer, is_dry: bool = False) -> Image:
+    """An image that is absent or out of date is built first."""
+    source = ImageBuilder(course.book, name, engine)
+    needs = needs_of(course.book.lessons)
+    if (image := source.find(needs)) or is_dry:
+        return image or source.unbuilt(needs)
+    with locked(course.book.root, observer):
+        build_image(course, name, source, source.last_options(), observer)
+    if not (image := source.find(needs)):
+        raise MachineError(f"the image of '{name}' lacks its labels; put them back in containers/")
+    return image
+
+
+def execute(course: Course, session: Session, observer: Observer) -> Report:
+    try:
+        report = session.run(observer.finished)
+    except KeyboardInterrupt:
+        observer.note("Stopped. Lessons that had ended are kept, and the next run does the rest")
+        raise
+    observer.reported(report)
+    link_data(course.book)
+    _write_executed(course, observer)
+    return report
+
+
+def _write_executed(course: Course, observer: Observer) -> None:
+    book, solved = course.book, course.editions["solutions"]
+    _sync(book, "executed", executed_files(book, solved, current_executions(book, solved)), observer)
+
+
+def record(course: Course, report: Report, targets: Sequence[str], observer: Observer) -> Course:
+    results = {result.id: result for result in report.lessons}
+    changed = {lab.id: data for lab in course.book.labs if (data := recorded(lab, results))}
+    for id, data in changed.items():
+        write_atomically(course.book.root / "labs" / id / reference.FILE_NAME, data)
+        observer.note(f"Recorded labs/{id}/{reference.FILE_NAME}")
+    if changed and (given := {name for result in report.lessons if result.ran for name in result.params}):
+        observer.note(
+            f"Those figures are from -p {', '.join(sorted(given))}, and attendees run the lesson's own values"
+        )
+    if not changed:
+        observer.note("Nothing new to record. A lesson must pass, and a figure from an earlier tier is never replaced")
+        return course
+    course = read(course.book.root, QUIET)
+    write_editions(course, targets, observer)
+    _write_executed(course, observer)
+    return course
+
+
+def _context(course: Course, name: str) -> Files:
+    labs = [lab.id for lab in course.book.labs if lab.environment == name] or [lab.id for lab in course.book.labs]
+    return context_files(course.book, name, course.part(labs, "attendee").files)
+
+
+def container_files(course: Course, names: Iterable[str]) -> Files:
+    return {f"{name}/{path}": content for name in sorted(names) for path, content in _context(course, name).items()}
+
+
+def write_containers(course: Course, observer: Observer) -> None:
+    _sync(course.book, "containers", container_files(course, course.book.environments), observer)
+
+
+def build_image(course: Course, name: str, images: ImageBuilder, options: BuildOptions, observer: Observer) -> None:
+    with showing_progress(f"image {name}", observer) as on_progress:
+        built = images.build(_context(course, name), options, on_progress)
+    observer.note(f"Built {built}, which passes its smoke test")
+
+
+def write_site(course: Course, observer: Observer) -> None:
+    _sync(course.book, "site", site_files(course, observer), observer)
+
+
+def site_files(course: Course, observer: Observer, is_preview: bool = False) -> Files:
+    book, attendee, solved = course.book, course.editions["attendee"], course.editions["solutions"]
+    recipes = container_files(course, book.environments)
+    source = site_source(book, attendee, solved, current_executions(book, solved), recipes)
+    enforce(course.graded(leaks.in_results(book, attendee, source.runs, source.artifacts)), observer)
+    with showing_progress("site", observer) as on_progress:
+        on_progress("building")
+        scratch = book.build_dir / ".state" / ("preview" if is_preview else "site")
+        pages = jupyter_book.html_of(book.config.title, source.contents, source.documents, scratch, is_preview)
+    return {**source.served, **pages}
+
+
+def _sync(book: Book, folder: str, files: Files, observer: Observer) -> None:
+    observer.wrote(sync(book.build_dir / folder, files, ledger(book.build_dir, folder)))
+
+
+def ledger(build_dir: Path, name: str) -> Path:
+    return build_dir / ".state" / f"{name}.json"

@@ -1,1 +1,0 @@
-"""The workflow that checks each change and executes the book every night."""

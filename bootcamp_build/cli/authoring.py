@@ -1,0 +1,126 @@
+"""The commands for writing a course."""
+
+import os
+import sys
+from pathlib import Path
+
+import click
+
+from bootcamp_build.cli.common import echo_json, new_terminal
+
+
+def _parse_levels(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    if wrong := [pair for pair in pairs if pair.partition("=")[2] not in ("error", "warning", "off")]:
+        raise click.BadParameter(f"'{wrong[0]}' has no level; write ID=error, ID=warning or ID=off")
+    return dict(pair.split("=", 1) for pair in pairs)
+
+
+@click.command()
+@click.argument("path", required=False, type=click.Path(exists=True, path_type=Path))
+@click.option("--format", "style", type=click.Choice(["text", "json", "github"]), default="text")
+@click.option("--rule", "levels", multiple=True, metavar="ID=LEVEL", callback=_parse_levels, help="Set a severity.")
+@click.option("--urls", is_flag=True, help="Also try the links to other sites.")
+@click.option("--fix", is_flag=True, help="Mend what is certain, and show the diff.")
+@click.pass_obj
+def check(folder: Path, path: Path | None, style: str, levels: dict[str, str], urls: bool, fix: bool) -> None:
+    """Find faults in a book, or in any folder of notebooks. Nothing is executed."""
+    from bootcamp_build import pipeline
+    from bootcamp_build.book.sources import root_above
+    from bootcamp_build.check.autofix import autofix
+    from bootcamp_build.check.formats import formatted
+    from bootcamp_build.diagnostics import SourceError
+
+    path = path or root_above(folder) or folder
+    top = path if path.is_dir() else path.parent
+    try:
+        if fix and (diff := autofix(top, pipeline.check(path, levels=levels))):
+            click.echo(diff, err=style != "text")
+        findings = pipeline.check(path, levels=levels, with_urls=urls)
+        status = int(any(finding.severity == "error" for finding in findings))
+    except SourceError as error:
+        if style == "text":
+            raise
+        findings, status, top = error.diagnostics, error.exit_status, root_above(path) or top
+    # A file's name need not be UTF-8.
+    click.echo(formatted(findings, style, os.path.relpath(top)).encode(errors="replace").decode())
+    sys.exit(status)
+
+
+@click.group()
+def new() -> None:
+    """Start a book, a lab or a lesson."""
+
+
+@new.command()
+@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--from", "course", metavar="COURSE", help="Copy this course, to adapt it: gpu-bootcamp.")
+def book(folder: Path, course: str | None) -> None:
+    """A small book that builds at once, with no GPU."""
+    from bootcamp_build import authoring
+
+    authoring.new_book(folder, course=course, observer=new_terminal())
+
+
+@new.command()
+@click.argument("id")
+@click.pass_obj
+def lab(folder: Path, id: str) -> None:
+    """A lab with one lesson."""
+    from bootcamp_build import authoring
+
+    authoring.new_lab(folder, id, observer=new_terminal())
+
+
+@new.command()
+@click.argument("id", metavar="LAB/NAME")
+@click.pass_obj
+def lesson(folder: Path, id: str) -> None:
+    """A lesson with a script, an exercise and a claim."""
+    from bootcamp_build import authoring
+
+    authoring.new_lesson(folder, id, observer=new_terminal())
+
+
+@click.command("import")
+@click.argument("source", metavar="SRC", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+def import_(source: Path, folder: Path) -> None:
+    """Make a book from a repository of notebooks. SRC is left untouched."""
+    from bootcamp_build import authoring
+
+    authoring.import_notebooks(source, folder, observer=new_terminal())
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(0, 65535), help="By default 8000, or any free port if that is taken.")
+@click.option("--no-run", is_flag=True, help="Execute nothing, not even a lesson whose code you edit.")
+@click.pass_obj
+def preview(folder: Path, port: int | None, no_run: bool) -> None:
+    """Serve the site, and rebuild it whenever you save."""
+    from bootcamp_build import authoring
+
+    with new_terminal() as terminal:
+        authoring.preview(folder, port=port, with_run=not no_run, observer=terminal)
+
+
+@click.command()
+@click.argument("file", type=click.Choice(["book", "lab", "lesson"]), default="book")
+def schema(file: str) -> None:
+    """Print the JSON Schema of book.yml, lab.yml or front matter."""
+    from bootcamp_build.book import schema as keys
+
+    model = {"book": keys.BookConfig, "lab": keys.LabConfig, "lesson": keys.FrontMatter}[file]
+    echo_json(keys.json_schema(model))  # type: ignore[arg-type]
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_context
+def completion(context: click.Context, shell: str) -> None:
+    """Print a shell's script for completing commands and names."""
+    from click.shell_completion import shell_complete
+
+    shell_complete(context.find_root().command, {}, "bootcamp", "_BOOTCAMP_COMPLETE", f"{shell}_source")
+
+
+COMMANDS = (check, new, import_, preview, schema, completion)

@@ -1,0 +1,171 @@
+"""The commands for class day."""
+
+import os
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from bootcamp_build.cli.common import ENGINES, echo_json, new_terminal, with_options
+from bootcamp_build.cli.completion import lab_names
+
+_FORMAT = click.option("--format", "style", type=click.Choice(["text", "json"]), default="text")
+
+
+def _ip(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
+    import ipaddress
+
+    try:
+        return text and str(ipaddress.ip_address({"localhost": "127.0.0.1", "*": "0.0.0.0"}.get(text, text)))
+    except ValueError:
+        raise click.BadParameter(f"'{text}' is not an IP address; 0.0.0.0 means all of this machine's") from None
+
+
+def _matching(pattern: str, wanted: str) -> Callable[[click.Context, click.Parameter, str | None], str | None]:
+    def check(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
+        if text is not None and not re.fullmatch(pattern, text, re.A):
+            raise click.BadParameter(f"{text!r} is not {wanted}")
+        return text
+
+    return check
+
+
+_host = _matching(r"[a-z0-9][a-z0-9.:-]*", "a host's name in lower case, as in class.example.org")
+_seat_flags = with_options(
+    click.option("--runner", metavar="NAME", help="As a job on this Slurm runner of book.yml."),
+    click.option("--container", type=ENGINES, help="Inside the book's image, building it if need be."),
+    click.option("--environment", metavar="NAME", help="Of book.yml. [default: the first lab's]"),
+    click.option("--hold", type=click.Choice(["gpu", "shard", "none"]), help="What a job holds, all the time."),
+    click.option("--hours", type=click.FloatRange(0, 1e4, min_open=True), help="A job's time limit. [default: 8]"),
+    click.option("--ip", callback=_ip, help="Listen on this address. [default: loopback; in a job, all]"),
+    click.option("--host", metavar="NAME", callback=_host, help="The name by which people reach this machine."),
+    click.option("--port", type=click.IntRange(1024, 63000), help="The first port to try. [default: a free one]"),
+)
+
+
+@click.command()
+@_seat_flags
+@click.option("--no-browser", is_flag=True, help="Only print the address.")
+@click.pass_obj
+def launch(folder: Path, /, no_browser: bool, **flags: Any) -> None:
+    """Open start_here.ipynb in JupyterLab, for one person."""
+    from bootcamp_build import teaching
+
+    # With no screen, Python would start a text browser in this very terminal.
+    has_screen = any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
+    with new_terminal() as terminal:
+        options = teaching.SeatOptions(**flags)
+        teaching.launch(folder, options, open_browser=has_screen and not no_browser, observer=terminal)
+
+
+@click.group("class")
+def class_() -> None:
+    """Seat a class: a workspace, a port and a token for each person."""
+
+
+@class_.command()
+@click.argument("roster", required=False, type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--seats", type=click.IntRange(min=1), metavar="N", help="Fill the class up to N, with unnamed seats.")
+@_seat_flags
+@click.option("--no-start", is_flag=True, help="Lay out the workspaces, and start nothing.")
+@click.option("--kubernetes", is_flag=True, default=None, help="Write manifests, for a cluster to run.")
+@click.option("--openshift", is_flag=True, default=None, help="The same, with Routes, and no fixed user.")
+@click.option("--image", callback=_matching(r"\w[\w./:@-]*", "an image's name"), help="The image, as pods pull it.")
+@click.option(
+    "--gpu-resource",
+    callback=_matching(r"[a-z0-9.-]+/[\w.-]+", "a resource's name, as in nvidia.com/mig-1g.10gb"),
+    help="What a pod claims. [default: nvidia.com/gpu]",
+)
+@click.pass_obj
+def up(folder: Path, /, roster: Path | None, seats: int | None, no_start: bool, **flags: Any) -> None:
+    """Seat the people in ROSTER, a CSV file.
+
+    Run it again to add late arrivals, restart dead seats and deliver corrections. It remembers its options.
+    """
+    from bootcamp_build import teaching
+    from bootcamp_build.cli import tables
+
+    with new_terminal() as terminal:
+        options = teaching.SeatOptions(**flags)
+        cards = teaching.class_up(folder, roster, options, seats=seats or 0, with_start=not no_start, observer=terminal)
+        terminal.show(*([f"Workspaces laid out: {len(cards)}"] if no_start else tables.of_seats(cards, in_full=False)))
+
+
+@class_.command()
+@_FORMAT
+@click.pass_obj
+def status(folder: Path, style: str) -> None:
+    """Show who is up."""
+    from bootcamp_build import teaching
+    from bootcamp_build.cli import tables
+
+    if style == "json":
+        echo_json([card.for_status() for card in teaching.class_status(folder)])
+    else:
+        terminal = new_terminal()
+        terminal.show(*tables.of_seats(teaching.class_status(folder, observer=terminal), in_full=True))
+
+
+@class_.command()
+@click.argument("who", required=False)
+@click.pass_obj
+def down(folder: Path, who: str | None) -> None:
+    """End this class's processes and jobs, or only those of WHO. All work is kept."""
+    from bootcamp_build import teaching
+
+    teaching.class_down(folder, who, observer=new_terminal())
+
+
+@class_.command()
+@click.argument("who")
+@click.argument("lesson", shell_complete=lab_names)
+@click.pass_obj
+def reset(folder: Path, who: str, lesson: str) -> None:
+    """Give WHO (a name, an address or a seat's number) one LESSON afresh, after a backup."""
+    from bootcamp_build import teaching
+
+    teaching.class_reset(folder, who, lesson, observer=new_terminal())
+
+
+@click.command()
+@_FORMAT
+@click.option("--gpu-test", is_flag=True, help="Also load each GPU briefly, check its results, and compare its rates.")
+@click.option("--runner", metavar="NAME", default="local", help="Examine every node of this Slurm runner.")
+@click.option("--wait", type=click.IntRange(min=0), default=300, metavar="SECONDS", help="For busy nodes; 300.")
+@click.option("--ansible", is_flag=True, help="Write a playbook that examines hosts with no scheduler.")
+@click.option(
+    "--hosts",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Judge what that playbook collected in this folder.",
+)
+@click.option("--explain", "log", type=click.File("rb"), metavar="LOG", help="Name the known failures in a log.")
+@click.pass_obj
+def doctor(
+    folder: Path, style: str, gpu_test: bool, runner: str, wait: int, ansible: bool, hosts: Path | None, log: Any
+) -> None:
+    """Find out whether this machine can teach this book. No setting is changed."""
+    from bootcamp_build import examining
+    from bootcamp_build.cli import tables
+    from bootcamp_build.doctor.finding import grouped
+
+    if sum(map(bool, (runner != "local", ansible, hosts, log))) > 1:
+        raise click.UsageError("give only one of --runner, --ansible, --hosts and --explain")
+    with new_terminal(is_aside=style == "json") as terminal:
+        if ansible:
+            examining.write_playbook(folder, gpu_test=gpu_test, observer=terminal)
+            return
+        if log:
+            findings = examining.explain(log)
+        else:
+            findings = examining.doctor(folder, runner, hosts=hosts, gpu_test=gpu_test, wait=wait, observer=terminal)
+        if style == "json":
+            echo_json([finding.for_json() for finding in findings])
+        else:
+            terminal.show(*tables.of_findings(grouped(findings)))
+    sys.exit(3 if not log and any(finding.status == "error" for finding in findings) else 0)
+
+
+COMMANDS = (launch, class_, doctor)

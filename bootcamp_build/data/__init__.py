@@ -1,1 +1,0 @@
-"""Fetch the book's data sets."""

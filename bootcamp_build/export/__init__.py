@@ -1,1 +1,0 @@
-"""Pack some labs into one archive that works with no network and no `bootcamp`."""

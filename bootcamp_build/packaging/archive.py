@@ -1,0 +1,40 @@
+"""Write a tar.gz that has the same bytes every time."""
+
+import gzip
+import io
+import tarfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from bootcamp_build.book.model import Lab
+from bootcamp_build.util.files import Executable, Files, replacing
+
+ENDING = ".tar.gz"
+
+
+def write_archive(path: Path, files: Files, labs: Sequence[Lab], data: Mapping[str, Path]) -> None:
+    """All goes under one folder, named like the archive. Each of `data` is there once, and the labs link to it."""
+    top = path.name.removesuffix(ENDING)
+    with (
+        replacing(path) as partial,
+        partial.open("wb") as raw,
+        gzip.GzipFile("", "wb", 6, raw, mtime=0) as packed,
+        tarfile.open(fileobj=packed, mode="w") as archive,
+    ):
+        for name, content in sorted(files.items()):
+            member = tarfile.TarInfo(f"{top}/{name}")
+            member.size, member.mode = len(content), 0o755 if isinstance(content, Executable) else 0o644
+            archive.addfile(_anonymous(member), io.BytesIO(content))
+        for name, folder in sorted(data.items()):
+            archive.add(folder, f"{top}/data/{name}", filter=_anonymous)
+        for id, name in ((lab.id, name) for lab in labs for name in lab.data):
+            member = tarfile.TarInfo(f"{top}/{id}/data/{name}")
+            member.type, member.linkname = tarfile.SYMTYPE, f"../../data/{name}"
+            archive.addfile(_anonymous(member))
+
+
+def _anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:
+    # 2020, since some tools complain of 1970.
+    member.mtime, member.uid, member.gid, member.uname, member.gname = 1_577_836_800, 0, 0, "", ""
+    member.mode = 0o755 if member.isdir() else member.mode
+    return member

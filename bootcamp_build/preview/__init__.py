@@ -1,1 +1,0 @@
-"""Serve the site while an author writes."""

@@ -1,0 +1,86 @@
+"""Run the lesson in a child, and end every process that it started, however the lesson or our caller ends."""
+
+import gc
+import os
+import select
+import shutil
+import signal
+import sys
+import tempfile
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+
+import psutil
+
+from bootcamp_build.util import processes
+
+from . import container
+from .protocol import Request, SupervisorResult, WorkerResult
+from .sampling import GpuSampler
+
+# The child keeps the lesson's own deadline. This much later, the supervisor assumes that the child is stuck.
+_STUCK_AFTER_SECONDS = 300
+_STOPPING_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+# The kernel's and PyTorch's sockets go under the scratch folder, and a socket's path holds about 100 bytes.
+_LONGEST_SCRATCH_PARENT = 30
+# Optional imports of papermill and nbformat. They take seconds, and pyarrow starts threads, which a fork must not have.
+_UNUSED_IMPORTS = ("pyarrow", "boto3", "azure", "gcsfs", "github", "rfc3987_syntax")
+
+
+def supervise(folder: Path, request: Request, has_lifeline: bool = True) -> bool:
+    """False if it was stopped. Standard input is the lifeline: it closes when the caller ends, even by SIGKILL."""
+    processes.adopt_orphans()
+    parent = tempfile.gettempdir()
+    scratch = tempfile.mkdtemp(
+        prefix="bc-", dir=parent if len(os.fsencode(parent)) <= _LONGEST_SCRATCH_PARENT else "/tmp"
+    )
+    sampler = GpuSampler(request.gpus)
+    child_ended, child_alive = os.pipe()
+    if (child := os.fork()) == 0:
+        _be_child(folder, request, Path(scratch))
+    os.close(child_alive)
+    stopped, stop = os.pipe()
+    for number in _STOPPING_SIGNALS:
+        signal.signal(number, lambda *_: os.write(stop, b"x"))
+    try:
+        sampler.start()
+        limit = min(request.timeout, 1e8) + _STUCK_AFTER_SECONDS
+        ready, _, _ = select.select([child_ended, stopped] + ([0] if has_lifeline else []), [], [], limit)
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) if child_ended in ready else 0
+    finally:
+        usage = sampler.stop() if request.gpus else None
+        # Before, so that the engine can tidy up, and after, in case it was still starting.
+        container.remove(request)
+        processes.end_all(lambda: psutil.Process().children(recursive=True))
+        container.remove(request)
+        shutil.rmtree(scratch, ignore_errors=True)
+    for number in _STOPPING_SIGNALS:
+        signal.signal(number, signal.SIG_DFL)
+    # Slurm signals all of a job's processes at once, and the child's end may be seen before our own signal.
+    if select.select([stopped], [], [], 0)[0] or (ready and child_ended not in ready):
+        return False
+    SupervisorResult(status, not ready, usage).write(folder)
+    return True
+
+
+def import_driver() -> Callable[[Path, Request, Path], WorkerResult]:
+    sys.modules.update(dict.fromkeys(_UNUSED_IMPORTS))  # type: ignore[arg-type]
+    from .execute import execute
+
+    gc.freeze()
+    return execute
+
+
+def _be_child(folder: Path, request: Request, scratch: Path) -> None:
+    status = 1
+    try:
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        processes.signal_when_parent_ends(signal.SIGKILL)
+        import_driver()(folder, request, scratch).write(folder)
+        status = 0
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        # The supervisor ends the kernel; waiting here for its threads would only cost time.
+        os._exit(status)

@@ -1,0 +1,81 @@
+"""A server on loopback for the latest good site, whose pages reload themselves and show the latest faults."""
+
+import json
+import mimetypes
+import threading
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs, unquote, urlsplit
+
+from bootcamp_build.templating.templates import Templates
+from bootcamp_build.util.files import Files
+
+DEFAULT_PORT = 8000
+_STATE = "/.bootcamp-preview"
+_NOTHING_YET = b"<!doctype html><title>bootcamp preview</title><body><p>There is no such page yet.</p></body>"
+
+
+class PreviewServer(ThreadingHTTPServer):
+    def __init__(self, port: int | None) -> None:
+        """With no port given, the usual one, or else any that is free."""
+        try:
+            super().__init__(("127.0.0.1", DEFAULT_PORT if port is None else port), _Handler)
+        except OSError:
+            if port is not None:
+                raise
+            super().__init__(("127.0.0.1", 0), _Handler)
+        self.files: Files = {}
+        self.state: dict[str, object] = {"id": "", "site": "", "faults": []}
+        self.changed = threading.Condition()
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.server_port}/"
+
+    def show(self, files: Files | None, faults: Sequence[str]) -> None:
+        """With no files, the last good site stays."""
+        with self.changed:
+            id = uuid.uuid4().hex
+            is_new = files is not None and files != self.files
+            self.files = self.files if files is None else files
+            self.state = {"id": id, "site": id if is_new else self.state["site"], "faults": list(faults)}
+            self.changed.notify_all()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: PreviewServer
+
+    def do_GET(self) -> None:
+        # A page elsewhere could point its own name at this machine.
+        if self.headers.get("Host", "").rsplit(":", 1)[0] not in ("127.0.0.1", "localhost"):
+            return self._send(403, "text/plain", b"Use 127.0.0.1 or localhost")
+        address, server = urlsplit(self.path), self.server
+        with server.changed:
+            if address.path == _STATE:
+                seen = parse_qs(address.query).get("seen", [""])[0]
+                server.changed.wait_for(lambda: server.state["id"] != seen, timeout=25)
+            files, state = server.files, server.state
+        if address.path == _STATE:
+            return self._send(200, "application/json", json.dumps(state).encode())
+        path = unquote(address.path).lstrip("/") + ("index.html" if address.path.endswith("/") else "")
+        kind = mimetypes.guess_type(path)[0] if path in files else "text/html"
+        content = files.get(path, _NOTHING_YET)
+        if kind == "text/html":
+            script = Templates({}).render("site/preview.js", address=_STATE, site=state["site"])
+            content += f"<script>{script}</script>".encode()
+        return self._send(200 if path in files else 404, kind or "application/octet-stream", content)
+
+    def log_message(self, *_: object) -> None: ...
+
+    def _send(self, status: int, kind: str, content: bytes) -> None:
+        is_the_themes = status == 200 and self.path.startswith("/_static/") and "bootcamp." not in self.path
+        with suppress(ConnectionError):
+            self.send_response(status)
+            self.send_header("Content-Type", kind)
+            self.send_header("Content-Length", str(len(content)))
+            self.send_header("Cache-Control", "max-age=600" if is_the_themes else "no-cache")
+            self.end_headers()
+            self.wfile.write(content)

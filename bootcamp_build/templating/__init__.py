@@ -1,0 +1,1 @@
+"""Jinja, with this project's delimiters and limits."""

@@ -1,0 +1,1 @@
+"""Helpers that know nothing of books: files, Markdown, processes and quoting."""

@@ -1,0 +1,150 @@
+"""The one writer: atomic, only what changed, and never over a file that a person has changed."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+class Executable(bytes):
+    """The content of a file that gets its execute bits."""
+
+
+class Private(bytes):
+    """The content of a file that only its owner may read."""
+
+
+Files = Mapping[str, bytes]
+
+
+@dataclass
+class SyncResult:
+    """What a sync did. Paths are relative to `folder`."""
+
+    folder: Path
+    changed: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    kept: list[str] = field(default_factory=list)
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def digest_of(value: object) -> str:
+    """Of plain data, in which a set counts as its sorted list."""
+    return digest(json.dumps(value, default=sorted).encode())[:32]
+
+
+def to_json(value: object) -> bytes:
+    return (json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False) + "\n").encode(errors="replace")
+
+
+def read_tree(folder: Path) -> dict[str, bytes]:
+    found = (path for path in sorted(folder.rglob("*")) if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in found}
+
+
+def write_tree(folder: Path, files: Files) -> None:
+    """Fill a scratch folder of our own, replacing whatever it held."""
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, data in files.items():
+        _write(folder / name, data)
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    with replacing(path) as partial:
+        _write(partial, data)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A file to write, which takes the place of `path` only if all goes well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # The name is fixed, so that the next write replaces what a killed one left.
+    partial = path.with_name(".bootcamp-partial")
+    try:
+        partial.unlink(missing_ok=True)
+        yield partial
+        partial.replace(path)
+    except BaseException:
+        with suppress(OSError):
+            partial.unlink()
+        raise
+
+
+def sync(folder: Path, files: Files, ledger: Path, owns: Callable[[str], bool] = lambda name: True) -> SyncResult:
+    """Make `folder` hold `files`, and remove what we wrote earlier that `owns` accepts and `files` lacks.
+
+    `ledger` remembers the digests that we wrote. A file with any other content is a person's, and is kept.
+    """
+    before = read_ledger(ledger)
+    wanted = {name: digest(data) for name, data in files.items()}
+    # Both versions count as ours until the sync ends, or a kill would make our files look like a person's.
+    during = before | {name: sorted({*before.get(name, []), new}) for name, new in wanted.items()}
+    if during != before:
+        write_atomically(ledger, to_json(during))
+
+    written, after = SyncResult(folder), dict(before)
+    for name in filter(owns, sorted(before.keys() - wanted.keys())):
+        found = _digest_on_disk(folder, name)
+        if found is not None and found not in before[name]:
+            written.kept.append(name)
+            continue
+        del after[name]
+        if found is not None:
+            _remove(folder, name)
+            written.removed.append(name)
+    for name, data in files.items():
+        found = _digest_on_disk(folder, name)
+        if found is not None and found not in during[name]:
+            written.kept.append(name)
+            continue
+        after[name] = [wanted[name]]
+        if found != wanted[name] or (isinstance(data, Executable) and not os.access(folder / name, os.X_OK)):
+            write_atomically(folder / name, data)
+            written.changed.append(name)
+    if after != during:
+        write_atomically(ledger, to_json(after))
+    return written
+
+
+def _write(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    mode = 0o777 if isinstance(data, Executable) else 0o600 if isinstance(data, Private) else 0o666
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "wb") as file:
+        file.write(data)
+
+
+def read_ledger(ledger: Path) -> dict[str, list[str]]:
+    # With no ledger every file that differs counts as a person's, which loses nothing.
+    with suppress(FileNotFoundError, ValueError):
+        if isinstance(found := json.loads(ledger.read_bytes()), dict):
+            return found
+    return {}
+
+
+def _digest_on_disk(folder: Path, name: str) -> str | None:
+    """None if the place is free. A link, or a folder or file in the way, has a digest that is never ours."""
+    path = folder
+    *parents, last = name.split("/")
+    for parent in parents:
+        path /= parent
+        if path.is_symlink() or path.is_file():
+            return "blocked"
+    path /= last
+    if path.is_symlink() or (path.exists() and not path.is_file()):
+        return "blocked"
+    return digest(path.read_bytes()) if path.exists() else None
+
+
+def _remove(folder: Path, name: str) -> None:
+    (folder / name).unlink()
+    with suppress(OSError):
+        for parent in Path(name).parents[:-1]:
+            (folder / parent).rmdir()
