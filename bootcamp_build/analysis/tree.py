@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -13,7 +13,7 @@ from bootcamp_build.analysis import code, commands, outputs
 from bootcamp_build.analysis.code import Code
 from bootcamp_build.analysis.commands import Command
 from bootcamp_build.book import ipynb
-from bootcamp_build.book.model import Book, Cell, Page, Workspace
+from bootcamp_build.book.model import Book, Cell, Edition, Page, Workspace
 from bootcamp_build.book.sources import BUILD_FOLDER, MAX_FILE_BYTES, as_text, clean_name, is_junk, natural_key
 from bootcamp_build.diagnostics import Diagnostic, SourceError, UsageError
 
@@ -58,18 +58,18 @@ class _Disk(Mapping[str, bytes]):
 
 @dataclass(frozen=True)
 class Tree:
-    """For a folder, `paths` has each file's place, `json` each readable notebook, and `unreadable` the rest."""
+    """What the rules look at. A book has `book` and `editions`, and its `workspace` is the solutions edition.
+
+    A plain folder has `paths` for its files on disk, `json` for its readable notebooks, and `unreadable` for the rest.
+    """
 
     root: Path
     workspace: Workspace
-    book: Book | None
-    paths: Mapping[str, Path]
-    json: Mapping[str, Mapping[str, object]]
-    unreadable: Mapping[str, Diagnostic]
-
-    @classmethod
-    def of_book(cls, book: Book, solved: Workspace) -> Self:
-        return cls(book.root, solved, book, {}, {}, {})
+    book: Book | None = None
+    editions: Mapping[Edition, Workspace] = field(default_factory=dict)
+    paths: Mapping[str, Path] = field(default_factory=dict)
+    json: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
+    unreadable: Mapping[str, Diagnostic] = field(default_factory=dict)
 
     @classmethod
     def of_folder(cls, root: Path) -> Self:
@@ -87,7 +87,7 @@ class Tree:
                 except SourceError as error:
                     parsed.pop(name, None)
                     unreadable |= {name: error.diagnostics[0]} if name.lower().endswith(".ipynb") else {}
-        return cls(root, Workspace(pages, _Disk(paths), frozenset()), None, paths, parsed, unreadable)
+        return cls(root, Workspace(pages, _Disk(paths), frozenset()), paths=paths, json=parsed, unreadable=unreadable)
 
     @cached_property
     def notebooks(self) -> list[Notebook]:

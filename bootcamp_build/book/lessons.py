@@ -1,9 +1,8 @@
 """Read one lesson: front matter first, then its cells with templates expanded and MyST flattened."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from typing import Any
 
 from bootcamp_build.book import directives, ipynb, myst, yaml_source
@@ -13,8 +12,6 @@ from bootcamp_build.book.schema import FrontMatter
 from bootcamp_build.diagnostics import Diagnostic, SourceError, choices, collecting, did_you_mean
 from bootcamp_build.templating.templates import Templates
 from bootcamp_build.util import markdown
-
-_OUR_TAGS = ("check", "solution", "raises-exception", "skip-execution")
 
 
 @dataclass(frozen=True)
@@ -83,7 +80,7 @@ def expand(draft: Draft, expander: Expander) -> list[Cell]:
     for index, cell in enumerate(cells):
         with collecting(expander.faults):
             cells[index] = directives.flattened(cell)
-    expander.faults.extend([*_unknown_tiers(cells, draft.front), *_stray_tags(cells)])
+    expander.faults.extend(_unknown_tiers(cells, draft.front))
     return with_ids(cells)
 
 
@@ -106,20 +103,6 @@ def _unknown_tiers(cells: Sequence[Cell], front: FrontMatter) -> list[Diagnostic
         for name in cell.tiers
         if name not in known
     ]
-
-
-def _stray_tags(cells: Sequence[Cell]) -> Iterator[Diagnostic]:
-    for cell in cells:
-        for tag in (tag for tag in cell.tags if tag not in _OUR_TAGS):
-            if meant := get_close_matches(str(tag).lower(), _OUR_TAGS, n=1, cutoff=0.8):
-                yield cell.finding(f"the tag '{tag}' does nothing", f"did you mean '{meant[0]}'?", "stray-tag")
-        if (
-            cell.kind == "markdown"
-            and (found := re.search(r"^```\w*\n:tags:", cell.text, re.M))
-            and "````" not in cell.text
-        ):
-            line = cell.index_at(found.start())
-            yield cell.finding("this block has tags, but is no cell", "open it with ```{code-cell}", "stray-tag", line)
 
 
 def with_ids(cells: Sequence[Cell]) -> list[Cell]:

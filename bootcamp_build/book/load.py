@@ -1,7 +1,7 @@
 """Read book.yml, find the labs and their lessons, and have each lab read, collecting every fault."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from bootcamp_build.book import yaml_source
@@ -52,12 +52,14 @@ class _Loader:
         lesson_ids = {f"{id}/{name}": None for id, (_, paths) in listed.items() for name in paths}
         reader = LabReader(self.sources, self.config, self.templates, lesson_ids, self.faults)
         labs = tuple(reader.read(id, chosen[id], config, paths) for id, (config, paths) in listed.items())
-        self.faults += _unpinned(self.config, document)
         if not lesson_ids and not self.faults:
             self.faults.append(Diagnostic("book.yml", 1, "the book has no lessons", "add one as labs/lab1/01_intro.md"))
         if any(not fault.rule for fault in self.faults):
             raise SourceError(*(fault for fault in self.faults if fault.rule in ("", "dead-link")))
         places = {("data", name): document.place("data", name) for name in self.config.data}
+        for name, environment in self.config.environments.items():
+            for index in range(len(environment.pip)):
+                places["pip", f"{name}.{index}"] = document.place("environments", name, "pip", index)
         return Book(self.root, self.config, labs, self.templates, tuple(self.faults), places)
 
     def _yaml(self, path: Path) -> Document:
@@ -115,12 +117,3 @@ class _Loader:
             for path in sorted(deeper, key=lambda path: path.suffix.lower() != ".ipynb"):
                 found.setdefault(clean_name(path.relative_to(folder).with_suffix("").as_posix()), path)
         return config, self._in_order(found, config.lessons, document, "lessons")
-
-
-def _unpinned(config: BookConfig, document: Document) -> Iterator[Diagnostic]:
-    for name, environment in config.environments.items():
-        for index, requirement in enumerate(environment.pip):
-            if not re.search(r"==\s*[\w.+!-]+\s*(,|$)|@", requirement.partition(";")[0]):
-                problem = f"'{requirement}' is not pinned, so two builds may differ"
-                place = document.place("environments", name, "pip", index)
-                yield Diagnostic(*place, problem, "give its version with ==", "unpinned-requirement")

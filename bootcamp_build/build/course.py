@@ -10,7 +10,7 @@ from bootcamp_build.book.load import load
 from bootcamp_build.book.model import Book, Edition, Workspace
 from bootcamp_build.book.sources import root_above
 from bootcamp_build.build.observer import Observer
-from bootcamp_build.check import leaks, links, notebooks, rules
+from bootcamp_build.check import links, rules
 from bootcamp_build.diagnostics import CheckError, Diagnostic, UsageError
 from bootcamp_build.render import workspace
 
@@ -27,18 +27,16 @@ class Course:
     def of(cls, book: Book, whole: Workspace | None = None) -> "Course":
         return cls(book, {edition: workspace.render(book, edition, whole) for edition in get_args(Edition)}, whole)
 
-    def findings(self) -> list[Diagnostic]:
-        """Those that are looked for whenever a book is read, not yet graded."""
-        dead = (fault for each in self.editions.values() for fault in links.dead_links(Tree.of_book(self.book, each)))
-        leaked = leaks.in_sources(self.book, self.editions["attendee"])
-        return [*self.book.findings, *dead, *leaked, *rules.unknown(self.book.config.rules)]
+    def findings(self, stage: rules.Stage = "read") -> list[Diagnostic]:
+        """Run the rules up to `stage`, and return their findings, not yet graded."""
+        return rules.run_checks(self.tree, stage)
 
     def graded(self, findings: Iterable[Diagnostic]) -> list[Diagnostic]:
-        return rules.graded(findings, self.book.config.rules, self.book.root)
+        return rules.grade(findings, self.book.config.rules, self.book.root)
 
     @property
     def tree(self) -> Tree:
-        return Tree.of_book(self.book, self.editions["solutions"])
+        return Tree(self.book.root, self.editions["solutions"], self.book, self.editions)
 
     def part(self, lab_ids: Iterable[str], edition: Edition) -> Workspace:
         """Some labs and those that they link to, with contents and navigation that lead only to those."""
@@ -52,11 +50,9 @@ def read(root: Path, observer: Observer, links_must_work: bool = False, all_rule
     course = Course.of(load(root))
 
     def stops(finding: Diagnostic) -> bool:
-        return links_must_work or finding.rule == "solution-leak" or finding in course.book.findings
+        return links_must_work or finding.rule in rules.ALWAYS_FATAL or finding in course.book.findings
 
-    found = course.graded(
-        [*course.findings(), *(notebooks.findings(course.tree, with_ruff=False) if all_rules else ())]
-    )
+    found = course.graded(course.findings("build" if all_rules else "read"))
     enforce([each if stops(each) else replace(each, severity="warning") for each in found], observer)
     return course
 
@@ -77,12 +73,12 @@ def check_path(path: Path, levels: Mapping[str, str], with_urls: bool) -> list[D
     folder, root = path if path.is_dir() else path.parent, root_above(path)
     if root and (path in (root, root / "book.yml") or path.is_relative_to(root / "labs")):
         course = Course.of(load(root))
-        tree, found, settings = course.tree, course.findings(), dict[str, str](course.book.config.rules)
+        tree, settings = course.tree, dict[str, str](course.book.config.rules)
     else:
-        tree, found, settings = Tree.of_folder(folder), [], dict(rules.settings_in(folder))
-    if unknown := rules.unknown(levels):
+        tree, settings = Tree.of_folder(folder), dict(rules.read_settings(folder))
+    if unknown := rules.find_unknown(levels):
         raise UsageError(*(f"{each.problem}; {each.fix}" for each in unknown))
-    found += notebooks.findings(tree, with_urls=with_urls)
-    graded = rules.graded(found, {**settings, **levels}, tree.root)
+    found = rules.run_checks(tree, "urls" if with_urls else "check")
+    graded = rules.grade(found, {**settings, **levels}, tree.root)
     inside = (each for each in graded if (tree.root / each.file).is_relative_to(path))
     return [replace(each, file=(tree.root / each.file).relative_to(folder).as_posix()) for each in inside]

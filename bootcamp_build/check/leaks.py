@@ -7,9 +7,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from bootcamp_build.analysis.tree import Tree
 from bootcamp_build.book.model import Book, Solution, Workspace
 from bootcamp_build.book.results import CellRun
 from bootcamp_build.book.sources import as_text
+from bootcamp_build.check.rules import rule
 from bootcamp_build.diagnostics import Diagnostic, without_colour
 from bootcamp_build.util.files import Files
 
@@ -55,13 +57,17 @@ class _Index:
         return {number for number in candidates if squeezed in self._squeezed[number]}
 
 
-def in_sources(book: Book, attendee: Workspace) -> Iterator[Diagnostic]:
-    """A leak is one page or file that holds every telling line of a solution.
+@rule({"solution-leak": "error", "solution-echo": "warning"}, "book", "read", always_fatal=["solution-leak"])
+def find_source_leaks(tree: Tree) -> Iterator[Diagnostic]:
+    """Find each page or file that holds every distinctive line of a solution.
 
     Sharing only some is fine: an exercise is often a variation on a worked example.
     """
-    index = _Index(_authored(attendee) if book.solutions else ())
-    for solution in book.solutions:
+    assert tree.book
+    if not tree.book.solutions:
+        return
+    index = _Index(_authored(tree.editions["attendee"]))
+    for solution in tree.book.solutions:
         telling = [line for line in _telling_lines(solution) if not line.startswith(("#", "//", "!", "%"))]
         holders = [index.holding(line) for line in telling]
         files = set.intersection(*({index.texts[number].file for number in each} for each in holders or [set()]))

@@ -13,6 +13,7 @@ from bootcamp_build.analysis import outputs
 from bootcamp_build.analysis.commands import UNKNOWN
 from bootcamp_build.analysis.tree import Tree
 from bootcamp_build.book.model import Cell, Page, Workspace
+from bootcamp_build.check.rules import rule
 from bootcamp_build.diagnostics import Diagnostic, did_you_mean
 from bootcamp_build.util import markdown
 from bootcamp_build.util.markdown import Link
@@ -20,14 +21,20 @@ from bootcamp_build.util.markdown import Link
 _UNPACKS = r"unzip |gdown |tar (-?\w*x|--extract)"
 
 
-def dead_links(tree: Tree) -> Iterator[Diagnostic]:
+@rule({"dead-link": "error", "dead-anchor": "error", "doubtful-link": "warning", "image-alt": "warning"}, stage="read")
+def find_dead_links(tree: Tree) -> Iterator[Diagnostic]:
+    for workspace in tree.editions.values() or [tree.workspace]:
+        yield from _check_links(replace(tree, workspace=workspace) if tree.book else tree)
+
+
+def _check_links(tree: Tree) -> Iterator[Diagnostic]:
     targets = _Targets(tree)
     for page in tree.workspace.pages.values():
         for cell in page.prose:
             for link in markdown.links(cell.text):
                 place = cell.finding("", "", "", cell.index_at(link.span[0]))
                 if fault := targets.fault(link, cell, page):
-                    problem, fix, rule, right = fault
+                    problem, fix, rule_id, right = fault
                     written = cell.text[slice(*link.whole)]
                     # From the bracket on, since a label may have been on another line.
                     old = cell.text[max(link.whole[0], link.span[0] - 2) : min(link.whole[1], link.span[1] + 1)]
@@ -39,7 +46,7 @@ def dead_links(tree: Tree) -> Iterator[Diagnostic]:
                         and markdown.prose_only(cell.text).count(old) == cell.text.count(old)
                     )
                     mend = (old, old.replace(link.target, right)) if is_sure else None
-                    yield replace(place, problem=problem, fix=fix, rule=rule, target=link.target, mend=mend)
+                    yield replace(place, problem=problem, fix=fix, rule=rule_id, target=link.target, mend=mend)
                 if _lacks_alt_text(link, cell):
                     misspelt = re.search(r"\salt[-_]text\s*=", cell.text[slice(*link.whole)], re.I)
                     mend = (misspelt[0], " alt=") if misspelt else None

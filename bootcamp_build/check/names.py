@@ -11,6 +11,7 @@ from string import Formatter
 
 from bootcamp_build.analysis import code
 from bootcamp_build.analysis.tree import Notebook, Tree
+from bootcamp_build.check.rules import rule
 from bootcamp_build.diagnostics import Diagnostic
 from bootcamp_build.labkit.machine import find_tool
 
@@ -19,7 +20,8 @@ _DOLLAR = re.compile(r"\$(\$?[\w.]+)(?=([^']*'[^']*')*[^']*$)")
 _RULES = {"F821": "undefined-name", "F401": "unused-name", "F841": "unused-name"}
 
 
-def unexpanded(tree: Tree) -> Iterator[Diagnostic]:
+@rule({"unexpanded-variable": "warning"})
+def find_unexpanded_variables(tree: Tree) -> Iterator[Diagnostic]:
     """IPython fills in all of a line's {name} and $name, or, if any one fails, silently none."""
     for notebook in tree.notebooks:
         lines = [shell for each in notebook.codes for shell in each.shell if shell.is_expanded and "{" in shell.text]
@@ -60,8 +62,9 @@ def _first_failure(text: str, known: set[str]) -> str:
     return ""
 
 
-def by_ruff(tree: Tree) -> Iterator[Diagnostic]:
-    if not (ruff := find_tool("ruff")):
+@rule({"undefined-name": "warning", "unused-name": "warning"}, stage="check")
+def run_ruff(tree: Tree) -> Iterator[Diagnostic]:
+    if not tree.notebooks or not (ruff := find_tool("ruff")):
         return
     with tempfile.TemporaryDirectory() as folder:
         for number, notebook in enumerate(tree.notebooks):
@@ -78,18 +81,18 @@ def by_ruff(tree: Tree) -> Iterator[Diagnostic]:
             yield from _finding(tree, notebook, _RULES[found["code"]], found["message"], found["location"]["row"])
 
 
-def _finding(tree: Tree, notebook: Notebook, rule: str, message: str, row: int) -> Iterator[Diagnostic]:
+def _finding(tree: Tree, notebook: Notebook, rule_id: str, message: str, row: int) -> Iterator[Diagnostic]:
     name = re.split(r"[`.]", message.partition("`")[2].partition("`")[0])[-1]
-    if rule == "undefined-name" and any(each.hides_names for each in notebook.codes):
+    if rule_id == "undefined-name" and any(each.hides_names for each in notebook.codes):
         return
     # Ruff saw neither the commands nor the cells that do not parse.
     unseen = [shell.text for each in notebook.codes for shell in each.shell]
     unseen += [each.cell.text for each in notebook.codes if not each.tree or each.hides_names]
-    if rule == "unused-name" and any(re.search(rf"\b{re.escape(name)}\b", text) for text in unseen):
+    if rule_id == "unused-name" and any(re.search(rf"\b{re.escape(name)}\b", text) for text in unseen):
         return
     for each in (each for each in notebook.codes if each.tree):
         if row <= (count := each.python.count("\n") + 1):
             if tree.is_authors(each.cell):
-                yield each.cell.finding(message[0].lower() + message[1:], "", rule, row - 1)
+                yield each.cell.finding(message[0].lower() + message[1:], "", rule_id, row - 1)
             return
         row -= count

@@ -9,7 +9,8 @@ from bootcamp_build.analysis import recipes
 from bootcamp_build.analysis.tree import Tree
 from bootcamp_build.book import languages
 from bootcamp_build.book.model import Cell
-from bootcamp_build.diagnostics import Diagnostic
+from bootcamp_build.check.rules import rule
+from bootcamp_build.diagnostics import Diagnostic, Severity
 from bootcamp_build.util import quoting
 
 # A Slurm command and its own options, which end where the program that it runs begins.
@@ -32,6 +33,7 @@ class _Pattern:
     pattern: str
     problem: str
     fix: str
+    severity: Severity = "warning"
     in_prose: bool = False
     unless: Callable[[str], object] = lambda text: False
 
@@ -87,13 +89,15 @@ _PATTERNS = (
         r"""|(?P<variable>JUPYTER_TOKEN=(?:""|''))""",
         "{} turns Jupyter's token off, so anyone who can reach the port can run code",
         "remove it",
+        severity="error",
         in_prose=True,
         unless=re.compile(r"""password\s*=\s*u?["']*(argon2|sha)""").search,
     ),
 )
 
 
-def unportable(tree: Tree) -> Iterator[Diagnostic]:
+@rule({each.rule: each.severity for each in _PATTERNS})
+def find_unportable_lines(tree: Tree) -> Iterator[Diagnostic]:
     for page in tree.workspace.pages.values():
         for cell in filter(tree.is_authors, page.cells):
             yield from _in(cell, [each for each in _PATTERNS if each.in_prose or cell.kind == "code"])
@@ -106,7 +110,8 @@ def unportable(tree: Tree) -> Iterator[Diagnostic]:
             yield from _in(Cell("code", source, tuple(enumerate(text.split("\n"), 1))), patterns)
 
 
-def mismatched_bases(tree: Tree) -> Iterator[Diagnostic]:
+@rule({"base-mismatch": "warning"})
+def find_mismatched_bases(tree: Tree) -> Iterator[Diagnostic]:
     found = list(recipes.bases(tree))
     dockers = [base for base in found if base.is_dockers]
     for base in (base for base in found if not base.is_dockers):

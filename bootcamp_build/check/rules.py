@@ -1,53 +1,80 @@
-"""Each rule's id and severity, which `rules:` in book.yml can change, and the comments that silence one."""
+"""Register rules, run them, and apply the author's severity settings and `bootcamp: ignore` comments."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Literal, get_args
 
+from bootcamp_build.analysis.tree import Tree
 from bootcamp_build.book import yaml_source
 from bootcamp_build.book.schema import RuleSettings
 from bootcamp_build.book.sources import MAX_FILE_BYTES, SourceReader, as_text
 from bootcamp_build.diagnostics import Diagnostic, Severity, SourceError, choices, did_you_mean, in_order
 
-_ERRORS = ("dead-link", "dead-anchor", "dead-url", "solution-leak", "unreadable-notebook", "token-off")
-_WARNINGS = (
-    "doubtful-link", "image-alt", "unlinked-file", "orphan-notebook", "no-footer", "invalid-notebook",
-    "absolute-path", "fixed-port", "fixed-host", "fixed-partition", "total-gpus", "base-mismatch",
-    "unseeded", "unexpanded-variable", "undefined-name", "unused-name",
-    "solution-echo", "unknown-rule", "unpinned-requirement", "unrecorded-figure", "stray-tag", "unlisted-package",
-)  # fmt: skip
-RULES: dict[str, Severity] = {**dict.fromkeys(_ERRORS, "error"), **dict.fromkeys(_WARNINGS, "warning")}
+Check = Callable[[Tree], Iterable[Diagnostic]]
+Scope = Literal["book", "folder", "both"]
+# Each stage includes those before it: any command that reads a book, `build`, `check`, and `check --urls`.
+Stage = Literal["read", "build", "check", "urls"]
 
 SETTINGS_FILE = ".bootcamp.yml"
-_SILENCER = re.compile(r"bootcamp: *ignore(-file)? +([a-z][a-z, -]*)")
+_IGNORE_COMMENT = re.compile(r"bootcamp: *ignore(-file)? +([a-z][a-z, -]*)")
+
+RULES: dict[str, Severity] = {}
+ALWAYS_FATAL: set[str] = set()
+_CHECKS: dict[Check, tuple[Scope, Stage]] = {}
 
 
-def unknown(settings: Mapping[str, str]) -> list[Diagnostic]:
-    fixes = {name: did_you_mean(name, RULES, f"use {choices(RULES)}") for name in settings if name not in RULES}
-    return [Diagnostic("book.yml", 0, f"there is no rule '{name}'", fix, "unknown-rule") for name, fix in fixes.items()]
+def rule(
+    severities: Mapping[str, Severity], scope: Scope = "both", stage: Stage = "build", always_fatal: Iterable[str] = ()
+) -> Callable[[Check], Check]:
+    """Register a function that finds violations. `severities` maps the id of each of its rules to the default.
+
+    An error stops `build`, `site` and `export`. One whose id is in `always_fatal` stops the other commands too.
+    """
+
+    def register(check: Check) -> Check:
+        RULES.update(severities)
+        ALWAYS_FATAL.update(always_fatal)
+        _CHECKS[check] = scope, stage
+        return check
+
+    return register
 
 
-def settings_in(folder: Path) -> Mapping[str, str]:
-    """A folder that is no book keeps its `rules:` in a file of their own."""
+def run_checks(tree: Tree, up_to: Stage) -> list[Diagnostic]:
+    """Run the rules of this stage and the earlier ones, and return their findings, not yet graded."""
+    scopes, stages = ("both", "book" if tree.book else "folder"), get_args(Stage)[: get_args(Stage).index(up_to) + 1]
+    checks = [check for check, (scope, stage) in _CHECKS.items() if scope in scopes and stage in stages]
+    return [finding for check in checks for finding in check(tree)]
+
+
+def find_unknown(settings: Mapping[str, str], file: str = "book.yml") -> list[Diagnostic]:
+    known = sorted(RULES)
+    fixes = {name: did_you_mean(name, known, f"use {choices(known)}") for name in settings if name not in known}
+    return [Diagnostic(file, 0, f"there is no rule '{name}'", fix, "unknown-rule") for name, fix in fixes.items()]
+
+
+def read_settings(folder: Path) -> Mapping[str, str]:
+    """Read the `rules:` of a plain folder, which has no book.yml to hold them."""
     if not (path := folder / SETTINGS_FILE).exists():
         return {}
     settings = yaml_source.parse(SourceReader(folder, []).read_text(path), SETTINGS_FILE).validate(RuleSettings).rules
-    if faults := unknown(settings):
-        raise SourceError(*(replace(fault, file=SETTINGS_FILE) for fault in faults))
+    if faults := find_unknown(settings, SETTINGS_FILE):
+        raise SourceError(*faults)
     return settings
 
 
-def graded(findings: Iterable[Diagnostic], settings: Mapping[str, str], root: Path) -> list[Diagnostic]:
-    """Without those that are off, or that a comment in the author's file silences."""
+def grade(findings: Iterable[Diagnostic], settings: Mapping[str, str], root: Path) -> list[Diagnostic]:
+    """Set each finding's severity, and drop those that are switched off or ignored by a comment."""
 
     @cache
-    def silenced(file: str) -> set[tuple[str, int | None]]:
+    def ignored_in(file: str) -> set[tuple[str, int | None]]:
         path = root / file
         text = as_text(path.read_bytes()) if path.is_file() and path.stat().st_size <= MAX_FILE_BYTES else None
         found: set[tuple[str, int | None]] = set()
-        for match in _SILENCER.finditer(text) if text and "bootcamp:" in text else ():
+        for match in _IGNORE_COMMENT.finditer(text or ""):
             line = match.string.count("\n", 0, match.start()) + 1
             lines = [None] if match[1] else [line, line + 1]
             found |= {(rule, each) for rule in re.findall(r"[a-z]+(?:-[a-z]+)*", match[2]) for each in lines}
@@ -57,5 +84,5 @@ def graded(findings: Iterable[Diagnostic], settings: Mapping[str, str], root: Pa
     return in_order(
         replace(finding, severity="error" if level == "error" else "warning")
         for finding, level in levels
-        if level != "off" and not {(finding.rule, None), (finding.rule, finding.line)} & silenced(finding.file)
+        if level != "off" and not {(finding.rule, None), (finding.rule, finding.line)} & ignored_in(finding.file)
     )

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from bootcamp_build.analysis import code
 from bootcamp_build.analysis.tree import Notebook, Tree
+from bootcamp_build.check.rules import rule
 from bootcamp_build.diagnostics import Diagnostic
 
 # For each library: what draws, what seeds, and what to write.
@@ -33,7 +34,8 @@ _MAY_DRAW = re.compile(r"rand|normal|bernoulli|multinomial|Linear|Conv|Embedding
 _MAY_MATTER = re.compile(f"{_MAY_DRAW.pattern}|import|seed|rng|determinism|labkit.start|shuffle|choice|sample")
 
 
-def unseeded(tree: Tree) -> Iterator[Diagnostic]:
+@rule({"unseeded": "warning"})
+def find_unseeded_draws(tree: Tree) -> Iterator[Diagnostic]:
     for notebook in tree.notebooks:
         if any(_MAY_DRAW.search(each.python) for each in notebook.codes):
             telling = [each for each in notebook.codes if _MAY_MATTER.search(each.python)]

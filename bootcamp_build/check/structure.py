@@ -9,6 +9,7 @@ from dataclasses import replace
 from bootcamp_build.analysis import outline
 from bootcamp_build.analysis.tree import Tree
 from bootcamp_build.book.model import Page
+from bootcamp_build.check.rules import rule
 from bootcamp_build.diagnostics import Diagnostic
 from bootcamp_build.util import markdown
 
@@ -16,7 +17,8 @@ _WORD = re.compile(r"[\w.-]+")
 _FILE_NAME = re.compile(r"(?<![\w./:@~$-])(?:\.\.?/)*[\w-]+(?:[./][\w-]+)*\.[A-Za-z]\w{0,8}(?![\w/(-]|\.\w)")
 
 
-def unlinked_files(tree: Tree) -> Iterator[Diagnostic]:
+@rule({"unlinked-file": "warning"})
+def find_unlinked_files(tree: Tree) -> Iterator[Diagnostic]:
     shipped = [path for path in tree.workspace.files if not tree.book or not path.startswith("labkit/")]
     counts = Counter(map(posixpath.basename, shipped))
     unique = {name: path for path in shipped if counts[name := posixpath.basename(path)] == 1}
@@ -41,7 +43,8 @@ def unlinked_files(tree: Tree) -> Iterator[Diagnostic]:
                     )
 
 
-def orphans(tree: Tree) -> Iterator[Diagnostic]:
+@rule({"orphan-notebook": "warning"}, scope="folder")
+def find_orphans(tree: Tree) -> Iterator[Diagnostic]:
     pages = tree.workspace.pages
     linked = {path for page in pages.values() for path in outline.linked_from(page) if path != page.path}
     start = outline.start_page(tree)
@@ -50,7 +53,8 @@ def orphans(tree: Tree) -> Iterator[Diagnostic]:
             yield Diagnostic(path, 1, "no page links to this notebook", "link to it, or remove it", "orphan-notebook")
 
 
-def missing_footers(tree: Tree) -> Iterator[Diagnostic]:
+@rule({"no-footer": "warning"}, scope="folder")
+def find_missing_footers(tree: Tree) -> Iterator[Diagnostic]:
     pages = [notebook.page for notebook in tree.notebooks]
     endings = Counter(_ending(page) for page in pages)
     for page in pages:

@@ -6,13 +6,15 @@ from dataclasses import replace
 from urllib.parse import quote
 
 from bootcamp_build.analysis.tree import Tree
+from bootcamp_build.check.rules import rule
 from bootcamp_build.diagnostics import Diagnostic
 from bootcamp_build.util import markdown
 
 _GONE = (404, 410)
 
 
-def dead_urls(tree: Tree) -> Iterator[Diagnostic]:
+@rule({"dead-url": "error"}, stage="urls")
+def find_dead_urls(tree: Tree) -> Iterator[Diagnostic]:
     found = [
         (cell, link, link.target.partition("#")[0])
         for page in tree.workspace.pages.values()

@@ -1,26 +1,22 @@
-"""Notebooks that do not follow nbformat's schema."""
+"""Notebooks that cannot be read, or that do not follow nbformat's schema."""
 
-import importlib.util
-import json
-from collections.abc import Callable, Iterator, Mapping
+import textwrap
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cache
-from pathlib import Path
 from typing import Any
 
-import fastjsonschema
-
 from bootcamp_build.analysis.tree import Tree
+from bootcamp_build.check.rules import rule
 from bootcamp_build.diagnostics import Diagnostic
 
-_NEWEST_MINOR = 5
 _FIX = "open and save it in JupyterLab"
 
 
-def invalid_notebooks(tree: Tree) -> Iterator[Diagnostic]:
+@rule({"unreadable-notebook": "error", "invalid-notebook": "warning"}, scope="folder")
+def find_invalid_notebooks(tree: Tree) -> Iterator[Diagnostic]:
     yield from (replace(fault, rule="unreadable-notebook") for fault in tree.unreadable.values())
     for path, notebook in tree.json.items():
-        if fault := _first_fault(notebook):
+        if fault := _validate(notebook):
             index, problem = fault
             if index is None:
                 yield Diagnostic(path, 1, f"invalid nbformat: {problem}", _FIX, "invalid-notebook")
@@ -29,35 +25,19 @@ def invalid_notebooks(tree: Tree) -> Iterator[Diagnostic]:
                 yield cell.finding(f"invalid nbformat: {problem}", _FIX, "invalid-notebook")
 
 
-def _first_fault(notebook: Mapping[str, Any]) -> tuple[int | None, str] | None:
+def _validate(notebook: Mapping[str, Any]) -> tuple[int | None, str] | None:
+    """Return the first problem, after the index of its cell if it has one."""
+    import nbformat  # slow to import, and a book does not need it
+
     minor = notebook.get("nbformat_minor")
     if not isinstance(minor, int) or minor < 0:
         return None, "it has no nbformat_minor"
-    if minor > _NEWEST_MINOR:
+    if minor > nbformat.current_nbformat_minor:
         return None
-    # Each cell against its own kind, since the schema's "one of three" explains nothing.
-    parts = [(None, "notebook", {**notebook, "cells": []})]
-    ids = set()
-    for index, kind, part in [*parts, *((n, f"{c['cell_type']}_cell", c) for n, c in enumerate(notebook["cells"]))]:
-        try:
-            _validator(minor, kind)(part)
-        except fastjsonschema.JsonSchemaValueException as error:
-            return index, str(error.message).replace("data", f"in format 4.{minor}, the {kind.replace('_', ' ')}", 1)
-        if part.get("id") in ids:
-            return index, f"two cells have the id '{part['id']}'"
-        ids |= {part["id"]} if "id" in part else set()
-    return None
-
-
-@cache
-def _validator(minor: int, kind: str) -> Callable[[object], object]:
-    # Read as a file, since importing nbformat can take two seconds.
-    package = importlib.util.find_spec("nbformat")
-    assert package and package.origin
-    schema = json.loads(Path(package.origin).with_name("v4").joinpath(f"nbformat.v4.{minor}.schema.json").read_bytes())
-    if kind == "notebook":
-        del schema["properties"]["cells"]["items"]
-    else:
-        schema = {"$schema": schema["$schema"], "definitions": schema["definitions"], **schema["definitions"][kind]}
-    validate: Callable[[object], object] = fastjsonschema.compile(schema)
-    return validate
+    # Unlike validate(), this does not repair cell ids in place.
+    if error := next(nbformat.validator.iter_validate(notebook, version=4, version_minor=minor), None):
+        path = list(error.relative_path)
+        where = f"in format 4.{minor}, {'.'.join(map(str, path)) or 'the notebook'}"
+        return path[1] if path[:1] == ["cells"] else None, f"{where}: {textwrap.shorten(error.message, 200)}"
+    ids = [cell.get("id") for cell in notebook["cells"]]
+    return next(((n, f"two cells have the id '{id}'") for n, id in enumerate(ids) if id and id in ids[:n]), None)

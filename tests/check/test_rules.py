@@ -2,11 +2,15 @@
 
 import http.server
 import json
+import os
+import shutil
+import subprocess
+import sys
 import threading
 
 import pytest
 from check.look_alikes import FILES, FIRES, QUIET
-from support import cell, missing, notebook_json, plain_folder
+from support import REPOSITORY, cell, missing, notebook_json, plain_folder
 
 from bootcamp_build import pipeline
 from bootcamp_build.check.rules import RULES
@@ -127,7 +131,7 @@ def test_a_book_gets_the_same_rules_at_its_authors_lines(book):
     assert (fault["rule"], fault["file"], fault["line"]) == ("source", "book.yml", 1)
 
 
-def test_a_large_folder_gets_the_rules_of_both_processes(tmp_path):
+def test_a_large_folder_gets_the_rules_for_prose_and_for_code(tmp_path):
     notebook = notebook_json("md:[x](gone)", "open('/home/x')")
     root = plain_folder(tmp_path / "repo", {f"{number}.ipynb": notebook for number in range(60)}).root
     rules = [each.rule for each in pipeline.check(root)]
@@ -142,3 +146,53 @@ def test_a_books_stray_tags_and_unlisted_packages(book):
     assert sorted(found) == [("stray-tag", 3), ("stray-tag", 7), ("unlisted-package", 3)]
     book.write({"book.yml": "title: T\nenvironments: {main: {base: 'ours:1'}}"})
     assert "unlisted-package" not in {each.rule for each in pipeline.check(book.root)}
+
+
+NEW_RULE = """
+from bootcamp_build.check.rules import rule
+
+@rule({"todo-left": "warning"}, scope="folder", stage="check")
+def find_todos(tree):
+    for page in tree.workspace.pages.values():
+        for cell in page.cells:
+            if "TODO" in cell.text:
+                yield cell.finding("a TODO is left", "finish it", "todo-left")
+"""
+
+
+@pytest.mark.slow
+def test_one_new_file_adds_a_rule(tmp_path):
+    package = shutil.copytree(REPOSITORY / "bootcamp_build", tmp_path / "tool" / "bootcamp_build")
+    (package / "check" / "todos.py").write_text(NEW_RULE)
+    root = plain_folder(tmp_path / "repo", {"README.md": "TODO"}).root
+
+    def check(*flags):
+        command = [sys.executable, "-m", "bootcamp_build", "check", *flags]
+        env = os.environ | {"PYTHONPATH": str(package.parent)}
+        done = subprocess.run(command, cwd=root, env=env, capture_output=True, text=True)
+        return done.returncode, done.stdout
+
+    assert check() == (0, "README.md:1: warning: a TODO is left; finish it [todo-left]\n1 warning\n")
+    assert check("--rule", "todo-left=error")[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("rule", "config", "text", "stops"),
+    [
+        ("stray-tag", "", cell("1", "checks"), True),
+        ("unpinned-requirement", "environments: {main: {pip: [numpy]}}", "", True),
+        ("unrecorded-figure", "", "@{{ measured('rate') }}", True),
+        ("dead-link", "", "@{{ file('gone.py') }}", True),
+        ("dead-link", "", "[x](gone.py)", False),
+    ],
+)
+def test_which_errors_stop_a_command_that_only_reads_the_book(book, rule, config, text, stops):
+    book.write({"book.yml": f"title: T\nrules: {{{rule}: error}}\n{config}"}).lessons(a=f"# A\n\n{text}\n")
+    assert f"[{rule}]" in book("render", status=int(stops)).text
+
+
+def test_an_invalid_notebook_is_explained_at_its_cell(tmp_path):
+    root = plain_folder(tmp_path / "repo", {"a.ipynb": notebook_json("1", "2").replace('"id": "c1",', "")}).root
+    (finding,) = (each for each in pipeline.check(root) if each.rule == "invalid-notebook")
+    assert finding.cell == 2
+    assert finding.problem == "invalid nbformat: in format 4.5, cells.1: 'id' is a required property"
