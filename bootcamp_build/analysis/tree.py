@@ -17,6 +17,8 @@ from bootcamp_build.book.model import Book, Cell, Edition, Page, Workspace
 from bootcamp_build.book.sources import BUILD_FOLDER, MAX_FILE_BYTES, as_text, clean_name, is_junk, natural_key
 from bootcamp_build.diagnostics import Diagnostic, SourceError, UsageError
 
+PARAMETERS_CELL = "bootcamp-parameters"
+GENERATED_CELLS = ("bootcamp-setup", PARAMETERS_CELL)
 MOST_FILES = 200_000
 _LARGEST_SCRIPT = 1_000_000
 _NOT_THE_AUTHORS = (BUILD_FOLDER, "node_modules", "site-packages")
@@ -108,10 +110,11 @@ class Tree:
         return next((name for name in (f"labs/{path}", f"labs/{path}.j2") if (self.root / name).is_file()), None)
 
     def is_authors(self, cell: Cell) -> bool:
-        return not self.book or (cell.file.startswith("labs/") and cell.id != "bootcamp-setup")
+        return not self.book or (cell.file.startswith("labs/") and cell.id not in GENERATED_CELLS)
 
     def _read(self, page: Page) -> Notebook:
-        codes = [code.read(cell) for cell in page.code]
+        # The parameters cell calls globals(), but only to override names that other cells define.
+        codes = [code.read(cell) for cell in page.code if cell.id != PARAMETERS_CELL]
         notebook, written = Notebook(page, codes, [], {}, []), {}
         for step in commands.steps(codes, posixpath.dirname(page.path) or ".", self.text):
             if not isinstance(step, Command):

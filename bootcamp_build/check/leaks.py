@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from bootcamp_build.analysis.tree import Tree
+from bootcamp_build.analysis.tree import GENERATED_CELLS, Tree
 from bootcamp_build.book.model import Book, Solution, Workspace
 from bootcamp_build.book.results import CellRun
 from bootcamp_build.book.sources import as_text
@@ -137,7 +137,7 @@ def _results(
 def _authored(attendee: Workspace) -> Iterator[_Text]:
     for page in attendee.pages.values():
         for cell in page.cells:
-            if not cell.id.startswith("bootcamp-setup"):
+            if not cell.id.startswith(GENERATED_CELLS):
                 yield _Text("this cell", cell.file, cell.source_line(), cell.text, cell.kind == "code")
     for path, data in attendee.files.items():
         if path not in attendee.pages and not path.startswith("labkit/") and (text := as_text(data)):

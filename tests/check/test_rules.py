@@ -196,3 +196,9 @@ def test_an_invalid_notebook_is_explained_at_its_cell(tmp_path):
     (finding,) = (each for each in pipeline.check(root) if each.rule == "invalid-notebook")
     assert finding.cell == 2
     assert finding.problem == "invalid nbformat: in format 4.5, cells.1: 'id' is a required property"
+
+
+def test_the_generated_parameters_cell_hides_no_names(tmp_path):
+    text = notebook_json("globals().update(labkit.overrides())", "!echo {size}").replace("c0", "bootcamp-parameters")
+    findings = pipeline.check(plain_folder(tmp_path / "repo", {"a.ipynb": text}).root)
+    assert [(each.rule, each.cell) for each in findings if each.rule != "no-footer"] == [("unexpanded-variable", 2)]
