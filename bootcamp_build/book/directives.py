@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from bootcamp_build.book.model import Cell, Line
-from bootcamp_build.book.myst import Fence, split_options, trim
+from bootcamp_build.book.myst import Fence, scan, split_options, trim
 from bootcamp_build.diagnostics import Diagnostic, SourceError, choices, collecting, did_you_mean
 from bootcamp_build.util import markdown, quoting
 
@@ -33,31 +33,24 @@ def flattened(cell: Cell) -> Cell:
 def flatten(lines: Sequence[Line], file: str) -> tuple[Line, ...]:
     flat: list[Line] = []
     faults: list[Diagnostic] = []
-    index = 0
-    while index < len(lines):
-        number, text = lines[index]
-        end = index
+    for number, text, fence in scan(lines):
         with collecting(faults):
-            if fence := Fence.opened_by(text):
-                end = fence.closing(lines, index + 1) or len(lines)
-                if fence.name:
-                    body = [(n, line.removeprefix(fence.indent)) for n, line in lines[index + 1 : end]]
-                    block = [(number, ""), *_directive(fence, number, body, file), (number, "")]
-                    flat += [(n, fence.indent + line if line else "") for n, line in block]
-                else:
-                    flat += lines[index : end + 1]
+            if fence and fence.name:
+                block = [(number, ""), *_directive(fence, number, file), (number, "")]
+                flat += [(n, fence.indent + line if line else "") for n, line in block]
+            elif fence:
+                flat += fence.lines
             elif label := _LABEL.fullmatch(text):
                 flat += [(number, f'<a id="{label[1]}"></a>'), (number, "")]
             else:
                 flat.append((number, _roles(text, file, number) if "}`" in text else text))
-        index = end + 1
     if faults:
         raise SourceError(*faults)
     return tuple(flat) if flat == list(lines) else trim(flat)
 
 
-def _directive(fence: Fence, number: int, lines: Sequence[Line], file: str) -> list[Line]:
-    options, body = split_options(lines, file)
+def _directive(fence: Fence, number: int, file: str) -> list[Line]:
+    options, body = split_options(fence.body, file)
     body = trim(body)
 
     def around(before: str, inner: Sequence[Line], after: str) -> list[Line]:
@@ -111,10 +104,9 @@ def _roles(text: str, file: str, number: int) -> str:
         elif name in ("doc", "download", "ref"):
             titled = re.fullmatch(r"(.*?)\s*<(.+)>", inner)
             label, target = titled.groups() if titled else ("" if name == "doc" else inner, inner)
-            target = {"doc": re.sub(r"(\.md|\.ipynb)?$", ".ipynb", target, count=1), "ref": f"#{target}"}.get(
-                name, target
-            )
-            shown = f"[{label}](<{target}>)"
+            if name == "doc":
+                target = re.sub(r"(\.md|\.ipynb)?$", ".ipynb", target, count=1)
+            shown = f"[{label}](<#{target}>)" if name == "ref" else f"[{label}](<{target}>)"
         else:
             raise SourceError(Diagnostic(file, number, f"JupyterLab cannot show the role {{{name}}}", "use Markdown"))
         edits.append(((role.start(), content.end()), shown))

@@ -7,7 +7,7 @@ from dataclasses import replace
 from bootcamp_build.book import ipynb, languages, solutions
 from bootcamp_build.book.model import Cell, Solution
 from bootcamp_build.book.sources import as_text
-from bootcamp_build.diagnostics import Diagnostic, SourceError
+from bootcamp_build.diagnostics import Diagnostic, SourceError, collecting
 from bootcamp_build.util.files import Executable, to_json
 
 
@@ -17,24 +17,19 @@ def attendee_cells(cells: Iterable[Cell]) -> tuple[tuple[Cell, ...], list[Soluti
     taken: list[Solution] = []
     faults: list[Diagnostic] = []
     for cell in cells:
-        if cell.is_verbatim:
-            kept.append(cell)
-        elif "solution" in cell.tags:
+        if "solution" in cell.tags and not cell.is_verbatim:
             taken.append(Solution(cell.file, cell.lines))
-        elif not solutions.mentions_solution(cell.text):
+        elif cell.is_verbatim or "solution" not in cell.text.lower():
             kept.append(cell)
         else:
             language = languages.of_cell(cell.text) if cell.kind == "code" else "markdown"
-            try:
+            with collecting(faults):
                 lines, found = solutions.strip(cell.lines, cell.file, language)
-            except SourceError as error:
-                faults += error.diagnostics
-                continue
-            tags = list(dict.fromkeys([*cell.tags, "exercise"]))
-            attachments = {name: bundle for name, bundle in cell.attachments.items() if name in str(lines)}
-            stub = replace(cell, lines=lines, metadata={**cell.metadata, "tags": tags}, attachments=attachments)
-            kept.append(stub if found else cell)
-            taken += found
+                tags = list(dict.fromkeys([*cell.tags, "exercise"]))
+                attachments = {name: bundle for name, bundle in cell.attachments.items() if name in str(lines)}
+                stub = replace(cell, lines=lines, metadata={**cell.metadata, "tags": tags}, attachments=attachments)
+                kept.append(stub if found else cell)
+                taken += found
     if faults:
         raise SourceError(*faults)
     return tuple(kept), taken
@@ -48,7 +43,7 @@ def cleaned(path: str, data: bytes) -> bytes:
 
 def attendee_file(file: str, data: bytes) -> tuple[bytes, list[Solution]]:
     text = as_text(data)
-    if text is None or not solutions.mentions_solution(text):
+    if text is None or "solution" not in text.lower():
         return data, []
     if file.endswith(".ipynb"):
         return _attendee_notebook(file, data, text)

@@ -1,7 +1,7 @@
 """Read one lesson: front matter first, then its cells with templates expanded and MyST flattened."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -70,13 +70,10 @@ def expand(draft: Draft, expander: Expander) -> list[Cell]:
         return with_ids(draft.cells)
     cells, expander = [], replace(expander, context={**expander.context, "params": draft.front.params})
     for cell in draft.cells:
-        try:
+        with collecting(expander.faults):
             lines = expander.lines(cell.lines, draft.file)
-        except SourceError as error:
-            expander.faults.extend(error.diagnostics)
-            continue
-        is_notebook = draft.file.lower().endswith(".ipynb")
-        cells += [replace(cell, lines=lines)] if is_notebook else myst.parse_cells(lines, draft.file)
+            is_notebook = draft.file.lower().endswith(".ipynb")
+            cells += [replace(cell, lines=lines)] if is_notebook else myst.parse_cells(lines, draft.file)
     for index, cell in enumerate(cells):
         with collecting(expander.faults):
             cells[index] = directives.flattened(cell)
@@ -89,20 +86,13 @@ def title_of(cells: Sequence[Cell]) -> str:
     return next((heading.text for text in prose for heading in markdown.headings(text) if heading.level == 1), "")
 
 
-def _unknown_tiers(cells: Sequence[Cell], front: FrontMatter) -> list[Diagnostic]:
+def _unknown_tiers(cells: Sequence[Cell], front: FrontMatter) -> Iterator[Diagnostic]:
     # Such a cell would never run, and nobody would notice.
     known = [tier.name for tier in front.tiers] or ["full"]
-    return [
-        Diagnostic(
-            cell.file,
-            cell.source_line(),
-            f"the tag 'tier-{name}' names no tier of this lesson",
-            did_you_mean(name, known, f"its tiers are {choices(known)}"),
-        )
-        for cell in cells
-        for name in cell.tiers
-        if name not in known
-    ]
+    for cell in cells:
+        for name in (name for name in cell.tiers if name not in known):
+            fix = did_you_mean(name, known, f"its tiers are {choices(known)}")
+            yield Diagnostic(cell.file, cell.source_line(), f"the tag 'tier-{name}' names no tier of this lesson", fix)
 
 
 def with_ids(cells: Sequence[Cell]) -> list[Cell]:

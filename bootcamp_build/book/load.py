@@ -19,7 +19,7 @@ RESERVED_LABS = ("labkit", "data", "containers", "_static", "_images", "_noteboo
 
 
 def load(root: Path) -> Book:
-    """Raises `SourceError` with every fault found."""
+    """Read the book at `root`, or raise `SourceError` with every fault found."""
     return _Loader(root).book()
 
 
@@ -101,9 +101,8 @@ class _Loader:
                 config = document.validate(LabConfig)
         if config.environment not in (None, *(known := environments_of(self.config))):
             fix = did_you_mean(str(config.environment), known, f"book.yml has {choices(known)}")
-            self.faults.append(
-                Diagnostic(*document.place("environment"), f"no environment '{config.environment}'", fix)
-            )
+            problem = f"no environment '{config.environment}'"
+            self.faults.append(Diagnostic(*document.place("environment"), problem, fix))
         for name in (name for name in config.data or () if name not in self.config.data):
             fix = did_you_mean(name, self.config.data, f"book.yml has {choices(self.config.data)}")
             self.faults.append(Diagnostic(*document.place("data"), f"no data set '{name}'", fix))

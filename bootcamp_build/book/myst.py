@@ -2,9 +2,9 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 from bootcamp_build.book import yaml_source
 from bootcamp_build.book.model import Cell, CellKind, Line
@@ -17,21 +17,37 @@ _CELL_KINDS: dict[str, CellKind] = {"code-cell": "code", "raw-cell": "raw"}
 
 @dataclass(frozen=True)
 class Fence:
-    """The opening line of a fenced block. `name` is its directive, if it has one."""
+    """A fenced block. `name` is its directive, if any. `lines` include the fences; `body` does not, and is dedented."""
 
     indent: str
-    fence: str
+    marker: str
     name: str
     argument: str
+    lines: Sequence[Line]
+    body: Sequence[Line]
 
-    @classmethod
-    def opened_by(cls, text: str) -> Self | None:
-        match = _FENCE.match(text)
-        return cls(match["indent"], match["fence"], match["name"] or "", text[match.end() :].strip()) if match else None
 
-    def closing(self, lines: Sequence[Line], start: int) -> int | None:
-        closer = re.compile(rf"[ \t]{{0,{len(self.indent) + 3}}}{self.fence}+\s*")
-        return next((index for index in range(start, len(lines)) if closer.fullmatch(lines[index][1])), None)
+def scan(lines: Sequence[Line], strict: bool = False) -> Iterator[tuple[int, str, Fence | None]]:
+    """Yield each line's number and text, with the block that it opens, and skip the block's other lines.
+
+    An unclosed block runs to the end. With `strict` it is just its opening line, so that later faults are found too.
+    """
+    index = 0
+    while index < len(lines):
+        number, text = lines[index]
+        end, fence = index, None
+        if match := _FENCE.match(text):
+            indent, marker, name = match.groups("")
+            closer = re.compile(rf"[ \t]{{0,{len(indent) + 3}}}{marker}+\s*")
+            end = next((n for n in range(index + 1, len(lines)) if closer.fullmatch(lines[n][1])), len(lines))
+            # A fence left open is "closed" by the next cell's fence, and would swallow that cell.
+            inner = filter(None, (_FENCE.match(line) for _, line in lines[index + 1 : end]))
+            if strict and (end == len(lines) or any(each["name"] and each["fence"] == marker for each in inner)):
+                end = index
+            body = [(n, line.removeprefix(indent)) for n, line in lines[index + 1 : end]]
+            fence = Fence(indent, marker, name, text[match.end() :].strip(), lines[index : end + 1], body)
+        yield number, text, fence
+        index = end + 1
 
 
 def split_front_matter(text: str, file: str) -> tuple[str, int, int]:
@@ -73,42 +89,28 @@ def parse_cells(lines: Sequence[Line], file: str) -> list[Cell]:
         prose.clear()
         prose_metadata.clear()
 
-    index = 0
-    while index < len(lines):
-        number, text = lines[index]
-        end = index
+    for number, text, fence in scan(lines, strict=True):
         with collecting(faults):
-            if fence := Fence.opened_by(text):
-                end = _block_end(fence, lines, index, file)
-                if fence.name in _CELL_KINDS:
-                    end_prose()
-                    body = [(n, line.removeprefix(fence.indent)) for n, line in lines[index + 1 : end]]
-                    options, source = split_options(body, file)
-                    metadata = cell_metadata(options, file, number + 1)
-                    cells.append(Cell(_CELL_KINDS[fence.name], file, trim(source) or ((number, ""),), metadata))
-                else:
-                    prose += lines[index : end + 1]
+            if fence and len(fence.lines) == 1:
+                problem = f"the {fence.marker} block that opens here is never closed"
+                faults.append(Diagnostic(file, number, problem, f"end it with a line of {fence.marker}"))
+            elif fence and fence.name in _CELL_KINDS:
+                end_prose()
+                options, source = split_options(fence.body, file)
+                metadata = cell_metadata(options, file, number + 1)
+                cells.append(Cell(_CELL_KINDS[fence.name], file, trim(source) or ((number, ""),), metadata))
+            elif fence:
+                prose += fence.lines
             elif re.fullmatch(r"\+{3,}\s*(\{.*)?", text):
                 end_prose()
                 options = yaml_source.parse(text.lstrip("+"), file, number).data
                 prose_metadata.update(cell_metadata(options, file, number))
             elif not re.match(r"%(\s|$)", text):
                 prose.append((number, text))
-        index = end + 1
     end_prose()
     if faults:
         raise SourceError(*faults)
     return cells
-
-
-def _block_end(fence: Fence, lines: Sequence[Line], index: int, file: str) -> int:
-    end = fence.closing(lines, index + 1)
-    # A fence left open is "closed" by the next cell's fence, and would swallow that cell.
-    inner = (Fence.opened_by(text) for _, text in lines[index + 1 : end])
-    if end is None or any(other and other.name and other.fence == fence.fence for other in inner):
-        problem = f"the {fence.fence} block that opens here is never closed"
-        raise SourceError(Diagnostic(file, lines[index][0], problem, f"end it with a line of {fence.fence}"))
-    return end
 
 
 def cell_metadata(options: dict[str, Any], file: str, line: int) -> dict[str, Any]:

@@ -23,11 +23,11 @@ def quote(text: str, span: tuple[int, int], file: str, language: str) -> str:
     lines = text.split("\n")
     first, end = span
     quoted = lines[first:end]
-    for region in solutions.regions(list(enumerate(lines, 1)), file, language):
-        if region.begin < first <= region.end:
-            quoted.insert(0, lines[region.begin])
-        if region.begin < end <= region.end:
-            quoted.append(lines[region.end])
+    for opening, closing in solutions.find_regions(list(enumerate(lines, 1)), file, language):
+        if opening < first <= closing:
+            quoted.insert(0, lines[opening])
+        if opening < end <= closing:
+            quoted.append(lines[closing])
     return textwrap.dedent("\n".join(line for line in quoted if not _REGION_MARKER.match(line))).strip("\n")
 
 

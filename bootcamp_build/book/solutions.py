@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from bootcamp_build.book.model import Line, Solution
 from bootcamp_build.diagnostics import Diagnostic, SourceError
@@ -19,19 +18,8 @@ _COMMENT_END = {"<!--": " -->", "/*": " */"}
 _STRING_OR_COMMENT = re.compile(r'''""".*?"""|\'\'\'.*?\'\'\'|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|#[^\n]*''', re.S)
 
 
-@dataclass(frozen=True)
-class Region:
-    """Indexes of the two marker lines."""
-
-    begin: int
-    end: int
-
-
-def mentions_solution(text: str) -> bool:
-    return "solution" in text.lower()
-
-
-def regions(lines: Sequence[Line], file: str, language: str) -> list[Region]:
+def find_regions(lines: Sequence[Line], file: str, language: str) -> list[tuple[int, int]]:
+    """Return the indexes of each pair of BEGIN SOLUTION and END SOLUTION lines."""
     found, faults, begin = [], [], None
     for index, (number, text) in enumerate(lines):
         if not (marker := MARKER.fullmatch(text)):
@@ -44,7 +32,7 @@ def regions(lines: Sequence[Line], file: str, language: str) -> list[Region]:
         elif begin is None:
             faults.append(Diagnostic(file, number, "END SOLUTION has no BEGIN SOLUTION", "add one above it"))
         else:
-            found.append(Region(begin, index))
+            found.append((begin, index))
             begin = None
     if begin is not None:
         faults.append(_unclosed(file, lines[begin][0]))
@@ -57,13 +45,13 @@ def strip(lines: Sequence[Line], file: str, language: str) -> tuple[tuple[Line, 
     """The attendee's version of `lines`, and what was taken out."""
     kept: list[Line] = []
     taken, done = [], 0
-    for region in regions(lines, file, language):
-        kept += lines[done : region.begin]
-        number, marker = lines[region.begin]
-        body = tuple(lines[region.begin + 1 : region.end])
+    for begin, end in find_regions(lines, file, language):
+        kept += lines[done:begin]
+        number, marker = lines[begin]
+        body = tuple(lines[begin + 1 : end])
         kept += [(number, text) for text in _stub(marker, body, kept, language)]
         taken.append(Solution(file, body))
-        done = region.end + 1
+        done = end + 1
     return (*kept, *lines[done:]), taken
 
 
