@@ -7,22 +7,17 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import Any
+from operator import attrgetter
 
 from bootcamp_build.book.model import Cell
 
 _ESCAPE = re.compile(
     r"(?P<indent>\s*)(?:(?P<names>[\w.]+(?:\s*,\s*[\w.]+)*)\s*=\s*)?(?P<mark>!!?(?!=)|%(?=\w))(?P<rest>.*)"
 )
-_MAY_ESCAPE = re.compile(r"[\n=][ \t]*[!%?]|\? *\n")
 _SHELL_MAGICS = ("bash", "sh", "system", "sx", "script", "!")
 _PYTHON_MAGICS = ("time", "timeit", "capture", "prun", "debug")
 _AS_COMMANDS = ("cd", "pushd", "run", "sx", "system", "mkdir", "cp", "mv", "pip", "conda", "cat", "ls", "rm")
 _DEFINES_UNSEEN = ("run", "load", "store", "pylab", "autoimport", "aimport")
-_TELLING = (
-    ast.Call, ast.Import, ast.ImportFrom, ast.alias, ast.arg, ast.Assign, ast.FunctionDef, ast.AsyncFunctionDef,
-    ast.ClassDef,
-)  # fmt: skip
 BUILT_IN = frozenset([*dir(builtins), "display", "get_ipython", "In", "Out", "_", "__", "___"])
 
 
@@ -53,7 +48,7 @@ class Code:
 
     @cached_property
     def nodes(self) -> list[ast.AST]:
-        return _telling_nodes(self.tree)
+        return _walk(self.tree)
 
     @property
     def body(self) -> str:
@@ -70,24 +65,13 @@ def parse(text: str) -> ast.Module | None:
 
 @lru_cache(maxsize=1024)
 def nodes_of(script: str) -> list[ast.AST]:
-    return _telling_nodes(parse(script))
+    return _walk(parse(script))
 
 
-def _telling_nodes(tree: ast.AST | None) -> list[ast.AST]:
-    """Calls, imports and definitions, in the order of the text."""
-    found, waiting = list[ast.AST](), list[Any]([tree])
-    while waiting:
-        node = waiting.pop()
-        if isinstance(node, ast.Name):
-            if isinstance(node.ctx, ast.Store):
-                found.append(node)
-        elif isinstance(node, list):
-            waiting += reversed(node)
-        elif isinstance(node, ast.AST) and not isinstance(node, ast.Constant):
-            if isinstance(node, _TELLING):
-                found.append(node)
-            waiting += [getattr(node, name) for name in reversed(node._fields)]
-    return found
+def _walk(tree: ast.AST | None) -> list[ast.AST]:
+    """List the nodes that have a position, in source order."""
+    nodes = ast.walk(tree) if tree else ()
+    return sorted((node for node in nodes if hasattr(node, "lineno")), key=attrgetter("lineno", "col_offset"))
 
 
 def read(cell: Cell) -> Code:
@@ -109,7 +93,7 @@ def read(cell: Cell) -> Code:
         lines[first] = f"%{lines[first]}"
     code.python = "\n".join(lines)
     # Python that parses as it is has no escapes, whatever its strings hold.
-    if _MAY_ESCAPE.search(f"\n{code.python}\n") and not parse(code.python):
+    if not parse(code.python):
         code.python = "\n".join(_without_escapes(lines, code))
     code.hides_names |= code.tree is None or any(each in code.python for each in ("import *", "exec(", "globals()"))
     return code

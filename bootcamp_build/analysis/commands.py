@@ -35,14 +35,10 @@ def steps(codes: Sequence[Code], folder: str, read: ReadText) -> Iterator[Comman
     """In order: each command, and after a cell's commands the cell itself with the folder that it ends in."""
     written: dict[str, str] = {}
     constants: dict[str, str] = {}
-    # Syntax trees are slow to make, and needed only for a chdir or a variable in a command.
-    is_needed = any(
-        "chdir" in code.python or any(re.search("[{$]", each.text) for each in code.shell) for code in codes
-    )
-    nodes = [node for code in codes for node in code.nodes] if is_needed else []
+    nodes = [node for code in codes for node in code.nodes]
     moves = {call: _literal(call.args[0]) for name, call in calls(nodes) if name == "os.chdir" and call.args}
     for code in codes:
-        for node in code.nodes if is_needed else ():
+        for node in code.nodes:
             if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name):
                 constants[node.targets[0].id] = _literal(node.value)
             elif isinstance(node, ast.Call) and node in moves:
@@ -70,7 +66,9 @@ def _script(text: str, folder: str, known: dict[str, str], read: ReadText, depth
         words: list[str] = []
         for token in [*_tokens(line, known), ";"]:
             if token.strip("&|;()") or not token:
-                if words or not (token in _BEFORE_A_COMMAND or _assigns(token, known)):
+                if not words and (assignment := _ASSIGNMENT.fullmatch(token)):
+                    known[assignment[1]] = assignment[2]
+                elif words or token not in _BEFORE_A_COMMAND:
                     words.append(token)
                 continue
             if words:
@@ -88,16 +86,8 @@ def _script(text: str, folder: str, known: dict[str, str], read: ReadText, depth
             words = []
 
 
-def _assigns(token: str, known: dict[str, str]) -> bool:
-    if assignment := _ASSIGNMENT.fullmatch(token):
-        known[assignment[1]] = assignment[2]
-    return bool(assignment)
-
-
 def _tokens(line: str, known: dict[str, str]) -> list[str]:
     line = _VARIABLE.sub(lambda found: known.get(found[0].strip("${}"), UNKNOWN), re.sub(r"(^|\s)#.*", "", line))
-    if not re.search(r"""["'\\&|;()<>]""", line):
-        return line.split()
     lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
     lexer.whitespace_split, lexer.commenters = True, ""
     try:

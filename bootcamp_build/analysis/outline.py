@@ -9,6 +9,7 @@ from bootcamp_build.book.model import Page
 from bootcamp_build.util import markdown
 
 _MOST_CANDIDATES = 50
+_START_NAME = re.compile(r"^[\d_ -]*(start(?!ing)|index\.|contents\.|readme|welcome)|start.?here", re.I)
 
 
 def linked_from(page: Page) -> list[str]:
@@ -16,11 +17,7 @@ def linked_from(page: Page) -> list[str]:
 
 
 def is_named_like_a_start(path: str) -> bool:
-    return bool(
-        re.search(
-            r"^[\d_ -]*(start(?!ing)|index\.|contents\.|readme|welcome)|start.?here", posixpath.basename(path), re.I
-        )
-    )
+    return bool(_START_NAME.search(posixpath.basename(path)))
 
 
 def start_page(tree: Tree) -> Page | None:

@@ -46,17 +46,15 @@ def by_cell(code: Code, folder: str) -> Iterator[str]:
     return (Command((), folder).path(name) for name in names if name.strip("*./"))
 
 
-def by_script(text: str) -> Iterator[str]:
-    if _MAY_WRITE.search(text):
-        yield from _by_python(nodes_of(text))
+def by_script(text: str) -> Iterable[str]:
+    return _by_python(nodes_of(text)) if _MAY_WRITE.search(text) else ()
 
 
 def _by_python(nodes: Sequence[ast.AST]) -> Iterator[str]:
     for name, call in calls(nodes):
         texts = [_pattern(each) for each in (*call.args, *(keyword.value for keyword in call.keywords))]
-        if name.endswith((".open", ".ZipFile")) and any(
-            re.fullmatch(r"[wax][bt+]?(:\w+)?", each) for each in texts[1:]
-        ):
+        has_write_mode = any(re.fullmatch(r"[wax][bt+]?(:\w+)?", each) for each in texts[1:])
+        if name.endswith((".open", ".ZipFile")) and has_write_mode:
             yield texts[0]
         elif name.endswith((".write_text", ".write_bytes")) and isinstance(call.func, ast.Attribute):
             yield from map(_pattern, getattr(call.func.value, "args", [])[:1])

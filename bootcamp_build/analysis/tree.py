@@ -34,6 +34,10 @@ class Notebook:
     scripts: dict[str, str]
     makes: list[str]
 
+    @property
+    def known_outputs(self) -> list[str]:
+        return [path for path in self.makes if not outputs.is_vague(path)]
+
 
 class _Disk(Mapping[str, bytes]):
     """Read when asked for, since a repository may hold gigabytes of data."""

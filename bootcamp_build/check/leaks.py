@@ -69,15 +69,11 @@ def find_source_leaks(tree: Tree) -> Iterator[Diagnostic]:
     index = _Index(_authored(tree.editions["attendee"]))
     for solution in tree.book.solutions:
         telling = [line for line in _telling_lines(solution) if not line.startswith(("#", "//", "!", "%"))]
-        holders = [index.holding(line) for line in telling]
-        files = set.intersection(*({index.texts[number].file for number in each} for each in holders or [set()]))
-        for text in (index.texts[number] for number in sorted(holders[0] if files else ())):
-            if (
-                text.file in files
-                and text.is_code
-                and len(telling) == 1
-                and len(_squeeze(telling[0])) < _IDIOM_CHARACTERS
-            ):
+        holders = [[index.texts[number] for number in sorted(index.holding(line))] for line in telling] or [[]]
+        files = set.intersection(*({text.file for text in texts} for texts in holders))
+        for text in holders[0]:
+            is_idiom = text.is_code and len(telling) == 1 and len(_squeeze(telling[0])) < _IDIOM_CHARACTERS
+            if text.file in files and is_idiom:
                 yield replace(_leak(text, solution, "if that is not just an idiom, change one"), rule="solution-echo")
             elif text.file in files:
                 yield _leak(text, solution, "remove it, or put it between solution markers")
@@ -124,9 +120,8 @@ def _results(
     for path, by_cell in runs.items():
         for cell in attendee.pages[path].code:
             if cell.id in by_cell:
-                yield _Text(
-                    "this cell's output", cell.file, cell.source_line(), _output_text(by_cell[cell.id]["outputs"])
-                )
+                shown = _output_text(by_cell[cell.id]["outputs"])
+                yield _Text("this cell's output", cell.file, cell.source_line(), shown)
     for lesson in book.lessons:
         for output in (f"{lesson.lab_id}/{output}" for output in lesson.outputs):
             for path, data in artifacts.items():

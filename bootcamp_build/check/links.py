@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import PurePosixPath
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 from bootcamp_build.analysis import outputs
 from bootcamp_build.analysis.commands import UNKNOWN
@@ -23,8 +23,8 @@ _UNPACKS = r"unzip |gdown |tar (-?\w*x|--extract)"
 
 @rule({"dead-link": "error", "dead-anchor": "error", "doubtful-link": "warning", "image-alt": "warning"}, stage="read")
 def find_dead_links(tree: Tree) -> Iterator[Diagnostic]:
-    for workspace in tree.editions.values() or [tree.workspace]:
-        yield from _check_links(replace(tree, workspace=workspace) if tree.book else tree)
+    trees = [replace(tree, workspace=edition) for edition in tree.editions.values()] if tree.book else [tree]
+    return (finding for each in trees for finding in _check_links(each))
 
 
 def _check_links(tree: Tree) -> Iterator[Diagnostic]:
@@ -33,22 +33,19 @@ def _check_links(tree: Tree) -> Iterator[Diagnostic]:
         for cell in page.prose:
             for link in markdown.links(cell.text):
                 place = cell.finding("", "", "", cell.index_at(link.span[0]))
+                written = cell.text[slice(*link.whole)]
                 if fault := targets.fault(link, cell, page):
                     problem, fix, rule_id, right = fault
-                    written = cell.text[slice(*link.whole)]
                     # From the bracket on, since a label may have been on another line.
                     old = cell.text[max(link.whole[0], link.span[0] - 2) : min(link.whole[1], link.span[1] + 1)]
                     old = old.strip("\n")
                     # Not if the same text is also in code or a comment, which the edit could not tell from it.
-                    is_sure = (
-                        right
-                        and link.target in written
-                        and markdown.prose_only(cell.text).count(old) == cell.text.count(old)
-                    )
+                    is_only_prose = markdown.prose_only(cell.text).count(old) == cell.text.count(old)
+                    is_sure = right and link.target in written and is_only_prose
                     mend = (old, old.replace(link.target, right)) if is_sure else None
                     yield replace(place, problem=problem, fix=fix, rule=rule_id, target=link.target, mend=mend)
-                if _lacks_alt_text(link, cell):
-                    misspelt = re.search(r"\salt[-_]text\s*=", cell.text[slice(*link.whole)], re.I)
+                if _lacks_alt_text(link, written):
+                    misspelt = re.search(r"\salt[-_]text\s*=", written, re.I)
                     mend = (misspelt[0], " alt=") if misspelt else None
                     fix = "write alt=" if misspelt else "say what it shows"
                     yield replace(place, problem="the picture has no alt text", fix=fix, rule="image-alt", mend=mend)
@@ -58,11 +55,12 @@ def with_linked_labs(workspace: Workspace, lab_ids: Iterable[str]) -> set[str]:
     """These labs, and all that their authors' own text leads to."""
     found = set(lab_ids)
     waiting = [page for page in workspace.pages.values() if page.lab]
-    while pages := [page for page in waiting if page.path.partition("/")[0] in found]:
+    # Once every lab is found, no links need be parsed.
+    while (pages := [page for page in waiting if page.path.partition("/")[0] in found]) and len(pages) < len(waiting):
         waiting = [page for page in waiting if page.path.partition("/")[0] not in found]
         found |= {
             link.path_from(page.path).partition("/")[0]
-            for page in (pages if waiting else ())
+            for page in pages
             for cell in page.prose
             if cell.file.startswith("labs/")
             for link in markdown.links(cell.text)
@@ -101,9 +99,8 @@ class _Targets:
         if target and link.anchor not in ("", "top") and link.anchor not in target.anchors:
             if re.sub(r"-\d+$", "", link.anchor) in target.anchors and not self._tree.book:
                 return None  # GitHub's name for a heading that is repeated
-            fix = did_you_mean(
-                f"#{link.anchor}", (f"#{name}" for name in target.anchors), "link to one of its headings"
-            )
+            anchors = (f"#{name}" for name in target.anchors)
+            fix = did_you_mean(f"#{link.anchor}", anchors, "link to one of its headings")
             return f"dead link: {posixpath.basename(path)} has no heading '#{link.anchor}'", fix, "dead-anchor", ""
         return None
 
@@ -129,11 +126,8 @@ class _Targets:
             return problem, f"did you mean '{posixpath.relpath(nearest, folder)}'?", "dead-link", ""
         if not self._tree.book and (doubt := self._doubt(link, path, page)):
             return f"'{link.target}' does not exist, but {doubt}", "check it by hand", "doubtful-link", ""
-        beside = [
-            posixpath.relpath(each, folder)
-            for each in self._by_folder.get(posixpath.dirname(path), ())
-            if each != page.path
-        ]
+        siblings = self._by_folder.get(posixpath.dirname(path), ())
+        beside = [posixpath.relpath(each, folder) for each in siblings if each != page.path]
         add = "add the file, or list it under 'outputs' if the lesson makes it" if self._tree.book else "add the file"
         return problem, did_you_mean(link.target, beside[:500], add), "dead-link", ""
 
@@ -144,14 +138,11 @@ class _Targets:
         if re.fullmatch(r"\(.+\)", link.target) and (not inner.is_local or self._exists(inner.path_from(page.path))):
             return inner.target
         undoubled = re.sub(r"(^|/)([^/]+)/\2/", r"\1\2/", path)
-        same = [
-            each for each in self._by_name.get(posixpath.basename(path).lower(), ()) if each.lower() == path.lower()
-        ]
+        namesakes = self._by_name.get(posixpath.basename(path).lower(), ())
+        same = [each for each in namesakes if each.lower() == path.lower()]
         found = same or ([undoubled] if self._workspace.has(undoubled) else [])
         anchor = link.target.removeprefix(re.split("[?#]", link.target)[0])
-        return (
-            quote(posixpath.relpath(found[0], posixpath.dirname(page.path) or ".")) + anchor if len(found) == 1 else ""
-        )
+        return markdown.url_from(page.path, found[0]) + anchor if len(found) == 1 else ""
 
     def _doubt(self, link: Link, path: str, page: Page) -> str:
         if path.startswith("/") and not posixpath.splitext(path)[1]:
@@ -173,7 +164,7 @@ class _Targets:
 
     @cached_property
     def _made(self) -> set[str]:
-        return {each for notebook in self._tree.notebooks for each in notebook.makes if not outputs.is_vague(each)}
+        return {each for notebook in self._tree.notebooks for each in notebook.known_outputs}
 
     @cached_property
     def _any_made(self) -> re.Pattern[str]:
@@ -195,8 +186,7 @@ class _Targets:
         return found
 
 
-def _lacks_alt_text(link: Link, cell: Cell) -> bool:
-    written = cell.text[slice(*link.whole)]
+def _lacks_alt_text(link: Link, written: str) -> bool:
     if link.in_html:
         return written.lower().startswith("<img") and not re.search(r"\salt\s*=", written, re.I)
     return link.embeds and link.label is not None and not link.label.strip()

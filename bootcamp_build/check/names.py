@@ -25,19 +25,16 @@ def find_unexpanded_variables(tree: Tree) -> Iterator[Diagnostic]:
     """IPython fills in all of a line's {name} and $name, or, if any one fails, silently none."""
     for notebook in tree.notebooks:
         lines = [shell for each in notebook.codes for shell in each.shell if shell.is_expanded and "{" in shell.text]
-        known = code.names_defined(notebook.codes) if lines else set()
+        known = code.names_defined(notebook.codes)
         are_all_seen = not any(each.hides_names for each in notebook.codes)
         for shell in lines:
             wanted = re.findall(r"(?<![$%{])(?<!%q)\{([A-Za-z_]\w*)[^{}\s,]*\}(?!\})", shell.text)
             failing = _first_failure(shell.text, known)
+            quoted = "".join(re.findall("'.*?'", shell.text))
             if ours := [name for name in wanted if name in known and failing]:
                 problem = f"{{{ours[0]}}} will not be filled in, because IPython cannot evaluate {failing} on this line"
                 fix = "double the braces or the $ that are meant for the shell"
-            elif (
-                are_all_seen
-                and failing.strip("{}") in wanted
-                and f"{failing}" not in "".join(re.findall("'.*?'", shell.text))
-            ):
+            elif are_all_seen and failing.strip("{}") in wanted and failing not in quoted:
                 problem, fix = f"{failing} will not be filled in, because no cell defines it", "define or correct it"
             else:
                 continue
@@ -51,10 +48,10 @@ def _first_failure(text: str, known: set[str]) -> str:
         return "a lone brace"
     for literal, field, layout, _ in parts:
         fields = [(f"${name}", name) for name, _ in _DOLLAR.findall(literal) if not name.startswith("$")]
-        # IPython takes what follows a colon as part of the expression, for slices.
-        for shown, expression in fields + (
-            [] if field is None else [(f"{{{field}}}", f"{field}:{layout}".rstrip(":"))]
-        ):
+        if field is not None:
+            # IPython takes what follows a colon as part of the expression, for slices.
+            fields.append((f"{{{field}}}", f"{field}:{layout}".rstrip(":")))
+        for shown, expression in fields:
             tree = code.parse(f"({expression})") if expression else None
             names = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} if tree else set()
             if not tree or (names - known - code.BUILT_IN and " for " not in expression):

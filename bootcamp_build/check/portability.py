@@ -126,15 +126,11 @@ def _in(cell: Cell, patterns: list[_Pattern]) -> Iterator[Diagnostic]:
     """One finding for each rule in a cell or a file."""
     lowered = cell.text.lower()
     patterns = [each for each in patterns if any(map(lowered.__contains__, each.hints)) and not each.unless(cell.text)]
-    lines = list(_joined_lines(cell)) if patterns else []
     for each in patterns:
-        for index, line in lines:
+        for index, line in _joined_lines(cell):
             # Prose may name an option only to warn of it.
-            if (
-                cell.kind != "code"
-                and each.rule == "token-off"
-                and not re.search(r"(?i)jupyter[ -](lab|note|serv)", line)
-            ):
+            is_prose = cell.kind != "code"
+            if is_prose and each.rule == "token-off" and not re.search(r"(?i)jupyter[ -](lab|note|serv)", line):
                 continue
             if any(map(line.lower().__contains__, each.hints)) and (found := re.search(each.pattern, line)):
                 what = quoting.code_span(next(filter(None, found.groups())).strip("\"' "))

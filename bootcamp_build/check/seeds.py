@@ -76,9 +76,8 @@ def _draws(
     modules = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
     modules += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)]
     helpers = [tree.text(posixpath.join(folder, f"{name.replace('.', '/')}.py")) for name in modules]
-    others = code.calls(
-        [node for text in filter(None, [*helpers, *also]) if "seed" in text for node in code.nodes_of(text)]
-    )
+    texts = [text for text in (*helpers, *also) if text and "seed" in text]
+    others = code.calls([node for text in texts for node in code.nodes_of(text)])
     with_a_value = {name for name, call in (*calls, *others) if call.args or call.keywords or "seed" not in name[-5:]}
     for library, (draws, seeds, advice) in _LIBRARIES.items():
         if not any(re.fullmatch(f"{seeds}|{_SEEDS_ALL}", name) for name in with_a_value):

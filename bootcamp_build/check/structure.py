@@ -8,12 +8,11 @@ from dataclasses import replace
 
 from bootcamp_build.analysis import outline
 from bootcamp_build.analysis.tree import Tree
-from bootcamp_build.book.model import Page
+from bootcamp_build.book.model import Cell, Page
 from bootcamp_build.check.rules import rule
 from bootcamp_build.diagnostics import Diagnostic
 from bootcamp_build.util import markdown
 
-_WORD = re.compile(r"[\w.-]+")
 _FILE_NAME = re.compile(r"(?<![\w./:@~$-])(?:\.\.?/)*[\w-]+(?:[./][\w-]+)*\.[A-Za-z]\w{0,8}(?![\w/(-]|\.\w)")
 
 
@@ -25,7 +24,7 @@ def find_unlinked_files(tree: Tree) -> Iterator[Diagnostic]:
     for page in (notebook.page for notebook in tree.notebooks):
         seen = {page.path, *outline.linked_from(page)}
         for cell in filter(tree.is_authors, page.prose):
-            words = {word.rstrip(".") for word in _WORD.findall(cell.text) if "." in word}
+            words = {word.rstrip(".") for word in re.findall(r"[\w.-]+", cell.text)}
             if not (words & counts.keys()) - set(map(posixpath.basename, seen)):
                 continue
             # Code counts only if it is just the name: `python train.py` is a command.
@@ -37,18 +36,18 @@ def find_unlinked_files(tree: Tree) -> Iterator[Diagnostic]:
                 if path and "." in name and path not in seen and (not page.lab or path.startswith(f"{page.lab.id}/")):
                     seen.add(path)
                     fix = f"write [{name}]({markdown.url_from(page.path, path)})"
-                    index = cell.index_at(start)
-                    yield replace(
-                        cell.finding(f"{name} is named, but not linked", fix, "unlinked-file", index), target=name
-                    )
+                    problem = f"{name} is named, but not linked"
+                    yield replace(cell.finding(problem, fix, "unlinked-file", cell.index_at(start)), target=name)
 
 
 @rule({"orphan-notebook": "warning"}, scope="folder")
 def find_orphans(tree: Tree) -> Iterator[Diagnostic]:
+    if len(tree.notebooks) < 2:
+        return
     pages = tree.workspace.pages
     linked = {path for page in pages.values() for path in outline.linked_from(page) if path != page.path}
     start = outline.start_page(tree)
-    for path in (notebook.page.path for notebook in tree.notebooks if len(tree.notebooks) > 1):
+    for path in (notebook.page.path for notebook in tree.notebooks):
         if path not in linked and pages[path] is not start and not outline.is_named_like_a_start(path):
             yield Diagnostic(path, 1, "no page links to this notebook", "link to it, or remove it", "orphan-notebook")
 
@@ -60,11 +59,8 @@ def find_missing_footers(tree: Tree) -> Iterator[Diagnostic]:
     for page in pages:
         is_repeated = endings[_ending(page)] > max(1, len(pages) // 2)
         if not _ending(page) or not (is_repeated or re.search(r"licen[cs]|copyright|©|&copy;", _ending(page), re.I)):
-            last = page.cells[-1] if page.cells else None
-            problem, fix = "the notebook has no footer", "end it with its licence and copyright"
-            yield (
-                last.finding(problem, fix, "no-footer") if last else Diagnostic(page.path, 1, problem, fix, "no-footer")
-            )
+            last = page.cells[-1] if page.cells else Cell("markdown", page.path, ())
+            yield last.finding("the notebook has no footer", "end it with its licence and copyright", "no-footer")
 
 
 def _ending(page: Page) -> str:

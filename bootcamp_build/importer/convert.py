@@ -10,7 +10,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from bootcamp_build.analysis import outline, recipes
+from bootcamp_build.analysis import outline, outputs, recipes
 from bootcamp_build.analysis.tree import Tree
 from bootcamp_build.book import lessons
 from bootcamp_build.book.model import Cell, slug
@@ -57,7 +57,7 @@ def convert(tree: Tree) -> Imported:
     absent = {path for path in absent if not tree.workspace.has(path) and not path.startswith(("/", ".."))}
     proposed = []
     for notebook in (each for each in tree.notebooks if each.page.path in cells):
-        path, made = notebook.page.path, proposals.linked_outputs(notebook, sorted(absent))
+        path, made = notebook.page.path, filter(outputs.matching(notebook.known_outputs).fullmatch, sorted(absent))
         front = {"needs": proposals.needs(notebook), "outputs": [f"{top}/{each}" for each in made]}
         front = {key: value for key, value in front.items() if value}
         if front:

@@ -2,10 +2,8 @@
 
 import posixpath
 import re
-from collections.abc import Collection
 from typing import Any
 
-from bootcamp_build.analysis import outputs
 from bootcamp_build.analysis.tree import Notebook
 
 _GPU_TOOLS = ("nvidia-smi", "nsys", "ncu", "nvprof", "nvcc", "nvc", "nvc++", "nvfortran", "compute-sanitizer")
@@ -27,10 +25,3 @@ def needs(notebook: Notebook) -> dict[str, Any]:
     nodes = max([1, *map(int, re.findall(r"--nnodes[= ](\d+)", text))])
     found = {"nodes": nodes if nodes > 1 else 0, "gpus": int(gpus), "tools": tools}
     return {key: value for key, value in found.items() if value}
-
-
-def linked_outputs(notebook: Notebook, wanted: Collection[str]) -> list[str]:
-    """Those of `wanted`, the absent files that pages link to, that this notebook makes."""
-    return list(
-        filter(outputs.matching(each for each in notebook.makes if not outputs.is_vague(each)).fullmatch, wanted)
-    )
