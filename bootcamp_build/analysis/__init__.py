@@ -1,1 +1,1 @@
-"""Read any folder of notebooks, and work out what its code does without running it."""
+"""Static analysis: read a folder of notebooks, and infer what its code does without running it."""

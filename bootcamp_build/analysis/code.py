@@ -1,4 +1,4 @@
-"""A notebook's code cells, taken apart into Python, shell commands and written files."""
+"""Split a notebook's code cells into Python, shell commands and written files."""
 
 import ast
 import builtins
@@ -17,13 +17,13 @@ _ESCAPE = re.compile(
 _SHELL_MAGICS = ("bash", "sh", "system", "sx", "script", "!")
 _PYTHON_MAGICS = ("time", "timeit", "capture", "prun", "debug")
 _AS_COMMANDS = ("cd", "pushd", "run", "sx", "system", "mkdir", "cp", "mv", "pip", "conda", "cat", "ls", "rm")
-_DEFINES_UNSEEN = ("run", "load", "store", "pylab", "autoimport", "aimport")
+_MAGICS_THAT_DEFINE_NAMES = ("run", "load", "store", "pylab", "autoimport", "aimport")
 BUILT_IN = frozenset([*dir(builtins), "display", "get_ipython", "In", "Out", "_", "__", "___"])
 
 
 @dataclass(frozen=True)
-class Shell:
-    """`index` is its first line in the cell. A `cd` in it lasts only if `is_magic`."""
+class ShellSnippet:
+    """ShellSnippet code in a cell, starting at line `index`. A `cd` in it lasts only if `is_magic`."""
 
     cell: Cell
     index: int
@@ -33,12 +33,12 @@ class Shell:
 
 
 @dataclass
-class Code:
-    """One cell. `python` has as many lines as the cell, with `pass` for IPython's own. `writes` is a %%writefile."""
+class CodeCell:
+    """A parsed cell. `python` keeps its line numbers, with IPython's syntax blanked. `writes` is a %%writefile."""
 
     cell: Cell
     python: str = ""
-    shell: list[Shell] = field(default_factory=list)
+    shell: list[ShellSnippet] = field(default_factory=list)
     writes: str = ""
     hides_names: bool = False
 
@@ -48,7 +48,7 @@ class Code:
 
     @cached_property
     def nodes(self) -> list[ast.AST]:
-        return _walk(self.tree)
+        return _walk(self.tree) if self.tree else []
 
     @property
     def body(self) -> str:
@@ -65,24 +65,23 @@ def parse(text: str) -> ast.Module | None:
 
 @lru_cache(maxsize=1024)
 def nodes_of(script: str) -> list[ast.AST]:
-    return _walk(parse(script))
+    return _walk(tree) if (tree := parse(script)) else []
 
 
-def _walk(tree: ast.AST | None) -> list[ast.AST]:
+def _walk(tree: ast.AST) -> list[ast.AST]:
     """List the nodes that have a position, in source order."""
-    nodes = ast.walk(tree) if tree else ()
-    return sorted((node for node in nodes if hasattr(node, "lineno")), key=attrgetter("lineno", "col_offset"))
+    return sorted((node for node in ast.walk(tree) if hasattr(node, "lineno")), key=attrgetter("lineno", "col_offset"))
 
 
-def read(cell: Cell) -> Code:
+def parse_cell(cell: Cell) -> CodeCell:
     lines = cell.text.split("\n")
     first = next((index for index, line in enumerate(lines) if line.strip() and not line.startswith("# Runs only")), 0)
-    code = Code(cell)
+    code = CodeCell(cell)
     if lines[first].lstrip().startswith("%%"):
         name, *arguments = lines[first].strip()[2:].split() or [""]
         words = [word.strip("\"'") for word in arguments if not word.startswith("-")]
         if name in _SHELL_MAGICS and (name != "script" or "sh" in "".join(words[:1])):
-            code.shell.append(Shell(cell, first + 1, "\n".join(lines[first + 1 :]), is_expanded=False))
+            code.shell.append(ShellSnippet(cell, first + 1, "\n".join(lines[first + 1 :]), is_expanded=False))
         code.writes = " ".join(words) if name in ("writefile", "file") else ""
         if name not in _PYTHON_MAGICS:
             code.hides_names = "--out" in arguments or not (code.writes or code.shell or name in ("html", "markdown"))
@@ -94,12 +93,12 @@ def read(cell: Cell) -> Code:
     code.python = "\n".join(lines)
     # Python that parses as it is has no escapes, whatever its strings hold.
     if not parse(code.python):
-        code.python = "\n".join(_without_escapes(lines, code))
+        code.python = "\n".join(_blank_escapes(lines, code))
     code.hides_names |= code.tree is None or any(each in code.python for each in ("import *", "exec(", "globals()"))
     return code
 
 
-def names_defined(codes: Sequence[Code]) -> set[str]:
+def names_defined(codes: Sequence[CodeCell]) -> set[str]:
     names = set()
     for node in (node for code in codes for node in code.nodes):
         if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
@@ -113,8 +112,8 @@ def names_defined(codes: Sequence[Code]) -> set[str]:
     return names
 
 
-def calls(nodes: Sequence[ast.AST]) -> Iterator[tuple[str, ast.Call]]:
-    """Each call, by the full dotted name that the imports give it; "?" stands for a value that is not imported."""
+def find_calls(nodes: Sequence[ast.AST]) -> Iterator[tuple[str, ast.Call]]:
+    """Yield each call after its fully qualified name, in which "?" stands for a value that is not imported."""
     imported: dict[str, str] = {}
     for node in nodes:
         if isinstance(node, ast.Import):
@@ -133,7 +132,7 @@ def calls(nodes: Sequence[ast.AST]) -> Iterator[tuple[str, ast.Call]]:
             yield ".".join([root, *parts]), node
 
 
-def _without_escapes(lines: list[str], code: Code) -> Iterator[str]:
+def _blank_escapes(lines: list[str], code: CodeCell) -> Iterator[str]:
     index = 0
     while index < len(lines):
         start, line = index, lines[index]
@@ -147,8 +146,8 @@ def _without_escapes(lines: list[str], code: Code) -> Iterator[str]:
         name, _, rest = text.partition(" ") if escape["mark"] == "%" else ("", "", "")
         if escape["mark"] != "%" or name in _AS_COMMANDS:
             text = {"run": f"python {rest}", "sx": rest, "system": rest}.get(name, text)
-            code.shell.append(Shell(code.cell, start, text, is_magic=bool(name)))
-        code.hides_names |= name in _DEFINES_UNSEEN
+            code.shell.append(ShellSnippet(code.cell, start, text, is_magic=bool(name)))
+        code.hides_names |= name in _MAGICS_THAT_DEFINE_NAMES
         timed = re.sub(r"^(-\w ?\d*\s+)*", "", rest.strip()) if name in _PYTHON_MAGICS else ""
         assigned = f"{escape['names']} = " if escape["names"] else ""
         yield escape["indent"] + (assigned + timed if timed and parse(assigned + timed) else f"{assigned}None")

@@ -1,11 +1,11 @@
-"""The files that running a notebook makes, as far as its text tells. A * stands for what it does not."""
+"""Infer the files that a notebook writes, as globs in which * stands for what only a run would show."""
 
 import ast
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from bootcamp_build.analysis.code import Code, calls, nodes_of
+from bootcamp_build.analysis.code import CodeCell, find_calls, nodes_of
 from bootcamp_build.analysis.commands import UNKNOWN, Command
 
 _OUTPUT_FLAG = re.compile(
@@ -22,12 +22,12 @@ _MAY_WRITE = re.compile(r"open\(|ZipFile|save|\.to_|export|write|dump|urlretriev
 
 
 def is_vague(path: str) -> bool:
-    """Whether nothing is known of its name but the ending."""
+    """Tell whether only the extension of a file's name is known."""
     return not re.sub(r"\.[\w-]+$", "", posixpath.basename(path)).strip(f"{UNKNOWN}._-") and UNKNOWN in path
 
 
-def matching(paths: Iterable[str]) -> re.Pattern[str]:
-    """An unknown part of a name stays within its folder, and an unknown folder may be any."""
+def compile_globs(paths: Iterable[str]) -> re.Pattern[str]:
+    """Compile globs into one regex. A * in a name stays within its folder, and a folder named * matches any path."""
 
     def pattern(path: str) -> str:
         _, anywhere, rest = f"/{path}".rpartition(f"/{UNKNOWN}/")
@@ -37,38 +37,39 @@ def matching(paths: Iterable[str]) -> re.Pattern[str]:
     return re.compile("|".join(map(pattern, paths)) or "(?!)")
 
 
-def by_command(command: Command) -> Iterator[str]:
-    return (command.path(name) for name in _names(command.words) if name.strip("*./") and not name.startswith("/dev/"))
+def infer_from_command(command: Command) -> Iterator[str]:
+    names = _parse_arguments(command.words)
+    return (command.path(name) for name in names if name.strip("*./") and not name.startswith("/dev/"))
 
 
-def by_cell(code: Code, folder: str) -> Iterator[str]:
-    names = [code.writes, *(_by_python(code.nodes) if _MAY_WRITE.search(code.python) else ())]
+def infer_from_cell(code: CodeCell, folder: str) -> Iterator[str]:
+    names = [code.writes, *(_infer_from_python(code.nodes) if _MAY_WRITE.search(code.python) else ())]
     return (Command((), folder).path(name) for name in names if name.strip("*./"))
 
 
-def by_script(text: str) -> Iterable[str]:
-    return _by_python(nodes_of(text)) if _MAY_WRITE.search(text) else ()
+def infer_from_script(text: str) -> Iterable[str]:
+    return _infer_from_python(nodes_of(text)) if _MAY_WRITE.search(text) else ()
 
 
-def _by_python(nodes: Sequence[ast.AST]) -> Iterator[str]:
-    for name, call in calls(nodes):
-        texts = [_pattern(each) for each in (*call.args, *(keyword.value for keyword in call.keywords))]
+def _infer_from_python(nodes: Sequence[ast.AST]) -> Iterator[str]:
+    for name, call in find_calls(nodes):
+        texts = [_to_glob(each) for each in (*call.args, *(keyword.value for keyword in call.keywords))]
         has_write_mode = any(re.fullmatch(r"[wax][bt+]?(:\w+)?", each) for each in texts[1:])
         if name.endswith((".open", ".ZipFile")) and has_write_mode:
             yield texts[0]
         elif name.endswith((".write_text", ".write_bytes")) and isinstance(call.func, ast.Attribute):
-            yield from map(_pattern, getattr(call.func.value, "args", [])[:1])
+            yield from map(_to_glob, getattr(call.func.value, "args", [])[:1])
         elif _SAVES.fullmatch(name):
             yield from (text for text in texts if re.fullmatch(r"[\w*./ -]+\.\w+", text))
 
 
-def _pattern(node: ast.AST) -> str:
+def _to_glob(node: ast.AST) -> str:
     if isinstance(node, ast.JoinedStr):
-        return "".join(map(_pattern, node.values))
+        return "".join(map(_to_glob, node.values))
     return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else UNKNOWN
 
 
-def _names(words: Sequence[str]) -> Iterator[str]:
+def _parse_arguments(words: Sequence[str]) -> Iterator[str]:
     program, plain = posixpath.basename(words[0]), [word for word in words[1:] if not word.startswith("-")]
     endings = next((_REPORTS[name] for name in map(posixpath.basename, words) if name in _REPORTS), ())
     named = []

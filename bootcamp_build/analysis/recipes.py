@@ -1,4 +1,4 @@
-"""The base images of the Dockerfiles and Apptainer definitions in a tree."""
+"""Find the base images of Dockerfiles and Apptainer definitions."""
 
 import posixpath
 import re
@@ -12,11 +12,11 @@ _APPTAINER = re.compile(r"(.*[._-])?(singularity|apptainer)([._-].*)?|.*\.def", 
 
 
 @dataclass(frozen=True)
-class Base:
+class BaseImage:
     path: str
     line: int
     image: str
-    is_dockers: bool
+    is_dockerfile: bool
 
 
 def is_recipe(path: str) -> bool:
@@ -24,16 +24,16 @@ def is_recipe(path: str) -> bool:
     return not is_other and any(kind.fullmatch(posixpath.basename(path)) for kind in (_DOCKER, _APPTAINER))
 
 
-def bases(tree: Tree) -> Iterator[Base]:
-    """Those that are images of a registry, and whose names are known."""
+def find_bases(tree: Tree) -> Iterator[BaseImage]:
+    """Yield each base that is a registry image whose name is known without building."""
     for path in (path for path in tree.workspace.files if is_recipe(path) and path not in tree.workspace.pages):
-        text, is_dockers = tree.text(path) or "", bool(_DOCKER.fullmatch(posixpath.basename(path)))
+        text, is_dockerfile = tree.text(path) or "", bool(_DOCKER.fullmatch(posixpath.basename(path)))
         for name, value in re.findall(r"""^\s*(?:ARG\s+)?(\w+)=["']?([^\s"']+)""", text, re.M):
             text = re.sub(rf"\$\{{{name}\}}|\${name}\b|\{{\{{ *{name} *\}}\}}", value.replace("\\", ""), text)
-        if not is_dockers and not re.search(r"^\s*bootstrap:\s*docker\s*$", text, re.I | re.M):
+        if not is_dockerfile and not re.search(r"^\s*bootstrap:\s*docker\s*$", text, re.I | re.M):
             continue
-        pattern = r"^[ \t]*FROM[ \t]+(?:--\S+\s+)*(\S+)" if is_dockers else r"^[ \t]*From:[ \t]*(\S+)"
-        for found in re.finditer(pattern, text, re.M | (0 if is_dockers and "FROM" in text else re.I)):
+        pattern = r"^[ \t]*FROM[ \t]+(?:--\S+\s+)*(\S+)" if is_dockerfile else r"^[ \t]*From:[ \t]*(\S+)"
+        for found in re.finditer(pattern, text, re.M | (0 if is_dockerfile and "FROM" in text else re.I)):
             if re.fullmatch(r"\w[\w./:@+-]*", found[1]):
                 image = re.sub(r"^(docker://)?(docker\.io/)?(library/)?|:latest$", "", found[1])
-                yield Base(path, text.count("\n", 0, found.start()) + 1, image, is_dockers)
+                yield BaseImage(path, text.count("\n", 0, found.start()) + 1, image, is_dockerfile)

@@ -1,4 +1,4 @@
-"""A tree of files with notebooks in it: a folder on disk, or a book's solved edition."""
+"""A tree of files with notebooks in it: a folder on disk, or a rendered book."""
 
 import os
 import posixpath
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from bootcamp_build.analysis import code, commands, outputs
-from bootcamp_build.analysis.code import Code
+from bootcamp_build.analysis.code import CodeCell
 from bootcamp_build.analysis.commands import Command
 from bootcamp_build.book import ipynb
 from bootcamp_build.book.model import Book, Cell, Edition, Page, Workspace
@@ -19,17 +19,17 @@ from bootcamp_build.diagnostics import Diagnostic, SourceError, UsageError
 
 PARAMETERS_CELL = "bootcamp-parameters"
 GENERATED_CELLS = ("bootcamp-setup", PARAMETERS_CELL)
-MOST_FILES = 200_000
-_LARGEST_SCRIPT = 1_000_000
-_NOT_THE_AUTHORS = (BUILD_FOLDER, "node_modules", "site-packages")
+MAX_FILES = 200_000
+_MAX_SCRIPT_BYTES = 1_000_000
+_SKIPPED_FOLDERS = (BUILD_FOLDER, "node_modules", "site-packages")
 
 
 @dataclass(frozen=True)
 class Notebook:
-    """`scripts` are the Python files that it runs, with their text. `makes` are paths, in which * is unknown."""
+    """An analysed notebook. `scripts` maps the Python files that it runs to their text; `makes` globs its outputs."""
 
     page: Page
-    codes: list[Code]
+    codes: list[CodeCell]
     commands: list[Command]
     scripts: dict[str, str]
     makes: list[str]
@@ -39,15 +39,15 @@ class Notebook:
         return [path for path in self.makes if not outputs.is_vague(path)]
 
 
-class _Disk(Mapping[str, bytes]):
-    """Read when asked for, since a repository may hold gigabytes of data."""
+class _LazyFiles(Mapping[str, bytes]):
+    """Files that are read on demand, since a repository may hold gigabytes of data."""
 
     def __init__(self, paths: Mapping[str, Path]) -> None:
         self.paths = paths
 
     def __getitem__(self, name: str) -> bytes:
         try:
-            is_small = self.paths[name].is_file() and self.paths[name].stat().st_size <= _LARGEST_SCRIPT
+            is_small = self.paths[name].is_file() and self.paths[name].stat().st_size <= _MAX_SCRIPT_BYTES
             return self.paths[name].read_bytes() if is_small else b""
         except OSError:
             return b""
@@ -79,11 +79,11 @@ class Tree:
 
     @classmethod
     def of_folder(cls, root: Path) -> Self:
-        paths, pages, parsed, unreadable = dict(_walk(root)), {}, {}, dict[str, Diagnostic]()
+        paths, pages, parsed, unreadable = dict(_walk(root)), {}, {}, {}
         for name, path in paths.items():
             if name.lower().endswith((".ipynb", ".md")) and not re.search(r"(^|/)\.", name):
                 try:
-                    text = _text_of(path, name)
+                    text = _read_text(path, name)
                     if name.lower().endswith(".md"):
                         cells = [Cell("markdown", name, tuple(enumerate(text.split("\n"), 1)))]
                     else:
@@ -92,23 +92,25 @@ class Tree:
                     pages[name] = Page(name, "", tuple(cells))
                 except SourceError as error:
                     parsed.pop(name, None)
-                    unreadable |= {name: error.diagnostics[0]} if name.lower().endswith(".ipynb") else {}
-        return cls(root, Workspace(pages, _Disk(paths), frozenset()), paths=paths, json=parsed, unreadable=unreadable)
+                    if name.lower().endswith(".ipynb"):
+                        unreadable[name] = error.diagnostics[0]
+        workspace = Workspace(pages, _LazyFiles(paths), frozenset())
+        return cls(root, workspace, paths=paths, json=parsed, unreadable=unreadable)
 
     @cached_property
     def notebooks(self) -> list[Notebook]:
-        return [self._read(page) for path, page in self.workspace.pages.items() if path.lower().endswith(".ipynb")]
+        return [self._analyse(page) for path, page in self.workspace.pages.items() if path.lower().endswith(".ipynb")]
 
     @property
     def empty_folders(self) -> list[str]:
-        found = (path for path, files in _folders(self.root) if not files and not any(map(Path.is_dir, path.iterdir())))
-        return [clean_name(path.relative_to(self.root).as_posix()) for path in found]
+        empty = (path for path, files in _folders(self.root) if not files and not any(map(Path.is_dir, path.iterdir())))
+        return [clean_name(path.relative_to(self.root).as_posix()) for path in empty]
 
     def text(self, path: str) -> str | None:
         return as_text(self.workspace.files[path]) if path in self.workspace.files else None
 
     def source_of(self, path: str) -> str | None:
-        """The author's file that a shipped file came from; None for one that we generate."""
+        """Return the author's file that a shipped file came from, or None if we generate it."""
         if not self.book:
             return path
         return next((name for name in (f"labs/{path}", f"labs/{path}.j2") if (self.root / name).is_file()), None)
@@ -116,31 +118,31 @@ class Tree:
     def is_authors(self, cell: Cell) -> bool:
         return not self.book or (cell.file.startswith("labs/") and cell.id not in GENERATED_CELLS)
 
-    def _read(self, page: Page) -> Notebook:
+    def _analyse(self, page: Page) -> Notebook:
         # The parameters cell calls globals(), but only to override names that other cells define.
-        codes = [code.read(cell) for cell in page.code if cell.id != PARAMETERS_CELL]
+        codes = [code.parse_cell(cell) for cell in page.code if cell.id != PARAMETERS_CELL]
         notebook, written = Notebook(page, codes, [], {}, []), {}
-        for step in commands.steps(codes, posixpath.dirname(page.path) or ".", self.text):
+        for step in commands.trace(codes, posixpath.dirname(page.path) or ".", self.text):
             if not isinstance(step, Command):
-                notebook.makes.extend(outputs.by_cell(*step))
+                notebook.makes.extend(outputs.infer_from_cell(*step))
                 written[Command((), step[1]).path(step[0].writes)] = step[0].body
                 continue
             notebook.commands.append(step)
-            notebook.makes.extend(outputs.by_command(step))
+            notebook.makes.extend(outputs.infer_from_command(step))
             is_python = any(re.search(r"python|torchrun|deepspeed|accelerate|\.py$", word) for word in step.words[:1])
             is_python |= any(re.fullmatch(r"(.*/)?(python[\d.]*|torchrun)", word) for word in step.words)
             for path in [step.path(word) for word in step.words if is_python and word.endswith(".py")][:1]:
                 if text := written.get(path) or self.text(path):
                     notebook.scripts[path] = text
-                    notebook.makes.extend(map(step.path, outputs.by_script(text)))
+                    notebook.makes.extend(map(step.path, outputs.infer_from_script(text)))
         return notebook
 
 
 def _folders(root: Path) -> Iterator[tuple[Path, list[str]]]:
-    """Each with its files. A link to a folder counts as a file, and is not entered."""
+    """Yield each folder with its files. A symlink to a folder counts as a file, and is not entered."""
     for parent, folders, files in os.walk(root):
         is_environment = "pyvenv.cfg" in files or "conda-meta" in folders
-        kept = (name for name in folders if not is_junk(name) and name not in _NOT_THE_AUTHORS)
+        kept = (name for name in folders if not is_junk(name) and name not in _SKIPPED_FOLDERS)
         folders[:] = [] if is_environment else sorted(kept, key=natural_key)
         names = [*files, *(name for name in folders if os.path.islink(os.path.join(parent, name)))]
         if not is_environment:
@@ -149,12 +151,12 @@ def _folders(root: Path) -> Iterator[tuple[Path, list[str]]]:
 
 def _walk(root: Path) -> Iterator[tuple[str, Path]]:
     for count, path in enumerate(folder / name for folder, names in _folders(root) for name in names):
-        if count == MOST_FILES:
-            raise UsageError(f"{root} holds more than the limit of {MOST_FILES:,} files; name a folder inside it")
+        if count == MAX_FILES:
+            raise UsageError(f"{root} holds more than the limit of {MAX_FILES:,} files; name a folder inside it")
         yield clean_name(path.relative_to(root).as_posix()), path
 
 
-def _text_of(path: Path, name: str) -> str:
+def _read_text(path: Path, name: str) -> str:
     try:
         if not path.is_file():
             raise SourceError(Diagnostic(name, 1, "this is not a plain file", "remove it"))

@@ -36,20 +36,20 @@ def flatten(lines: Sequence[Line], file: str) -> tuple[Line, ...]:
     for number, text, fence in scan(lines):
         with collecting(faults):
             if fence and fence.name:
-                block = [(number, ""), *_directive(fence, number, file), (number, "")]
+                block = [(number, ""), *_render_directive(fence, number, file), (number, "")]
                 flat += [(n, fence.indent + line if line else "") for n, line in block]
             elif fence:
                 flat += fence.lines
             elif label := _LABEL.fullmatch(text):
                 flat += [(number, f'<a id="{label[1]}"></a>'), (number, "")]
             else:
-                flat.append((number, _roles(text, file, number) if "}`" in text else text))
+                flat.append((number, _render_roles(text, file, number) if "}`" in text else text))
     if faults:
         raise SourceError(*faults)
     return tuple(flat) if flat == list(lines) else trim(flat)
 
 
-def _directive(fence: Fence, number: int, file: str) -> list[Line]:
+def _render_directive(fence: Fence, number: int, file: str) -> list[Line]:
     options, body = split_options(fence.body, file)
     body = trim(body)
 
@@ -64,7 +64,7 @@ def _directive(fence: Fence, number: int, file: str) -> list[Line]:
     if name == "math":
         return around(f"$${fence.argument}", [line for line in body if line[1].strip()], "$$")
     if name in ("image", "figure"):
-        return around(_image(fence.argument, options) + "\n", flatten(body, file), "")
+        return around(_render_image(fence.argument, options) + "\n", flatten(body, file), "")
     if name not in _SUPPORTED:
         fix = did_you_mean(name, [*_SUPPORTED, "code-cell"], f"use one of {choices(_SUPPORTED, 20)}")
         fix = "move the cell out of the block around it" if name == "code-cell" else fix
@@ -84,12 +84,12 @@ def _directive(fence: Fence, number: int, file: str) -> list[Line]:
     return around(f'<div class="alert alert-{colour}">\n<strong>{title}</strong>\n', inner, "\n</div>")
 
 
-def _image(target: str, options: dict[str, Any]) -> str:
+def _render_image(target: str, options: dict[str, Any]) -> str:
     attributes = {"src": target} | {key: options[key] for key in ("alt", "width", "height") if key in options}
     return "<img " + " ".join(f'{key}="{html.escape(str(value))}"' for key, value in attributes.items()) + ">"
 
 
-def _roles(text: str, file: str, number: int) -> str:
+def _render_roles(text: str, file: str, number: int) -> str:
     edits = []
     for role in _ROLE.finditer(markdown.prose_only(text.lstrip()).rjust(len(text))):
         if not (content := re.compile(r"`([^`]+)`").match(text, role.end())):

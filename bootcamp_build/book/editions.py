@@ -1,6 +1,5 @@
 """Make the attendee's edition of cells and shipped files."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -11,8 +10,8 @@ from bootcamp_build.diagnostics import Diagnostic, SourceError, collecting
 from bootcamp_build.util.files import Executable, to_json
 
 
-def attendee_cells(cells: Iterable[Cell]) -> tuple[tuple[Cell, ...], list[Solution]]:
-    """The cells that attendees get, and what was taken out. A cell that lost a solution is tagged `exercise`."""
+def strip_cells(cells: Iterable[Cell]) -> tuple[tuple[Cell, ...], list[Solution]]:
+    """Return the attendee's cells, and the solutions taken out. A cell that lost one is tagged `exercise`."""
     kept: list[Cell] = []
     taken: list[Solution] = []
     faults: list[Diagnostic] = []
@@ -35,33 +34,33 @@ def attendee_cells(cells: Iterable[Cell]) -> tuple[tuple[Cell, ...], list[Soluti
     return tuple(kept), taken
 
 
-def cleaned(path: str, data: bytes) -> bytes:
-    """Source code as UTF-8 with plain newlines, which shells and compilers need. Data stays as it is."""
+def normalize_source(path: str, data: bytes) -> bytes:
+    """Convert source code to UTF-8 with LF newlines, which shells and compilers need. Leave data as it is."""
     text = as_text(data)
-    return data if text is None or languages.of_file(path, text) == "text" else encoded_like(data, text)
+    return data if text is None or languages.of_file(path, text) == "text" else encode_like(data, text)
 
 
-def attendee_file(file: str, data: bytes) -> tuple[bytes, list[Solution]]:
+def strip_file(file: str, data: bytes) -> tuple[bytes, list[Solution]]:
     text = as_text(data)
     if text is None or "solution" not in text.lower():
         return data, []
     if file.endswith(".ipynb"):
-        return _attendee_notebook(file, data, text)
+        return _strip_notebook(file, data, text)
     language = languages.of_file(file.removesuffix(".j2"), text)
     lines, taken = solutions.strip(list(enumerate(text.split("\n"), 1)), file, language)
-    return (encoded_like(data, "\n".join(line for _, line in lines)) if taken else data), taken
+    return (encode_like(data, "\n".join(line for _, line in lines)) if taken else data), taken
 
 
-def encoded_like(original: bytes, text: str) -> bytes:
+def encode_like(original: bytes, text: str) -> bytes:
     data = text.encode(errors="surrogateescape")
     return Executable(data) if isinstance(original, Executable) else data
 
 
-def _attendee_notebook(file: str, data: bytes, text: str) -> tuple[bytes, list[Solution]]:
+def _strip_notebook(file: str, data: bytes, text: str) -> tuple[bytes, list[Solution]]:
     _, cells = ipynb.parse(text, file)
-    notebook, kept, taken = json.loads(text, parse_constant=str), [], []
+    notebook, kept, taken = ipynb.load(text, file), [], []
     for raw, cell in zip(notebook["cells"], cells, strict=True):
-        stripped, found = attendee_cells([cell])
+        stripped, found = strip_cells([cell])
         unrun: dict[str, object] = {"outputs": [], "execution_count": None} if cell.kind == "code" else {}
         kept += [raw | unrun | {"source": each.text} for each in stripped]
         taken += found

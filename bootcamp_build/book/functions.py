@@ -17,7 +17,7 @@ from bootcamp_build.util.files import Files
 
 @dataclass
 class TemplateFunctions:
-    """Bound to one page of one lab. Faults go to `noted`, with their line in the template and no file."""
+    """The functions for one page of one lab. They add to `faults`, with the template's line and no file."""
 
     lab_id: str
     lesson_name: str
@@ -25,52 +25,52 @@ class TemplateFunctions:
     outputs: Collection[str]
     lesson_ids: Collection[str]
     reference: Reference
-    noted: list[Diagnostic]
+    faults: list[Diagnostic]
 
     def names(self) -> Mapping[str, Any]:
         return {name: getattr(self, name) for name in ("file", "output", "lesson", "snippet", "measured")}
 
     def file(self, path: str, text: str = "") -> str:
-        name = _normal(path)
+        name = _normalize(path)
         if name not in self.files and not any(other.startswith(f"{name}/") for other in self.files):
             fix = "use output() for it" if name in self.outputs else did_you_mean(name, self.files, "add the file")
-            return self._missing(name, f"dead link: the lab ships no file '{path}'", fix, "dead-link")
+            return self._report_missing(name, f"dead link: the lab ships no file '{path}'", fix, "dead-link")
         return self._link(name, text)
 
     def output(self, path: str, text: str = "") -> str:
-        name = _normal(path)
+        name = _normalize(path)
         if not any(name == output or name.startswith(f"{output}/") for output in self.outputs):
             fix = did_you_mean(name, self.outputs, "list it under 'outputs' in the front matter")
-            return self._missing(name, f"dead link: '{path}' is not a declared output", fix, "dead-link")
+            return self._report_missing(name, f"dead link: '{path}' is not a declared output", fix, "dead-link")
         return self._link(name, text)
 
     def lesson(self, id: str, text: str = "") -> str:
-        """A link with no text gets the lesson's title when the notebook is rendered."""
+        """Link to a lesson. A link with no text gets the lesson's title when the notebook is rendered."""
         name = clean_name(id).removesuffix(".md").removesuffix(".ipynb")
         is_whole = "/" in name and (name in self.lesson_ids or f"{self.lab_id}/{name}" not in self.lesson_ids)
         name = name if is_whole else f"{self.lab_id}/{name}"
         if name not in self.lesson_ids:
             fix = did_you_mean(name, self.lesson_ids, f"the lessons are {choices(self.lesson_ids)}")
-            return self._note(f"dead link: there is no lesson '{id}'", fix, "dead-link")
+            return self._report(f"dead link: there is no lesson '{id}'", fix, "dead-link")
         return f"[{text}]({markdown.url_from(f'{self.lab_id}/{self.lesson_name}', f'{name}.ipynb')})"
 
     def snippet(self, path: str, name: str = "") -> str:
-        file = _normal(path)
+        file = _normalize(path)
         text = as_text(self.files[file]) if file in self.files else None
         if text is None:
             fix = did_you_mean(file, self.files, "add the file")
-            return self._missing(file, f"the lab ships no text file '{path}'", fix)
+            return self._report_missing(file, f"the lab ships no text file '{path}'", fix)
         language = languages.of_file(file, text)
         try:
             spans = {"": (0, text.count("\n") + 1)} if not name else snippets.find(text, language)
             if name in spans:
                 return quoting.fenced(snippets.quote(text, spans[name], file, language), language)
         except SyntaxError as error:
-            return self._note(f"cannot quote from {path}: line {error.lineno}: {error.msg}", "mend that file")
+            return self._report(f"cannot quote from {path}: line {error.lineno}: {error.msg}", "mend that file")
         except SourceError:
-            return self._note(f"cannot quote from {path}: its solution markers do not pair", "mend that file")
+            return self._report(f"cannot quote from {path}: its solution markers do not pair", "mend that file")
         fix = did_you_mean(name, spans, f"it has {choices(spans)}")
-        return self._note(f"{path} has no function, class or marked region '{name}'", fix)
+        return self._report(f"{path} has no function, class or marked region '{name}'", fix)
 
     def measured(self, name: str, hardware: bool = True) -> str:
         recorded = {lesson: figures[name] for lesson, figures in self.reference.lessons.items() if name in figures}
@@ -78,24 +78,24 @@ class TemplateFunctions:
             figure = recorded.get(self.lesson_name) or next(iter(recorded.values()))
             return quoting.escape(figure if hardware else format_figure(figure.value, figure.unit))
         if recorded:
-            return self._note(f"'{name}' is claimed by {choices(recorded)}", "give each claim its own name")
+            return self._report(f"'{name}' is claimed by {choices(recorded)}", "give each claim its own name")
         known = (claim for figures in self.reference.lessons.values() for claim in figures)
         fix = did_you_mean(name, known, f"run `bootcamp run {self.lab_id} --record`")
-        self._note(f"the figure '{name}' is not yet recorded", fix, "unrecorded-figure")
+        self._report(f"the figure '{name}' is not yet recorded", fix, "unrecorded-figure")
         return "*(not yet recorded)*"
 
     def _link(self, name: str, text: str) -> str:
         return f"[{text or quoting.escape(name)}]({markdown.url_from(self.lesson_name, name)})"
 
-    def _missing(self, path: str, problem: str, fix: str, rule: str = "") -> str:
+    def _report_missing(self, path: str, problem: str, fix: str, rule: str = "") -> str:
         if path.split("/")[0] in ("", ".."):
-            return self._note(f"'{path}' leads outside the lab", "give a path inside it")
-        return self._note(problem, fix, rule)
+            return self._report(f"'{path}' leads outside the lab", "give a path inside it")
+        return self._report(problem, fix, rule)
 
-    def _note(self, problem: str, fix: str, rule: str = "") -> str:
-        self.noted.append(Diagnostic("", current_line(), problem, fix, rule))
+    def _report(self, problem: str, fix: str, rule: str = "") -> str:
+        self.faults.append(Diagnostic("", current_line(), problem, fix, rule))
         return ""
 
 
-def _normal(path: str) -> str:
+def _normalize(path: str) -> str:
     return posixpath.normpath(clean_name(str(path)))

@@ -8,7 +8,7 @@ from typing import Any
 
 from bootcamp_build.book.model import Cell
 from bootcamp_build.book.myst import cell_metadata
-from bootcamp_build.book.yaml_source import Document
+from bootcamp_build.book.yaml_source import YamlDocument
 from bootcamp_build.diagnostics import Diagnostic, SourceError
 
 _SOURCE_KEY = re.compile(r'"source"(?<!\\"source")\s*:\s*(\[[ \t]*\n)?')
@@ -16,7 +16,7 @@ _SOURCE_KEY = re.compile(r'"source"(?<!\\"source")\s*:\s*(\[[ \t]*\n)?')
 _RUN_METADATA = ("execution", "papermill", "collapsed", "scrolled", "ExecuteTime", "trusted")
 
 
-def parse(text: str, file: str, is_verbatim: bool = False) -> tuple[Document, list[Cell]]:
+def parse(text: str, file: str, is_verbatim: bool = False) -> tuple[YamlDocument, list[Cell]]:
     notebook = load(text, file)
     cells = cells_of(notebook, text, file, is_verbatim)
     metadata = notebook.get("metadata")
@@ -24,7 +24,7 @@ def parse(text: str, file: str, is_verbatim: bool = False) -> tuple[Document, li
     line = text.count("\n", 0, max(0, text.rfind('"bootcamp":'))) + 1
     if not isinstance(front, dict):
         raise SourceError(Diagnostic(file, line, "metadata.bootcamp is not a mapping", 'write it as {"key": value}'))
-    return Document(front, {(): (file, line)}), cells
+    return YamlDocument(front, {(): (file, line)}), cells
 
 
 def cells_of(notebook: dict[str, Any], text: str, file: str, is_verbatim: bool) -> list[Cell]:

@@ -20,7 +20,7 @@ _LESSON_ENDINGS = (".md", ".ipynb")
 
 @dataclass(frozen=True)
 class LabReader:
-    """`lesson_ids` are the whole book's. Faults go to `faults`, and what has one is left out."""
+    """Reads labs, adding to `faults` and leaving out what is faulty. `lesson_ids` are those of the whole book."""
 
     sources: SourceReader
     book: BookConfig
@@ -29,12 +29,12 @@ class LabReader:
     faults: list[Diagnostic]
 
     def read(self, id: str, folder: Path, config: LabConfig, paths: Mapping[str, Path]) -> Lab:
-        """`paths` are its lessons' files, by name."""
+        """Read a lab. `paths` maps the name of each lesson to its file."""
         title = config.title or id
         context = {"book": self.book, "vars": self.book.vars, "lab": {"id": id, "title": title}}
         expander, solutions = Expander(self.templates, context, self.faults), list[Solution]()
-        files = self._shipped_files(folder, expander, {*paths.values()}, config.verbatim, solutions)
-        drafts, figures = self._drafts(paths, expander, config.verbatim), self._figures(folder)
+        files = self._read_shipped_files(folder, expander, {*paths.values()}, config.verbatim, solutions)
+        drafts, figures = self._read_drafts(paths, expander, config.verbatim), self._read_figures(folder)
         outputs = {path for draft in drafts.values() for path in draft.front.all_outputs}
 
         def expander_for(name: str) -> Expander:
@@ -44,12 +44,12 @@ class LabReader:
         read = []
         for name, draft in drafts.items():
             with collecting(self.faults):
-                cells = _both_editions(lessons.expand(draft, expander_for(name)), solutions)
+                cells = _split_editions(lessons.expand(draft, expander_for(name)), solutions)
                 lesson_title = draft.front.title or lessons.title_of(cells["attendee"]) or name
                 read.append(Lesson(f"{id}/{name}", draft.file, lesson_title, draft.front, cells))
-        intro = _both_editions((), solutions)
+        intro = _split_editions((), solutions)
         with collecting(self.faults):
-            intro = _both_editions(self._intro(folder, expander_for("")), solutions)
+            intro = _split_editions(self._read_intro(folder, expander_for("")), solutions)
         lab = Lab(
             id=id,
             title=title,
@@ -61,12 +61,14 @@ class LabReader:
             intro=intro,
             solutions=tuple(solutions),
             reference=figures,
-            data=_data_used(self.book, read, files["solutions"]) if config.data is None else config.data,
+            data=_find_data_used(self.book, read, files["solutions"]) if config.data is None else config.data,
         )
-        self.faults.extend(_clashes(lab))
+        self.faults.extend(_find_clashes(lab))
         return lab
 
-    def _drafts(self, paths: Mapping[str, Path], expander: Expander, verbatim: Collection[str]) -> dict[str, Draft]:
+    def _read_drafts(
+        self, paths: Mapping[str, Path], expander: Expander, verbatim: Collection[str]
+    ) -> dict[str, Draft]:
         drafts = {}
         for name, path in paths.items():
             with collecting(self.faults):
@@ -74,13 +76,13 @@ class LabReader:
                 drafts[name] = lessons.read_draft(text, self.sources.name(path), expander, is_verbatim)
         return drafts
 
-    def _figures(self, folder: Path) -> reference.Reference:
+    def _read_figures(self, folder: Path) -> reference.Reference:
         if (path := folder / reference.FILE_NAME).exists():
             with collecting(self.faults):
                 return reference.parse(self.sources.read_text(path), self.sources.name(path))
         return reference.Reference()
 
-    def _shipped_files(
+    def _read_shipped_files(
         self,
         folder: Path,
         expander: Expander,
@@ -88,7 +90,7 @@ class LabReader:
         verbatim: Collection[str],
         solutions: list[Solution],
     ) -> dict[Edition, Files]:
-        """What is kept from attendees is added to `solutions`."""
+        """Read the lab's other files in both editions, and add what is stripped from them to `solutions`."""
         solved: dict[str, bytes] = {}
         starter: dict[str, bytes] = {}
         for path in self.sources.walk(folder):
@@ -103,16 +105,16 @@ class LabReader:
                     continue
                 if name.endswith(".j2"):
                     name = name.removesuffix(".j2")
-                    data = editions.encoded_like(data, expander.text(self.sources.read_text(path), file))
+                    data = editions.encode_like(data, expander.text(self.sources.read_text(path), file))
                 is_a_page = name.endswith(".ipynb") and f"{clean_name(folder.name)}/{name[:-6]}" in self.lesson_ids
                 if name in solved or is_a_page:
                     raise SourceError(Diagnostic(file, 1, f"two files would become {name}", "remove or rename one"))
-                solved[name] = editions.cleaned(name, data)
-                starter[name], taken = editions.attendee_file(file, solved[name])
+                solved[name] = editions.normalize_source(name, data)
+                starter[name], taken = editions.strip_file(file, solved[name])
                 solutions += taken
         return {"solutions": solved, "attendee": starter}
 
-    def _intro(self, folder: Path, expander: Expander) -> tuple[Cell, ...]:
+    def _read_intro(self, folder: Path, expander: Expander) -> tuple[Cell, ...]:
         for path in filter(_is_readme, self.sources.children(folder)):
             file = self.sources.name(path)
             lines = expander.lines(list(enumerate(self.sources.read_text(path).split("\n"), 1)), file)
@@ -120,14 +122,14 @@ class LabReader:
         return ()
 
 
-def _both_editions(cells: Sequence[Cell], solutions: list[Solution]) -> dict[Edition, tuple[Cell, ...]]:
-    """What is kept from attendees is added to `solutions`."""
-    starters, taken = editions.attendee_cells(cells)
+def _split_editions(cells: Sequence[Cell], solutions: list[Solution]) -> dict[Edition, tuple[Cell, ...]]:
+    """Return the cells in both editions, and add what is stripped from them to `solutions`."""
+    starters, taken = editions.strip_cells(cells)
     solutions += taken
     return {"solutions": tuple(cells), "attendee": starters}
 
 
-def _clashes(lab: Lab) -> Iterator[Diagnostic]:
+def _find_clashes(lab: Lab) -> Iterator[Diagnostic]:
     shipped = lab.files["solutions"]
     for lesson in lab.lessons:
         for output in shipped.keys() & lesson.outputs:
@@ -139,8 +141,8 @@ def _clashes(lab: Lab) -> Iterator[Diagnostic]:
             yield Diagnostic(f"labs/{lab.id}/data/{name}", 0, problem, "rename one of them")
 
 
-def _data_used(config: BookConfig, lessons: Sequence[Lesson], files: Mapping[str, bytes]) -> tuple[str, ...]:
-    """Those that the lab's code names. All of them, if it reaches into data/ and names none."""
+def _find_data_used(config: BookConfig, lessons: Sequence[Lesson], files: Mapping[str, bytes]) -> tuple[str, ...]:
+    """Return the data sets that the lab's code names, or all of them if it uses data/ and names none."""
     if not config.data:
         return ()
     code = [cell.text for lesson in lessons for cell in lesson.cells["solutions"] if cell.kind == "code"]

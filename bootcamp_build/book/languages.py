@@ -1,4 +1,4 @@
-"""Which language a file or a cell is written in, by Pygments' names."""
+"""Detect the language of a file or a cell, by its Pygments name."""
 
 import re
 from pathlib import PurePosixPath
@@ -24,7 +24,7 @@ _BY_ENDING = {ending: language for language, endings in _ENDINGS.items() for end
 
 
 def of_file(path: str, text: str = "") -> str:
-    """ "text" for anything that is not source code."""
+    """Return the language of a file, or "text" if it is not source code."""
     name = PurePosixPath(path.lower())
     if known := _BY_ENDING.get(name.name) or _BY_ENDING.get(name.suffix[1:]):
         return known

@@ -47,8 +47,8 @@ class Expander:
             raise SourceError(*map(in_file, error.diagnostics)) from error
         finally:
             if self.functions:
-                self.faults.extend(map(in_file, self.functions.noted))
-                self.functions.noted.clear()
+                self.faults.extend(map(in_file, self.functions.faults))
+                self.functions.faults.clear()
         return tuple((lines[min(number, len(lines)) - 1][0], text) for number, text in expanded)
 
     def text(self, text: str, file: str, first_line: int = 1) -> str:
@@ -77,7 +77,7 @@ def expand(draft: Draft, expander: Expander) -> list[Cell]:
     for index, cell in enumerate(cells):
         with collecting(expander.faults):
             cells[index] = directives.flattened(cell)
-    expander.faults.extend(_unknown_tiers(cells, draft.front))
+    expander.faults.extend(_find_unknown_tiers(cells, draft.front))
     return with_ids(cells)
 
 
@@ -86,7 +86,7 @@ def title_of(cells: Sequence[Cell]) -> str:
     return next((heading.text for text in prose for heading in markdown.headings(text) if heading.level == 1), "")
 
 
-def _unknown_tiers(cells: Sequence[Cell], front: FrontMatter) -> Iterator[Diagnostic]:
+def _find_unknown_tiers(cells: Sequence[Cell], front: FrontMatter) -> Iterator[Diagnostic]:
     # Such a cell would never run, and nobody would notice.
     known = [tier.name for tier in front.tiers] or ["full"]
     for cell in cells:

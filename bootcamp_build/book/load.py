@@ -9,7 +9,7 @@ from bootcamp_build.book.labs import LabReader, is_lesson
 from bootcamp_build.book.model import Book, environments_of
 from bootcamp_build.book.schema import BookConfig, LabConfig
 from bootcamp_build.book.sources import SourceReader, as_text, clean_name
-from bootcamp_build.book.yaml_source import Document
+from bootcamp_build.book.yaml_source import YamlDocument
 from bootcamp_build.diagnostics import Diagnostic, SourceError, choices, collecting, did_you_mean
 from bootcamp_build.templating.templates import Templates
 from bootcamp_build.util.resources import TEMPLATE_FOLDERS
@@ -20,7 +20,7 @@ RESERVED_LABS = ("labkit", "data", "containers", "_static", "_images", "_noteboo
 
 def load(root: Path) -> Book:
     """Read the book at `root`, or raise `SourceError` with every fault found."""
-    return _Loader(root).book()
+    return _Loader(root).load()
 
 
 class _Loader:
@@ -29,14 +29,14 @@ class _Loader:
         self.sources = SourceReader(root, self.faults)
         self.root = self.sources.root
         self.config = BookConfig(title="?")
-        self.templates = Templates(self._template_overrides())
+        self.templates = Templates(self._read_template_overrides())
 
-    def book(self) -> Book:
-        document = Document({}, {(): ("book.yml", 1)})
+    def load(self) -> Book:
+        document = YamlDocument({}, {(): ("book.yml", 1)})
         with collecting(self.faults):
-            document = self._yaml(self.root / "book.yml")
+            document = self._read_yaml(self.root / "book.yml")
             if (local := self.root / "book.local.yml").exists():
-                document = document.under(self._yaml(local))
+                document = document.merge(self._read_yaml(local))
             self.config = document.validate(BookConfig)
         # Go on past a bad book.yml, to report the lessons' faults too, but not its own echo in them.
         if self.faults:
@@ -47,7 +47,7 @@ class _Loader:
 
         visible = (path for path in self.sources.children(self.root / "labs") if not path.name.startswith("."))
         folders = {clean_name(path.name): path for path in visible if path.is_dir()}
-        chosen = self._in_order(folders, self.config.labs, document, "labs")
+        chosen = self._select(folders, self.config.labs, document, "labs")
         listed = {id: self._list_lab(id, folder) for id, folder in chosen.items()}
         lesson_ids = {f"{id}/{name}": None for id, (_, paths) in listed.items() for name in paths}
         reader = LabReader(self.sources, self.config, self.templates, lesson_ids, self.faults)
@@ -62,10 +62,10 @@ class _Loader:
                 places["pip", f"{name}.{index}"] = document.place("environments", name, "pip", index)
         return Book(self.root, self.config, labs, self.templates, tuple(self.faults), places)
 
-    def _yaml(self, path: Path) -> Document:
+    def _read_yaml(self, path: Path) -> YamlDocument:
         return yaml_source.parse(self.sources.read_text(path), self.sources.name(path))
 
-    def _template_overrides(self) -> dict[str, str]:
+    def _read_template_overrides(self) -> dict[str, str]:
         overrides = {}
         for path in (path for folder in TEMPLATE_FOLDERS for path in self.sources.walk(self.root / folder)):
             with collecting(self.faults):
@@ -73,8 +73,8 @@ class _Loader:
                     overrides[self.sources.name(path)] = self.sources.read_text(path)
         return overrides
 
-    def _in_order(
-        self, found: Mapping[str, Path], listed: Sequence[str] | None, document: Document, key: str
+    def _select(
+        self, found: Mapping[str, Path], listed: Sequence[str] | None, document: YamlDocument, key: str
     ) -> dict[str, Path]:
         if listed is None:
             return dict(found)
@@ -92,12 +92,12 @@ class _Loader:
         return chosen
 
     def _list_lab(self, id: str, folder: Path) -> tuple[LabConfig, dict[str, Path]]:
-        config, document = LabConfig(), Document({}, {})
+        config, document = LabConfig(), YamlDocument({}, {})
         if id in RESERVED_LABS:
             self.faults.append(Diagnostic(f"labs/{id}", 1, f"the name '{id}' is reserved", "rename the lab"))
         if (folder / "lab.yml").exists():
             with collecting(self.faults):
-                document = self._yaml(folder / "lab.yml")
+                document = self._read_yaml(folder / "lab.yml")
                 config = document.validate(LabConfig)
         if config.environment not in (None, *(known := environments_of(self.config))):
             fix = did_you_mean(str(config.environment), known, f"book.yml has {choices(known)}")
@@ -115,4 +115,4 @@ class _Loader:
             deeper = (path for path in self.sources.walk(folder) if path.parent != folder and is_lesson(path))
             for path in sorted(deeper, key=lambda path: path.suffix.lower() != ".ipynb"):
                 found.setdefault(clean_name(path.relative_to(folder).with_suffix("").as_posix()), path)
-        return config, self._in_order(found, config.lessons, document, "lessons")
+        return config, self._select(found, config.lessons, document, "lessons")

@@ -51,7 +51,7 @@ def scan(lines: Sequence[Line], strict: bool = False) -> Iterator[tuple[int, str
 
 
 def split_front_matter(text: str, file: str) -> tuple[str, int, int]:
-    """The front matter, its first line's number, and the number of lines before the body."""
+    """Return the front matter, the number of its first line, and the number of lines before the body."""
     lines = text.split("\n")
     first = next((index for index, line in enumerate(lines) if line.strip()), 0)
     if lines[first].strip() != "---":
@@ -63,7 +63,7 @@ def split_front_matter(text: str, file: str) -> tuple[str, int, int]:
 
 
 def split_options(lines: Sequence[Line], file: str) -> tuple[dict[str, Any], Sequence[Line]]:
-    """A directive's options, in either of MyST's two forms, and the lines after them."""
+    """Return a directive's options, in either of MyST's two forms, and the lines after them."""
     texts = [text.strip() for _, text in lines]
     if texts[:1] == ["---"] and "---" in texts[1:]:
         end = texts.index("---", 1)
@@ -114,7 +114,7 @@ def parse_cells(lines: Sequence[Line], file: str) -> list[Cell]:
 
 
 def cell_metadata(options: dict[str, Any], file: str, line: int) -> dict[str, Any]:
-    """Metadata with tags as a list. A misread tag could publish a solution, so doubt is an error."""
+    """Return cell metadata with tags as a list. A misread tag could publish a solution, so doubt is an error."""
     if misspelt := next((key for key in options if key != "tags" and key.lower() in ("tag", "tags")), None):
         raise SourceError(Diagnostic(file, line, f"unknown cell option '{misspelt}'", "did you mean 'tags'?"))
     tags = options.get("tags") or []

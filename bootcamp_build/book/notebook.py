@@ -1,4 +1,4 @@
-"""Cells as an nbformat 4.5 notebook."""
+"""Write cells as an nbformat 4.5 notebook."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -8,7 +8,7 @@ from bootcamp_build.book.results import CellRun
 
 
 def notebook_of(cells: Iterable[Cell], runs: Mapping[str, CellRun] | None = None) -> dict[str, Any]:
-    """`runs` is keyed by cell id."""
+    """Build a notebook's JSON, with the outputs in `runs`, which is keyed by cell id."""
     return {
         "cells": [_cell(cell, (runs or {}).get(cell.id, {})) for cell in cells],
         "metadata": {

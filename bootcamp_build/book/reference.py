@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from bootcamp_build.book.yaml_source import Document
+from bootcamp_build.book.yaml_source import YamlDocument
 from bootcamp_build.diagnostics import Diagnostic, SourceError
 from bootcamp_build.labkit.claims import format_figure
 
@@ -40,4 +40,4 @@ def parse(text: str, file: str) -> Reference:
         raise SourceError(Diagnostic(file, error.lineno, f"not valid JSON: {error.msg}", fix)) from error
     if not isinstance(data, dict):
         raise SourceError(Diagnostic(file, 1, "not a file of recorded figures", fix))
-    return Document(data, {(): (file, 1)}).validate(Reference)
+    return YamlDocument(data, {(): (file, 1)}).validate(Reference)

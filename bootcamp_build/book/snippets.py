@@ -13,13 +13,13 @@ Spans = dict[str, tuple[int, int]]
 
 
 def find(text: str, language: str) -> Spans:
-    """Each name that can be quoted, with its first line's index and the index after its last."""
-    finders = {"python": _python, "c": _braced, "cpp": _braced, "cuda": _braced, "fortran": _fortran}
-    return (finders[language](text) if language in finders else {}) | _marked(text)
+    """Map each name that can be quoted to the index of its first line and the index after its last."""
+    finders = {"python": _scan_python, "c": _scan_c, "cpp": _scan_c, "cuda": _scan_c, "fortran": _scan_fortran}
+    return (finders[language](text) if language in finders else {}) | _scan_markers(text)
 
 
 def quote(text: str, span: tuple[int, int], file: str, language: str) -> str:
-    """The lines of `span`. A solution that reaches past either end gets its markers, to be stripped as usual."""
+    """Return the lines of `span`. A solution that reaches past either end gets its markers, to be stripped as usual."""
     lines = text.split("\n")
     first, end = span
     quoted = lines[first:end]
@@ -31,7 +31,7 @@ def quote(text: str, span: tuple[int, int], file: str, language: str) -> str:
     return textwrap.dedent("\n".join(line for line in quoted if not _REGION_MARKER.match(line))).strip("\n")
 
 
-def _marked(text: str) -> Spans:
+def _scan_markers(text: str) -> Spans:
     spans: Spans = {}
     opened: list[tuple[str, int]] = []
     for index, line in enumerate(text.split("\n")):
@@ -44,7 +44,7 @@ def _marked(text: str) -> Spans:
     return spans
 
 
-def _python(text: str) -> Spans:
+def _scan_python(text: str) -> Spans:
     spans: Spans = {}
 
     def visit(parent: ast.AST, prefix: str) -> None:
@@ -60,7 +60,7 @@ def _python(text: str) -> Spans:
     return {name.rpartition(".")[2]: span for name, span in reversed(spans.items())} | spans
 
 
-def _braced(text: str) -> Spans:
+def _scan_c(text: str) -> Spans:
     code = _C_NOISE.sub(lambda match: re.sub(r"[^\n]", " ", match[0]), text)
     head = (
         r"^(?:template\s*<[^{};]*?>\s*)?(?:(?:struct|class) (\w+)[^;{()]*"
@@ -77,7 +77,7 @@ def _braced(text: str) -> Spans:
     return spans
 
 
-def _fortran(text: str) -> Spans:
+def _scan_fortran(text: str) -> Spans:
     spans: Spans = {}
     for match in re.finditer(r"^(?!\s*end)[^!\n]*?\b(subroutine|function|module|program) +(\w+)", text, re.M | re.I):
         if end := re.compile(rf"^\s*end *{match[1]}\b", re.M | re.I).search(text, match.end()):

@@ -42,14 +42,14 @@ def find_regions(lines: Sequence[Line], file: str, language: str) -> list[tuple[
 
 
 def strip(lines: Sequence[Line], file: str, language: str) -> tuple[tuple[Line, ...], list[Solution]]:
-    """The attendee's version of `lines`, and what was taken out."""
+    """Return the lines with a stub for each solution, and the solutions that were taken out."""
     kept: list[Line] = []
     taken, done = [], 0
     for begin, end in find_regions(lines, file, language):
         kept += lines[done:begin]
         number, marker = lines[begin]
         body = tuple(lines[begin + 1 : end])
-        kept += [(number, text) for text in _stub(marker, body, kept, language)]
+        kept += [(number, text) for text in _make_stub(marker, body, kept, language)]
         taken.append(Solution(file, body))
         done = end + 1
     return (*kept, *lines[done:]), taken
@@ -59,7 +59,7 @@ def _unclosed(file: str, line: int) -> Diagnostic:
     return Diagnostic(file, line, "BEGIN SOLUTION has no END SOLUTION", "close it within the same cell or file")
 
 
-def _stub(marker_line: str, body: Sequence[Line], above: Sequence[Line], language: str) -> list[str]:
+def _make_stub(marker_line: str, body: Sequence[Line], above: Sequence[Line], language: str) -> list[str]:
     marker = MARKER.fullmatch(marker_line)
     assert marker
     task = (marker["task"] or "").strip()

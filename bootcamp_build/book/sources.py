@@ -1,4 +1,4 @@
-"""Read an author's files as they are really saved, and never from outside the book."""
+"""Read an author's files in any common encoding, and never from outside the book."""
 
 import codecs
 import os
@@ -60,7 +60,7 @@ def clean_name(name: str) -> str:
 
 
 def decode(data: bytes, errors: str = "strict") -> str:
-    """Text with plain newlines, from UTF-8, UTF-16 or UTF-32."""
+    """Decode UTF-8, UTF-16 or UTF-32, and convert newlines to LF."""
     encoding = next((name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)), "utf-8-sig")
     head = data[:200]
     if encoding == "utf-8-sig" and len(head) > 3 and len(data) % 2 == 0:
@@ -72,7 +72,7 @@ def decode(data: bytes, errors: str = "strict") -> str:
 
 
 def as_text(data: bytes) -> str | None:
-    """The text of a file, with stray bytes preserved as surrogates; None if the file is binary."""
+    """Decode a file, keeping stray bytes as surrogates. Return None if it is binary."""
     try:
         if re.search(r"[\x00-\x06\x0e-\x19]", decode(data[:4096], "replace")):
             return None
@@ -108,7 +108,7 @@ class SourceReader:
                 yield from self.walk(path, inside)
 
     def read_bytes(self, path: Path) -> bytes:
-        if fault := self._refusal(path):
+        if fault := self._check_path(path):
             raise SourceError(fault)
         try:
             status = path.stat()
@@ -135,11 +135,11 @@ class SourceReader:
         return text
 
     def _is_allowed(self, path: Path) -> bool:
-        if fault := self._refusal(path):
+        if fault := self._check_path(path):
             self._faults.append(fault)
         return fault is None
 
-    def _refusal(self, path: Path) -> Diagnostic | None:
+    def _check_path(self, path: Path) -> Diagnostic | None:
         if re.search("[\0-\x1f\ud800-\udfff]", path.name):
             problem = "the name holds a control character or is not UTF-8"
             return Diagnostic(ascii(self.name(path)).strip("'"), 1, problem, "rename the file")

@@ -1,4 +1,4 @@
-"""YAML that remembers where each value stands, so that a schema fault names its line."""
+"""Parse YAML and keep each value's line, so that a schema error can name it."""
 
 import re
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ Key = tuple[str | int, ...]
 Model = TypeVar("Model", bound=pydantic.BaseModel)
 
 
-class SpeltFloat(float):
+class VerbatimFloat(float):
     """A number that prints as it was typed, since `python: 3.10` does not mean 3.1."""
 
     spelling = ""
@@ -29,7 +29,7 @@ class SpeltFloat(float):
 
 
 @dataclass(frozen=True)
-class Document:
+class YamlDocument:
     """A mapping, with the file and line of each value in it. The empty key stands for the whole."""
 
     data: dict[str, Any]
@@ -40,8 +40,8 @@ class Document:
             key = key[:-1]
         return self.places[key]
 
-    def under(self, other: Self) -> Self:
-        """This document with `other` merged over it: mappings key by key, anything else whole."""
+    def merge(self, other: Self) -> Self:
+        """Return this document with `other` merged over it: mappings key by key, anything else whole."""
         return type(self)(_merge(self.data, other.data), self.places | other.places | {(): self.places[()]})
 
     def validate(self, model: type[Model]) -> Model:
@@ -59,8 +59,8 @@ class Document:
         elif detail["type"] == "missing":
             problem, fix = f"'{name}' is missing", "add it"
         else:
-            said = _PLAIN_WORDS.get(detail["type"]) or detail["msg"].removeprefix("Value error, ")
-            problem, _, fix = f"{name}: {said.removeprefix('Input ')}".removeprefix(": ").partition("; ")
+            message = _PLAIN_WORDS.get(detail["type"]) or detail["msg"].removeprefix("Value error, ")
+            problem, _, fix = f"{name}: {message.removeprefix('Input ')}".removeprefix(": ").partition("; ")
             fix = fix or f"found {detail['input']!r:.60}"
         return Diagnostic(*self.place(*key), problem, fix)
 
@@ -73,8 +73,8 @@ _PLAIN_WORDS = {
 }
 
 
-def parse(text: str, file: str, first_line: int = 1) -> Document:
-    reader = _Reader(file, first_line)
+def parse(text: str, file: str, first_line: int = 1) -> YamlDocument:
+    reader = _YamlReader(file, first_line)
     try:
         nodes = [node for node in reader.yaml.compose_all(text) if not str(node.tag).endswith(":null")]
         data = reader.convert(nodes[0], ()) if nodes else {}
@@ -86,12 +86,12 @@ def parse(text: str, file: str, first_line: int = 1) -> Document:
         raise reader.fault(nodes[1], "a second YAML document starts here", "remove the '---' above it")
     if not isinstance(data, dict):
         raise reader.fault(nodes[0], "expected lines of 'key: value'", "put a colon and a space after each key")
-    return Document(data, reader.places)
+    return YamlDocument(data, reader.places)
 
 
 def parse_value(text: str) -> Any:
-    """One YAML value, as typed on a command line; text that is not YAML stays text."""
-    reader = _Reader("", 1)
+    """Parse one YAML value, as typed on a command line. Text that is not YAML stays text."""
+    reader = _YamlReader("", 1)
     try:
         node = reader.yaml.compose(text)
         return text if node is None else reader.convert(node, ())
@@ -99,7 +99,7 @@ def parse_value(text: str) -> Any:
         return text
 
 
-class _Reader:
+class _YamlReader:
     def __init__(self, file: str, first_line: int) -> None:
         self.yaml = YAML(typ="safe", pure=True)
         self.places: dict[Key, tuple[str, int]] = {(): (file, first_line)}
@@ -128,7 +128,7 @@ class _Reader:
         except ValueError:
             return node.value
         if isinstance(value, float):
-            value = SpeltFloat(value)
+            value = VerbatimFloat(value)
             value.spelling = node.value
         return value
 

@@ -17,7 +17,7 @@ from bootcamp_build.render import workspace
 
 @dataclass(frozen=True)
 class Course:
-    """A book with both editions rendered in memory. For a part of a book, `whole` is all its solved edition."""
+    """A book with both editions rendered in memory. For part of a book, `whole` is the full solutions edition."""
 
     book: Book
     editions: Mapping[Edition, Workspace]
@@ -39,14 +39,14 @@ class Course:
         return Tree(self.book.root, self.editions["solutions"], self.book, self.editions)
 
     def part(self, lab_ids: Iterable[str], edition: Edition) -> Workspace:
-        """Some labs and those that they link to, with contents and navigation that lead only to those."""
+        """Render these labs and those that they link to, with contents and navigation that lead only to them."""
         wanted = links.with_linked_labs(self.editions["solutions"], lab_ids)
         is_whole = all(lab.id in wanted for lab in self.book.labs)
         return self.editions[edition] if is_whole else workspace.render(self.book.only(wanted), edition, self.whole)
 
 
 def read(root: Path, observer: Observer, links_must_work: bool = False, all_rules: bool = False) -> Course:
-    """All faults are found before anything is written, so the last good build outlives a bad edit."""
+    """Load, render and check a book. Nothing is written, so the last good build outlives a bad edit."""
     course = Course.of(load(root))
 
     def stops(finding: Diagnostic) -> bool:
@@ -65,17 +65,17 @@ def enforce(findings: Sequence[Diagnostic], observer: Observer) -> None:
 
 
 def check_path(path: Path, levels: Mapping[str, str], with_urls: bool) -> list[Diagnostic]:
-    """Every breach of a rule that can be found without running, in a book or in any folder of notebooks.
+    """Check a book or a plain folder of notebooks without running it, and return the graded findings.
 
     Files are named relative to `path`, or to its folder. `levels` sets the severity of rules.
     """
     path = path.resolve()
     folder, root = path if path.is_dir() else path.parent, root_above(path)
     if root and (path in (root, root / "book.yml") or path.is_relative_to(root / "labs")):
-        course = Course.of(load(root))
-        tree, settings = course.tree, dict[str, str](course.book.config.rules)
+        tree = Course.of(load(root)).tree
     else:
-        tree, settings = Tree.of_folder(folder), dict(rules.read_settings(folder))
+        tree = Tree.of_folder(folder)
+    settings = tree.book.config.rules if tree.book else rules.read_settings(folder)
     if unknown := rules.find_unknown(levels):
         raise UsageError(*(f"{each.problem}; {each.fix}" for each in unknown))
     found = rules.run_checks(tree, "urls" if with_urls else "check")

@@ -1,4 +1,4 @@
-"""`--fix`: change just the characters that are certain, and leave the rest of the file byte for byte."""
+"""`--fix`: apply the edits that are certain, and leave the rest of each file byte for byte."""
 
 import difflib
 import json
@@ -11,7 +11,7 @@ from bootcamp_build.util.files import replacing
 
 
 def autofix(root: Path, findings: Sequence[Diagnostic]) -> str:
-    """Returns the diff."""
+    """Apply the findings' edits to the files under `root`, and return the unified diff."""
     diff: list[str] = []
     for file in dict.fromkeys(finding.file for finding in findings if finding.mend):
         if not (path := root / file).is_file() or path.is_symlink():
@@ -22,7 +22,7 @@ def autofix(root: Path, findings: Sequence[Diagnostic]) -> str:
             line = after[finding.line - 1]
             # A line that holds a whole notebook may hold the same text in a code cell too.
             if not (file.lower().endswith(".ipynb") and b'"cell_type"' in line):
-                old, new = next((pair for pair in _as_saved(finding) if pair[0] in line), (b"", b""))
+                old, new = next((pair for pair in _encode_edit(finding) if pair[0] in line), (b"", b""))
                 after[finding.line - 1] = line.replace(old, new) if old else line
         if after != before:
             with replacing(path) as partial:
@@ -33,7 +33,7 @@ def autofix(root: Path, findings: Sequence[Diagnostic]) -> str:
     return "\n".join(diff)
 
 
-def _as_saved(finding: Diagnostic) -> Iterator[tuple[bytes, bytes]]:
+def _encode_edit(finding: Diagnostic) -> Iterator[tuple[bytes, bytes]]:
     assert finding.mend
     for is_ascii in (False, True):
         is_json = finding.file.lower().endswith(".ipynb")

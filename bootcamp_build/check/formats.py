@@ -1,4 +1,4 @@
-"""Findings as text, as JSON, and as GitHub's annotations."""
+"""Format findings as text, JSON or GitHub annotations."""
 
 import json
 import posixpath
@@ -9,7 +9,7 @@ from bootcamp_build.diagnostics import Diagnostic
 
 
 def formatted(findings: Sequence[Diagnostic], style: str, prefix: str = "") -> str:
-    """`prefix` leads from the repository's top to the files, which GitHub needs."""
+    """Format findings in `style`. `prefix` is the files' folder in the repository, which GitHub needs."""
     if style == "json":
         return json.dumps(list(map(_as_json, findings)), indent=1)
     if style == "github":
@@ -17,9 +17,8 @@ def formatted(findings: Sequence[Diagnostic], style: str, prefix: str = "") -> s
     counts = Counter(finding.severity for finding in findings)
     totals = ", ".join(f"{count} {name}{'s' if count > 1 else ''}" for name, count in sorted(counts.items()))
     certain = sum(bool(finding.mend) for finding in findings)
-    return "\n".join(
-        [*map(str, findings), (totals or "No faults found") + (f"; --fix can mend {certain}" if certain else "")]
-    )
+    summary = (totals or "No faults found") + (f"; --fix can mend {certain}" if certain else "")
+    return "\n".join([*map(str, findings), summary])
 
 
 def _message(finding: Diagnostic) -> str:

@@ -1,4 +1,4 @@
-"""Solutions that reach what attendees get."""
+"""Find solutions that leak into the attendee edition or its outputs."""
 
 import html
 import re
@@ -30,7 +30,7 @@ _WORD = re.compile(r"\w+")
 
 
 @dataclass(frozen=True)
-class _Text:
+class _VisibleText:
     """Something that attendees see, with the place in the author's files that makes it."""
 
     what: str
@@ -41,9 +41,9 @@ class _Text:
 
 
 class _Index:
-    """Finds the texts that hold a line, whatever its spacing, without scanning them all."""
+    """An inverted index: finds the texts that contain a line, whatever its spacing, without scanning them all."""
 
-    def __init__(self, texts: Iterable[_Text]) -> None:
+    def __init__(self, texts: Iterable[_VisibleText]) -> None:
         self.texts = list(texts)
         self._squeezed = [_squeeze(text.content) for text in self.texts]
         self._by_word: dict[str, set[int]] = defaultdict(set)
@@ -51,7 +51,7 @@ class _Index:
             for word in set(_WORD.findall(text.content.replace("\\n", " "))):
                 self._by_word[word].add(number)
 
-    def holding(self, line: str) -> set[int]:
+    def search(self, line: str) -> set[int]:
         candidates = min((self._by_word.get(word, set()) for word in _WORD.findall(line)), key=len, default=set())
         squeezed = _squeeze(line)
         return {number for number in candidates if squeezed in self._squeezed[number]}
@@ -66,13 +66,13 @@ def find_source_leaks(tree: Tree) -> Iterator[Diagnostic]:
     assert tree.book
     if not tree.book.solutions:
         return
-    index = _Index(_authored(tree.editions["attendee"]))
+    index = _Index(_collect_sources(tree.editions["attendee"]))
     for solution in tree.book.solutions:
-        telling = [line for line in _telling_lines(solution) if not line.startswith(("#", "//", "!", "%"))]
-        holders = [[index.texts[number] for number in sorted(index.holding(line))] for line in telling] or [[]]
-        files = set.intersection(*({text.file for text in texts} for texts in holders))
-        for text in holders[0]:
-            is_idiom = text.is_code and len(telling) == 1 and len(_squeeze(telling[0])) < _IDIOM_CHARACTERS
+        lines = [line for line in _distinctive_lines(solution) if not line.startswith(("#", "//", "!", "%"))]
+        hits = [[index.texts[number] for number in sorted(index.search(line))] for line in lines] or [[]]
+        files = set.intersection(*({text.file for text in texts} for texts in hits))
+        for text in hits[0]:
+            is_idiom = text.is_code and len(lines) == 1 and len(_squeeze(lines[0])) < _IDIOM_CHARACTERS
             if text.file in files and is_idiom:
                 yield replace(_leak(text, solution, "if that is not just an idiom, change one"), rule="solution-echo")
             elif text.file in files:
@@ -82,17 +82,17 @@ def find_source_leaks(tree: Tree) -> Iterator[Diagnostic]:
 def in_results(
     book: Book, attendee: Workspace, runs: Mapping[str, Mapping[str, CellRun]], artifacts: Files
 ) -> Iterator[Diagnostic]:
-    """A leak is an output that holds a solution's marker, or any telling line that attendees do not have anyway."""
+    """Find outputs that show a solution marker, or a distinctive solution line that attendees do not have anyway."""
     if not book.solutions:
         return
-    results = list(_results(book, attendee, runs, artifacts))
+    results = list(_collect_outputs(book, attendee, runs, artifacts))
     fix = "tag the cell `solution`, or do not print the solved code"
-    shown, public = _Index(results), _Index(_authored(attendee))
+    shown, public = _Index(results), _Index(_collect_sources(attendee))
     leaks: dict[int, Diagnostic] = {}
     for solution in book.solutions:
-        for line in _telling_lines(solution):
-            if (holders := shown.holding(line)) and not public.holding(line):
-                leaks = {number: _leak(results[number], solution, fix) for number in holders} | leaks
+        for line in _distinctive_lines(solution):
+            if (hits := shown.search(line)) and not public.search(line):
+                leaks = {number: _leak(results[number], solution, fix) for number in hits} | leaks
     for number, text in enumerate(results):
         if number in leaks:
             yield leaks[number]
@@ -100,8 +100,7 @@ def in_results(
             yield Diagnostic(text.file, text.line, f"{text.what} shows a solution", fix, "solution-leak")
 
 
-def _output_text(outputs: Iterable[Mapping[str, Any]]) -> str:
-    """All that a reader of these cell outputs could read."""
+def _extract_readable_text(outputs: Iterable[Mapping[str, Any]]) -> str:
     pieces = []
     for output in outputs:
         pieces += ["".join(output.get("text", "")), output.get("evalue", ""), *output.get("traceback", ())]
@@ -114,32 +113,32 @@ def _output_text(outputs: Iterable[Mapping[str, Any]]) -> str:
     return without_colour("\n".join(pieces))
 
 
-def _results(
+def _collect_outputs(
     book: Book, attendee: Workspace, runs: Mapping[str, Mapping[str, CellRun]], artifacts: Files
-) -> Iterator[_Text]:
+) -> Iterator[_VisibleText]:
     for path, by_cell in runs.items():
         for cell in attendee.pages[path].code:
             if cell.id in by_cell:
-                shown = _output_text(by_cell[cell.id]["outputs"])
-                yield _Text("this cell's output", cell.file, cell.source_line(), shown)
+                shown = _extract_readable_text(by_cell[cell.id]["outputs"])
+                yield _VisibleText("this cell's output", cell.file, cell.source_line(), shown)
     for lesson in book.lessons:
         for output in (f"{lesson.lab_id}/{output}" for output in lesson.outputs):
             for path, data in artifacts.items():
                 if f"{path}/".startswith(f"{output}/") and (text := as_text(data)):
-                    yield _Text(f"the output {path}", lesson.source, 1, text)
+                    yield _VisibleText(f"the output {path}", lesson.source, 1, text)
 
 
-def _authored(attendee: Workspace) -> Iterator[_Text]:
+def _collect_sources(attendee: Workspace) -> Iterator[_VisibleText]:
     for page in attendee.pages.values():
         for cell in page.cells:
             if not cell.id.startswith(GENERATED_CELLS):
-                yield _Text("this cell", cell.file, cell.source_line(), cell.text, cell.kind == "code")
+                yield _VisibleText("this cell", cell.file, cell.source_line(), cell.text, cell.kind == "code")
     for path, data in attendee.files.items():
         if path not in attendee.pages and not path.startswith("labkit/") and (text := as_text(data)):
-            yield _Text("this file", f"labs/{path}", 1, text)
+            yield _VisibleText("this file", f"labs/{path}", 1, text)
 
 
-def _telling_lines(solution: Solution) -> list[str]:
+def _distinctive_lines(solution: Solution) -> list[str]:
     lines = (text.strip() for _, text in solution.lines)
     return [
         line
@@ -153,6 +152,6 @@ def _squeeze(text: str) -> str:
     return "".join(text.replace("\\", "").split())
 
 
-def _leak(text: _Text, solution: Solution, fix: str) -> Diagnostic:
+def _leak(text: _VisibleText, solution: Solution, fix: str) -> Diagnostic:
     problem = f"{text.what} gives away the solution at {solution.file}:{solution.lines[0][0]}"
     return Diagnostic(text.file, text.line, problem, fix, "solution-leak")

@@ -1,4 +1,4 @@
-"""Links, pictures and anchors that lead nowhere."""
+"""Find dead links, pictures and anchors, and pictures with no alt text."""
 
 import os
 import posixpath
@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain, groupby
 from pathlib import PurePosixPath
 from urllib.parse import unquote
 
@@ -28,13 +29,13 @@ def find_dead_links(tree: Tree) -> Iterator[Diagnostic]:
 
 
 def _check_links(tree: Tree) -> Iterator[Diagnostic]:
-    targets = _Targets(tree)
+    resolver = _LinkResolver(tree)
     for page in tree.workspace.pages.values():
         for cell in page.prose:
             for link in markdown.links(cell.text):
                 place = cell.finding("", "", "", cell.index_at(link.span[0]))
                 written = cell.text[slice(*link.whole)]
-                if fault := targets.fault(link, cell, page):
+                if fault := resolver.check(link, cell, page):
                     problem, fix, rule_id, right = fault
                     # From the bracket on, since a label may have been on another line.
                     old = cell.text[max(link.whole[0], link.span[0] - 2) : min(link.whole[1], link.span[1] + 1)]
@@ -52,7 +53,7 @@ def _check_links(tree: Tree) -> Iterator[Diagnostic]:
 
 
 def with_linked_labs(workspace: Workspace, lab_ids: Iterable[str]) -> set[str]:
-    """These labs, and all that their authors' own text leads to."""
+    """Return these labs, and every lab that their authors' text links to, directly or not."""
     found = set(lab_ids)
     waiting = [page for page in workspace.pages.values() if page.lab]
     # Once every lab is found, no links need be parsed.
@@ -73,13 +74,13 @@ def with_linked_labs(workspace: Workspace, lab_ids: Iterable[str]) -> set[str]:
 _Fault = tuple[str, str, str, str]
 
 
-class _Targets:
-    """A book declares what its cells make. In a plain folder that has to be worked out."""
+class _LinkResolver:
+    """Resolves link resolver. A book declares its cells' outputs; in a plain folder they are inferred."""
 
     def __init__(self, tree: Tree) -> None:
         self._tree, self._workspace = tree, tree.workspace
 
-    def fault(self, link: Link, cell: Cell, page: Page) -> _Fault | None:
+    def check(self, link: Link, cell: Cell, page: Page) -> _Fault | None:
         if link.target.startswith("attachment:"):
             if unquote(link.target.removeprefix("attachment:")) in map(unquote, cell.attachments):
                 return None
@@ -91,7 +92,7 @@ class _Targets:
         if not link.target:
             return "dead link: it has no target", "give it one", "dead-link", ""
         if not self._exists(path := link.path_from(page.path)):
-            return self._absent(link, path, page)
+            return self._explain_missing(link, path, page)
         if not self._tree.book and " " in link.target and not link.in_html and cell.text[link.span[0]] != "<":
             problem = f"'{link.target}' holds a space, so it is shown as text"
             return problem, "write %20", "doubtful-link", link.target.replace(" ", "%20")
@@ -112,11 +113,11 @@ class _Targets:
         # Not all is listed: what lies above the folder, behind a link, or in an empty folder.
         parent, name = os.path.split(os.path.normpath(self._tree.root / path))
         is_there = "\0" not in path and os.path.exists(f"{parent}/{name}") and name in os.listdir(parent)
-        return is_there or bool(self._any_made.fullmatch(path))
+        return is_there or bool(self._output_pattern.fullmatch(path))
 
-    def _absent(self, link: Link, path: str, page: Page) -> _Fault:
+    def _explain_missing(self, link: Link, path: str, page: Page) -> _Fault:
         problem, folder = f"dead link: '{link.target}' does not exist", posixpath.dirname(page.path) or "."
-        if right := self._certain(link, path, page):
+        if right := self._find_correction(link, path, page):
             return problem, f"did you mean '{right}'?", "dead-link", right
         if self._tree.book and path.startswith(("/", "../")):
             return problem, "it leads outside the book, so ship the file with the lab", "dead-link", ""
@@ -124,14 +125,14 @@ class _Targets:
         if elsewhere := self._by_name.get(name):
             nearest = max(elsewhere, key=lambda other: -posixpath.relpath(other, folder).count("../"))
             return problem, f"did you mean '{posixpath.relpath(nearest, folder)}'?", "dead-link", ""
-        if not self._tree.book and (doubt := self._doubt(link, path, page)):
+        if not self._tree.book and (doubt := self._explain_doubt(link, path, page)):
             return f"'{link.target}' does not exist, but {doubt}", "check it by hand", "doubtful-link", ""
         siblings = self._by_folder.get(posixpath.dirname(path), ())
         beside = [posixpath.relpath(each, folder) for each in siblings if each != page.path]
         add = "add the file, or list it under 'outputs' if the lesson makes it" if self._tree.book else "add the file"
         return problem, did_you_mean(link.target, beside[:500], add), "dead-link", ""
 
-    def _certain(self, link: Link, path: str, page: Page) -> str:
+    def _find_correction(self, link: Link, path: str, page: Page) -> str:
         if link.target.startswith("www."):
             return f"https://{link.target}"
         inner = replace(link, target=link.target[1:-1])
@@ -144,7 +145,7 @@ class _Targets:
         anchor = link.target.removeprefix(re.split("[?#]", link.target)[0])
         return markdown.url_from(page.path, found[0]) + anchor if len(found) == 1 else ""
 
-    def _doubt(self, link: Link, path: str, page: Page) -> str:
+    def _explain_doubt(self, link: Link, path: str, page: Page) -> str:
         if path.startswith("/") and not posixpath.splitext(path)[1]:
             return "it may be a route of the server"
         if re.search(r"\{\{|\$\{|<\w+>", link.target):
@@ -155,7 +156,7 @@ class _Targets:
         name = posixpath.basename(path)
         if "." in name and any(name in cell.text for cell in page.code):
             return "a cell names it, and may make it"
-        may_be_made = outputs.matching(notebook.makes)
+        may_be_made = outputs.compile_globs(notebook.makes)
         if any(may_be_made.fullmatch(str(each)) for each in (path, *PurePosixPath(path).parents[:-1])):
             return "a cell makes a file or a folder of such a name"
         unpacks = [each for each in notebook.commands if re.match(_UNPACKS, " ".join(each.words))]
@@ -163,27 +164,25 @@ class _Targets:
         return "a cell unpacks an archive, which may hold it" if is_beneath and not link.embeds else ""
 
     @cached_property
-    def _made(self) -> set[str]:
+    def _outputs(self) -> set[str]:
         return {each for notebook in self._tree.notebooks for each in notebook.known_outputs}
 
     @cached_property
-    def _any_made(self) -> re.Pattern[str]:
-        return outputs.matching(self._made)
+    def _output_pattern(self) -> re.Pattern[str]:
+        return outputs.compile_globs(self._outputs)
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
-        known = [] if self._tree.book else [each for each in self._made if UNKNOWN not in each]
+        known = [] if self._tree.book else [each for each in self._outputs if UNKNOWN not in each]
         for path in dict.fromkeys([*self._workspace.files, *self._workspace.outputs, *sorted(known)]):
             found.setdefault(posixpath.basename(path).lower(), []).append(path)
         return found
 
     @cached_property
     def _by_folder(self) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {}
-        for path in (path for paths in self._by_name.values() for path in paths):
-            found.setdefault(posixpath.dirname(path), []).append(path)
-        return found
+        paths = sorted(chain.from_iterable(self._by_name.values()), key=posixpath.dirname)
+        return {folder: list(inside) for folder, inside in groupby(paths, posixpath.dirname)}
 
 
 def _lacks_alt_text(link: Link, written: str) -> bool:

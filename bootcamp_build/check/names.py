@@ -1,4 +1,4 @@
-"""Names: those that IPython will not put into a command, and, by ruff, those that are undefined or unused."""
+"""Find variables that IPython will not expand in a shell command and, with ruff, undefined or unused names."""
 
 import ast
 import json
@@ -22,26 +22,26 @@ _RULES = {"F821": "undefined-name", "F401": "unused-name", "F841": "unused-name"
 
 @rule({"unexpanded-variable": "warning"})
 def find_unexpanded_variables(tree: Tree) -> Iterator[Diagnostic]:
-    """IPython fills in all of a line's {name} and $name, or, if any one fails, silently none."""
+    """Find `!` lines that stay as typed: IPython expands all of a line's {name} and $name, or silently none."""
     for notebook in tree.notebooks:
         lines = [shell for each in notebook.codes for shell in each.shell if shell.is_expanded and "{" in shell.text]
         known = code.names_defined(notebook.codes)
-        are_all_seen = not any(each.hides_names for each in notebook.codes)
+        are_all_names_known = not any(each.hides_names for each in notebook.codes)
         for shell in lines:
             wanted = re.findall(r"(?<![$%{])(?<!%q)\{([A-Za-z_]\w*)[^{}\s,]*\}(?!\})", shell.text)
-            failing = _first_failure(shell.text, known)
+            failing = _find_unexpandable(shell.text, known)
             quoted = "".join(re.findall("'.*?'", shell.text))
-            if ours := [name for name in wanted if name in known and failing]:
-                problem = f"{{{ours[0]}}} will not be filled in, because IPython cannot evaluate {failing} on this line"
+            if lost := [name for name in wanted if name in known and failing]:
+                problem = f"{{{lost[0]}}} will not be filled in, because IPython cannot evaluate {failing} on this line"
                 fix = "double the braces or the $ that are meant for the shell"
-            elif are_all_seen and failing.strip("{}") in wanted and failing not in quoted:
+            elif are_all_names_known and failing.strip("{}") in wanted and failing not in quoted:
                 problem, fix = f"{failing} will not be filled in, because no cell defines it", "define or correct it"
             else:
                 continue
             yield shell.cell.finding(problem, fix, "unexpanded-variable", shell.index)
 
 
-def _first_failure(text: str, known: set[str]) -> str:
+def _find_unexpandable(text: str, known: set[str]) -> str:
     try:
         parts = list(Formatter().parse(text))
     except ValueError:
@@ -70,15 +70,15 @@ def run_ruff(tree: Tree) -> Iterator[Diagnostic]:
         options = ["--isolated", "--no-cache", "--output-format=json", f"--select={','.join(_RULES)}"]
         options += [f"--config=builtins={json.dumps(sorted(code.BUILT_IN))}"]
         done = subprocess.run([ruff, "check", *options, "."], cwd=folder, capture_output=True, stdin=subprocess.DEVNULL)
-    said = set()
+    reported = set()
     for found in json.loads(done.stdout or "[]"):
         notebook = tree.notebooks[int(Path(found["filename"]).stem)]
-        if found["code"] in _RULES and (key := (notebook.page.path, found["message"])) not in said:
-            said.add(key)
-            yield from _finding(tree, notebook, _RULES[found["code"]], found["message"], found["location"]["row"])
+        if found["code"] in _RULES and (key := (notebook.page.path, found["message"])) not in reported:
+            reported.add(key)
+            yield from _locate(tree, notebook, _RULES[found["code"]], found["message"], found["location"]["row"])
 
 
-def _finding(tree: Tree, notebook: Notebook, rule_id: str, message: str, row: int) -> Iterator[Diagnostic]:
+def _locate(tree: Tree, notebook: Notebook, rule_id: str, message: str, row: int) -> Iterator[Diagnostic]:
     name = re.split(r"[`.]", message.partition("`")[2].partition("`")[0])[-1]
     if rule_id == "undefined-name" and any(each.hides_names for each in notebook.codes):
         return

@@ -1,4 +1,4 @@
-"""What ties a course to one machine or cluster, or opens it to everyone."""
+"""Find hard-coded paths, ports, hosts and Slurm options, disabled Jupyter tokens, and mismatched base images."""
 
 import posixpath
 import re
@@ -25,8 +25,8 @@ _PRIVATE_ROOTS += "|lustre|gpfs|nfs|raid|opt|app|code|notebooks"
 
 
 @dataclass(frozen=True)
-class _Pattern:
-    """Any line that matches holds one of `hints`. `in_prose` adds what readers are told to type."""
+class _LineRule:
+    """A rule that matches single lines, of those that contain one of `hints`. `in_prose` searches Markdown too."""
 
     rule: str
     hints: Sequence[str]
@@ -39,7 +39,7 @@ class _Pattern:
 
 
 _PATTERNS = (
-    _Pattern(
+    _LineRule(
         "absolute-path",
         [*(f"/{name}" for name in _PRIVATE_ROOTS.lower().replace("s?", "").split("|")), "cd ", ":\\"],
         rf"""(?:^|(?<=[\s"'=(,]))(?P<it>/(?:{_PRIVATE_ROOTS})(?:/[^\s"'),;]*|(?=["'])(?!.*(?:get|route|post)\()))"""
@@ -47,7 +47,7 @@ _PATTERNS = (
         "{} is a path on one machine, or in one container",
         "write it relative to the notebook",
     ),
-    _Pattern(
+    _LineRule(
         "fixed-port",
         ["port=", "port =", "port'", 'port"', "-port ", "_port ", "localhost:", ".0.1:", ".0.0:", "endpoint"],
         r"""(?i)(?:(?<![a-z])port["'\]]*\s*[= ]\s*["']?|(?:localhost|127\.0\.0\.1|0\.0\.0\.0|endpoint[= ]\S+):)"""
@@ -55,7 +55,7 @@ _PATTERNS = (
         "port {} is fixed, so two people on one machine collide",
         "choose a free one when it runs",
     ),
-    _Pattern(
+    _LineRule(
         "fixed-host",
         [*_SLURM_WORDS, "addr", "ssh ", "//", "host"],
         r"""(?i:master.addr)["'\]]*\s*[= ]\s*(?:["']|(?<=r )|(?<==))"""
@@ -65,7 +65,7 @@ _PATTERNS = (
         "{} names a host of one cluster",
         "find it when it runs, or put it in a runner",
     ),
-    _Pattern(
+    _LineRule(
         "fixed-partition",
         _SLURM_WORDS,
         rf"{_SLURM}(?:--partition[= ]|-p ?)(?P<it>{_NAME})",
@@ -73,7 +73,7 @@ _PATTERNS = (
         "put it in a runner, or let the user give it",
         in_prose=True,
     ),
-    _Pattern(
+    _LineRule(
         "total-gpus",
         _SLURM_WORDS,
         rf"{_SLURM}(?P<it>(?:--gpus[= ]|-G ?)(?:[a-z]\w*:)?(?:[2-9]|\d\d+))\b",
@@ -82,7 +82,7 @@ _PATTERNS = (
         in_prose=True,
         unless=re.compile(r"(--nodes[= ]|\s-N ?)1(-1)?(?![\d-])").search,
     ),
-    _Pattern(
+    _LineRule(
         "token-off",
         [".token", "_token="],
         r"""(?P<it>\b\w*(?:App|IdentityProvider)\.token\s*=\s*(?:u?\\?["']\\?["'](?![\w$])|(?<==)(?=["',`]?(?:\s+-|\s*$|["'][,\]]))))"""
@@ -100,34 +100,34 @@ _PATTERNS = (
 def find_unportable_lines(tree: Tree) -> Iterator[Diagnostic]:
     for page in tree.workspace.pages.values():
         for cell in filter(tree.is_authors, page.cells):
-            yield from _in(cell, [each for each in _PATTERNS if each.in_prose or cell.kind == "code"])
+            yield from _search(cell, [each for each in _PATTERNS if each.in_prose or cell.kind == "code"])
     for path in tree.workspace.files:
         is_recipe = recipes.is_recipe(path) or path.endswith((".yml", ".yaml"))
         is_script = languages.of_file(path) in ("python", "bash", "make") or "." not in posixpath.basename(path)
         if (is_recipe or is_script) and (source := tree.source_of(path)) and (text := tree.text(path)):
             # A container's own paths and ports are at home in its recipe.
             patterns = [each for each in _PATTERNS if not is_recipe or each.rule == "token-off"]
-            yield from _in(Cell("code", source, tuple(enumerate(text.split("\n"), 1))), patterns)
+            yield from _search(Cell("code", source, tuple(enumerate(text.split("\n"), 1))), patterns)
 
 
 @rule({"base-mismatch": "warning"})
 def find_mismatched_bases(tree: Tree) -> Iterator[Diagnostic]:
-    found = list(recipes.bases(tree))
-    dockers = [base for base in found if base.is_dockers]
-    for base in (base for base in found if not base.is_dockers):
+    found = list(recipes.find_bases(tree))
+    dockers = [base for base in found if base.is_dockerfile]
+    for base in (base for base in found if not base.is_dockerfile):
         beside = [each for each in dockers if posixpath.dirname(each.path) == posixpath.dirname(base.path)]
-        twins = beside or (dockers if len({each.path for each in dockers}) == 1 else [])
-        if twins and all(base.image != each.image for each in twins) and (source := tree.source_of(base.path)):
-            problem = f"this builds on {base.image}, but {twins[-1].path} on {twins[-1].image}"
+        peers = beside or (dockers if len({each.path for each in dockers}) == 1 else [])
+        if peers and all(base.image != each.image for each in peers) and (source := tree.source_of(base.path)):
+            problem = f"this builds on {base.image}, but {peers[-1].path} on {peers[-1].image}"
             yield Diagnostic(source, base.line, problem, "use one base for both", "base-mismatch")
 
 
-def _in(cell: Cell, patterns: list[_Pattern]) -> Iterator[Diagnostic]:
-    """One finding for each rule in a cell or a file."""
+def _search(cell: Cell, patterns: list[_LineRule]) -> Iterator[Diagnostic]:
+    """Report the first match of each rule in a cell or a file."""
     lowered = cell.text.lower()
     patterns = [each for each in patterns if any(map(lowered.__contains__, each.hints)) and not each.unless(cell.text)]
     for each in patterns:
-        for index, line in _joined_lines(cell):
+        for index, line in _logical_lines(cell):
             # Prose may name an option only to warn of it.
             is_prose = cell.kind != "code"
             if is_prose and each.rule == "token-off" and not re.search(r"(?i)jupyter[ -](lab|note|serv)", line):
@@ -138,8 +138,8 @@ def _in(cell: Cell, patterns: list[_Pattern]) -> Iterator[Diagnostic]:
                 break
 
 
-def _joined_lines(cell: Cell) -> Iterator[tuple[int, str]]:
-    """Continued lines as one, and no comments."""
+def _logical_lines(cell: Cell) -> Iterator[tuple[int, str]]:
+    """Yield each line after its index, joining continued lines and skipping comments."""
     index = 0
     for line in re.split(r"(?<!\\)\n", cell.text):
         if len(line) < _LONGEST_LINE and not (cell.kind == "code" and _COMMENT.match(line)):

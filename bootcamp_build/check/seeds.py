@@ -1,4 +1,4 @@
-"""Randomness that no seed controls, in cells and in the scripts that they run."""
+"""Find unseeded random numbers, in cells and in the scripts that they run."""
 
 import ast
 import posixpath
@@ -38,35 +38,35 @@ _MAY_MATTER = re.compile(f"{_MAY_DRAW.pattern}|import|seed|rng|determinism|labki
 def find_unseeded_draws(tree: Tree) -> Iterator[Diagnostic]:
     for notebook in tree.notebooks:
         if any(_MAY_DRAW.search(each.python) for each in notebook.codes):
-            telling = [each for each in notebook.codes if _MAY_MATTER.search(each.python)]
-            nodes = [node for each in telling for node in each.nodes]
+            relevant = [each for each in notebook.codes if _MAY_MATTER.search(each.python)]
+            nodes = [node for each in relevant for node in each.nodes]
             folder = posixpath.dirname(notebook.page.path)
             ran = list(notebook.scripts.values()) if any(each.hides_names for each in notebook.codes) else []
-            for call, problem, fix in _draws(tree, nodes, folder, ran):
-                cell = next(each.cell for each in telling if call in each.nodes)
+            for call, problem, fix in _find_unseeded_calls(tree, nodes, folder, ran):
+                cell = next(each.cell for each in relevant if call in each.nodes)
                 yield cell.finding(problem, fix, "unseeded", call.lineno - 1)
-        yield from _in_scripts(tree, notebook)
+        yield from _check_scripts(tree, notebook)
 
 
-def _in_scripts(tree: Tree, notebook: Notebook) -> Iterator[Diagnostic]:
-    """A script is a process of its own, which the notebook's seed does not reach, unless %run runs it."""
+def _check_scripts(tree: Tree, notebook: Notebook) -> Iterator[Diagnostic]:
+    """Check the scripts that a notebook runs. Its seed does not reach them, unless it runs them with %run."""
     in_kernel = " ".join(shell.text for each in notebook.codes for shell in each.shell if shell.is_magic)
     for path, text in notebook.scripts.items():
         if not _MAY_DRAW.search(text):
             continue
         around = [each.python for each in notebook.codes] if posixpath.basename(path) in in_kernel else []
         writer = next((each.cell for each in notebook.codes if each.writes and each.body == text), None)
-        for call, problem, fix in _draws(tree, code.nodes_of(text), posixpath.dirname(path), around):
+        for call, problem, fix in _find_unseeded_calls(tree, code.nodes_of(text), posixpath.dirname(path), around):
             if writer:
                 yield writer.finding(problem, fix, "unseeded", call.lineno)
             else:
                 yield Diagnostic(tree.source_of(path) or path, call.lineno, problem, fix, "unseeded")
 
 
-def _draws(
+def _find_unseeded_calls(
     tree: Tree, nodes: Sequence[ast.AST], folder: str, also: Sequence[str]
 ) -> Iterator[tuple[ast.Call, str, str]]:
-    calls = list(code.calls(nodes))
+    calls = list(code.find_calls(nodes))
     for name, call in calls:
         if not call.args and not call.keywords and re.fullmatch(_GENERATOR, name):
             yield call, f"{name}() has no seed, and no other seed reaches it", "give it one"
@@ -77,7 +77,7 @@ def _draws(
     modules += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)]
     helpers = [tree.text(posixpath.join(folder, f"{name.replace('.', '/')}.py")) for name in modules]
     texts = [text for text in (*helpers, *also) if text and "seed" in text]
-    others = code.calls([node for text in texts for node in code.nodes_of(text)])
+    others = code.find_calls([node for text in texts for node in code.nodes_of(text)])
     with_a_value = {name for name, call in (*calls, *others) if call.args or call.keywords or "seed" not in name[-5:]}
     for library, (draws, seeds, advice) in _LIBRARIES.items():
         if not any(re.fullmatch(f"{seeds}|{_SEEDS_ALL}", name) for name in with_a_value):

@@ -1,4 +1,4 @@
-"""Files that are named but not linked, notebooks that nothing leads to, and missing footers."""
+"""Find files that are named but not linked, orphan notebooks, and missing footers."""
 
 import posixpath
 import re
@@ -29,7 +29,7 @@ def find_unlinked_files(tree: Tree) -> Iterator[Diagnostic]:
                 continue
             # Code counts only if it is just the name: `python train.py` is a command.
             spans = [(span[0], code) for span, code in markdown.unlinked_code_spans(cell.text)]
-            bare = markdown.replace(markdown.prose_only(cell.text), _blanked_links(cell.text))
+            bare = markdown.replace(markdown.prose_only(cell.text), _mask_links(cell.text))
             for start, name in sorted([*spans, *((each.start(), each[0]) for each in _FILE_NAME.finditer(bare))]):
                 path = posixpath.normpath(posixpath.join(posixpath.dirname(page.path), name))
                 path = path if path in tree.workspace.files else unique.get(name, "")
@@ -55,22 +55,22 @@ def find_orphans(tree: Tree) -> Iterator[Diagnostic]:
 @rule({"no-footer": "warning"}, scope="folder")
 def find_missing_footers(tree: Tree) -> Iterator[Diagnostic]:
     pages = [notebook.page for notebook in tree.notebooks]
-    endings = Counter(_ending(page) for page in pages)
-    for page in pages:
-        is_repeated = endings[_ending(page)] > max(1, len(pages) // 2)
-        if not _ending(page) or not (is_repeated or re.search(r"licen[cs]|copyright|©|&copy;", _ending(page), re.I)):
+    footers = [_find_footer(page) for page in pages]
+    repeated = {footer for footer, count in Counter(footers).items() if footer and count > max(1, len(pages) // 2)}
+    for page, footer in zip(pages, footers, strict=True):
+        if footer not in repeated and not re.search(r"licen[cs]|copyright|©|&copy;", footer, re.I):
             last = page.cells[-1] if page.cells else Cell("markdown", page.path, ())
             yield last.finding("the notebook has no footer", "end it with its licence and copyright", "no-footer")
 
 
-def _ending(page: Page) -> str:
-    """The Markdown after the last code cell, two cells of it at most."""
+def _find_footer(page: Page) -> str:
+    """Return the page's closing Markdown cell, or the one before it if that holds the licence."""
     filled = [cell for cell in page.cells if cell.text.strip()][-2:]
     prose = [cell.text.strip() for cell in filled if cell.kind == "markdown" and filled[-1].kind == "markdown"]
     return next((text for text in prose if re.search(r"licen[cs]|copyright|©", text, re.I)), "".join(prose[-1:]))
 
 
-def _blanked_links(text: str) -> list[tuple[markdown.Span, str]]:
+def _mask_links(text: str) -> list[tuple[markdown.Span, str]]:
     spans = [link.whole for link in markdown.links(text)]
     spans += [each.span() for each in re.finditer(r"<a\s.*?</a>|<[^<>]*>|^#{1,6} .*", text, re.I | re.M)]
     return [(span, "\0" * (span[1] - span[0])) for span in spans]

@@ -1,4 +1,4 @@
-"""Links to other sites, which are tried only on request."""
+"""Find dead links to other sites."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -24,15 +24,15 @@ def find_dead_urls(tree: Tree) -> Iterator[Diagnostic]:
     ]
     urls = list(dict.fromkeys(url for _, _, url in found))
     with ThreadPoolExecutor(8) as pool:
-        answers = dict(zip(urls, pool.map(_try, urls), strict=True))
+        answers = dict(zip(urls, pool.map(_request, urls), strict=True))
     for cell, link, url in found:
         if answer := answers[url]:
             finding = cell.finding(f"{url} {answer[0]}", "", answer[1], cell.index_at(link.span[0]))
             yield replace(finding, target=link.target)
 
 
-def _try(url: str) -> tuple[str, str] | None:
-    """Only "gone" is sure: many sites refuse robots, or are down for a minute."""
+def _request(url: str) -> tuple[str, str] | None:
+    """Request a URL, and return the problem and its rule. Only 404 and 410 are certain: sites often refuse robots."""
     from http.client import HTTPException
     from urllib.error import HTTPError
     from urllib.request import Request, urlopen

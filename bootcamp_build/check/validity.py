@@ -1,4 +1,4 @@
-"""Notebooks that cannot be read, or that do not follow nbformat's schema."""
+"""Find notebooks that cannot be read, or that do not follow nbformat's schema."""
 
 import textwrap
 from collections.abc import Iterator, Mapping

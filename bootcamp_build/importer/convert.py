@@ -1,4 +1,4 @@
-"""The files of the new book. The repository keeps its shape inside one lab, so that every relative path still holds."""
+"""Convert a repository into a book of one lab that keeps its layout, so that every relative path still holds."""
 
 import io
 import os
@@ -29,8 +29,8 @@ _IS_MYST = re.compile(r"^\s*(```|~~~|:::)+\s*\{|\}`|^\([\w.:-]+\)=", re.M)
 
 
 @dataclass
-class Imported:
-    """`files` are new, and `copies` come from the source as they are. `review` is for a person."""
+class ImportResult:
+    """The new book: `files` to write, `copies` to take from the source, and notes for a person to `review`."""
 
     files: dict[str, bytes] = field(default_factory=dict)
     copies: dict[str, Path] = field(default_factory=dict)
@@ -42,30 +42,30 @@ class Imported:
             self.review.append(f"{what}: {choices(paths, 6)}")
 
 
-def convert(tree: Tree) -> Imported:
-    result, top = Imported(), slug(tree.root.name)
+def convert(tree: Tree) -> ImportResult:
+    result, top = ImportResult(), slug(tree.root.name)
     linked, unlinked = outline.reading_order(tree)
-    foreign = [path for path in (*linked, *unlinked) if _language(tree.json[path]) != "python"]
-    order = [path for path in (*linked, *unlinked) if path not in foreign and not _is_unfit(tree, path)]
+    not_python = [path for path in (*linked, *unlinked) if _detect_language(tree.json[path]) != "python"]
+    order = [path for path in (*linked, *unlinked) if path not in not_python and not _is_unshippable(tree, path)]
     result.review += [f"Not a lesson, because it cannot be read: {fault}" for fault in tree.unreadable.values()]
     if not order:
         raise UsageError(f"{tree.root} holds no Python notebook that can be read", *tree.unreadable.values())
 
     cells = {path: list(tree.workspace.pages[path].cells) for path in order}
-    text, otherwise = footer.lift(cells)
+    text, without_footer = footer.extract(cells)
     absent = {path for page in tree.workspace.pages.values() for path in outline.linked_from(page)}
     absent = {path for path in absent if not tree.workspace.has(path) and not path.startswith(("/", ".."))}
     proposed = []
     for notebook in (each for each in tree.notebooks if each.page.path in cells):
-        path, made = notebook.page.path, filter(outputs.matching(notebook.known_outputs).fullmatch, sorted(absent))
-        front = {"needs": proposals.needs(notebook), "outputs": [f"{top}/{each}" for each in made]}
+        path, made = notebook.page.path, filter(outputs.compile_globs(notebook.known_outputs).fullmatch, sorted(absent))
+        front = {"needs": proposals.guess_needs(notebook), "outputs": [f"{top}/{each}" for each in made]}
         front = {key: value for key, value in front.items() if value}
         if front:
             proposed.append(path)
-        result.files[f"labs/{LAB}/{top}/{path}"] = _notebook(cells[path], front)
+        result.files[f"labs/{LAB}/{top}/{path}"] = _dump_notebook(cells[path], front)
 
-    verbatim = [path for path in order if any(map(_would_change, tree.workspace.pages[path].cells))]
-    left_out = [path for path in tree.paths if path not in cells and _is_unfit(tree, path)]
+    verbatim = [path for path in order if any(map(_needs_verbatim, tree.workspace.pages[path].cells))]
+    left_out = [path for path in tree.paths if path not in cells and _is_unshippable(tree, path)]
     for path in (path for path in tree.paths if path not in cells and path not in left_out):
         result.copies[f"labs/{LAB}/{top}/{path}"] = tree.paths[path]
         marked = re.search(_SOLUTION, as_text(tree.paths[path].read_bytes()) or "", re.I)
@@ -77,10 +77,10 @@ def convert(tree: Tree) -> Imported:
 
     start = outline.start_page(tree)
     title = (lessons.title_of(start.cells) if start else "") or tree.root.name or "Course"
-    base = next((each.image for each in recipes.bases(tree) if each.is_dockers), None)
+    base = next((each.image for each in recipes.find_bases(tree) if each.is_dockerfile), None)
     lab = {"title": title, "lessons": [f"{top}/{path}" for path in order], "verbatim": [f"{top}/{p}" for p in verbatim]}
-    result.files[f"labs/{LAB}/lab.yml"] = _yaml(lab)
-    result.files["book.yml"] = _yaml({"title": title, "environments": {"main": {"base": base}} if base else None})
+    result.files[f"labs/{LAB}/lab.yml"] = _dump_yaml(lab)
+    result.files["book.yml"] = _dump_yaml({"title": title, "environments": {"main": {"base": base}} if base else None})
     result.files[".gitignore"] = Templates({}).render("new/gitignore").encode()
     if text:
         page = f'<hr>\n\n@{{% include "navigation.md" %}}\n\n{text}\n'
@@ -92,9 +92,9 @@ def convert(tree: Tree) -> Imported:
         "The start page does not lead to these, so they come last",
     )
     result.note(proposed, "Check the needs and outputs that were guessed, under metadata.bootcamp")
-    result.note(otherwise, "These ended otherwise, and now get templates/footer.md.j2 as well")
+    result.note(without_footer, "These ended otherwise, and now get templates/footer.md.j2 as well")
     result.note(verbatim, "Listed as verbatim in lab.yml, so no template is expanded and no solution stripped in")
-    result.note(foreign, "Shipped, but not run, since they are not Python")
+    result.note(not_python, "Shipped, but not run, since they are not Python")
     result.note(
         left_out, f"Left out, as over {MAX_FILE_BYTES // 10**6} MB, a link to a folder or to elsewhere, or oddly named"
     )
@@ -102,7 +102,7 @@ def convert(tree: Tree) -> Imported:
     return result
 
 
-def _language(notebook: Mapping[str, Any]) -> str:
+def _detect_language(notebook: Mapping[str, Any]) -> str:
     metadata = notebook.get("metadata")
     for section, key in (("kernelspec", "language"), ("language_info", "name")):
         if isinstance(metadata, dict) and isinstance(found := metadata.get(section), dict) and found.get(key):
@@ -110,28 +110,28 @@ def _language(notebook: Mapping[str, Any]) -> str:
     return "python"
 
 
-def _is_unfit(tree: Tree, name: str) -> bool:
+def _is_unshippable(tree: Tree, name: str) -> bool:
     path = tree.paths[name]
     is_inside = Path(os.path.realpath(path)).is_relative_to(tree.root.resolve())
     is_readable = is_inside and path.is_file() and os.access(path, os.R_OK) and path.stat().st_size <= MAX_FILE_BYTES
     return not is_readable or bool(re.search("[\0-\x1f\ud800-\udfff]", name))
 
 
-def _would_change(cell: Cell) -> bool:
+def _needs_verbatim(cell: Cell) -> bool:
     has_our_tag = any(tag == "solution" or tag.startswith("tier-") or re.search(r"[,\[\]]", tag) for tag in cell.tags)
     has_odd_key = any(key != "tags" and key.lower() in ("tag", "tags") for key in cell.metadata)
     is_myst = cell.kind == "markdown" and _IS_MYST.search(cell.text)
     return has_our_tag or has_odd_key or bool(is_myst or _HAS_MEANING.search(cell.text))
 
 
-def _notebook(cells: Sequence[Cell], front: Mapping[str, Any]) -> bytes:
+def _dump_notebook(cells: Sequence[Cell], front: Mapping[str, Any]) -> bytes:
     notebook = notebook_of(lessons.with_ids(cells))
     if front:
         notebook["metadata"]["bootcamp"] = front
     return to_json(notebook)
 
 
-def _yaml(data: Mapping[str, Any]) -> bytes:
+def _dump_yaml(data: Mapping[str, Any]) -> bytes:
     writer, text = YAML(), io.BytesIO()
     writer.width = 4096
     writer.dump({key: value for key, value in data.items() if value}, text)

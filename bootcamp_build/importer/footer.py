@@ -8,36 +8,36 @@ from bootcamp_build.book.model import Cell
 from bootcamp_build.util import markdown
 
 Cells = list[Cell]
-_MOST_PARTS = 3
+_MAX_PARTS = 3
 
 
-def lift(notebooks: Mapping[str, Cells]) -> tuple[str, list[str]]:
-    """The footer, and the notebooks that ended otherwise. The others' cells are changed in place."""
+def extract(notebooks: Mapping[str, Cells]) -> tuple[str, list[str]]:
+    """Remove the common footer from the cells, in place. Return it, and the notebooks that lack it."""
     parts: list[str] = []
-    having = dict(notebooks)
-    while len(parts) < _MOST_PARTS:
-        endings = {path: _endings(cells) for path, cells in having.items()}
+    matching = dict(notebooks)
+    while len(parts) < _MAX_PARTS:
+        endings = {path: _find_candidates(cells) for path, cells in matching.items()}
         counts = Counter(key for found in endings.values() for key in found)
         key, count = max(counts.items(), key=lambda item: (item[1], len(item[0])), default=("", 0))
         # A further part must be in all that had the last, or some would gain text that they never had.
         is_legal = re.search(r"licen[cs]|copyright|©", key, re.I)
-        if count < max(2, len(having) if parts else len(notebooks) / 3 if is_legal else len(notebooks) * 0.75):
+        if count < max(2, len(matching) if parts else len(notebooks) / 3 if is_legal else len(notebooks) * 0.75):
             break
-        having = {path: cells for path, cells in having.items() if key in endings[path]}
-        parts.insert(0, endings[next(iter(having))][key].strip())
-        for path, cells in having.items():
+        matching = {path: cells for path, cells in matching.items() if key in endings[path]}
+        parts.insert(0, endings[next(iter(matching))][key].strip())
+        for path, cells in matching.items():
             index = _last_filled(cells)
             rest = cells[index].text.removesuffix(endings[path][key]).rstrip()
             cells[index : index + 1] = [cells[index].with_text(rest)] if rest else []
-    return "\n\n".join(parts), [path for path in notebooks if parts and path not in having]
+    return "\n\n".join(parts), [path for path in notebooks if parts and path not in matching]
 
 
 def _last_filled(cells: Cells) -> int:
     return max((index for index, cell in enumerate(cells) if cell.text.strip()), default=0)
 
 
-def _endings(cells: Cells) -> dict[str, str]:
-    """The last cell, and each of its tails that starts at a heading or a rule, by their words."""
+def _find_candidates(cells: Cells) -> dict[str, str]:
+    """Return the last cell and each tail of it from a heading or a rule on, keyed by their words."""
     if (index := _last_filled(cells)) == 0 or cells[index].kind != "markdown" or cells[index].attachments:
         return {}
     text = cells[index].text
@@ -47,5 +47,5 @@ def _endings(cells: Cells) -> dict[str, str]:
 
 
 def _can_move(text: str) -> bool:
-    """A relative link means something else in another folder, and the rest would be read as a template."""
+    """Reject text with a relative link, which breaks in another folder, or with template or MyST syntax."""
     return not any(link.is_local for link in markdown.links(text)) and not re.search(r"@\{|```|~~~|:::|\}`", text)

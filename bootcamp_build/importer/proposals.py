@@ -13,7 +13,7 @@ _USES_A_GPU = re.compile(
 )
 
 
-def needs(notebook: Notebook) -> dict[str, Any]:
+def guess_needs(notebook: Notebook) -> dict[str, Any]:
     commands = [command.words for command in notebook.commands]
     # A later word too, since a launcher or a profiler may stand in front.
     used = {posixpath.basename(word) for words in commands if words[0] not in ("echo", "which") for word in words}
@@ -21,7 +21,7 @@ def needs(notebook: Notebook) -> dict[str, Any]:
     python = "\n".join([*(each.python for each in notebook.codes), *notebook.scripts.values()])
     has_gpu = bool(set(tools) & set(_GPU_TOOLS) or (_USES_A_GPU.search(python) and "is_available" not in python))
     text = "\n".join(map(" ".join, commands))
-    gpus = max([has_gpu, *(map(int, re.findall(r"--nproc[-_]per[-_]node[= ](\d+)", text) if has_gpu else ()))])
+    gpus = max([1, *map(int, re.findall(r"--nproc[-_]per[-_]node[= ](\d+)", text))]) if has_gpu else 0
     nodes = max([1, *map(int, re.findall(r"--nnodes[= ](\d+)", text))])
-    found = {"nodes": nodes if nodes > 1 else 0, "gpus": int(gpus), "tools": tools}
+    found = {"nodes": nodes if nodes > 1 else 0, "gpus": gpus, "tools": tools}
     return {key: value for key, value in found.items() if value}

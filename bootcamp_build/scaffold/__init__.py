@@ -1,1 +1,1 @@
-"""The first files of a book, a lab or a lesson."""
+"""Generate the first files of a book, a lab or a lesson."""

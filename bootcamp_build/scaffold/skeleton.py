@@ -1,4 +1,4 @@
-"""Small starts that build at once, from the templates in templates/new/."""
+"""Render starter files, which build as they are, from templates/new/."""
 
 import re
 from pathlib import Path
@@ -23,7 +23,7 @@ def book_files(name: str) -> Files:
 
 
 def course_files() -> Files:
-    """This project's own course, to adapt."""
+    """Return the files of the bundled course, for an author to adapt."""
     sources = SourceReader(packaged_root(), [])
     files = {sources.name(path): sources.read_bytes(path) for path in sources.walk(sources.root / "labs")}
     # `ci.package` is where this repository finds the tool, and a copy is not the tool.
@@ -32,13 +32,13 @@ def course_files() -> Files:
 
 
 def lab_files(templates: Templates, id: str) -> Files:
-    config = templates.render("new/lab.yml", title=_title(_checked(id))).encode()
+    config = templates.render("new/lab.yml", title=_title(_validate_name(id))).encode()
     return {f"labs/{id}/lab.yml": config, **lesson_files(templates, id, "01_first_steps")}
 
 
 def lesson_files(templates: Templates, lab: str, name: str) -> Files:
     # Its own script and output, so that it touches no other lesson's.
-    stem = re.sub(r"\W+", "_", _checked(name), flags=re.ASCII)
+    stem = re.sub(r"\W+", "_", _validate_name(name), flags=re.ASCII)
     context = {"title": _title(name), "script": f"src/rolls_{stem}.py", "output": f"rolls_{stem}.txt"}
     return {
         f"labs/{lab}/{name}.md": templates.render("new/lesson.md", **context).encode(),
@@ -46,7 +46,7 @@ def lesson_files(templates: Templates, lab: str, name: str) -> Files:
     }
 
 
-def _checked(name: str) -> str:
+def _validate_name(name: str) -> str:
     if not re.fullmatch(r"\w[\w .-]*", name) or name.lower() in ("readme", *RESERVED_LABS):
         raise UsageError(f"'{name}' cannot be the name; use letters, digits, '_' and '-', as in 02_profiling")
     return name
