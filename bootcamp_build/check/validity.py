@@ -1,15 +1,13 @@
 """Find notebooks that cannot be read, or that do not follow nbformat's schema."""
 
-import textwrap
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 from bootcamp_build.analysis.tree import Tree
+from bootcamp_build.book.model import Cell
 from bootcamp_build.check.rules import rule
 from bootcamp_build.diagnostics import Diagnostic
-
-_FIX = "open and save it in JupyterLab"
 
 
 @rule({"unreadable-notebook": "error", "invalid-notebook": "warning"}, scope="folder")
@@ -18,11 +16,8 @@ def find_invalid_notebooks(tree: Tree) -> Iterator[Diagnostic]:
     for path, notebook in tree.json.items():
         if fault := _validate(notebook):
             index, problem = fault
-            if index is None:
-                yield Diagnostic(path, 1, f"invalid nbformat: {problem}", _FIX, "invalid-notebook")
-            else:
-                cell = tree.workspace.pages[path].cells[index]
-                yield cell.finding(f"invalid nbformat: {problem}", _FIX, "invalid-notebook")
+            place = Cell("raw", path, ()) if index is None else tree.workspace.pages[path].cells[index]
+            yield place.finding(f"invalid nbformat: {problem}", "open and save it in JupyterLab", "invalid-notebook")
 
 
 def _validate(notebook: Mapping[str, Any]) -> tuple[int | None, str] | None:
@@ -38,6 +33,6 @@ def _validate(notebook: Mapping[str, Any]) -> tuple[int | None, str] | None:
     if error := next(nbformat.validator.iter_validate(notebook, version=4, version_minor=minor), None):
         path = list(error.relative_path)
         where = f"in format 4.{minor}, {'.'.join(map(str, path)) or 'the notebook'}"
-        return path[1] if path[:1] == ["cells"] else None, f"{where}: {textwrap.shorten(error.message, 200)}"
+        return path[1] if path[:1] == ["cells"] else None, f"{where}: {error.message:.200}"
     ids = [cell.get("id") for cell in notebook["cells"]]
     return next(((n, f"two cells have the id '{id}'") for n, id in enumerate(ids) if id and id in ids[:n]), None)
