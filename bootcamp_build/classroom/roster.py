@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bootcamp_build.classroom.spreadsheet import Row, read_rows
-from bootcamp_build.diagnostics import Diagnostic, SourceError
+from bootcamp_build.classroom.spreadsheet import Row, clean_cell, read_rows
+from bootcamp_build.diagnostics import Diagnostic, SourceError, choices
 
 MAX_NAME_LENGTH = 200
 
@@ -23,81 +23,136 @@ _HEADINGS = {
     "login": rf"(user|login|account)(name|id)?|({_WHO}|net)id|{_WHO}number|matrikelnummer",
     "status": rf"({_WHO}|registration|order)?status|rsvp",
 }
+_NAME_PARTS = {"given", "name", "family"}
 _EMAIL = re.compile(r"[^\s@<>,;:\"]+@[^\s@<>,;:\"]+\.\w+")
 _NO_VALUE = re.compile(r"(?i)\W*(n/?a|none|null|unknown|tbd|anonymous|0)?\W*")
-_NO_PERSON = re.compile(r"(?i)(grand )?(total|sum|count|points possible)\b[\W\d]*")
+_NO_PERSON = re.compile(r"(?i)(grand )?(total|sum|count|points possible)\b[\W\d]*|```\w*")
 _NOT_COMING = re.compile(r"(?i)cancell?ed|declined|withdrawn|refunded|rejected|not attending")
 _ROWS_BEFORE_THE_HEADER = 20
 
 
 @dataclass(frozen=True)
 class Person:
-    """`contact` is an email address or a login, which tells namesakes apart. It may be empty."""
+    """An attendee. `contact` is an email address or a login, which tells namesakes apart; it may be empty."""
 
     name: str
     contact: str = ""
 
 
-def read_roster(path: Path, warn: Callable[[Diagnostic], None]) -> list[Person]:
-    def say(line: int, problem: str, fix: str) -> None:
+def read_roster(
+    path: Path,
+    warn: Callable[[Diagnostic], None],
+    *,
+    encoding: str | None = None,
+    name_column: str | None = None,
+    contact_column: str | None = None,
+) -> list[Person]:
+    """Read the people in a CSV file. A column is a heading or a number from 1; what is not given is guessed."""
+
+    def warn_at(line: int, problem: str, fix: str) -> None:
         warn(Diagnostic(str(path), line, problem, fix, severity="warning"))
 
-    rows, separator, encoding = read_rows(path)
-    if encoding:
-        say(0, f"the roster is not Unicode, and was read as {encoding}", "if names look wrong, save it as CSV UTF-8")
+    rows, separator, used = read_rows(path, encoding)
+    if encoding is None and not used.startswith(("ascii", "utf")):
+        warn_at(0, f"the roster is not Unicode, and was read as {used}", "if names look wrong, give --encoding")
+    flags = {"name": name_column, "contact": contact_column}
+    start, columns = _layout(path, rows, {key: clean_cell(value) for key, value in flags.items() if value is not None})
+    if columns and not columns.keys() & {*_NAME_PARTS, "contact"}:
+        warn_at(
+            rows[start - 1][0], "no heading is recognised as that of the names", "if they have one, give --name-column"
+        )
     people: dict[object, Person] = {}
-    for line, person, status in _listed(rows, separator):
+    for line, person, status in _parse_rows(rows[start:], columns, separator):
         if len(person.name + person.contact) > MAX_NAME_LENGTH:
             problem = f"this name and address are over the limit of {MAX_NAME_LENGTH} characters"
-            raise SourceError(Diagnostic(str(path), line, problem, "shorten them, or head the column 'name'"))
+            raise SourceError(Diagnostic(str(path), line, problem, "shorten them, or give --name-column"))
         key = (person.name.casefold(), person.contact.casefold()) if person.contact else line
         if _NOT_COMING.fullmatch(status):
-            say(line, f"{person.name} gets no seat, for the status is '{status}'", "change it if they are coming")
+            warn_at(line, f"{person.name} gets no seat, for the status is '{status}'", "change it if they are coming")
         elif not person.name or (not person.contact and _NO_PERSON.fullmatch(person.name)):
-            say(line, "this row names nobody, and gets no seat", "add a name if it should")
+            warn_at(line, "this row names nobody, and gets no seat", "add a name if it should, or give --name-column")
         elif key in people:
-            say(line, f"{person.name} is listed twice, and gets one seat", "give a namesake an address of their own")
+            warn_at(
+                line, f"{person.name} is listed twice, and gets one seat", "give a namesake an address of their own"
+            )
         else:
             people[key] = person
     if not people:
-        raise SourceError(Diagnostic(str(path), 0, "the roster names nobody", "write one name on each line"))
+        fix = "write one name on each line, or give --name-column"
+        raise SourceError(Diagnostic(str(path), 0, "the roster names nobody", fix))
     return list(people.values())
 
 
-def _listed(rows: Sequence[Row], separator: str) -> Iterator[tuple[int, Person, str]]:
-    """Each with their line, and the status of their registration."""
-    start, columns = _header(rows)
-    if columns:
-        # Forms also keep the address of the buyer or the supervisor, which several people share.
-        def rank(at: int) -> tuple[int, bool, bool]:
-            addresses = {found[0] for _, cells in rows[start:] if (found := _EMAIL.search("".join(cells[at : at + 1])))}
-            heading = rows[start - 1][1][at]
-            return len(addresses), bool(re.match(f"(?i){_WHO}", heading)), at == columns.get("email")
+def _layout(path: Path, rows: Sequence[Row], flags: Mapping[str, str]) -> tuple[int, dict[str, int]]:
+    """Return the index of the first person's row, and each field's column: as `flags` give it, or else guessed."""
+    if not rows:
+        return 0, {}
+    start, columns = _guess_header(rows)
+    headings = {value.casefold() for value in flags.values() if not value.isdecimal()}
+    matches = [len(headings & {cell.casefold() for cell in cells if cell}) for _, cells in rows]
+    if any(matches):
+        # A title may repeat a heading, but it stands alone in its row.
+        start = 1 + max(range(len(rows)), key=lambda at: (matches[at], sum(map(bool, rows[at][1])) > 1))
+        columns = _known_columns(rows[start - 1][1])
+    # With no header found, the first of the widest rows is the likeliest.
+    is_headed = columns or any(matches)
+    line, header = rows[start - 1] if is_headed else max(rows, key=lambda row: sum(map(bool, row[1])))
+    numbers = {str(at + 1): at for at in range(max(len(cells) for _, cells in rows))}
+    known = {cell.casefold(): at for at, cell in reversed(list(enumerate(header))) if cell} | numbers
+    for field, value in flags.items():
+        if value.casefold() not in known:
+            fix = f"give a number from 1 to {len(numbers)}, or one of: {choices(filter(None, header), 40)}"
+            raise SourceError(Diagnostic(str(path), line, f"--{field}-column: there is no column '{value}'", fix))
+    chosen = {field: known[value.casefold()] for field, value in flags.items()}
+    # Under a lone heading, a row is all one person, as in: Lovelace, Ada
+    if any(matches) and len(flags) == sum(map(bool, header)) == 1:
+        return start, {}
+    replaced = _NAME_PARTS if "name" in chosen else ()
+    columns = {field: at for field, at in columns.items() if field not in replaced and at not in chosen.values()}
+    if "contact" in chosen:
+        columns["email"] = columns["login"] = chosen["contact"]
+    elif columns or chosen:
+        columns["email"] = _email_column(header, rows[start:])
+    return start, columns | chosen
 
-        headed = [at for at, cell in enumerate(rows[start - 1][1]) if "email" in _columns([cell])]
-        columns["email"] = max(headed or range(len(rows[start - 1][1])), key=rank)
-    for line, cells in rows[start:]:
+
+def _email_column(header: Sequence[str], rows: Sequence[Row]) -> int:
+    # Forms also keep the address of the buyer or the supervisor, which several people share.
+    def rank(at: int) -> tuple[int, bool]:
+        addresses = {found[0] for _, cells in rows if (found := _EMAIL.search("".join(cells[at : at + 1])))}
+        return len(addresses), bool(re.match(f"(?i){_WHO}", header[at]))
+
+    headed = [at for at, cell in enumerate(header) if "email" in _known_columns([cell])]
+    return max(headed or range(len(header)), key=rank)
+
+
+def _parse_rows(rows: Sequence[Row], columns: Mapping[str, int], separator: str) -> Iterator[tuple[int, Person, str]]:
+    """Yield each person, with their line number and the status of their registration."""
+    for line, cells in rows:
         if columns:
-            values = {meaning: cells[at] for meaning, at in columns.items() if at < len(cells)}
-            yield line, _under_header(values), values.get("status", "")
+            values = {field: cells[at] for field, at in columns.items() if at < len(cells)}
+            if "contact" in columns and not columns.keys() & _NAME_PARTS:
+                others = [cell for at, cell in enumerate(cells) if at not in columns.values()]
+                values["name"] = _person_from_cells(others, " ").name
+            yield line, _person_from_fields(values), values.get("status", "")
         elif len(re.findall(f"<{_EMAIL.pattern}>", text := ", ".join(filter(None, cells)))) > 1:
             # A mail's recipients, pasted.
             for name, address in re.findall(rf"([^<>]*)<({_EMAIL.pattern})>", text):
                 yield line, Person(name.strip(' ,;"') or address, address), ""
         else:
-            yield line, _bare(cells, separator), ""
+            yield line, _person_from_cells(cells, separator), ""
 
 
-def _header(rows: Sequence[Row]) -> tuple[int, dict[str, int]]:
-    """The first row of people, and the columns by their meanings."""
+def _guess_header(rows: Sequence[Row]) -> tuple[int, dict[str, int]]:
+    """Find the header. Return the index of the row after it, and the column of each field."""
     found = []
     for index, (_, cells) in enumerate(rows[:_ROWS_BEFORE_THE_HEADER]):
-        columns = _columns(cells)
+        columns = _known_columns(cells)
         # Further down, one word that could be a heading is more likely someone's name.
         is_sure = not index or len(columns) > 1 or any(re.search("(?i)name|mail", cells[at]) for at in columns.values())
         found.append((index + 1, columns if is_sure else {}))
     # A title such as "Participants" looks like a header too, but the real one is wider, or comes right after it.
-    start, columns = max(found, key=lambda each: len(each[1]), default=(0, {}))
+    start, columns = max(found, key=lambda each: len(each[1]))
     while columns and start < len(found) and len(found[start][1]) == len(columns):
         start, columns = found[start]
     has_address = [any(map(_EMAIL.search, cells)) for _, cells in rows]
@@ -107,23 +162,23 @@ def _header(rows: Sequence[Row]) -> tuple[int, dict[str, int]]:
     if 2 * sum(has_address) < len(rows):
         return 0, {}
     # With no header, what stands above the first address is a title.
-    return has_address.index(True) if rows else 0, {}
+    return has_address.index(True), {}
 
 
-def _columns(cells: Sequence[str]) -> dict[str, int]:
+def _known_columns(cells: Sequence[str]) -> dict[str, int]:
     columns: dict[str, int] = {}
     for index, cell in enumerate(cells):
         letters = re.sub(r"\(.*?\)|[\W_]", "", unicodedata.normalize("NFKD", cell).casefold())
-        for meaning, pattern in _HEADINGS.items():
+        for field, pattern in _HEADINGS.items():
             if len(cell) < 60 and "@" not in cell and re.fullmatch(unicodedata.normalize("NFKD", pattern), letters):
                 # "Name" says more than "Student", which may head a column of yes and no.
-                if meaning not in columns or (meaning == "name" and letters in ("name", "fullname")):
-                    columns[meaning] = index
+                if field not in columns or (field == "name" and letters in ("name", "fullname")):
+                    columns[field] = index
                 break
     return columns
 
 
-def _under_header(values: Mapping[str, str]) -> Person:
+def _person_from_fields(values: Mapping[str, str]) -> Person:
     given, name, family, email, login = (values.get(key, "") for key in ("given", "name", "family", "email", "login"))
     # Beside only one of the parts, "Name" is the other part, as in Name and Vorname.
     is_whole = name and ((given and family) or (given in name and family in name))
@@ -131,7 +186,7 @@ def _under_header(values: Mapping[str, str]) -> Person:
     return Person(" ".join(filter(None, [name] if is_whole else [given, name, family])) or contact, contact)
 
 
-def _bare(cells: Sequence[str], separator: str) -> Person:
+def _person_from_cells(cells: Sequence[str], separator: str) -> Person:
     address = next((found[0] for cell in cells if (found := _EMAIL.search(cell))), "")
     words = [re.sub(rf"\s*<?{re.escape(address)}>?", "", cell) if address else cell for cell in cells]
     name = (", " if separator == "," and not address else " ").join(

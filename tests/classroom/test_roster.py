@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 
 import pytest
 from hypothesis import given, settings
@@ -17,8 +18,10 @@ SAME_PEOPLE = {
     "Excel's Unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
     "UTF-16 with no mark": CLEAN.encode("utf-16-le"),
     "Excel in Germany": CLEAN.replace(",", ";").encode("cp1252"),
-    "Excel on an old Mac": CLEAN.replace("\n", "\r").encode("mac_roman"),
+    "old Mac line ends": CLEAN.replace("\n", "\r").encode(),
     "MS-DOS": CLEAN.encode("cp850"),
+    "copied from a chat": f"```csv\n{CLEAN}```".encode(),
+    "copied from a terminal": CLEAN.replace("Zoë", "\x1b[32mZoë\x1b[0m").encode(),
     "bars": CLEAN.replace(",", " | ").encode(),
     "a stated separator": ("sep=:\n" + CLEAN.replace(",", ":")).encode(),
     "accents apart": CLEAN.replace("ë", "e\u0308").replace(" ", "\xa0").encode(),
@@ -43,9 +46,9 @@ SAME_PEOPLE = {
 
 @pytest.fixture
 def read(tmp_path):
-    def people(data, warnings=None):
+    def people(data, warnings=None, **flags):
         (tmp_path / "r.csv").write_bytes(data if isinstance(data, bytes) else data.encode())
-        return read_roster(tmp_path / "r.csv", (warnings if warnings is not None else []).append)
+        return read_roster(tmp_path / "r.csv", (warnings if warnings is not None else []).append, **flags)
 
     return people
 
@@ -77,6 +80,99 @@ def test_a_roster_reads_like_a_clean_one(read, form):
 )
 def test_names_alone(read, text, names):
     assert [person.name for person in read(text)] == names
+
+
+LEGACY = {
+    "mac_roman": "Zoë Müller,José O'Neil",
+    "cp850": "François Lefèvre,Hélène Dupont",
+    "cp1252": "José Smith,Ada King",
+    "cp1250": "Jiří Dvořák,Tomáš Černý",
+    "cp1254": "Ayşe Yılmaz,Çağla Öztürk",
+    "cp1255": "דוד כהן",
+    "cp949": "김민준",
+    "big5": "陳怡君",
+}
+
+
+@pytest.mark.parametrize("encoding", LEGACY)
+def test_a_guessed_encoding_is_named_and_the_flag_settles_it(read, encoding):
+    people = [Person(name, f"{at}@x.org") for at, name in enumerate(LEGACY[encoding].split(","))]
+    data = "\r".join(["name,email", *(f"{each.name},{each.contact}" for each in people)]).encode(encoding)
+    guessed = read(data, warnings := [])
+    (taken,) = re.findall(r"was read as (\S+);.*--encoding", str(warnings[0]))
+    assert read(data, encoding=taken) == guessed
+    warnings.clear()
+    assert (read(data, warnings, encoding=encoding), warnings) == (people, [])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
+@pytest.mark.parametrize("name", ["Zoë", "王", "OTTO Müller", "MZ Khan", "A+AOk-b", "Al ~{Bo~}"])
+def test_unicode_is_always_read_right_and_with_no_warning(read, encoding, name):
+    assert (read(name.encode(encoding), warnings := []), warnings) == ([Person(name)], [])
+
+
+def test_an_accent_far_into_a_roster_is_read_right(read):
+    assert read(f"name,note\n{f'Ada,{0:0999}{chr(10)}' * 300}Zoë,")[-1] == Person("Zoë")
+
+
+def test_a_byte_order_mark_is_dropped_when_the_encoding_is_given(read):
+    assert read(f"sep=,\n{CLEAN}".encode("utf-8-sig"), encoding="UTF8") == [ZOE, JOSE]
+
+
+@pytest.mark.parametrize(
+    ("data", "encoding", "cause"),
+    [
+        (b"Ada", "klingon", "'klingon' is not a known text encoding"),
+        (b"Ada", "base64", "'base64' is not a known text encoding"),
+        (b"Zo\xeb M", "utf-8", "cannot be read as utf-8: .* byte 0xeb"),
+        ("Ada".encode("utf-16-le"), "cp1252", "not a text file in cp1252"),
+        (bytes(range(256)), None, "cannot be read as"),
+    ],
+)
+def test_an_encoding_that_does_not_fit_is_refused(read, data, encoding, cause):
+    with pytest.raises(SourceError, match=f"{cause}.*--encoding"):
+        read(data, encoding=encoding)
+
+
+FINNISH = "Kuka,,\n\nRyhmä, Kuka ,Tunnus\nA,Ada King,ak\nB,Bob Ray,n/a"
+TWO_OF_EACH = "Name,Badge,Email,Private,Status\nA K,Ada,a@x.org,a@y.org\nB R,Bob,b@x.org,b@y.org,Cancelled"
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "contact", "people"),
+    [
+        (FINNISH, " KUKA ", "tunnus", [("Ada King", "ak"), ("Bob Ray", "")]),
+        (FINNISH, "kuka", None, [("Ada King", ""), ("Bob Ray", "")]),
+        (FINNISH, "2", "Tunnus", [("Ada King", "ak"), ("Bob Ray", "")]),
+        (TWO_OF_EACH, "badge", None, [("Ada", "a@x.org")]),
+        (TWO_OF_EACH, "2", "4", [("Ada", "a@y.org")]),
+        (TWO_OF_EACH, None, "private", [("A K", "a@y.org")]),
+        ("Kuka,Tunnus\nAda King,ak", None, "tunnus", [("Ada King", "ak")]),
+        ("First,Last,Badge\nAda,King,Countess", "badge", None, [("Countess", "")]),
+        ("Kuka\nKing, Ada\nRay, Bob", "kuka", None, [("King, Ada", ""), ("Ray, Bob", "")]),
+        ("red,Ada,a@x.org\nblue,Bob,b@x.org", "2", None, [("Ada", "a@x.org"), ("Bob", "b@x.org")]),
+        ("Title\nred,Ada,a@x.org\nblue,Bob,b@x.org", "2", None, [("Ada", "a@x.org"), ("Bob", "b@x.org")]),
+        ("Ada,ak\nBob", None, "2", [("Ada", "ak"), ("Bob", "")]),
+    ],
+)
+def test_a_column_is_given_by_its_heading_or_number(read, text, name, contact, people):
+    assert read(text, name_column=name, contact_column=contact) == [Person(*each) for each in people]
+
+
+@pytest.mark.parametrize("flag", ["name", "contact"])
+@pytest.mark.parametrize("column", ["Nimi", "0", "4", "-1", ""])
+def test_a_missing_column_is_refused_with_the_headings(read, flag, column):
+    with pytest.raises(SourceError, match=f"r.csv:2: --{flag}-column: .*'{column}'.* 1 to 3.*: Ryhmä, Kuka, Tunnus"):
+        read("Kevätkoulu\nRyhmä,Kuka,Tunnus\nA,Ada King,ak", **{f"{flag}_column": column})
+
+
+def test_trouble_with_names_points_to_the_flag(read):
+    read("Kuka,Email\nAda,a@x.org", warnings := [])
+    assert "--name-column" in str(warnings[0])
+    for text in ("Kuka,Status\nAda,paid", f"Kuka,Miksi\nAda,{'x' * 300}"):
+        with pytest.raises(SourceError, match="--name-column"):
+            read(text)
+        assert read(text, name_column="kuka") == [Person("Ada")]
 
 
 def test_who_gets_no_seat_is_said(read):
