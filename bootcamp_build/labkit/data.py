@@ -4,12 +4,13 @@ import hashlib
 import json
 import os
 import shutil
+import string
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from .archives import ArchiveError, unpack
 
@@ -54,55 +55,54 @@ def link(folder: Path, name: str, target: Path) -> None:
 
 
 def provide(names: Iterable[str]) -> None:
-    """For a lesson's set-up cell, whose working folder is its lab."""
+    """Fetch and link the data sets that a lesson lacks. The working directory must be its lab."""
     for name in names:
         if not Path("data", name).exists():
             fetch_data([name])
             link(Path.cwd(), name, _WORKSPACE / "data" / name)
 
 
-def copy_url(spec: Spec, path: Path, progress: Progress) -> None:
+def download(spec: Spec, path: Path, on_progress: Progress) -> None:
+    """Download a data set to `path`, and check its size and checksum. The caller removes `path` on failure."""
     # Not at the top, since every kernel and every rank imports this module.
-    from urllib.request import urlopen
+    import ssl
+    from urllib.request import Request, urlopen
 
-    if urlsplit(spec["url"]).scheme not in SCHEMES:
+    if spec["url"].partition(":")[0].lower() not in SCHEMES:
         raise DataError("its url must start with https:// or file://")
-    with urlopen(spec["url"], timeout=TIMEOUT_SECONDS) as source, path.open("wb") as file:
-        done, total = 0, int(source.headers.get("Content-Length") or 0)
+    # Sites with a certificate authority of their own name it in this variable, for pip and conda.
+    tls = ssl.create_default_context()
+    if os.path.isfile(bundle := os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE", "")):
+        tls.load_verify_locations(bundle)
+    # urllib rejects spaces and accents in a URL, and some hosts reject urllib's own User-Agent.
+    request = Request(quote(spec["url"], safe=string.punctuation), headers={"User-Agent": "bootcamp"})
+    with urlopen(request, timeout=TIMEOUT_SECONDS, context=tls) as source, path.open("wb") as file:
+        done, total, checksum = 0, int(source.headers.get("Content-Length") or 0), hashlib.sha256()
         while chunk := source.read(2**20):
-            check_size(spec, max(total, done := done + len(chunk)))
+            done += len(chunk)
+            if max(done, total) > spec["max_size"] * 1e9:
+                raise DataError(f"it is larger than the limit of {spec['max_size']:g} GB; raise its max_size")
             file.write(chunk)
-            progress(done, total)
+            checksum.update(chunk)
+            on_progress(done, total)
     if done < total:
         raise ConnectionError(f"the download was cut off after {done:,} of {total:,} bytes")
+    if checksum.hexdigest() != spec["sha256"]:
+        raise DataError(f"wrong checksum: its sha256 is {checksum.hexdigest()}, where the book says {spec['sha256']}")
 
 
-def check_size(spec: Spec, size: int) -> None:
-    if size > spec["max_size"] * 1e9:
-        raise DataError(f"it is larger than the limit of {spec['max_size']:g} GB; raise its max_size")
-
-
-def check_sum(spec: Spec, path: Path) -> None:
-    found = hashlib.sha256()
-    with path.open("rb") as file:
-        while chunk := file.read(2**20):
-            found.update(chunk)
-    if found.hexdigest() != spec["sha256"]:
-        raise DataError(f"wrong checksum: its sha256 is {found.hexdigest()}, where the book says {spec['sha256']}")
-
-
-def install(spec: Spec, download: Path, folder: Path) -> None:
+def install(spec: Spec, downloaded: Path, folder: Path) -> None:
     """Turn a verified download into the data set's folder: whole, or not at all."""
-    with _beside(folder) as partial:
+    with _temporary_sibling(folder) as partial:
         partial.mkdir()
         if spec["unpack"]:
             try:
-                unpack(download, partial, spec["max_size"] * 1e9)
+                unpack(downloaded, partial, spec["max_size"] * 1e9)
             except ArchiveError as error:
                 raise DataError(str(error)) from error
         else:
             name = os.path.basename(unquote(urlsplit(spec["url"]).path)).lstrip(".") or "data"
-            os.link(download, partial / name)
+            os.link(downloaded, partial / name)
             (partial / name).chmod(0o444)
         if folder.is_symlink():
             folder.unlink()
@@ -115,7 +115,7 @@ def install(spec: Spec, download: Path, folder: Path) -> None:
 
 
 def fingerprint(folder: Path) -> str:
-    """Changes when a file in `folder` does, without reading any."""
+    """Hash the names, sizes and modification times under `folder`, without reading any file."""
     found = hashlib.sha256()
     for parent, folders, files in os.walk(folder):
         folders.sort()
@@ -127,20 +127,19 @@ def fingerprint(folder: Path) -> str:
 
 
 def _fetch(spec: Spec, folder: Path) -> None:
-    def show(done: int, total: int) -> None:
+    def show_progress(done: int, total: int) -> None:
         print(f"\r{done / 1e6:,.0f}{f' of {total / 1e6:,.0f}' if total else ''} MB", end="", flush=True)
 
-    with _beside(folder) as download:
+    with _temporary_sibling(folder) as downloaded:
         try:
-            copy_url(spec, download, show)
+            download(spec, downloaded, show_progress)
         finally:
             print()
-        check_sum(spec, download)
-        install(spec, download, folder)
+        install(spec, downloaded, folder)
 
 
 @contextmanager
-def _beside(folder: Path) -> Iterator[Path]:
+def _temporary_sibling(folder: Path) -> Iterator[Path]:
     folder.parent.mkdir(parents=True, exist_ok=True)
     path = folder.with_name(f".partial-{uuid.uuid4().hex}")
     try:

@@ -1,17 +1,16 @@
-"""_build/data: each data set, fetched once with pooch, verified, and kept as it was unpacked."""
+"""_build/data: each data set, fetched once, verified, and kept as it was unpacked."""
 
-import logging
+import hashlib
 import re
 import shutil
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
 
 from bootcamp_build.book.model import Book
 from bootcamp_build.diagnostics import Diagnostic, MachineError, SourceError
 from bootcamp_build.labkit import data
-from bootcamp_build.labkit.data import DataError, Progress, Spec
-from bootcamp_build.util.files import digest, write_atomically
+from bootcamp_build.labkit.data import DataError, Spec
+from bootcamp_build.util.files import digest, replacing, write_atomically
 
 _BAR_WIDTH = 20
 
@@ -27,36 +26,35 @@ class DataStore:
         return self._folder / f"{name}-{digest(content.encode(errors='replace'))[:12]}"
 
     def is_intact(self, name: str) -> bool:
-        note = self._note_of(name)
-        return note.exists() and self.folder_of(name).is_dir() and note.read_text() == self._fingerprint(name)
+        folder, stamp = self.folder_of(name), self._stamp_of(name)
+        return stamp.exists() and folder.is_dir() and stamp.read_text() == data.fingerprint(folder)
 
     def fetch(self, names: Iterable[str]) -> None:
-        """Those that are absent, or that someone has changed. Every fault is reported, and not just the first."""
-        faults, is_the_networks = [], False
+        """Fetch the data sets that are missing or modified, and report all failures together."""
+        errors, is_network_error = [], False
         for name in (name for name in names if not self.is_intact(name)):
             from http.client import HTTPException
-            from urllib.error import URLError
+            from ssl import SSLError
+            from urllib.error import HTTPError, URLError
 
             spec = self._book.config.data[name].model_dump()
             place = self._book.places.get(("data", name), ("book.yml", 1))
             try:
                 self._fetch(name, spec)
             except DataError as error:
-                faults.append(Diagnostic(*place, f"data set '{name}' is refused: {error}"))
-            except (OSError, HTTPException) as error:
-                if not isinstance(error, URLError) and getattr(error, "errno", None):
-                    raise
-                is_the_networks |= not spec["url"].startswith("file:")
-                cause = getattr(error, "reason", None) or error
+                errors.append(Diagnostic(*place, f"data set '{name}' is refused: {error}"))
+            except (URLError, HTTPException, ConnectionError, TimeoutError, SSLError, ValueError) as error:
+                is_network_error |= not spec["url"].startswith("file:")
+                cause = error.reason if isinstance(error, URLError) and not isinstance(error, HTTPError) else error
                 problem = f"data set '{name}' could not be downloaded whole from {spec['url']}: {cause}"
-                faults.append(Diagnostic(*place, problem, "check the address, and run `bootcamp data` where it works"))
+                errors.append(Diagnostic(*place, problem, "check the address, and run `bootcamp data` where it works"))
             finally:
                 self._progress(f"data/{name}", "")
-        if faults:
-            raise (MachineError if is_the_networks else SourceError)(*faults)
+        if errors:
+            raise (MachineError if is_network_error else SourceError)(*errors)
 
     def link_into(self, workspace: Path) -> None:
-        """Each data set that has been fetched, for the labs that `workspace` holds."""
+        """Symlink each fetched data set into `workspace`, and into its labs that use it."""
         for lab in (lab for lab in self._book.labs if (workspace / lab.id).is_dir()):
             for name in (name for name in lab.data if self.folder_of(name).is_dir()):
                 data.link(workspace, name, self.folder_of(name))
@@ -64,66 +62,35 @@ class DataStore:
 
     def prune(self) -> None:
         """Remove downloaded archives, and data sets that the book no longer has."""
-        kept = {path for name in self._book.config.data for path in (self.folder_of(name), self._note_of(name))}
+        kept = {path for name in self._book.config.data for path in (self.folder_of(name), self._stamp_of(name))}
         for path in set(self._folder.glob("*")) - kept:
             shutil.rmtree(path) if path.is_dir() else path.unlink()
 
     def _fetch(self, name: str, spec: Spec) -> None:
-        def show(done: int, total: int) -> None:
-            data.check_size(spec, max(done, total))
+        def show_progress(done: int, total: int) -> None:
             filled = _BAR_WIDTH * done // total if total else 0
             self._progress(f"data/{name}", f"[{'#' * filled:{_BAR_WIDTH}}] {done / 1e6:,.0f} MB")
 
         for leftover in self._folder.glob(".partial-*"):
             shutil.rmtree(leftover)
-        download = _download(spec, self._folder / "downloads", show)
+        download = self._folder / "downloads" / (re.sub(r"\W", "_", spec["sha256"])[:64] or "_")
+        if not download.exists() or _sha256(download) != spec["sha256"]:
+            with replacing(download) as partial:
+                data.download(spec, partial, show_progress)
         self._progress(f"data/{name}", "unpacking")
-        self._note_of(name).unlink(missing_ok=True)
+        self._stamp_of(name).unlink(missing_ok=True)
         shutil.rmtree(self.folder_of(name), ignore_errors=True)
         try:
             data.install(spec, download, self.folder_of(name))
         except DataError:
             download.unlink()
             raise
-        write_atomically(self._note_of(name), self._fingerprint(name).encode())
+        write_atomically(self._stamp_of(name), data.fingerprint(self.folder_of(name)).encode())
 
-    def _note_of(self, name: str) -> Path:
+    def _stamp_of(self, name: str) -> Path:
         return Path(f"{self.folder_of(name)}.fingerprint")
 
-    def _fingerprint(self, name: str) -> str:
-        return data.fingerprint(self.folder_of(name))
 
-
-def _download(spec: Spec, folder: Path, show: Progress) -> Path:
-    import pooch
-
-    def download(url: str, path: str, _: object) -> None:
-        if url.startswith(("https:", "http:")):
-            pooch.HTTPDownloader(progressbar=_Bar(show), timeout=data.TIMEOUT_SECONDS, chunk_size=2**20)(
-                url, path, None
-            )
-        else:
-            data.copy_url(spec, Path(path), show)
-        # Before pooch does, so that both kinds of fetch refuse in the same words.
-        data.check_sum(spec, Path(path))
-
-    pooch.get_logger().setLevel(logging.WARNING)
-    name = re.sub(r"\W", "_", spec["sha256"])[:64] or "_"
-    return Path(pooch.retrieve(spec["url"], f"sha256:{name}", name, folder, downloader=download))
-
-
-class _Bar:
-    """What pooch expects of a progress bar."""
-
-    def __init__(self, show: Progress) -> None:
-        self.total, self._done, self._show = 0, 0, show
-
-    def update(self, size: int) -> None:
-        # Pooch counts a whole chunk even for the last, short one.
-        self._done = min(self._done + size, self.total) if self.total else self._done + size
-        self._show(self._done, self.total)
-
-    def reset(self, *_: Any) -> None:
-        self._done = 0
-
-    def close(self) -> None: ...
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

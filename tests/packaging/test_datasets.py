@@ -5,12 +5,15 @@ import http.server
 import io
 import json
 import os
+import socket
 import ssl
+import struct
 import subprocess
 import sys
 import tarfile
 import threading
 import zipfile
+from urllib.parse import unquote
 
 import pytest
 from support import cell, program
@@ -41,7 +44,13 @@ def tarred(members):
 class Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.asked.append(self.path)
-        if (content := self.server.files.get(self.path.removeprefix("/cut"))) is None:
+        if self.headers["User-Agent"].startswith("Python-urllib"):
+            return self.send_error(403)
+        if self.path == "/reset":
+            self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Length: 99\r\n\r\nhalf")
+            self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            return self.connection.close()
+        if (content := self.server.files.get(unquote(self.path).removeprefix("/cut"))) is None:
             return self.send_error(404)
         self.send_response(200)
         self.send_header("Content-Length", str(len(content)))
@@ -136,10 +145,35 @@ def test_an_attendee_fetches_with_only_the_standard_library(book, server):
     assert server.asked == ["/d.tgz"]
 
 
+def test_a_download_is_kept_and_reused_while_it_is_intact(book, server):
+    spec = entry(server, "mon été.zip", content := zipped({"n": "1"}))
+    with_data(book, digits=spec).lessons(a="")
+    kept = book.build / "data/downloads" / spec["sha256"]
+    for damage, requests in ((b"", 1), (b"", 1), (b"x", 2)):
+        if damage:
+            kept.write_bytes(damage)
+        pipeline.data(book.root)
+        assert (kept.read_bytes(), len(server.asked)) == (content, requests)
+        next(book.build.glob("data/digits-*/n")).unlink()
+
+
+@pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"])
+def test_a_private_certificate_authority_is_trusted_once_named(book, server, certificate, monkeypatch, variable):
+    with_data(book, digits=entry(server, "d.zip", zipped({"n": "1"}))).lessons(a="")
+    for name in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"):
+        monkeypatch.delenv(name)
+    with pytest.raises(BootcampError, match="CERTIFICATE_VERIFY_FAILED"):
+        pipeline.data(book.root)
+    monkeypatch.setenv(variable, str(certificate))
+    pipeline.data(book.root)
+    assert next(book.build.glob("data/digits-*/n")).read_text() == "1"
+
+
 OUTSIDE = "leads outside its folder"
 REFUSED = {
     "checksum": (zipped({"a": ""}), {"sha256": "0" * 64}, 2, "wrong checksum: its sha256 is "),
     "cut": (zipped({"a": os.urandom(9999)}), {"url": "/cut/d"}, 3, ""),
+    "reset": (b"", {"url": "/reset"}, 3, ""),
     "absent": (b"", {"url": "/absent"}, 3, "404"),
     "scheme": (b"", {"url": "ftp://127.0.0.1/d"}, 2, "must start with https:// or file://"),
     "parent": (zipped({"ok": "", "../../../escaped": ""}), {}, 2, OUTSIDE),
