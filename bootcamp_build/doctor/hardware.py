@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from bootcamp_build.doctor import smi
-from bootcamp_build.doctor.finding import Finding, last_line
+from bootcamp_build.doctor.finding import Finding, Status, last_line
 from bootcamp_build.doctor.on_node.facts import Facts
 from bootcamp_build.labkit.tiers import describe_gpus
 from bootcamp_build.labkit.topology import gpu_links
@@ -26,7 +26,10 @@ def findings(facts: Facts, granted: int = 0) -> Iterator[Finding]:
         yield from (Finding(check, "skipped", "no GPU") for check in _CHECKS)
         return
     yield from _kinds(facts, granted)
-    yield from (*_modes(report.cards), _ecc(report.cards), _clocks(report.cards))
+    if report.cards:
+        yield from _modes(report.cards)
+    yield _ecc(report.cards)
+    yield _clocks(report.cards)
     yield _topology(facts, report.cards)
     yield from _fabric(facts, report)
 
@@ -35,9 +38,8 @@ def _driver(facts: Facts, report: smi.SmiQuery, granted: int) -> Finding:
     if "smi" not in facts.said:
         has_gpus = granted or any(re.fullmatch(r"/dev/nvidia\d+", path) for path in facts.files)
         fix = "for the full lessons, use a machine with an NVIDIA GPU and its driver, and put nvidia-smi on PATH"
-        return Finding(
-            "driver", "error" if has_gpus else "warning", "nvidia-smi is not on PATH, so no GPU is seen", fix
-        )
+        status: Status = "error" if has_gpus else "warning"
+        return Finding("driver", status, "nvidia-smi is not on PATH, so no GPU is seen", fix)
     text = facts.said["smi"][1]
     if known := known_errors.explain(text):
         return Finding("driver", "error", known.cause, known.fix)
@@ -61,9 +63,6 @@ def _kinds(facts: Facts, granted: int) -> Iterator[Finding]:
 
 
 def _modes(cards: Sequence[smi.GpuInfo]) -> Iterator[Finding]:
-    if not cards:
-        return
-
     def mib(card: smi.GpuInfo, key: str) -> int:
         return int(re.sub(r"\D", "", card.get(f"fb memory usage/{key}", "")) or 0)
 
@@ -138,9 +137,8 @@ def _topology(facts: Facts, cards: Sequence[smi.GpuInfo]) -> Finding:
 def _fabric(facts: Facts, report: smi.SmiQuery) -> Iterator[Finding]:
     def state(card: smi.GpuInfo) -> str:
         found = card.get("fabric/state", "")
-        return (
-            "" if _NOT_KNOWN.fullmatch(found) or found == "Not Supported" else f"{found}, {card.get('fabric/status')}"
-        )
+        is_unknown = _NOT_KNOWN.fullmatch(found) or found == "Not Supported"
+        return "" if is_unknown else f"{found}, {card.get('fabric/status')}"
 
     states = set(map(state, report.cards)) - {""}
     if not states and not any("nvswitch" in path for path in facts.files):
@@ -154,17 +152,18 @@ def _fabric(facts: Facts, report: smi.SmiQuery) -> Iterator[Finding]:
         fix = f"install nvidia-fabricmanager {report.driver}; {_RESTART_FABRIC}"
         problems.append((f"the fabric manager is {version}, but the driver is {report.driver}", fix))
     if waiting := _which(report.cards, lambda card: state(card) not in ("", "Completed, Success")):
-        said = "; ".join(sorted(states - {"Completed, Success"}))
-        problems.append((f"{waiting} has not joined the NVSwitch fabric (state and status: {said})", _RESTART_FABRIC))
+        seen = "; ".join(sorted(states - {"Completed, Success"}))
+        problems.append((f"{waiting} has not joined the NVSwitch fabric (state and status: {seen})", _RESTART_FABRIC))
     if is_stopped:
         problems.append(("the fabric manager is not running", _RESTART_FABRIC))
-    yield from (Finding("fabric", "error", *problem) for problem in problems)
-    if not problems and not states and not version:
+    if problems:
+        yield from (Finding("fabric", "error", *problem) for problem in problems)
+    elif not states and not version:
         fix = "on the host, run `systemctl status nvidia-fabricmanager`"
         yield Finding("fabric", "warning", "there are NVSwitches, but no fabric manager is in sight", fix)
-    elif not problems:
-        said_so = (["every GPU has joined"] if states else []) + ([f"fabric manager {version}"] if version else [])
-        yield Finding("fabric", "ok", "; ".join(said_so))
+    else:
+        evidence = (["every GPU has joined"] if states else []) + ([f"fabric manager {version}"] if version else [])
+        yield Finding("fabric", "ok", "; ".join(evidence))
 
 
 def _which(cards: Sequence[smi.GpuInfo], is_so: Callable[[smi.GpuInfo], object]) -> str:

@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
+from operator import attrgetter
 from types import ModuleType
 
 SEED_VARIABLE = "LABKIT_SEED"
@@ -40,10 +41,7 @@ def _seed(name: str, module: ModuleType) -> None:
     if name == "numpy" and "random" not in vars(module):
         return
     try:
-        function = module
-        for attribute in _SEED_FUNCTIONS[name].split("."):
-            function = getattr(function, attribute)
-        function(current_seed())  # type: ignore[operator]
+        attrgetter(_SEED_FUNCTIONS[name])(module)(current_seed())
     except Exception as error:
         # CuPy with no GPU, say. The import must succeed as it would have without us.
         print(f"labkit: could not seed {name}: {error}", file=sys.stderr)

@@ -3,7 +3,7 @@
 import json
 import re
 import sqlite3
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass, fields
@@ -67,7 +67,7 @@ class Trace:
 
 def total_ms(events: Iterable[Event]) -> dict[str, float]:
     """The time under each name, largest first."""
-    totals: dict[str, float] = Counter()  # type: ignore[assignment]
+    totals: dict[str, float] = defaultdict(float)
     for event in events:
         totals[event.name] += event.ms
     return dict(sorted(totals.items(), key=lambda item: -item[1]))
@@ -98,7 +98,7 @@ def from_nsight(path: str | Path, process_with: str | None = None) -> Trace:
             rows = database.execute(query) if table in tables else ()
             return [Event(str(_COPY_KINDS.get(row[0], row[0])), row[1] / 1e6, row[2] / 1e6, row[3]) for row in rows]
 
-        return _from_zero(
+        return _normalise(
             ranges=events("NVTX_EVENTS", "globalTid", range_name),
             calls=events("CUPTI_ACTIVITY_KIND_RUNTIME", "globalTid", text("nameId")),
             kernels=events("CUPTI_ACTIVITY_KIND_KERNEL", "globalPid", text("demangledName"), "streamId"),
@@ -122,7 +122,7 @@ def from_pytorch(path: str | Path) -> Trace:
     for operator in sorted(events("cpu_op"), key=lambda each: (each.start, -each.end)):
         if operator.name.startswith("aten::") and (not outermost or operator.start >= outermost[-1].end):
             outermost.append(operator)
-    return _from_zero(
+    return _normalise(
         ranges=events("user_annotation"),
         calls=events("cuda_runtime", "cuda_driver"),
         kernels=events("kernel"),
@@ -142,19 +142,11 @@ def short_name(name: str) -> str:
     return f"{words[0]} ({detail})" if detail else words[0]
 
 
-def _from_zero(**groups: list[Event]) -> Trace:
+def _normalise(**groups: list[Event]) -> Trace:
+    """Sort the events, shorten their names, and start the clock at zero."""
     zero = min((event.start for group in groups.values() for event in group), default=0.0)
-    return Trace(
-        **{
-            kind: [
-                Event(
-                    event.name if kind == "ranges" else short_name(event.name),
-                    event.start - zero,
-                    event.end - zero,
-                    event.lane,
-                )
-                for event in sorted(group, key=lambda each: (each.start, -each.end))
-            ]
-            for kind, group in groups.items()
-        }
-    )
+    for kind, group in groups.items():
+        group.sort(key=lambda each: (each.start, -each.end))
+        if kind != "ranges":
+            group[:] = [event._replace(name=short_name(event.name)) for event in group]
+    return Trace(**groups).moved(-zero)

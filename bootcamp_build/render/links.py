@@ -22,11 +22,12 @@ def linked(page: Page, workspace: Workspace, whole: Workspace | None) -> Page:
 
 def _linked_cell(cell: Cell, page: Page, workspace: Workspace, whole: Workspace | None) -> Cell:
     mentions = []
-    for span, code in markdown.unlinked_code_spans(cell.text) if page.lab else ():
-        path = posixpath.normpath(posixpath.join(posixpath.dirname(page.path), code))
-        if path != page.path and (path in workspace.files or path in workspace.outputs):
-            # Not as code: JupyterLab colours code like text, so nobody would know to click it.
-            mentions.append((span, f"[{quoting.escape(code)}]({markdown.url_from(page.path, path)})"))
+    if page.lab:
+        for span, code in markdown.unlinked_code_spans(cell.text):
+            path = posixpath.normpath(posixpath.join(posixpath.dirname(page.path), code))
+            if path != page.path and (path in workspace.files or path in workspace.outputs):
+                # Not as code: JupyterLab colours code like text, so nobody would know to click it.
+                mentions.append((span, f"[{quoting.escape(code)}]({markdown.url_from(page.path, path)})"))
     text = markdown.replace(cell.text, mentions)
     text = markdown.rewrite_links(text, lambda link: _for_jupyter(link, page, workspace))
     if whole:
@@ -35,9 +36,8 @@ def _linked_cell(cell: Cell, page: Page, workspace: Workspace, whole: Workspace 
 
 
 def _for_jupyter(link: Link, page: Page, workspace: Workspace) -> tuple[Span, str] | None:
-    if not link.is_local or not link.target:
-        return None
-    if not workspace.has(path := _path_of(link, page, workspace)):
+    path = _path_of(link, page, workspace)
+    if not link.is_local or not link.target or not workspace.has(path):
         return None
     target = workspace.pages.get(path)
     anchor = target.anchors.get(link.anchor, link.anchor) if target and link.anchor else link.anchor

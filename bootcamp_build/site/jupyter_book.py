@@ -12,8 +12,6 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from jinja2 import FileSystemBytecodeCache
-
 from bootcamp_build.diagnostics import MachineError, SourceError
 from bootcamp_build.util.files import Files, digest, read_tree, sync, to_json, write_atomically
 
@@ -39,10 +37,11 @@ def html_of(title: str, contents: Contents, documents: Files, scratch: Path, is_
     """
     require()
     documents = {**documents, "_config.yml": to_json(_config(title, contents)), "_toc.yml": to_json(_toc(contents))}
-    stamp = to_json([[version(name) for name in _PACKAGES], {path: digest(data) for path, data in documents.items()}])
+    digests = {path: digest(data) for path, data in documents.items()}
+    stamp = to_json([[version(name) for name in _PACKAGES], digests])
     stamp_file, source, output = scratch / "stamp.json", scratch / "source", scratch / "output" / "html"
     if not (stamp_file.exists() and stamp_file.read_bytes() == stamp and (output / "index.html").exists()):
-        frame = {path: digest(data) for path, data in documents.items() if not path.endswith((".ipynb", ".md"))}
+        frame = {path: digests[path] for path in documents if not path.endswith((".ipynb", ".md"))}
         shape, shape_file = to_json([sorted(documents), frame]), scratch / "shape.json"
         is_same_shape = is_incremental and shape_file.exists() and shape_file.read_bytes() == shape
         for note in (stamp_file, shape_file):
@@ -86,11 +85,6 @@ def setup(app: Any) -> dict[str, bool]:
         for name in context.keys() & {"pagetitle", "root_title"}:
             context[name] = html.escape(re.sub(r"</?span>", "", str(context[name])))
 
-    def keep_compiled_templates(app: Any) -> None:
-        (folder := Path(app.doctreedir) / "templates").mkdir(parents=True, exist_ok=True)
-        app.builder.templates.environment.bytecode_cache = FileSystemBytecodeCache(str(folder))
-
-    app.connect("builder-inited", keep_compiled_templates)
     app.connect("html-page-context", escape_titles, priority=900)
     return {"parallel_read_safe": True, "parallel_write_safe": True}
 
@@ -103,7 +97,7 @@ def _mathjax() -> bytes:
 
 def _toc(contents: Contents) -> dict[str, Any]:
     # With its ending, or a dot in a lesson's name would be taken for the start of one.
-    files = [[f"{name}.{'md' if name == 'status' else 'ipynb'}" for name in pages] for _, pages in contents]
+    files = [["status.md" if name == "status" else f"{name}.ipynb" for name in pages] for _, pages in contents]
     parts = [{"chapters": [{"file": file} for file in part]} for part in files]
     return {"format": "jb-book", "root": "index", "parts": parts}
 

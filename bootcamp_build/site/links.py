@@ -1,7 +1,6 @@
 """Point a page's links at the site, and note which files they need."""
 
 import base64
-import binascii
 import html
 import posixpath
 from collections.abc import Mapping
@@ -94,7 +93,7 @@ def _as_link(link: Link, url: str) -> tuple[Span, str]:
 def _decoded(attachment: str) -> bytes:
     try:
         return base64.b64decode("".join(attachment.split()), validate=True)
-    except (binascii.Error, ValueError):
+    except ValueError:
         return attachment.encode(errors="replace")
 
 

@@ -8,11 +8,11 @@ _FAILED_HERE = {"output_type": "stream", "name": "stderr", "text": "The run fail
 
 def shown_runs(attendee: Page, solved: Page, execution: Execution) -> dict[str, CellRun]:
     runs = execution.runs_by_cell(solved)
-    result = execution.result
     # A traceback quotes the solved code.
-    for cell in solved.code if not result.ran else ():
-        is_raised = any(output["output_type"] == "error" for output in runs.get(cell.id, {}).get("outputs", ()))
-        if cell.id in runs and (is_raised or cell.text == result.cell):
-            runs[cell.id] = {**runs[cell.id], "outputs": [_FAILED_HERE]}
+    if not execution.result.ran:
+        for cell in solved.code:
+            raised = any(output["output_type"] == "error" for output in runs.get(cell.id, {}).get("outputs", ()))
+            if cell.id in runs and (raised or cell.text == execution.result.cell):
+                runs[cell.id] = {**runs[cell.id], "outputs": [_FAILED_HERE]}
     # Under a stub, the solved cell's output would be the answer.
     return {cell.id: runs[cell.id] for cell in attendee.code if cell.id in runs and "exercise" not in cell.tags}

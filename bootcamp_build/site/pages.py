@@ -59,13 +59,9 @@ def site_source(
     # A folder's page links to its files, which may need pages in turn.
     while waiting := [path for path in links.viewed if f"{path}.md" not in documents]:
         documents |= {f"{path}.md": _file_page(book, path, links) for path in waiting}
-    documents["status.md"] = _encoded(
-        book.template("site/status.md", rows=status.rows(book, executions), drift=status.DRIFT)
-    )
-    documents[SIDEBAR] = _encoded(book.template("site/sidebar.html"))
-    documents |= {
-        f"_static/{name}": _encoded(book.template(f"site/{name}")) for name in ("bootcamp.css", "bootcamp.js")
-    }
+    documents["status.md"] = _render(book, "status.md", rows=status.rows(book, executions), drift=status.DRIFT)
+    documents[SIDEBAR] = _render(book, "sidebar.html")
+    documents |= {f"_static/{name}": _render(book, name) for name in ("bootcamp.css", "bootcamp.js")}
     documents |= {path: links.copied[path] for path in sorted(links.pictures)}
     published = {path: data for path, data in artifacts.items() if path in links.copied}
     return SiteSource(documents, _contents(book), links.copied | served, shown, published)
@@ -107,16 +103,15 @@ def _file_page(book: Book, path: str, links: SiteLinks) -> bytes:
     data = links.viewed[path]
     text = None if data is None else decode(data, "replace")
     lab = next((lab for lab in book.labs if path.startswith(f"{lab.id}/")), None)
-    return _encoded(
-        book.template(
-            "site/file.md",
-            name=path.removeprefix(f"{lab.id}/") if lab else path,
-            lab=lab,
-            lab_url=links.url_of(lab.readme, path) if lab else None,
-            download=markdown.url_from(path, path),
-            listing=None if text is None else quoting.fenced(text, languages.of_file(path, text)),
-            entries={posixpath.relpath(each, path): links.url_of(each, path) for each in links.contents_of(path)},
-        )
+    return _render(
+        book,
+        "file.md",
+        name=path.removeprefix(f"{lab.id}/") if lab else path,
+        lab=lab,
+        lab_url=links.url_of(lab.readme, path) if lab else None,
+        download=markdown.url_from(path, path),
+        listing=None if text is None else quoting.fenced(text, languages.of_file(path, text)),
+        entries={posixpath.relpath(each, path): links.url_of(each, path) for each in links.contents_of(path)},
     )
 
 
@@ -139,5 +134,5 @@ def _archive(files: Files) -> bytes:
     return buffer.getvalue()
 
 
-def _encoded(text: str) -> bytes:
-    return text.encode(errors="replace")
+def _render(book: Book, template: str, /, **context: object) -> bytes:
+    return book.template(f"site/{template}", **context).encode(errors="replace")

@@ -43,16 +43,11 @@ class LimitedEnvironment(SandboxedEnvironment):
         return super().call(context, function, *arguments, **options)
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
-        if (
-            operator == "**"
-            and isinstance(left, int)
-            and isinstance(right, int)
-            and left.bit_length() * right > _MAX_BITS
-        ):
-            raise OverflowError("the number is too large")
+        if operator == "**" and isinstance(left, int) and isinstance(right, int):
+            _check_bits(left.bit_length() * right)
         for items, times in ((left, right), (right, left)):
             if isinstance(items, str | list | tuple) and isinstance(times, int):
-                _check_length(len(items) * times)
+                check_length(len(items) * times)
         return super().call_binop(context, operator, left, right)
 
     def _counted(self, items: Iterable[Any]) -> Iterable[Any]:
@@ -68,12 +63,17 @@ class LimitedEnvironment(SandboxedEnvironment):
 
 def _bounded(value: Any) -> Any:
     if isinstance(value, str | list | tuple):
-        _check_length(len(value))
-    elif isinstance(value, int) and value.bit_length() > _MAX_BITS:
-        raise OverflowError("the number is too large")
+        check_length(len(value))
+    elif isinstance(value, int):
+        _check_bits(value.bit_length())
     return value
 
 
-def _check_length(length: int) -> None:
+def _check_bits(bits: int) -> None:
+    if bits > _MAX_BITS:
+        raise OverflowError("the number is too large")
+
+
+def check_length(length: int) -> None:
     if length > MAX_CHARACTERS:
         raise OverflowError(f"it expands to over {MAX_CHARACTERS:,} characters")

@@ -5,8 +5,7 @@ import json
 import re
 import shlex
 import traceback
-from collections.abc import Iterable, Iterator, Mapping
-from types import FrameType
+from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import quote
 
@@ -15,7 +14,7 @@ import jinja2.ext
 from jinja2.lexer import Token, TokenStream
 
 from bootcamp_build.diagnostics import Diagnostic, SourceError, did_you_mean
-from bootcamp_build.templating.sandbox import MAX_CHARACTERS, LimitedEnvironment
+from bootcamp_build.templating.sandbox import LimitedEnvironment, check_length
 from bootcamp_build.util import quoting
 from bootcamp_build.util.resources import TEMPLATE_FOLDERS, packaged_templates
 
@@ -26,11 +25,11 @@ _INLINE = "<inline>"
 
 def current_line() -> int:
     """The line of the author's text that is being expanded; for use by template functions."""
-    return _place(traceback.walk_stack(inspect.currentframe()), inline_only=True)[1]
+    return _place(inline_only=True)[1]
 
 
-def _place(frames: Iterable[tuple[FrameType, int]], inline_only: bool = False) -> tuple[str, int]:
-    for frame, line in frames:
+def _place(inline_only: bool = False) -> tuple[str, int]:
+    for frame, line in traceback.walk_stack(inspect.currentframe()):
         template = frame.f_globals.get("__jinja_template__")
         if template is not None and not (inline_only and template.name):
             return template.name or _INLINE, template.get_corresponding_lineno(line)
@@ -108,7 +107,7 @@ class Templates:
     def _note_undefined(self, value: object) -> object:
         if not isinstance(value, jinja2.StrictUndefined):
             return value
-        self._undefined.append((*_place(traceback.walk_stack(inspect.currentframe())), value))
+        self._undefined.append((*_place(), value))
         return ""
 
     def _run(self, file: str, text: str | None, context: Mapping[str, Any]) -> str:
@@ -120,8 +119,8 @@ class Templates:
             size = 0
             for piece in template.generate(context):
                 pieces.append(piece)
-                if (size := size + len(piece)) > MAX_CHARACTERS:
-                    raise OverflowError(f"it expands to over {MAX_CHARACTERS:,} characters")
+                size += len(piece)
+                check_length(size)
         except Exception as error:
             faults.append(self._explain(error, file))
         finally:

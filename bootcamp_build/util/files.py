@@ -131,13 +131,10 @@ def read_ledger(ledger: Path) -> dict[str, list[str]]:
 
 def _digest_on_disk(folder: Path, name: str) -> str | None:
     """None if the place is free. A link, or a folder or file in the way, has a digest that is never ours."""
-    path = folder
-    *parents, last = name.split("/")
-    for parent in parents:
-        path /= parent
-        if path.is_symlink() or path.is_file():
-            return "blocked"
-    path /= last
+    path = folder / name
+    parents = (folder / parent for parent in Path(name).parents[:-1])
+    if any(parent.is_symlink() or parent.is_file() for parent in parents):
+        return "blocked"
     if path.is_symlink() or (path.exists() and not path.is_file()):
         return "blocked"
     return digest(path.read_bytes()) if path.exists() else None

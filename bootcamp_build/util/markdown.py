@@ -22,8 +22,6 @@ _NOT_PROSE = re.compile(
     rf"|\$\${_IN_PARAGRAPH}+?\$\$|\$(?![\s\d])[^$\n`]+?(?<!\s)\$(?!\d)|<(?P<tag>pre|script|style)\b.*?</(?P=tag)>",
     re.S,
 )
-_PLAIN_FENCE = re.compile(r"^```[^`\n]*\n(?:(?!.*```).*\n)*+```[ \t]*$", re.M)
-_MAY_BE_CODE = re.compile(r"```|~~~|(?:\A|^[ \t>]*\n|^#.*\n|^[=*_-]+ *\n)[ >]*(?:    |\t)", re.M)
 _BRACKET = re.compile(r"!?\[|\]|\n[ \t]*\n")
 _AFTER_TARGET = re.compile(r"""\s*(?:"[^"]*"|'[^']*'|\([^()]*\))?\s*\)""")
 _SPACED_TARGET = re.compile(r"""[^()\n]+?\.\w[\w-]*(?:#[^()\n]*)?(?=(?: +"[^"\n]*")?\))""")
@@ -85,10 +83,6 @@ class Heading:
 def _code_blocks(text: str) -> tuple[Span, ...]:
     if not any(mark in text for mark in ("```", "~~~", "    ", "\t")):
         return ()
-    fences = list(_PLAIN_FENCE.finditer(text))
-    # Most code is in plain fences, which need no parser. An indented line is code only at the start of a block.
-    if not _MAY_BE_CODE.search(_PLAIN_FENCE.sub("\n", text) if fences else text):
-        return tuple((text.count("\n", 0, each.start()), text.count("\n", 0, each.end()) + 1) for each in fences)
     tokens = _BLOCKS.parse(text)
     return tuple((t.map[0], t.map[1]) for t in tokens if t.type in ("fence", "code_block") and t.map)
 
@@ -113,8 +107,6 @@ def prose_only(text: str) -> str:
 
 @lru_cache(maxsize=16384)
 def links(text: str) -> Sequence[Link]:
-    if "](" not in text and "]:" not in text and "<" not in text:
-        return []
     prose = prose_only(text)
     found = _inline_links(text, prose)
     for match in DEFINITION.finditer(prose):
@@ -161,8 +153,6 @@ def _destination(text: str, start: int) -> tuple[str, Span, int] | None:
 
 
 def unlinked_code_spans(text: str) -> list[tuple[Span, str]]:
-    if "`" not in text:
-        return []
     prose = prose_only(text)
     taken = [link.whole for link in links(text)]
     taken += [match.span() for match in _HTML_LINK.finditer(prose)]
@@ -206,8 +196,8 @@ def anchors(texts: Iterable[str]) -> dict[str, str]:
 
 def plain(inline: str) -> str:
     children = _PARSER.parseInline(inline)[0].children or []
-    shown = {"text": None, "code_inline": None, "softbreak": " "}
-    return "".join(shown[token.type] or token.content for token in children if token.type in shown).strip()
+    shown = (token for token in children if token.type in ("text", "code_inline", "softbreak"))
+    return "".join(" " if token.type == "softbreak" else token.content for token in shown).strip()
 
 
 def inline_html(inline: str) -> str:
