@@ -58,9 +58,14 @@ def follow(page, book):
             if ready := {"preview": "up to date", "launch": "Ctrl-C"}.get(words[0]):
                 read_until(process, ready)
                 process.terminate()
-            said = process.communicate()[0]
+            output = process.communicate()[0]
         # The test's nodes have no driver, which is for the doctor to find.
-        assert process.returncode == (143 if ready else 3 if words[0] == "doctor" else 0), (words, said)
+        assert process.returncode == (143 if ready else 3 if words[0] == "doctor" else 0), (words, output)
+        if words[0] == "doctor":
+            assert re.search(r"^Check +.*Status +.*Notes", output, re.M), output
+            assert re.search(r"^driver +.*error +.*nvidia-smi is not on PATH", output, re.M), output
+            assert re.search(r"^gpu-test +.*error +.*there is no GPU to test", output, re.M), output
+            assert "Traceback" not in output
         if words[:2] == ["class", "up"]:
             book("class", "down")
     return len(commands)

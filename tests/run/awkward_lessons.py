@@ -89,25 +89,27 @@ BROKEN = {
         "timed out",
         "# again",
     ),
-    "output_missing": (front("outputs: [made.txt]") + cell("pass"), "made.txt was not made", "---"),
+    "output_missing": (front("outputs: [made.txt]") + cell("pass") + NEVER, "made.txt was not made", "---"),
     "claim_low": (
-        cell("y = 1\nlabkit.claim('speed', 1.5, at_least=2, unit='x')"),
+        cell("y = 1\nlabkit.claim('speed', 1.5, at_least=2, unit='x')") + NEVER,
         "1.5 x, but the lesson claims at least 2x",
         "speed",
     ),
-    "claim_nan": (cell("labkit.claim('loss', float('nan'), at_most=2)"), "not a finite number", "loss"),
+    "claim_nan": (cell("labkit.claim('loss', float('nan'), at_most=2)") + NEVER, "not a finite number", "loss"),
     "claim_in_child": (
-        cell("!python -c \"import labkit; labkit.claim('n', 5, at_most=2)\""),
+        cell("!python -c \"import labkit; labkit.claim('n', 5, at_most=2)\"") + NEVER,
         "'n' is out of bounds",
         "!python",
     ),
-    "deletes_source": (cell("y = 1") + cell("!rm -r src") + cell("y = 2"), "deleted src/main.c", "!rm"),
+    "deletes_source": (cell("y = 1") + cell("!rm -r src") + NEVER, "deleted src/main.c", "!rm"),
     "other_tiers_cell_is_not_excused": (
-        front("tiers: [{name: a}, {name: b}]") + cell("%%bash\ntrue\nfalse", "tier-a"),
+        front("tiers: [{name: a}, {name: b}]") + cell("%%bash\ntrue\nfalse", "tier-a") + NEVER,
         "status 1",
         "false",
     ),
 }
+# These are judged once the last cell has run. Every other failure stops the lesson.
+RUN_TO_THE_END = {"output_missing", "claim_low", "claim_nan", "claim_in_child", "deletes_source"}
 
 SOUND = {
     "raises_exception": cell("1 / 0", "raises-exception"),

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from run.awkward_lessons import BROKEN, NEVER, SHIPPED, SOUND
+from run.awkward_lessons import BROKEN, NEVER, RUN_TO_THE_END, SHIPPED, SOUND
 from support import IS_THOROUGH, BookFolder, cell, missing
 
 pytestmark = pytest.mark.slow
@@ -40,7 +40,8 @@ def test_a_broken_lesson_fails_at_its_line(book, name):
     assert says in result["reason"]
     assert result["source"] == f"labs/lab1/broken_{name}.md"
     assert at in text.split("\n")[result["line"] - 1]
-    assert "reached the end" not in book.printed(f"broken_{name}")
+    assert text.endswith(NEVER)
+    assert ("reached the end" in book.printed(f"broken_{name}")) == (name in RUN_TO_THE_END)
 
 
 @pytest.mark.parametrize("name", SOUND)
