@@ -12,7 +12,7 @@ _BEST_FIRST = ("ok", "skipped", "warning", "error")
 
 @dataclass(frozen=True)
 class Finding:
-    """`is_reading` marks a message whose figures differ between sound nodes."""
+    """The result of one check. `is_reading` marks a message whose figures differ between healthy nodes."""
 
     check: str
     status: Status
@@ -32,7 +32,7 @@ class Finding:
 
 
 def with_odd_ones_marked(findings: Sequence[Finding]) -> list[Finding]:
-    """A node is odd where it differs from the commonest answer; between equally common ones, from the best."""
+    """Set `is_odd` on findings that differ from the commonest result across nodes. A tie goes to the best."""
     answers: dict[str, dict[str, list[Finding]]] = defaultdict(lambda: defaultdict(list))
     for finding in findings:
         answers[finding.check][finding.node].append(finding)
@@ -46,7 +46,7 @@ def with_odd_ones_marked(findings: Sequence[Finding]) -> list[Finding]:
 
 
 def grouped(findings: Iterable[Finding]) -> list[list[Finding]]:
-    """Those that say the same of different nodes, together."""
+    """Group the findings that are the same on different nodes."""
     groups = defaultdict(list)
     for finding in findings:
         groups[finding.likeness if finding.node else id(finding)].append(finding)

@@ -1,4 +1,4 @@
-"""Judge the GPU test: each GPU against the others of its model, and against that model's data sheet."""
+"""Evaluate the GPU test: each GPU against the others of its model, and against that model's data sheet."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,9 +17,9 @@ _PEAKS = {
     r"A30": (165, 933), r"A40": (150, 696), r"A10": (125, 600), r"L40S": (362, 864), r"L40": (181, 864),
     r"L4": (121, 300), r"V100-SXM2": (125, 900), r"V100": (112, 900),
 }  # fmt: skip
-# A sound card that is held back by its power limit may give little more than half of its peak.
-_LEAST_SHARE_OF_PEAK = {"tflops": 0.4, "copy": 0.6}
-_LEAST_SHARE_OF_PEERS = 0.8
+# A healthy card that is throttled by its power limit may give little more than half of its peak.
+_MIN_SHARE_OF_PEAK = {"tflops": 0.4, "copy": 0.6}
+_MIN_SHARE_OF_PEERS = 0.8
 _RATES = {"tflops": "TFLOP/s", "copy": "GB/s in memory", "from_host": "GB/s from the host", "steps": "training steps/s"}
 
 
@@ -31,14 +31,14 @@ def findings(nodes: Sequence[Facts], with_nodes: bool) -> Iterator[Finding]:
             yield Finding("gpu-test", "error", "there is no GPU to test", "see the check 'driver'", node)
         for test in facts.gpu_tests:
             peers = [each["rates"] for each in tests if each["name"] == test["name"] and "rates" in each]
-            status, message, fix = _judged(test, peers)
+            status, message, fix = _evaluate(test, peers)
             is_odd = with_nodes and status != "ok"
             yield Finding("gpu-test", status, f"GPU {test['id']}: {message}", fix, node, is_odd)
 
 
 def peaks_of(name: str) -> dict[str, float]:
     found = next((peaks for model, peaks in _PEAKS.items() if re.search(rf"\b{model}\b", name)), ())
-    return {} if " MIG " in name else dict(zip(_LEAST_SHARE_OF_PEAK, found, strict=False))
+    return {} if " MIG " in name else dict(zip(_MIN_SHARE_OF_PEAK, found, strict=False))
 
 
 def curves(nodes: Sequence[Facts]) -> list[dict[str, Any]]:
@@ -46,7 +46,7 @@ def curves(nodes: Sequence[Facts]) -> list[dict[str, Any]]:
 
 
 def _curve(node: str, test: Mapping[str, Any]) -> dict[str, Any]:
-    """The phases end to end, with time running from 0 to 1. The set-up between them would look like a stall."""
+    """Join the phases end to end, on a time axis from 0 to 1. The set-up between them would look like a stall."""
     seconds = sum(end - start for start, end in test["phases"].values())
     points, phases, elapsed = [], {}, 0.0
     for name, (start, end) in test["phases"].items():
@@ -57,21 +57,21 @@ def _curve(node: str, test: Mapping[str, Any]) -> dict[str, Any]:
     return {"title": title, "seconds": seconds, "points": points, "phases": phases}
 
 
-def _judged(test: Mapping[str, Any], peers: Sequence[Mapping[str, float]]) -> tuple[Status, str, str]:
+def _evaluate(test: Mapping[str, Any], peers: Sequence[Mapping[str, float]]) -> tuple[Status, str, str]:
     if "error" in test:
         known = known_errors.explain(test["error"])
         return "error", f"the test did not run: {test['error']}", known.fix if known else "see the check 'pytorch'"
     if test["wrong"]:
         return "error", "; ".join(test["wrong"]), "take it out of use, and run `dcgmi diag -r 3` on it"
-    peaks, said, is_slow = peaks_of(test["name"]), [], False
+    peaks, summaries, is_slow = peaks_of(test["name"]), [], False
     for key, unit in _RATES.items():
-        rate, usual = test["rates"][key], median_high(each[key] for each in peers)
-        is_low = key in peaks and rate < _LEAST_SHARE_OF_PEAK[key] * peaks[key]
-        lags = rate < _LEAST_SHARE_OF_PEERS * usual
+        rate, median = test["rates"][key], median_high(each[key] for each in peers)
+        is_low = key in peaks and rate < _MIN_SHARE_OF_PEAK[key] * peaks[key]
+        lags = rate < _MIN_SHARE_OF_PEERS * median
         notes = [f"{'only ' if is_low else ''}{rate / peaks[key]:.0%} of its peak"] if key in peaks else []
         if lags:
-            notes.append(f"only {rate / usual:.0%} of the others'")
-        said.append(f"{rate:,.0f} {unit}" + (f" ({', '.join(notes)})" if notes else ""))
+            notes.append(f"only {rate / median:.0%} of the others'")
+        summaries.append(f"{rate:,.0f} {unit}" + (f" ({', '.join(notes)})" if notes else ""))
         is_slow |= is_low or lags
     fix = "look for another process, a power limit or heat, with `nvidia-smi -q -d PIDS,POWER,PERFORMANCE`"
-    return "warning" if is_slow else "ok", f"results are right; {', '.join(said)}", fix if is_slow else ""
+    return "warning" if is_slow else "ok", f"results are right; {', '.join(summaries)}", fix if is_slow else ""

@@ -1,4 +1,4 @@
-"""Judge the GPUs: their kind, their modes, their errors and their links."""
+"""Check the GPUs: their model, their modes, their errors and their links."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -12,20 +12,20 @@ from bootcamp_build.util import known_errors
 
 _CHECKS = ("capability", "memory", "mig", "persistence", "ecc", "clocks", "topology", "fabric")
 _FP8_FROM = 8.9
-_NOT_KNOWN = re.compile(r"|None|\[?N/A\]?|.*deprecated.*")
+_UNKNOWN = re.compile(r"|None|\[?N/A\]?|.*deprecated.*")
 _RESTART_FABRIC = (
     "end all GPU jobs, then: systemctl stop nvidia-fabricmanager; nvidia-smi -r; systemctl start nvidia-fabricmanager"
 )
 
 
 def findings(facts: Facts, granted: int = 0) -> Iterator[Finding]:
-    """`granted` is how many GPUs a scheduler says there are."""
+    """Check a node's driver and GPUs. `granted` is the number of GPUs that the scheduler counts."""
     report = smi.parse(facts.said.get("smi", (0, ""))[1])
     yield _driver(facts, report, granted)
     if not facts.machine.gpus and not report.cards:
         yield from (Finding(check, "skipped", "no GPU") for check in _CHECKS)
         return
-    yield from _kinds(facts, granted)
+    yield from _inventory(facts, granted)
     if report.cards:
         yield from _modes(report.cards)
     yield _ecc(report.cards)
@@ -48,7 +48,7 @@ def _driver(facts: Facts, report: smi.SmiQuery, granted: int) -> Finding:
     return Finding("driver", "ok", driver + (f", for CUDA up to {report.cuda}" if report.cuda else ""))
 
 
-def _kinds(facts: Facts, granted: int) -> Iterator[Finding]:
+def _inventory(facts: Facts, granted: int) -> Iterator[Finding]:
     if not (gpus := facts.machine.gpus):
         yield Finding("gpus", "warning", "CUDA_VISIBLE_DEVICES hides every GPU", "unset it")
         return
@@ -66,43 +66,47 @@ def _modes(cards: Sequence[smi.GpuInfo]) -> Iterator[Finding]:
     def mib(card: smi.GpuInfo, key: str) -> int:
         return int(re.sub(r"\D", "", card.get(f"fb memory usage/{key}", "")) or 0)
 
-    if taken := _which(cards, lambda card: mib(card, "used") > max(1024, mib(card, "total") / 10)):
+    if taken := _gpus_where(cards, lambda card: mib(card, "used") > max(1024, mib(card, "total") / 10)):
         yield Finding("memory", "warning", f"other processes hold memory on {taken}", "see whose, with nvidia-smi")
     else:
         yield Finding("memory", "ok", f"{min(mib(card, 'total') for card in cards):,} MiB on each GPU, nearly all free")
 
-    if pending := _which(cards, lambda card: card.get("mig mode/current") != card.get("mig mode/pending")):
+    if pending := _gpus_where(cards, lambda card: card.get("mig mode/current") != card.get("mig mode/pending")):
         yield Finding("mig", "warning", f"MIG will change at the next reset of {pending}", "reset it before the class")
-    elif split := _which(cards, lambda card: card.get("mig mode/current") == "Enabled"):
+    elif split := _gpus_where(cards, lambda card: card.get("mig mode/current") == "Enabled"):
         fix = "that suits a seat on each slice; for lessons on several GPUs, turn it off with nvidia-smi -mig 0"
         yield Finding("mig", "warning", f"MIG is on for {split}, so NCCL cannot join them", fix)
     else:
         yield Finding("mig", "ok", "off")
 
-    if off := _which(cards, lambda card: card.get("persistence mode") == "Disabled"):
+    if off := _gpus_where(cards, lambda card: card.get("persistence mode") == "Disabled"):
         fix = "run `systemctl enable --now nvidia-persistenced`, or `nvidia-smi -pm 1`"
         yield Finding("persistence", "warning", f"off on {off}, so each program waits for the driver to load", fix)
     else:
         yield Finding("persistence", "ok", "on")
-    if alone := _which(cards, lambda card: re.match("Exclusive|Prohibited", card.get("compute mode", ""))):
-        yield Finding("compute-mode", "warning", f"seats cannot share {alone}", "run `nvidia-smi -c DEFAULT`")
+    if exclusive := _gpus_where(cards, lambda card: re.match("Exclusive|Prohibited", card.get("compute mode", ""))):
+        yield Finding("compute-mode", "warning", f"seats cannot share {exclusive}", "run `nvidia-smi -c DEFAULT`")
 
 
 def _ecc(cards: Sequence[smi.GpuInfo]) -> Finding:
-    worn = "remapped rows/remapping failure occurred|ecc errors/(aggregate/sram threshold exceeded|unrepairable memory)"
+    unrepairable = (
+        "remapped rows/remapping failure occurred|ecc errors/(aggregate/sram threshold exceeded|unrepairable memory)"
+    )
     recent = r"ecc errors/volatile/(\w+ uncorrectable.*|double bit/total)"
-    mended = "remapped rows/pending|retired pages/pending.*|ecc errors/.* repair pending|gpu reset status/.*"
+    pending_repair = "remapped rows/pending|retired pages/pending.*|ecc errors/.* repair pending|gpu reset status/.*"
     reset = "end its jobs, and reset it with nvidia-smi -r or a reboot"
-    if found := _which(cards, lambda card: smi.says(card, worn, "Yes")):
+    if found := _gpus_where(cards, lambda card: smi.has_value(card, unrepairable, "Yes")):
         return Finding("ecc", "error", f"the memory of {found} is beyond repair", "take it out of use, and replace it")
-    if found := _which(cards, lambda card: smi.total(card, recent)):
+    if found := _gpus_where(cards, lambda card: smi.total(card, recent)):
         return Finding("ecc", "error", f"{found} had uncorrectable ECC errors since the driver was loaded", reset)
-    if found := _which(
+    if found := _gpus_where(
         cards,
-        lambda card: smi.says(card, mended, "Yes") or not _NOT_KNOWN.fullmatch(card.get("gpu recovery action", "")),
+        lambda card: (
+            smi.has_value(card, pending_repair, "Yes") or not _UNKNOWN.fullmatch(card.get("gpu recovery action", ""))
+        ),
     ):
         return Finding("ecc", "warning", f"the driver asks for a reset of {found}", reset)
-    if found := _which(cards, lambda card: card.get("ecc mode/current") == "Disabled"):
+    if found := _gpus_where(cards, lambda card: card.get("ecc mode/current") == "Disabled"):
         return Finding("ecc", "warning", f"off on {found}, so errors go unseen", "run `nvidia-smi -e 1`, and reboot")
     if not any(card.get("ecc mode/current") == "Enabled" for card in cards):
         return Finding("ecc", "skipped", "the driver reports no ECC")
@@ -110,10 +114,10 @@ def _ecc(cards: Sequence[smi.GpuInfo]) -> Finding:
 
 
 def _clocks(cards: Sequence[smi.GpuInfo]) -> Finding:
-    if slow := _which(cards, lambda card: smi.says(card, r"clocks \w+ reasons/.*slowdown", "Active")):
+    if slow := _gpus_where(cards, lambda card: smi.has_value(card, r"clocks \w+ reasons/.*slowdown", "Active")):
         return Finding("clocks", "warning", f"heat or power slows {slow}", "check the cooling and the power supply")
     width = "pci/gpu link info/link width/"
-    if narrow := _which(cards, lambda card: card.get(f"{width}current") != card.get(f"{width}max")):
+    if narrow := _gpus_where(cards, lambda card: card.get(f"{width}current") != card.get(f"{width}max")):
         return Finding("clocks", "warning", f"the PCIe link of {narrow} is narrower than it can be", "check its slot")
     return Finding("clocks", "ok", "no slowdown") if cards else Finding("clocks", "skipped", "the driver reports none")
 
@@ -125,19 +129,19 @@ def _topology(facts: Facts, cards: Sequence[smi.GpuInfo]) -> Finding:
         return Finding("topology", "skipped", "`nvidia-smi topo -m` shows no table here")
     kinds = sorted({link for row in links for link in row} - {"X"})
     counts = [sum(int(link[2:]) for link in row if re.fullmatch(r"NV\d+", link)) for row in links]
-    is_split = any(card.get("mig mode/current") == "Enabled" for card in cards)
-    if len(set(counts)) > 1 and not is_split:
+    has_mig = any(card.get("mig mode/current") == "Enabled" for card in cards)
+    if len(set(counts)) > 1 and not has_mig:
         fewer = ", ".join(str(index) for index, count in enumerate(counts) if count == min(counts))
         fix = "see which are inactive with `nvidia-smi nvlink -s`"
         return Finding("topology", "warning", f"GPU {fewer} has fewer NVLinks than the others", fix)
-    way = "one GPU" if len(links) == 1 else "NVLink" if any(counts) else "PCIe only"
-    return Finding("topology", "ok", way + (f" ({', '.join(kinds)})" if kinds else ""))
+    interconnect = "one GPU" if len(links) == 1 else "NVLink" if any(counts) else "PCIe only"
+    return Finding("topology", "ok", interconnect + (f" ({', '.join(kinds)})" if kinds else ""))
 
 
 def _fabric(facts: Facts, report: smi.SmiQuery) -> Iterator[Finding]:
     def state(card: smi.GpuInfo) -> str:
         found = card.get("fabric/state", "")
-        is_unknown = _NOT_KNOWN.fullmatch(found) or found == "Not Supported"
+        is_unknown = _UNKNOWN.fullmatch(found) or found == "Not Supported"
         return "" if is_unknown else f"{found}, {card.get('fabric/status')}"
 
     states = set(map(state, report.cards)) - {""}
@@ -145,13 +149,13 @@ def _fabric(facts: Facts, report: smi.SmiQuery) -> Iterator[Finding]:
         yield Finding("fabric", "skipped", "no NVSwitch")
         return
     version = "".join(re.findall(r"\d+(?:\.\d+)+", facts.output("fabric manager"))[:1])
-    # A GPU goes on saying Completed after the service has died, and an A100 never says anything.
+    # A GPU still reports Completed after the service has died, and an A100 reports no state.
     is_stopped = version and facts.said.get("fabric service", (0, ""))[1] in ("inactive", "failed")
     problems = []
     if version and report.driver and version != report.driver:
         fix = f"install nvidia-fabricmanager {report.driver}; {_RESTART_FABRIC}"
         problems.append((f"the fabric manager is {version}, but the driver is {report.driver}", fix))
-    if waiting := _which(report.cards, lambda card: state(card) not in ("", "Completed, Success")):
+    if waiting := _gpus_where(report.cards, lambda card: state(card) not in ("", "Completed, Success")):
         seen = "; ".join(sorted(states - {"Completed, Success"}))
         problems.append((f"{waiting} has not joined the NVSwitch fabric (state and status: {seen})", _RESTART_FABRIC))
     if is_stopped:
@@ -166,6 +170,6 @@ def _fabric(facts: Facts, report: smi.SmiQuery) -> Iterator[Finding]:
         yield Finding("fabric", "ok", "; ".join(evidence))
 
 
-def _which(cards: Sequence[smi.GpuInfo], is_so: Callable[[smi.GpuInfo], object]) -> str:
-    found = [str(index) for index, card in enumerate(cards) if is_so(card)]
+def _gpus_where(cards: Sequence[smi.GpuInfo], matches: Callable[[smi.GpuInfo], object]) -> str:
+    found = [str(index) for index, card in enumerate(cards) if matches(card)]
     return "every GPU" if len(found) == len(cards) > 1 else f"GPU {', '.join(found)}" if found else ""

@@ -8,7 +8,7 @@ GpuInfo = dict[str, str]
 
 @dataclass(frozen=True)
 class SmiQuery:
-    """A card's keys are whole paths in lower case, as in "ecc mode/current", since their last words recur."""
+    """The parsed output. A card's keys are whole paths in lower case, such as "ecc mode/current"."""
 
     driver: str
     cuda: str
@@ -39,9 +39,9 @@ def parse(text: str) -> SmiQuery:
 
 
 def total(card: GpuInfo, pattern: str) -> int:
-    """The sum of the counts whose keys match. One that reads N/A is none."""
+    """Sum the counters whose keys match `pattern`, skipping any that reads N/A."""
     return sum(int(value) for key, value in card.items() if re.fullmatch(pattern, key) and value.isdecimal())
 
 
-def says(card: GpuInfo, pattern: str, value: str) -> bool:
+def has_value(card: GpuInfo, pattern: str, value: str) -> bool:
     return any(re.fullmatch(pattern, key) and found == value for key, found in card.items())

@@ -1,11 +1,11 @@
-"""Judge shared memory, the disk, and the book's folder."""
+"""Check shared memory, the disk, and the book's folder."""
 
 from collections.abc import Iterator
 
 from bootcamp_build.doctor.finding import Finding, Status
 from bootcamp_build.doctor.on_node.facts import Facts
 
-_SLOW_SECONDS_A_FILE = 0.01
+_SLOW_SECONDS_PER_FILE = 0.01
 UNSHARED_FIX = "move the book, and the Python that runs bootcamp, to a file system that every node mounts"
 
 
@@ -25,7 +25,7 @@ def findings(facts: Facts) -> Iterator[Finding]:
         yield Finding("folder", "warning", "the book's folder is not shared with this machine", UNSHARED_FIX)
     elif (seconds := facts.figures.get("seconds a file")) is None:
         yield Finding("folder", "error", "the book's folder cannot be written", "check its owner, quota and mount")
-    elif seconds > _SLOW_SECONDS_A_FILE:
+    elif seconds > _SLOW_SECONDS_PER_FILE:
         message = f"the book's folder is slow, and takes {seconds * 1e3:.2f} ms to make a file"
         yield Finding("folder", "warning", message, "move it to a faster file system, or run from an image")
     else:

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple
 
-MOST_MEMBERS = 2_000_000
+MAX_MEMBERS = 2_000_000
 
 
 class ArchiveError(ValueError):
@@ -20,7 +20,7 @@ class ArchiveError(ValueError):
 
 
 class _Member(NamedTuple):
-    """`kind` is file, folder, link or hard link. A link has a `target`."""
+    """An archive entry. `kind` is file, folder, link or hard link; a link has a `target`."""
 
     name: str
     kind: str
@@ -30,19 +30,19 @@ class _Member(NamedTuple):
     target: str = ""
 
 
-def unpack(archive: Path, folder: Path, most_bytes: float) -> None:
-    """All members are checked before any is written."""
+def unpack(archive: Path, folder: Path, max_bytes: float) -> None:
+    """Extract `archive` into `folder`, validating every member before writing any."""
     try:
-        with _opened(archive) as opened:
+        with _open_archive(archive) as opened:
             members = _zip_members(opened) if isinstance(opened, zipfile.ZipFile) else _tar_members(opened)
-            _write(_checked(members, most_bytes), folder.resolve())
+            _extract(_validate(members, max_bytes), folder.resolve())
     except (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError) as error:
         raise ArchiveError(f"the archive cannot be read ({error})") from error
     except (FileExistsError, NotADirectoryError, IsADirectoryError, FileNotFoundError) as error:
         raise ArchiveError(f"the archive's members clash at {os.path.basename(error.filename)}") from error
 
 
-def _opened(archive: Path) -> zipfile.ZipFile | tarfile.TarFile:
+def _open_archive(archive: Path) -> zipfile.ZipFile | tarfile.TarFile:
     # Tar first: a tar whose last member is a zip passes for a zip.
     with archive.open("rb") as file:
         is_zip = file.read(2) == b"PK" and zipfile.is_zipfile(file)
@@ -71,22 +71,22 @@ def _tar_members(archive: tarfile.TarFile) -> Iterator[_Member]:
         yield _Member(each.name, kind, each.size, bool(each.mode & 0o100), read, each.linkname)
 
 
-def _checked(members: Iterator[_Member], most_bytes: float) -> list[_Member]:
+def _validate(members: Iterator[_Member], max_bytes: float) -> list[_Member]:
     kept, size = [], 0
     for count, member in enumerate(members, 1):
         paths = [PurePosixPath(member.name), *([PurePosixPath(member.target)] if member.kind == "hard link" else [])]
         if any(path.is_absolute() or ".." in path.parts for path in paths):
             raise ArchiveError(f"its member {member.name!r} leads outside its folder")
-        if (size := size + member.size) > most_bytes:
-            raise ArchiveError(f"it unpacks to more than the limit of {most_bytes / 1e9:g} GB; raise its max_size")
-        if count > MOST_MEMBERS:
-            raise ArchiveError(f"it has more than the limit of {MOST_MEMBERS:,} members")
+        if (size := size + member.size) > max_bytes:
+            raise ArchiveError(f"it unpacks to more than the limit of {max_bytes / 1e9:g} GB; raise its max_size")
+        if count > MAX_MEMBERS:
+            raise ArchiveError(f"it has more than the limit of {MAX_MEMBERS:,} members")
         if "__MACOSX" not in paths[0].parts:
             kept.append(member)
     return kept
 
 
-def _write(members: list[_Member], folder: Path) -> None:
+def _extract(members: list[_Member], folder: Path) -> None:
     # Links come last, so that nothing is written through one.
     links = [member for member in members if member.kind == "link"]
     for member in (member for member in members if member.kind != "link"):
@@ -102,14 +102,14 @@ def _write(members: list[_Member], folder: Path) -> None:
                 shutil.copyfileobj(source, file)
             path.chmod(0o555 if member.is_executable else 0o444)
     for member in links:
-        _must_stay_inside((folder / member.name).parent, folder, member)
+        _check_inside((folder / member.name).parent, folder, member)
         (folder / member.name).parent.mkdir(parents=True, exist_ok=True)
         (folder / member.name).symlink_to(member.target)
     # Only now, since a later link can change where an earlier one leads.
     for member in links:
-        _must_stay_inside(folder / member.name, folder, member)
+        _check_inside(folder / member.name, folder, member)
 
 
-def _must_stay_inside(path: Path, folder: Path, member: _Member) -> None:
+def _check_inside(path: Path, folder: Path, member: _Member) -> None:
     if member.target.startswith("/") or not Path(os.path.realpath(path)).is_relative_to(folder):
         raise ArchiveError(f"its member {member.name!r} leads outside its folder")

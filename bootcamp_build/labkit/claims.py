@@ -10,7 +10,7 @@ TIER_VARIABLE = "LABKIT_TIER"
 CLAIMS_VARIABLE = "LABKIT_CLAIMS"
 HEADLESS_VARIABLE = "LABKIT_HEADLESS"
 
-_WIDEST_LINE = 72
+_MAX_LINE_LENGTH = 72
 
 
 def claim(
@@ -40,7 +40,7 @@ def claim(
     else:
         remark = f"  (as expected: {bounds})" if within else f"  (the text expects {bounds}; this run differs)"
     shown = f"{name}: {format_figure(figure, unit)}"
-    print(shown + ("\n" if remark and len(shown + remark) > _WIDEST_LINE else "") + remark)
+    print(shown + ("\n" if remark and len(shown + remark) > _MAX_LINE_LENGTH else "") + remark)
 
     # The runner judges the claim. Raising here could be caught, or lost in a child process.
     if path := os.environ.get(CLAIMS_VARIABLE):

@@ -23,7 +23,7 @@ _SEED_FUNCTIONS = {
 
 
 def current_seed() -> int:
-    """The book's seed, for generators that you make yourself: `np.random.default_rng(labkit.current_seed())`."""
+    """Return the book's seed, for your own generators: `np.random.default_rng(labkit.current_seed())`."""
     return int(os.environ.get(SEED_VARIABLE, "0"))
 
 

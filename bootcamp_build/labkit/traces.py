@@ -10,12 +10,14 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import NamedTuple
 
+__all__ = ["Event", "Trace", "from_nsight", "from_pytorch", "short_name", "total_ms"]
+
 # CUPTI's numbers for the direction of a copy.
 _COPY_KINDS = {1: "Memcpy HtoD", 2: "Memcpy DtoH", 8: "Memcpy DtoD", 10: "Memcpy PtoP"}
 
 
 class Event(NamedTuple):
-    """Times are milliseconds since the trace began. `lane` is the stream of a GPU event."""
+    """An interval, in milliseconds since the trace began. `lane` is the stream of a GPU event."""
 
     name: str
     start: float
@@ -24,12 +26,13 @@ class Event(NamedTuple):
 
     @property
     def ms(self) -> float:
+        """Return the duration in milliseconds."""
         return self.end - self.start
 
 
 @dataclass(frozen=True)
 class Trace:
-    """`ranges` are the names that the program gave to its phases, and `calls` its calls into CUDA."""
+    """A profile's events. `ranges` are the program's NVTX or profiler ranges, and `calls` its CUDA API calls."""
 
     ranges: list[Event]
     calls: list[Event]
@@ -39,19 +42,20 @@ class Trace:
 
     @property
     def work(self) -> list[Event]:
-        """What the GPU did; with no GPU, PyTorch's outermost operators."""
+        """Return the GPU kernels, or with no GPU, PyTorch's outermost operators."""
         return self.kernels or self.operators
 
     @property
     def waits(self) -> list[Event]:
-        """The calls in which the CPU waited for the GPU."""
+        """Return the calls in which the CPU waited for the GPU."""
         return [call for call in self.calls if "Synchronize" in call.name]
 
     def named(self, name: str) -> list[Event]:
+        """Return the ranges called `name`."""
         return [each for each in self.ranges if each.name == name]
 
     def between(self, start: float, end: float) -> "Trace":
-        """The events in this window, cut to fit it."""
+        """Return the events in this time window, clipped to it."""
 
         def cut(events: list[Event]) -> list[Event]:
             inside = (each for each in events if each.end > start and each.start < end)
@@ -60,13 +64,13 @@ class Trace:
         return Trace(*(cut(getattr(self, field.name)) for field in fields(self)))
 
     def moved(self, ms: float) -> "Trace":
-        """The same events, this much later."""
+        """Return the trace shifted later by `ms`."""
         groups = (getattr(self, field.name) for field in fields(self))
         return Trace(*([each._replace(start=each.start + ms, end=each.end + ms) for each in group] for group in groups))
 
 
 def total_ms(events: Iterable[Event]) -> dict[str, float]:
-    """The time under each name, largest first."""
+    """Sum the durations by event name, and return them largest first."""
     totals: dict[str, float] = defaultdict(float)
     for event in events:
         totals[event.name] += event.ms
@@ -132,13 +136,13 @@ def from_pytorch(path: str | Path) -> Trace:
 
 
 def short_name(name: str) -> str:
-    """A kernel's name without the C++ around it."""
+    """Strip namespaces, template arguments and parameters from a kernel's name."""
     words = re.findall(r"[A-Za-z_]\w*", re.sub(r"\w+::|\(anonymous namespace\)::|^void ", "", name))
     if ("<" not in name and "(" not in name) or name.startswith("Memcpy"):
         return re.sub(r"_v\d+$", "", name)
     # PyTorch's generic kernels say what they do only in their template arguments.
-    telling = r"(?!gpu_kernel|.*elementwise).*(Functor|_kernel_cuda|Kernel(CUDA)?Impl|Ops?$|cutlass_|fmha)"
-    detail = next((word for word in words[1:] if re.match(telling, word)), "")
+    informative = r"(?!gpu_kernel|.*elementwise).*(Functor|_kernel_cuda|Kernel(CUDA)?Impl|Ops?$|cutlass_|fmha)"
+    detail = next((word for word in words[1:] if re.match(informative, word)), "")
     return f"{words[0]} ({detail})" if detail else words[0]
 
 

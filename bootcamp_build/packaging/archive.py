@@ -13,7 +13,7 @@ ENDING = ".tar.gz"
 
 
 def write_archive(path: Path, files: Files, labs: Sequence[Lab], data: Mapping[str, Path]) -> None:
-    """All goes under one folder, named like the archive. Each of `data` is there once, and the labs link to it."""
+    """Pack `files` and `data` under one folder, named like the archive. Labs get symlinks to their data sets."""
     top = path.name.removesuffix(ENDING)
     with (
         replacing(path) as partial,
@@ -24,16 +24,16 @@ def write_archive(path: Path, files: Files, labs: Sequence[Lab], data: Mapping[s
         for name, content in sorted(files.items()):
             member = tarfile.TarInfo(f"{top}/{name}")
             member.size, member.mode = len(content), 0o755 if isinstance(content, Executable) else 0o644
-            archive.addfile(_anonymous(member), io.BytesIO(content))
+            archive.addfile(_reset_metadata(member), io.BytesIO(content))
         for name, folder in sorted(data.items()):
-            archive.add(folder, f"{top}/data/{name}", filter=_anonymous)
+            archive.add(folder, f"{top}/data/{name}", filter=_reset_metadata)
         for id, name in ((lab.id, name) for lab in labs for name in lab.data):
             member = tarfile.TarInfo(f"{top}/{id}/data/{name}")
             member.type, member.linkname = tarfile.SYMTYPE, f"../../data/{name}"
-            archive.addfile(_anonymous(member))
+            archive.addfile(_reset_metadata(member))
 
 
-def _anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:
+def _reset_metadata(member: tarfile.TarInfo) -> tarfile.TarInfo:
     # 2020, since some tools complain of 1970.
     member.mtime, member.uid, member.gid, member.uname, member.gname = 1_577_836_800, 0, 0, "", ""
     member.mode = 0o755 if member.isdir() else member.mode

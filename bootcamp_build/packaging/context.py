@@ -11,25 +11,25 @@ _FILES = (
 
 
 def context_files(book: Book, name: str, workspace: Files) -> Files:
-    """`workspace` is the attendee edition of the labs that use this environment."""
+    """Return an image's build context, with `workspace`: the attendee edition of the environment's labs."""
     files = _recipes(book, name, spec_digest(book, name))
     return files | {f"workspace/{path}": data for path, data in workspace.items()}
 
 
 def spec_digest(book: Book, name: str) -> str:
-    """Of all that makes the image but the lessons. The image carries it as a label, so that a stale one is noticed."""
+    """Hash the image's inputs, except lessons. The image carries this as a label, so a stale one is noticed."""
     return digest(to_json({path: digest(data) for path, data in _recipes(book, name, "").items()}))[:32]
 
 
 def _recipes(book: Book, name: str, spec: str) -> dict[str, bytes]:
     environment, config = book.environments[name], book.config
-    described = {
+    annotations = {
         "title": config.title,
         "description": config.summary,
         "licenses": config.license,
         "source": config.links.get("Repository", ""),
     }
-    labels = {f"org.opencontainers.image.{key}": " ".join(text.split()) for key, text in described.items() if text}
+    labels = {f"org.opencontainers.image.{key}": " ".join(text.split()) for key, text in annotations.items() if text}
     constraints = book.templates.override(f"containers/{name}.constraints.txt")
     context = {
         "name": name,

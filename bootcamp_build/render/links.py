@@ -16,11 +16,11 @@ _DOWNLOAD_TIP = "Downloads once the set-up cell has run. Or use Shift + right-cl
 
 
 def linked(page: Page, workspace: Workspace, whole: Workspace | None) -> Page:
-    cells = (_linked_cell(cell, page, workspace, whole) if cell.kind == "markdown" else cell for cell in page.cells)
+    cells = (_link_cell(cell, page, workspace, whole) if cell.kind == "markdown" else cell for cell in page.cells)
     return replace(page, cells=tuple(cells))
 
 
-def _linked_cell(cell: Cell, page: Page, workspace: Workspace, whole: Workspace | None) -> Cell:
+def _link_cell(cell: Cell, page: Page, workspace: Workspace, whole: Workspace | None) -> Cell:
     mentions = []
     if page.lab:
         for span, code in markdown.unlinked_code_spans(cell.text):
@@ -31,7 +31,7 @@ def _linked_cell(cell: Cell, page: Page, workspace: Workspace, whole: Workspace 
     text = markdown.replace(cell.text, mentions)
     text = markdown.rewrite_links(text, lambda link: _for_jupyter(link, page, workspace))
     if whole:
-        text = markdown.rewrite_links(text, lambda link: _unlinked(link, page, workspace, whole))
+        text = markdown.rewrite_links(text, lambda link: _unlink_excluded(link, page, workspace, whole))
     return cell if text == cell.text else cell.with_text(text)
 
 
@@ -46,7 +46,7 @@ def _for_jupyter(link: Link, page: Page, workspace: Workspace) -> tuple[Span, st
         return link.retarget(url)
     if target and link.label == "":
         return link.whole, f"[{quoting.escape(target.title)}]({url})"
-    if _downloads(path, workspace):
+    if _is_download(path, workspace):
         attributes = f'class="{DOWNLOAD_CLASS}" download title="{_DOWNLOAD_TIP}"'
         if link.label is not None:
             return link.whole, f'<a href="{html.escape(url)}" {attributes}>{link.label}</a>'
@@ -62,7 +62,7 @@ def _path_of(link: Link, page: Page, workspace: Workspace) -> str:
     return notebook if path not in workspace.files and notebook in workspace.pages else path
 
 
-def _unlinked(link: Link, page: Page, workspace: Workspace, whole: Workspace) -> tuple[Span, str] | None:
+def _unlink_excluded(link: Link, page: Page, workspace: Workspace, whole: Workspace) -> tuple[Span, str] | None:
     path = _path_of(link, page, whole)
     if not link.is_local or workspace.has(path) or not whole.has(path):
         return None
@@ -75,11 +75,11 @@ def _unlinked(link: Link, page: Page, workspace: Workspace, whole: Workspace) ->
     return link.whole, f"{link.label or title} (not included here)"
 
 
-def _downloads(path: str, workspace: Workspace) -> bool:
-    ending = posixpath.splitext(path)[1][1:].lower()
-    if path in workspace.pages or path in workspace.folders or ending in _OPENS_IN_JUPYTER.split():
+def _is_download(path: str, workspace: Workspace) -> bool:
+    suffix = posixpath.splitext(path)[1][1:].lower()
+    if path in workspace.pages or path in workspace.folders or suffix in _OPENS_IN_JUPYTER.split():
         return False
     if path in workspace.files:
         return as_text(workspace.files[path]) is None
-    # An output does not exist yet, so its name has to tell.
-    return bool(ending) and languages.of_file(path) == "text"
+    # An output does not exist yet, so go by its name.
+    return bool(suffix) and languages.of_file(path) == "text"

@@ -31,9 +31,9 @@ def require() -> None:
 
 
 def html_of(title: str, contents: Contents, documents: Files, scratch: Path, is_incremental: bool = False) -> Files:
-    """By default Sphinx runs afresh, so that a site does not depend on those built before it.
+    """Build the site with Sphinx, from scratch by default, and return its files.
 
-    If incremental, it redoes only the changed pages, for as long as the titles and the set of pages stay the same.
+    If incremental, rebuild only the changed pages, as long as the titles and the set of pages stay the same.
     """
     require()
     documents = {**documents, "_config.yml": to_json(_config(title, contents)), "_toc.yml": to_json(_toc(contents))}
@@ -41,11 +41,11 @@ def html_of(title: str, contents: Contents, documents: Files, scratch: Path, is_
     stamp = to_json([[version(name) for name in _PACKAGES], digests])
     stamp_file, source, output = scratch / "stamp.json", scratch / "source", scratch / "output" / "html"
     if not (stamp_file.exists() and stamp_file.read_bytes() == stamp and (output / "index.html").exists()):
-        frame = {path: digests[path] for path in documents if not path.endswith((".ipynb", ".md"))}
-        shape, shape_file = to_json([sorted(documents), frame]), scratch / "shape.json"
+        non_pages = {path: digests[path] for path in documents if not path.endswith((".ipynb", ".md"))}
+        shape, shape_file = to_json([sorted(documents), non_pages]), scratch / "shape.json"
         is_same_shape = is_incremental and shape_file.exists() and shape_file.read_bytes() == shape
-        for note in (stamp_file, shape_file):
-            note.unlink(missing_ok=True)
+        for file in (stamp_file, shape_file):
+            file.unlink(missing_ok=True)
         if not is_same_shape:
             for folder in (source, output.parent):
                 shutil.rmtree(folder, ignore_errors=True)
@@ -62,7 +62,7 @@ def _build(source: Path, output: Path, log_file: Path, only: list[str]) -> None:
 
     overrides = {"external_toc_path": (source / "_toc.yml").as_posix(), "latex_individualpages": False}
     with redirect_stdout(io.StringIO()) as log, redirect_stderr(log):
-        outcome = build_sphinx(
+        failure = build_sphinx(
             source,
             output,
             filenames=only,
@@ -71,15 +71,15 @@ def _build(source: Path, output: Path, log_file: Path, only: list[str]) -> None:
             confoverrides=overrides,
             quiet=True,
         )
-    if isinstance(outcome, KeyboardInterrupt | OSError):
-        raise outcome
+    if isinstance(failure, KeyboardInterrupt | OSError):
+        raise failure
     write_atomically(log_file, log.getvalue().encode(errors="replace"))
-    if outcome:
-        raise SourceError(f"Jupyter Book could not build the site: {outcome}; its log is {log_file}")
+    if failure:
+        raise SourceError(f"Jupyter Book could not build the site: {failure}; its log is {log_file}")
 
 
 def setup(app: Any) -> dict[str, bool]:
-    """Sphinx loads this module as an extension. The theme prints two titles as they are, so those are escaped."""
+    """Register this module as a Sphinx extension that escapes two titles, which the theme prints raw."""
 
     def escape_titles(app: Any, page: str, template: str, context: dict[str, Any], tree: Any) -> None:
         for name in context.keys() & {"pagetitle", "root_title"}:
@@ -96,7 +96,7 @@ def _mathjax() -> bytes:
 
 
 def _toc(contents: Contents) -> dict[str, Any]:
-    # With its ending, or a dot in a lesson's name would be taken for the start of one.
+    # With its suffix, or a dot in a lesson's name would be taken for the start of one.
     files = [["status.md" if name == "status" else f"{name}.ipynb" for name in pages] for _, pages in contents]
     parts = [{"chapters": [{"file": file} for file in part]} for part in files]
     return {"format": "jb-book", "root": "index", "parts": parts}

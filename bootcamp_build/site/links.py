@@ -17,13 +17,13 @@ _SHOWN_BY_BROWSERS = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp", ".pdf", 
 
 
 def document_of(path: str) -> str:
-    """Sphinx's name for the page at this workspace path."""
+    """Return the Sphinx docname of the page at a workspace path."""
     return "index" if path == START_PAGE else posixpath.splitext(path)[0]
 
 
 @dataclass
 class SiteLinks:
-    """`copied` collects the files that links need, and `viewed` the paths that need a page of their own."""
+    """Rewrites links. `copied` collects the files that they need, and `viewed` the paths that need a page."""
 
     workspace: Workspace
     artifacts: Mapping[str, bytes]
@@ -31,7 +31,7 @@ class SiteLinks:
     pictures: set[str] = field(default_factory=set)
     viewed: dict[str, bytes | None] = field(default_factory=dict)
 
-    def rewritten(self, cell: Cell, page: Page) -> str:
+    def rewrite(self, cell: Cell, page: Page) -> str:
         return markdown.rewrite_links(cell.text, lambda link: self._edit(link, cell, page))
 
     def url_of(self, path: str, page: str, anchor: str = "") -> str:
@@ -76,9 +76,9 @@ class SiteLinks:
         for number, (name, bundle) in enumerate(cell.attachments.items()):
             if unquote(name) == wanted and bundle:
                 kind, encoded = next(iter(bundle.items()))
-                ending = "".join(filter(str.isalnum, kind.partition("/")[2].removesuffix("+xml")))
-                path = f"{document_of(page.path)}.attachments/{cell.id}-{number}.{ending}"
-                self.copied[path] = _decoded("".join(encoded))
+                suffix = "".join(filter(str.isalnum, kind.partition("/")[2].removesuffix("+xml")))
+                path = f"{document_of(page.path)}.attachments/{cell.id}-{number}.{suffix}"
+                self.copied[path] = _decode_attachment("".join(encoded))
                 self.pictures.add(path)
                 return link.retarget(markdown.url_from(page.path, path))
         return None
@@ -90,7 +90,7 @@ def _as_link(link: Link, url: str) -> tuple[Span, str]:
     return link.whole, f'<a href="{html.escape(url)}">{link.label or "Picture"}</a>'
 
 
-def _decoded(attachment: str) -> bytes:
+def _decode_attachment(attachment: str) -> bytes:
     try:
         return base64.b64decode("".join(attachment.split()), validate=True)
     except ValueError:

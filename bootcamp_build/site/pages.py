@@ -25,7 +25,7 @@ _ARCHIVE = f"{_DOWNLOADS}/workspace.zip"
 
 @dataclass(frozen=True)
 class SiteSource:
-    """`runs` and `artifacts` are what the site takes from executions, by page and by path."""
+    """The input to a site build. `runs` and `artifacts` come from executions, by page and by path."""
 
     documents: Files
     contents: Contents
@@ -45,7 +45,7 @@ def site_source(
     links = SiteLinks(attendee, artifacts)
     documents, shown = {}, {}
     folders = {"workspace": attendee.files, "containers": containers}
-    archive = _archive({f"{top}/{path}": data for top, files in folders.items() for path, data in files.items()})
+    archive = _zip({f"{top}/{path}": data for top, files in folders.items() for path, data in files.items()})
     served = {_ARCHIVE: archive, ".nojekyll": b""}
     for path, page in attendee.pages.items():
         execution = executions.get(page.lesson.id) if page.lesson else None
@@ -57,8 +57,8 @@ def site_source(
         documents[f"{document_of(path)}.ipynb"] = to_json(notebook_of(cells, shown[path]))
 
     # A folder's page links to its files, which may need pages in turn.
-    while waiting := [path for path in links.viewed if f"{path}.md" not in documents]:
-        documents |= {f"{path}.md": _file_page(book, path, links) for path in waiting}
+    while pending := [path for path in links.viewed if f"{path}.md" not in documents]:
+        documents |= {f"{path}.md": _file_page(book, path, links) for path in pending}
     documents["status.md"] = _render(book, "status.md", rows=status.rows(book, executions), drift=status.DRIFT)
     documents[SIDEBAR] = _render(book, "sidebar.html")
     documents |= {f"_static/{name}": _render(book, name) for name in ("bootcamp.css", "bootcamp.js")}
@@ -73,7 +73,7 @@ def _for_site(cell: Cell, page: Page, links: SiteLinks) -> Cell:
         return replace(cell, metadata={"tags": ["hide-input"], "mystnb": prompts})
     if cell.kind != "markdown":
         return cell
-    text = links.rewritten(cell, page)
+    text = links.rewrite(cell, page)
     lines = text.split("\n")
     # Links name a heading as JupyterLab does. Sphinx has ids of its own, so add JupyterLab's.
     for heading in reversed(markdown.headings(text)):
@@ -123,7 +123,7 @@ def _contents(book: Book) -> Contents:
     return [*labs, ("About", {document_of(GUIDE_PAGE): "Set up this course", "status": "Status"})]
 
 
-def _archive(files: Files) -> bytes:
+def _zip(files: Files) -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for path, data in sorted(files.items()):

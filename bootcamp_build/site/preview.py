@@ -19,7 +19,7 @@ _NOTHING_YET = b"<!doctype html><title>bootcamp preview</title><body><p>There is
 
 class PreviewServer(ThreadingHTTPServer):
     def __init__(self, port: int | None) -> None:
-        """With no port given, the usual one, or else any that is free."""
+        """Listen on `port`. By default try DEFAULT_PORT, and then any free port."""
         try:
             super().__init__(("127.0.0.1", DEFAULT_PORT if port is None else port), _Handler)
         except OSError:
@@ -36,7 +36,7 @@ class PreviewServer(ThreadingHTTPServer):
         return f"http://127.0.0.1:{self.server_port}/"
 
     def show(self, files: Files | None, faults: Sequence[str]) -> None:
-        """With no files, the last good site stays."""
+        """Publish a build's files and errors to the open pages. With no files, keep the last good site."""
         with self.changed:
             id = uuid.uuid4().hex
             is_new = files is not None and files != self.files
@@ -61,21 +61,21 @@ class _Handler(BaseHTTPRequestHandler):
         if address.path == _STATE:
             return self._send(200, "application/json", json.dumps(state).encode())
         path = unquote(address.path).lstrip("/") + ("index.html" if address.path.endswith("/") else "")
-        kind = mimetypes.guess_type(path)[0] if path in files else "text/html"
+        content_type = mimetypes.guess_type(path)[0] if path in files else "text/html"
         content = files.get(path, _NOTHING_YET)
-        if kind == "text/html":
+        if content_type == "text/html":
             script = Templates({}).render("site/preview.js", address=_STATE, site=state["site"])
             content += f"<script>{script}</script>".encode()
-        return self._send(200 if path in files else 404, kind or "application/octet-stream", content)
+        return self._send(200 if path in files else 404, content_type or "application/octet-stream", content)
 
     def log_message(self, *_: object) -> None: ...
 
-    def _send(self, status: int, kind: str, content: bytes) -> None:
-        is_the_themes = status == 200 and self.path.startswith("/_static/") and "bootcamp." not in self.path
+    def _send(self, status: int, content_type: str, content: bytes) -> None:
+        is_theme_asset = status == 200 and self.path.startswith("/_static/") and "bootcamp." not in self.path
         with suppress(ConnectionError):
             self.send_response(status)
-            self.send_header("Content-Type", kind)
+            self.send_header("Content-Type", content_type)
             self.send_header("Content-Length", str(len(content)))
-            self.send_header("Cache-Control", "max-age=600" if is_the_themes else "no-cache")
+            self.send_header("Cache-Control", "max-age=600" if is_theme_asset else "no-cache")
             self.end_headers()
             self.wfile.write(content)

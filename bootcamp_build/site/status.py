@@ -19,7 +19,7 @@ class ClaimRow:
 
     @property
     def change(self) -> float | None:
-        """Relative to the recorded figure; None if the two cannot be compared."""
+        """Return the relative change from the recorded figure, or None if the two cannot be compared."""
         recorded, value = self.recorded, self.claim.value
         if recorded is None or value is None:
             return None

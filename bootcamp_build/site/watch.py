@@ -10,7 +10,7 @@ from bootcamp_build.book.sources import SOURCE_NAMES, is_junk
 
 
 def saves(root: Path) -> Iterator[None]:
-    """Yields once as soon as it is watching, and then after each change to the book's sources."""
+    """Yield once when watching starts, and then after each change to the book's sources."""
 
     def is_source(_: object, path: str) -> bool:
         parts = Path(os.path.relpath(path, root)).parts

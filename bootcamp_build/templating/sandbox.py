@@ -13,22 +13,22 @@ MAX_STEPS = 500_000
 _MAX_BITS = 10_000
 
 
-class _Counting(CodeGenerator):
+class _LimitingCodeGenerator(CodeGenerator):
     def visit_Template(self, node: nodes.Template, frame: Frame | None = None) -> None:
         for loop in list(node.find_all(nodes.For)):
-            loop.iter = self._through("_counted", loop.iter)
+            loop.iter = self._wrap_in_filter("_counted", loop.iter)
         for assignment in list(node.find_all(nodes.Assign)):
-            assignment.node = self._through("_bounded", assignment.node)
+            assignment.node = self._wrap_in_filter("_bounded", assignment.node)
         super().visit_Template(node, frame)
 
-    def _through(self, name: str, value: nodes.Node) -> nodes.Filter:
+    def _wrap_in_filter(self, name: str, value: nodes.Node) -> nodes.Filter:
         return nodes.Filter(value, name, [], [], None, None, lineno=value.lineno, environment=self.environment)
 
 
 class LimitedEnvironment(SandboxedEnvironment):
-    """A step is one turn of a loop, or one call. Set `steps` to zero before each rendering."""
+    """A sandbox that limits steps (loop iterations and calls) and sizes. Reset `steps` before each rendering."""
 
-    code_generator_class = _Counting
+    code_generator_class = _LimitingCodeGenerator
     intercepted_binops = frozenset({"*", "**"})
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
@@ -39,7 +39,7 @@ class LimitedEnvironment(SandboxedEnvironment):
         self.filters["_bounded"] = pass_context(lambda _, value: _bounded(value))
 
     def call(self, context: Context, function: Any, /, *arguments: Any, **options: Any) -> Any:
-        self._spend(1)
+        self._count_steps(1)
         return super().call(context, function, *arguments, **options)
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
@@ -52,10 +52,10 @@ class LimitedEnvironment(SandboxedEnvironment):
 
     def _counted(self, items: Iterable[Any]) -> Iterable[Any]:
         sized = items if isinstance(items, Sized) else list(items)
-        self._spend(len(sized))
+        self._count_steps(len(sized))
         return sized
 
-    def _spend(self, steps: int) -> None:
+    def _count_steps(self, steps: int) -> None:
         self.steps += steps
         if self.steps > MAX_STEPS:
             raise OverflowError(f"it takes over the limit of {MAX_STEPS:,} loop turns and calls")

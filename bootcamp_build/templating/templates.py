@@ -1,4 +1,4 @@
-"""Jinja with this project's delimiters. Faults are collected, each with its line in the author's file."""
+"""Jinja with this project's delimiters. Errors are collected, each with its line in the author's file."""
 
 import inspect
 import json
@@ -24,11 +24,11 @@ _INLINE = "<inline>"
 
 
 def current_line() -> int:
-    """The line of the author's text that is being expanded; for use by template functions."""
-    return _place(inline_only=True)[1]
+    """Return the line of the author's text that is being expanded, for use by template functions."""
+    return _template_location(inline_only=True)[1]
 
 
-def _place(inline_only: bool = False) -> tuple[str, int]:
+def _template_location(inline_only: bool = False) -> tuple[str, int]:
     for frame, line in traceback.walk_stack(inspect.currentframe()):
         template = frame.f_globals.get("__jinja_template__")
         if template is not None and not (inline_only and template.name):
@@ -59,7 +59,7 @@ class Templates:
             "@{%", "%}", "@{{", "}}", "@{#", "#}",
             loader=jinja2.FunctionLoader(self._source),
             undefined=jinja2.StrictUndefined,
-            finalize=self._note_undefined,
+            finalize=self._record_undefined,
             extensions=[_MarkLines],
             trim_blocks=True,
             lstrip_blocks=True,
@@ -76,20 +76,20 @@ class Templates:
         )
 
     def file_name(self, name: str) -> str:
-        """The file that supplies the template `name`."""
+        """Return the path of the file that supplies the template `name`."""
         stem = name.removesuffix(".j2")
         stem = stem if stem.startswith(tuple(f"{folder}/" for folder in TEMPLATE_FOLDERS)) else f"templates/{stem}"
         return stem if stem in self._overrides else f"{stem}.j2"
 
     def override(self, name: str) -> str | None:
-        """The text of a file of the book's that has no packaged counterpart."""
+        """Return the text of a book's own template file, or None if it has none of that name."""
         return self._overrides.get(name)
 
     def render(self, name: str, /, **context: Any) -> str:
         return self._run(self.file_name(name), None, context)
 
     def expand(self, text: str, file: str, context: Mapping[str, Any]) -> list[tuple[int, str]]:
-        """The lines that `text` expands to, each with the number of the line that it came from."""
+        """Expand `text`, and return each resulting line with its line number in the source."""
         if "@{" not in text:
             return list(enumerate(text.split("\n"), 1))
         number, numbered = text.count("\n") + 1, []
@@ -104,15 +104,15 @@ class Templates:
         source = self._overrides.get(file, packaged_templates().get(file))
         return None if source is None else (source, file, None)
 
-    def _note_undefined(self, value: object) -> object:
+    def _record_undefined(self, value: object) -> object:
         if not isinstance(value, jinja2.StrictUndefined):
             return value
-        self._undefined.append((*_place(), value))
+        self._undefined.append((*_template_location(), value))
         return ""
 
     def _run(self, file: str, text: str | None, context: Mapping[str, Any]) -> str:
         outer, self._undefined = self._undefined, []
-        pieces, faults = [], []
+        pieces, errors = [], []
         self._jinja.steps = 0
         try:
             template = self._jinja.get_template(file) if text is None else self._jinja.from_string(text)
@@ -122,7 +122,7 @@ class Templates:
                 size += len(piece)
                 check_length(size)
         except Exception as error:
-            faults.append(self._explain(error, file))
+            errors.append(self._to_diagnostic(error, file))
         finally:
             undefined, self._undefined = self._undefined, outer
         for name, line, value in undefined:
@@ -132,12 +132,12 @@ class Templates:
             if value._undefined_name in context.get("params", ()):
                 fix = f"write params.{value._undefined_name}"
             where = file if name == _INLINE else self.file_name(name)
-            faults.append(Diagnostic(where, line, f"'{value._undefined_name}' is undefined", fix))
-        if faults:
-            raise SourceError(*faults)
+            errors.append(Diagnostic(where, line, f"'{value._undefined_name}' is undefined", fix))
+        if errors:
+            raise SourceError(*errors)
         return "".join(pieces)
 
-    def _explain(self, error: Exception, file: str) -> Diagnostic:
+    def _to_diagnostic(self, error: Exception, file: str) -> Diagnostic:
         if isinstance(error, jinja2.TemplateSyntaxError):
             fix = "correct it, or wrap literal text in @{% raw %} and @{% endraw %}"
             where = self.file_name(error.name) if error.name else file

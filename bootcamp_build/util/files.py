@@ -36,7 +36,7 @@ def digest(data: bytes) -> str:
 
 
 def digest_of(value: object) -> str:
-    """Of plain data, in which a set counts as its sorted list."""
+    """Hash JSON-like data, treating a set as its sorted list."""
     return digest(json.dumps(value, default=sorted).encode())[:32]
 
 
@@ -64,7 +64,7 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A file to write, which takes the place of `path` only if all goes well."""
+    """Yield a temporary path, and rename it to `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     # The name is fixed, so that the next write replaces what a killed one left.
     partial = path.with_name(".bootcamp-partial")
@@ -90,28 +90,28 @@ def sync(folder: Path, files: Files, ledger: Path, owns: Callable[[str], bool] =
     if during != before:
         write_atomically(ledger, to_json(during))
 
-    written, after = SyncResult(folder), dict(before)
+    result, after = SyncResult(folder), dict(before)
     for name in filter(owns, sorted(before.keys() - wanted.keys())):
         found = _digest_on_disk(folder, name)
         if found is not None and found not in before[name]:
-            written.kept.append(name)
+            result.kept.append(name)
             continue
         del after[name]
         if found is not None:
             _remove(folder, name)
-            written.removed.append(name)
+            result.removed.append(name)
     for name, data in files.items():
         found = _digest_on_disk(folder, name)
         if found is not None and found not in during[name]:
-            written.kept.append(name)
+            result.kept.append(name)
             continue
         after[name] = [wanted[name]]
         if found != wanted[name] or (isinstance(data, Executable) and not os.access(folder / name, os.X_OK)):
             write_atomically(folder / name, data)
-            written.changed.append(name)
+            result.changed.append(name)
     if after != during:
         write_atomically(ledger, to_json(after))
-    return written
+    return result
 
 
 def _write(path: Path, data: bytes) -> None:
@@ -130,7 +130,7 @@ def read_ledger(ledger: Path) -> dict[str, list[str]]:
 
 
 def _digest_on_disk(folder: Path, name: str) -> str | None:
-    """None if the place is free. A link, or a folder or file in the way, has a digest that is never ours."""
+    """Hash a file. Return None if it is absent, and "blocked" if a link, folder or file is in its way."""
     path = folder / name
     parents = (folder / parent for parent in Path(name).parents[:-1])
     if any(parent.is_symlink() or parent.is_file() for parent in parents):

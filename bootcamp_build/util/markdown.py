@@ -55,7 +55,7 @@ class Link:
         return unquote(self.target.partition("#")[2])
 
     def path_from(self, page: str) -> str:
-        """The path that a local link leads to from `page`."""
+        """Resolve a local link on `page` to the path of its target."""
         path = unicodedata.normalize("NFC", unquote(re.split("[?#]", self.target)[0]))
         return posixpath.normpath(posixpath.join(posixpath.dirname(page), path)) if path else page
 
@@ -87,22 +87,22 @@ def _code_blocks(text: str) -> tuple[Span, ...]:
     return tuple((t.map[0], t.map[1]) for t in tokens if t.type in ("fence", "code_block") and t.map)
 
 
-def _blank(text: str) -> str:
+def _mask(text: str) -> str:
     return "\n".join("\0" * len(line) for line in text.split("\n"))
 
 
 def without_code_blocks(text: str) -> str:
-    """The same length as `text`, with NUL in place of each character of a code block."""
+    """Mask each character of a code block with NUL, so that offsets stay valid."""
     lines = text.split("\n")
     for first, end in _code_blocks(text):
-        lines[first:end] = map(_blank, lines[first:end])
+        lines[first:end] = map(_mask, lines[first:end])
     return "\n".join(lines)
 
 
 @lru_cache(maxsize=16384)
 def prose_only(text: str) -> str:
-    """The same length as `text`, with NUL in place of code, maths, comments and escaped characters."""
-    return _NOT_PROSE.sub(lambda match: _blank(match[0]), without_code_blocks(text))
+    """Mask code, maths, comments and escaped characters with NUL, so that offsets stay valid."""
+    return _NOT_PROSE.sub(lambda match: _mask(match[0]), without_code_blocks(text))
 
 
 @lru_cache(maxsize=16384)
@@ -177,7 +177,7 @@ def headings(text: str) -> tuple[Heading, ...]:
 
 
 def anchors(texts: Iterable[str]) -> dict[str, str]:
-    """Each name by which a place may be linked, with the name that JupyterLab knows it by."""
+    """Map each anchor that a link may use to the id that JupyterLab gives it."""
     found: dict[str, str] = {}
     for text in texts:
         for heading in headings(text):

@@ -5,7 +5,7 @@ import re
 
 
 def escape(text: object) -> str:
-    """Text that stays text, on one line, in Markdown and in its tables."""
+    """Escape `text` so that Markdown shows it literally and on one line, even in a table."""
     escaped = html.escape(" ".join(str(text).split()), quote=False)
     escaped = re.sub(r"[\\`*\[\]|~#]|(?<!\w)_|_(?!\w)|^[-+]|(?<=^\d)\.(?= )", r"\\\g<0>", escaped)
     # MathJax pairs dollar signs even where they are escaped, but not across elements.
