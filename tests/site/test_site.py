@@ -37,7 +37,7 @@ The quokka has $x^2$ legs. Read `src/mon été.py` in [the folder](src), get @{{
 def book(tmp_path_factory):
     book = BookFolder(tmp_path_factory.mktemp("site") / "book")
     pasted = {"p.svg": {"image/svg+xml": base64.b64encode(PICTURE.encode()).decode()}}
-    prose = "# Second\n\n## Pasted picture\n\n![pasted](attachment:p.svg)"
+    prose = "# Second \\<b>&amp;amp; last\n\n## Pasted picture\n\n![pasted](attachment:p.svg)"
     second = {"cells": [{"cell_type": "markdown", "metadata": {}, "source": prose, "attachments": pasted}]}
     book.write(
         {
@@ -113,6 +113,32 @@ def test_a_reader_finds_maths_outputs_sources_downloads_and_search(book, site):
     expect(article.locator("pre")).to_contain_text("ANSWER = '```'")
     page.goto(f"{base}search.html?q=quokka")
     expect(page.locator("ul.search")).to_contain_text("First steps")
+
+
+SIDEBAR = [
+    (None, [(HOSTILE, "index.html")]),
+    (HOSTILE, [("Overview", "lab1/README.html"), ("First steps", "lab1/a.html"), ("big", "lab1/big.html")]),
+    ("lab 2", [("Overview", "lab%202/README.html"), ("Second <b>&amp; last", "lab%202/b.html")]),
+    ("About", [("Set up this course", "deployment.html"), ("Status", "status.html")]),
+]
+
+
+def test_the_sidebar_lists_the_course_in_order_and_marks_the_current_page(site):
+    page, base = site
+    sidebar = page.locator("nav.bd-docs-nav")
+    entries = [entry for _, group in SIDEBAR for entry in group]
+    texts = [text for caption, group in SIDEBAR for text in (caption, *(title for title, _ in group)) if text]
+    # A source file's page lies deepest, and has no entry of its own.
+    page.goto(f"{base}lab1/src/mon%20%C3%A9t%C3%A9.py.html")
+    expect(sidebar.locator("a.current")).to_have_count(0)
+    assert sidebar.locator("a").evaluate_all("all => all.map(a => a.href)") == [base + url for _, url in entries]
+    for index, (title, url) in enumerate(entries):
+        sidebar.locator("a").nth(index).click()
+        page.wait_for_url(base + url)
+        assert sidebar.locator(".caption, a").all_text_contents() == texts
+        assert sidebar.locator("li.current > a.current").all_text_contents() == [title]
+        assert "current" in sidebar.locator("a").nth(index).get_attribute("class")
+        assert not page.evaluate("window.hacked")
 
 
 def test_the_status_page_has_every_lab_and_marks_drift(book, browser):
