@@ -3,12 +3,12 @@
 import hashlib
 import json
 import os
-import shutil
 import string
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
@@ -93,7 +93,9 @@ def download(spec: Spec, path: Path, on_progress: Progress) -> None:
 
 def install(spec: Spec, downloaded: Path, folder: Path) -> None:
     """Turn a verified download into the data set's folder: whole, or not at all."""
-    with _temporary_sibling(folder) as partial:
+    with _scratch_beside(folder) as scratch:
+        # The name is random, so that no link in the archive can leave the folder and come back in by it.
+        partial = Path(scratch, uuid.uuid4().hex)
         partial.mkdir()
         if spec["unpack"]:
             try:
@@ -130,7 +132,8 @@ def _fetch(spec: Spec, folder: Path) -> None:
     def show_progress(done: int, total: int) -> None:
         print(f"\r{done / 1e6:,.0f}{f' of {total / 1e6:,.0f}' if total else ''} MB", end="", flush=True)
 
-    with _temporary_sibling(folder) as downloaded:
+    with _scratch_beside(folder) as scratch:
+        downloaded = Path(scratch, "download")
         try:
             download(spec, downloaded, show_progress)
         finally:
@@ -138,13 +141,6 @@ def _fetch(spec: Spec, folder: Path) -> None:
         install(spec, downloaded, folder)
 
 
-@contextmanager
-def _temporary_sibling(folder: Path) -> Iterator[Path]:
+def _scratch_beside(folder: Path) -> TemporaryDirectory[str]:
     folder.parent.mkdir(parents=True, exist_ok=True)
-    path = folder.with_name(f".partial-{uuid.uuid4().hex}")
-    try:
-        yield path
-    finally:
-        if path.is_dir():
-            shutil.rmtree(path)
-        path.unlink(missing_ok=True)
+    return TemporaryDirectory(prefix=".partial-", dir=folder.parent)
