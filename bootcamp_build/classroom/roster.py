@@ -49,18 +49,16 @@ def read_roster(
 ) -> list[Person]:
     """Read the people in a CSV file. A column is a heading or a number from 1; what is not given is guessed."""
 
-    def warn_at(line: int, problem: str, fix: str) -> None:
+    def report(line: int, problem: str, fix: str) -> None:
         warn(Diagnostic(str(path), line, problem, fix, severity="warning"))
 
     rows, separator, used = read_rows(path, encoding)
     if encoding is None and not used.startswith(("ascii", "utf")):
-        warn_at(0, f"the roster is not Unicode, and was read as {used}", "if names look wrong, give --encoding")
+        report(0, f"the roster is not Unicode, and was read as {used}", "if names look wrong, give --encoding")
     flags = {"name": name_column, "contact": contact_column}
     start, columns = _layout(path, rows, {key: clean_cell(value) for key, value in flags.items() if value is not None})
     if columns and not columns.keys() & {*_NAME_PARTS, "contact"}:
-        warn_at(
-            rows[start - 1][0], "no heading is recognised as that of the names", "if they have one, give --name-column"
-        )
+        report(rows[start - 1][0], "no column is headed as the names", "if one holds them, give --name-column")
     people: dict[object, Person] = {}
     for line, person, status in _parse_rows(rows[start:], columns, separator):
         if len(person.name + person.contact) > MAX_NAME_LENGTH:
@@ -68,13 +66,11 @@ def read_roster(
             raise SourceError(Diagnostic(str(path), line, problem, "shorten them, or give --name-column"))
         key = (person.name.casefold(), person.contact.casefold()) if person.contact else line
         if _NOT_COMING.fullmatch(status):
-            warn_at(line, f"{person.name} gets no seat, for the status is '{status}'", "change it if they are coming")
+            report(line, f"{person.name} gets no seat, for the status is '{status}'", "change it if they are coming")
         elif not person.name or (not person.contact and _NO_PERSON.fullmatch(person.name)):
-            warn_at(line, "this row names nobody, and gets no seat", "add a name if it should, or give --name-column")
+            report(line, "this row names nobody, and gets no seat", "add a name if it should, or give --name-column")
         elif key in people:
-            warn_at(
-                line, f"{person.name} is listed twice, and gets one seat", "give a namesake an address of their own"
-            )
+            report(line, f"{person.name} is listed twice, and gets one seat", "give a namesake an address of their own")
         else:
             people[key] = person
     if not people:
