@@ -16,13 +16,16 @@ from bootcamp_build.build.locks import locked
 from bootcamp_build.build.observer import QUIET, Observer
 from bootcamp_build.diagnostics import BootcampError, UsageError, choices, did_you_mean
 from bootcamp_build.importer.convert import convert
-from bootcamp_build.run.executed import current_executions, fingerprints
+from bootcamp_build.run.cache import current_executions, fingerprints
 from bootcamp_build.run.options import RunOptions
 from bootcamp_build.scaffold import skeleton
 from bootcamp_build.util.files import Executable, Files, write_atomically
 
+__all__ = ["import_notebooks", "new_book", "new_lab", "new_lesson", "preview"]
+
 
 def new_book(folder: Path, *, course: str | None = None, observer: Observer = QUIET) -> None:
+    """Create a small book that builds at once, or a copy of a `course` that comes with bootcamp."""
     if course not in (None, *skeleton.COURSES):
         raise UsageError(f"there is no course '{course}'; there is {choices(skeleton.COURSES)}")
     files = skeleton.course_files() if course else skeleton.book_files(folder.resolve().name)
@@ -32,6 +35,7 @@ def new_book(folder: Path, *, course: str | None = None, observer: Observer = QU
 
 
 def new_lab(root: Path, id: str, *, observer: Observer = QUIET) -> None:
+    """Add a lab with one lesson."""
     book = load(find_root(root))
     files = skeleton.lab_files(book.templates, id)
     if (book.root / "labs" / id).exists():
@@ -41,7 +45,7 @@ def new_lab(root: Path, id: str, *, observer: Observer = QUIET) -> None:
 
 
 def new_lesson(root: Path, id: str, *, observer: Observer = QUIET) -> None:
-    """`id` is LAB/NAME, or just the name in a book of one lab."""
+    """Add a lesson. `id` is LAB/NAME, or just the name in a book of one lab."""
     book = load(find_root(root))
     known = [each.id for each in book.labs]
     lab, _, name = id.removeprefix("labs/").removesuffix(".md").rpartition("/")
@@ -57,13 +61,13 @@ def new_lesson(root: Path, id: str, *, observer: Observer = QUIET) -> None:
 
 
 def import_notebooks(source: Path, folder: Path, *, observer: Observer = QUIET) -> list[str]:
-    """Make a book in `folder`, which must be new or empty. Returns what a person should look at."""
+    """Make a book in `folder`, which must be new or empty. Return what a person should look at."""
     if folder.resolve().is_relative_to(source.resolve()):
         raise UsageError(f"{folder} is inside {source}, which is to stay untouched; name a folder outside it")
     if folder.exists() and (not folder.is_dir() or any(path.name != ".git" for path in folder.iterdir())):
         raise UsageError(f"{folder} is not empty; name a new folder")
     imported = convert(Tree.of_folder(source.resolve()))
-    with _whole_or_not_at_all(folder) as draft:
+    with _atomic_folder(folder) as draft:
         _add(draft, imported.files, imported.copies)
         course = Course.of(load(draft))
         dead = [each for each in course.graded(course.findings()) if each.rule in ("dead-link", "dead-anchor")]
@@ -75,8 +79,7 @@ def import_notebooks(source: Path, folder: Path, *, observer: Observer = QUIET) 
 
 def preview(root: Path, *, port: int | None = None, with_run: bool = True, observer: Observer = QUIET) -> None:
     """Serve the site until interrupted. A lesson is executed when an edit makes its shown outputs stale."""
-    from bootcamp_build.site.preview import PreviewServer
-    from bootcamp_build.site.watch import saves
+    from bootcamp_build.site.preview import PreviewServer, saves
 
     root, known = find_root(root), None
     with PreviewServer(port) as server:
@@ -108,7 +111,7 @@ def preview(root: Path, *, port: int | None = None, with_run: bool = True, obser
 
 
 def _stale_lessons(course: Course, before: Mapping[str, object] | None) -> tuple[list[str], dict[str, object]]:
-    """Those whose code or files have changed since the last look, and what to remember for the next."""
+    """Return the lessons whose code or files have changed since `before`, and the fingerprints for next time."""
     now: dict[str, object] = dict(fingerprints(course.book, course.editions["solutions"]))
     return [id for id in now if before is not None and before.get(id) != now[id]], now
 
@@ -128,7 +131,7 @@ def _add(folder: Path, files: Files, copies: Mapping[str, Path] | None = None) -
 
 
 @contextmanager
-def _whole_or_not_at_all(folder: Path) -> Iterator[Path]:
+def _atomic_folder(folder: Path) -> Iterator[Path]:
     folder.absolute().parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.absolute().parent, prefix=".bootcamp-") as draft:
         yield Path(draft)

@@ -7,14 +7,18 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Literal
 
+__all__ = ["BootcampError", "CheckError", "Diagnostic", "MachineError", "SourceError", "UsageError"]
+
 Severity = Literal["error", "warning"]
+# EX_SOFTWARE, so that a fault of ours is never taken for the machine's.
+CRASH_STATUS, CRASH_MESSAGE = 70, "bootcamp has a bug"
 
 
 @dataclass(frozen=True)
 class Diagnostic:
     """One fault. `file` is relative to the book, and `line` is the line in the author's file.
 
-    `cell` counts from 1 in an .ipynb, `target` is a link as it was written, and `mend` a sure edit within the line.
+    `cell` counts from 1 in an .ipynb, `target` is a link as it was written, and `mend` is --fix's (old, new) text.
     """
 
     file: str
@@ -68,7 +72,7 @@ class MachineError(BootcampError):
 
 @contextmanager
 def collecting(faults: list[Diagnostic]) -> Iterator[None]:
-    """Note a source's faults and go on, so that all are reported and not just the first."""
+    """Add a `SourceError`'s faults to the list and go on, so that all of them are reported."""
     try:
         yield
     except SourceError as error:
@@ -76,14 +80,17 @@ def collecting(faults: list[Diagnostic]) -> Iterator[None]:
 
 
 def in_order(faults: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """Sort by file and line, and drop repeats."""
     return sorted(dict.fromkeys(faults), key=lambda fault: (fault.file, fault.line))
 
 
 def without_colour(output: str) -> str:
+    """Strip ANSI escape sequences."""
     return re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", output)
 
 
 def did_you_mean(name: str, known: Iterable[str], otherwise: str) -> str:
+    """Suggest the known name that is closest, or return `otherwise`."""
     by_lower_case = {candidate.lower(): candidate for candidate in known}
     begun = [each for each in by_lower_case if len(name) > 2 and each.startswith(name.lower())]
     close = begun if len(begun) == 1 else get_close_matches(name.lower(), by_lower_case, n=1, cutoff=0.7)
@@ -91,5 +98,6 @@ def did_you_mean(name: str, known: Iterable[str], otherwise: str) -> str:
 
 
 def choices(known: Iterable[str], most: int = 12) -> str:
+    """List names for a message."""
     names = list(dict.fromkeys(known))
     return ", ".join(names[:most]) + (", ..." if len(names) > most else "") or "none"

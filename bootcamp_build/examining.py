@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from bootcamp_build.backends.engines import all_engines
+from bootcamp_build.backends.schedulers import BatchRunnerConfig
 from bootcamp_build.book.load import load
 from bootcamp_build.book.model import Book, needs_of
 from bootcamp_build.book.selection import select_runner
@@ -13,7 +15,7 @@ from bootcamp_build.book.sources import find_root
 from bootcamp_build.build.observer import QUIET, Observer, showing_progress
 from bootcamp_build.build.steps import ledger
 from bootcamp_build.diagnostics import UsageError, without_colour
-from bootcamp_build.doctor import cluster, gpu_rates, hardware, probe, software, storage
+from bootcamp_build.doctor import cluster, gpu_rates, hardware, software, storage
 from bootcamp_build.doctor.cluster import ProbeResults
 from bootcamp_build.doctor.finding import Finding, last_line, with_odd_ones_marked
 from bootcamp_build.doctor.on_node.facts import Facts, collect
@@ -23,6 +25,8 @@ from bootcamp_build.run.options import RunOptions
 from bootcamp_build.run.plan import plan
 from bootcamp_build.util import known_errors
 from bootcamp_build.util.files import sync, write_atomically
+
+__all__ = ["doctor", "explain", "write_playbook"]
 
 
 def doctor(
@@ -34,17 +38,17 @@ def doctor(
     wait: float = 300,
     observer: Observer = QUIET,
 ) -> list[Finding]:
-    """Of this machine, of every node of a Slurm `runner`, or of the `hosts` that the playbook has asked."""
+    """Examine this machine, each node of a cluster's `runner`, or the answers in `hosts`. Return the findings."""
     book = load(find_root(root))
-    settings, request = select_runner(book, runner), _request(book, gpu_test)
-    is_cluster, folder = settings.kind == "slurm", book.build_dir / "doctor"
+    config, request, folder = select_runner(book, runner), _request(book, gpu_test), book.build_dir / "doctor"
+    is_cluster = isinstance(config, BatchRunnerConfig)
     with showing_progress("doctor", observer) as on_progress:
         if hosts:
-            found = _collected(hosts)
-        elif is_cluster:
+            found = _read_answers(hosts)
+        elif isinstance(config, BatchRunnerConfig):
             folder.mkdir(parents=True, exist_ok=True)
-            request["modules"] = settings.modules
-            found = cluster.examine(settings.for_labkit(), probe.program(request), folder, wait, on_progress)
+            request["modules"] = config.settings().get("modules", [])
+            found = cluster.probe_nodes(config.scheduler(), cluster.program(request), folder, wait, on_progress)
         else:
             on_progress("examining this machine")
             found = ProbeResults([collect(**request)])
@@ -52,7 +56,7 @@ def doctor(
     nodes, with_nodes = sorted(found.answers, key=lambda facts: facts.node), is_cluster or bool(hosts)
     findings = [Finding("node", "ok", "answered", node=facts.node) for facts in nodes if with_nodes] + found.silent
     for facts in nodes:
-        own = _judged(book, facts, found.granted.get(facts.node, 0), request["modules"])
+        own = _judge_node(book, facts, found.granted.get(facts.node, 0), request["modules"])
         findings += (replace(each, node=facts.node if with_nodes else "") for each in own)
     findings = with_odd_ones_marked(findings)
     if gpu_test or any(facts.gpu_tests for facts in nodes):
@@ -60,16 +64,19 @@ def doctor(
     if curves := gpu_rates.curves(nodes):
         write_atomically(folder / "gpu-test.svg", book.template("doctor/gpu-test.svg", curves=curves).encode())
         observer.note(f"Each GPU's utilisation is plotted in {folder / 'gpu-test.svg'}")
-    return findings + list(_lessons(book, [facts.machine for facts in nodes], is_cluster))
+    if nodes:
+        findings += _judge_lessons(book, [facts.machine for facts in nodes], is_cluster)
+    return findings
 
 
 def write_playbook(root: Path, *, gpu_test: bool = False, observer: Observer = QUIET) -> Path:
+    """Write an Ansible playbook that examines hosts with no scheduler. Return its path."""
     book = load(find_root(root))
     folder = book.build_dir / "doctor" / "ansible"
     command = [sys.executable, "-m", "bootcamp_build", "-C", str(book.root), "doctor", "--hosts", str(folder / "hosts")]
     files = {
         "doctor.yml": book.template("doctor/playbook.yml", command=command).encode(),
-        "probe.pyz": probe.program(_request(book, gpu_test) | {"modules": []}),
+        "cluster.pyz": cluster.program(_request(book, gpu_test) | {"modules": []}),
     }
     observer.wrote(sync(folder, files, ledger(book.build_dir, "ansible")))
     observer.note(f"Next: ansible-playbook -i INVENTORY {folder / 'doctor.yml'}")
@@ -77,7 +84,7 @@ def write_playbook(root: Path, *, gpu_test: bool = False, observer: Observer = Q
 
 
 def explain(log: Iterable[bytes]) -> list[Finding]:
-    """Each known failure once, in the order in which they first show, since the first often causes the rest."""
+    """Find the known failures in a log. Return each once, in order, since the first often causes the rest."""
     found: dict[known_errors.KnownError, Finding] = {}
     for number, data in enumerate(log, 1):
         line = without_colour(data.decode(errors="replace")).replace("\0", "")
@@ -88,37 +95,40 @@ def explain(log: Iterable[bytes]) -> list[Finding]:
 
 def _request(book: Book, gpu_test: bool) -> dict[str, Any]:
     needs = [software_in(needs_of(book.lessons))]
-    modules = [name for runner in book.config.runners.values() for name in runner.modules]
-    return {"needs": needs, "folder": str(book.root), "modules": modules, "gpu_test": gpu_test}
+    modules = [name for runner in book.config.runners.values() for name in runner.settings().get("modules", ())]
+    engines = {engine.name: engine.version_command() for engine in all_engines()}
+    return {"needs": needs, "folder": str(book.root), "modules": modules, "gpu_test": gpu_test, "engines": engines}
 
 
-def _collected(hosts: Path) -> ProbeResults:
+def _read_answers(hosts: Path) -> ProbeResults:
     found = ProbeResults()
     for path in sorted(hosts.glob("*.txt")):
-        if answer := probe.answer_in(text := path.read_text(errors="replace")):
+        if answer := cluster.answer_in(text := path.read_text(errors="replace")):
             found.answers.append(replace(answer, node=path.stem))
         else:
-            found.miss(path.stem, f"no answer: {last_line(text)}", "check its SSH login, and that it has Python 3.10")
+            found.add_silent(
+                path.stem, f"no answer: {last_line(text)}", "check its SSH login, and that it has Python 3.10"
+            )
     if not found.answers and not found.silent:
         raise UsageError(f"{hosts} holds no answers; run the playbook that `bootcamp doctor --ansible` writes")
     return found
 
 
-def _judged(book: Book, facts: Facts, granted: int, modules: Sequence[str]) -> Iterator[Finding]:
+def _judge_node(book: Book, facts: Facts, granted: int, modules: Sequence[str]) -> Iterator[Finding]:
     bases = list(dict.fromkeys(environment.base_image for environment in book.environments.values()))
     yield from hardware.findings(facts, granted)
     yield from software.findings(facts, bases, modules)
     yield from storage.findings(facts)
 
 
-def _lessons(book: Book, machines: Sequence[Machine], can_join: bool) -> Iterator[Finding]:
+def _judge_lessons(book: Book, machines: Sequence[Machine], can_join: bool) -> Iterator[Finding]:
     def is_as_good(other: Machine, one: Machine) -> bool:
         has_gpus = sum(gpu.name in {each.name for each in one.gpus} for gpu in other.gpus) >= len(one.gpus)
         return has_gpus and other.tools >= one.tools and other.packages >= one.packages
 
     if can_join:
         machines = [replace(one, nodes=sum(is_as_good(other, one) for other in machines)) for one in machines]
-    for each in plan(book.lessons, {lab.id: machines for lab in book.labs}, RunOptions()) if machines else ():
+    for each in plan(book.lessons, {lab.id: machines for lab in book.labs}, RunOptions()):
         name, first = f"lesson {each.lesson.id}", each.lesson.tiers[0]
         if each.tier is None:
             yield Finding(name, "error", "no tier fits, so it cannot run", each.reason)

@@ -7,6 +7,8 @@ import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from bootcamp_build.backends.engines import BuildOptions
+from bootcamp_build.book.datasets import DataStore
 from bootcamp_build.book.load import load
 from bootcamp_build.book.model import slug
 from bootcamp_build.book.selection import select_labs
@@ -14,21 +16,23 @@ from bootcamp_build.book.sources import BUILD_FOLDER, find_root
 from bootcamp_build.build import steps
 from bootcamp_build.build.course import Course, check_path, read
 from bootcamp_build.build.locks import locked
-from bootcamp_build.build.observer import QUIET
-from bootcamp_build.build.observer import Observer as Observer
+from bootcamp_build.build.observer import QUIET, Observer
 from bootcamp_build.diagnostics import Diagnostic, UsageError
-from bootcamp_build.engines import BuildOptions
 from bootcamp_build.packaging.archive import ENDING, write_archive
-from bootcamp_build.packaging.datasets import DataStore
 from bootcamp_build.packaging.images import ImageBuilder
 from bootcamp_build.packaging.workflows import workflow_files
 from bootcamp_build.run.cache import RunCache
 from bootcamp_build.run.options import RunOptions
 from bootcamp_build.run.report import Report
 from bootcamp_build.run.session import Step
-from bootcamp_build.run.submissions import SubmissionLog
+from bootcamp_build.run.submissions import cancel_abandoned
 from bootcamp_build.site import jupyter_book
 from bootcamp_build.util.files import sync
+
+__all__ = [
+    "BuildOptions", "Observer", "RunOptions", "build", "check", "ci", "containers", "data", "dry_run", "export",
+    "prune", "render", "run", "site",
+]  # fmt: skip
 
 _DEFAULTS, _PLAIN_BUILD = RunOptions(), BuildOptions()
 
@@ -42,7 +46,7 @@ def build(
     with_site: bool = True,
     observer: Observer = QUIET,
 ) -> Report | None:
-    """Render, check, run, and write the container files and the site. The site always has every lab."""
+    """Render, check, run, and write the container files and the whole site. Return the run's report, if it ran."""
     with locked(root, observer) as root:
         course = read(root, observer, links_must_work=True, all_rules=True)
         if with_site:
@@ -59,6 +63,7 @@ def build(
 
 
 def render(root: Path, labs: Sequence[str] = (), *, observer: Observer = QUIET) -> None:
+    """Write the attendee and the solutions edition of these labs, or of all."""
     with locked(root, observer) as root:
         steps.write_editions(read(root, observer), labs, observer)
 
@@ -74,7 +79,7 @@ def check(path: Path, *, levels: Mapping[str, str] | None = None, with_urls: boo
 def run(
     root: Path, targets: Sequence[str] = (), options: RunOptions = _DEFAULTS, *, observer: Observer = QUIET
 ) -> Report:
-    """`targets` are labs or lessons."""
+    """Render, then execute these labs or lessons, or all of them. Return the report."""
     with locked(root, observer) as root:
         course = read(root, observer)
         session = steps.session_for(course, targets, options, observer)
@@ -86,7 +91,7 @@ def run(
 
 
 def dry_run(root: Path, targets: Sequence[str] = (), options: RunOptions = _DEFAULTS) -> list[Step]:
-    """What `run` would do, and why. Nothing is written."""
+    """Return what `run` would do, and why. Nothing is written."""
     course = read(find_root(root), QUIET)
     return steps.session_for(course, targets, options, QUIET, is_dry=True).steps()
 
@@ -94,12 +99,13 @@ def dry_run(root: Path, targets: Sequence[str] = (), options: RunOptions = _DEFA
 def containers(
     root: Path, *, engine: str | None = None, options: BuildOptions = _PLAIN_BUILD, observer: Observer = QUIET
 ) -> None:
-    """With an `engine`, also build and smoke-test each environment's image."""
+    """Write each environment's build context. With an `engine`, also build and smoke-test its image."""
     with locked(root, observer) as root:
         course = read(root, observer)
         steps.write_containers(course, observer)
-        for name in course.book.environments if engine else ():
-            steps.build_image(course, name, ImageBuilder(course.book, name, engine or ""), options, observer)
+        if engine:
+            for name in course.book.environments:
+                steps.build_image(course, name, ImageBuilder(course.book, name, engine), options, observer)
 
 
 def data(root: Path, *, observer: Observer = QUIET) -> None:
@@ -115,7 +121,7 @@ def data(root: Path, *, observer: Observer = QUIET) -> None:
 def export(
     root: Path, labs: Sequence[str], *, to: Path | None = None, solutions: bool = False, observer: Observer = QUIET
 ) -> Path:
-    """An archive of just these labs. With `solutions`, a second one beside it. Returns the first's path."""
+    """Pack these labs into an archive, and return its path. With `solutions`, write a second one beside it."""
     if to and not to.name.endswith(ENDING):
         raise UsageError(f"an export is a {ENDING} archive; end the name {to.name} with that")
     with locked(root, observer) as root:
@@ -138,11 +144,13 @@ def export(
 
 
 def site(root: Path, *, observer: Observer = QUIET) -> None:
+    """Write the site from the results that still hold. Nothing is executed."""
     with locked(root, observer) as root:
         steps.write_site(read(root, observer, links_must_work=True), observer)
 
 
 def ci(root: Path, *, gitlab: bool = False, observer: Observer = QUIET) -> None:
+    """Write the GitHub Actions workflow, or GitLab's, that checks each change and runs the book every night."""
     with locked(root, observer) as root:
         files = workflow_files(load(root), gitlab)
         observer.wrote(sync(root, files, steps.ledger(root / BUILD_FOLDER, "ci"), owns=lambda name: False))
@@ -157,6 +165,6 @@ def prune(root: Path, *, everything: bool = False, observer: Observer = QUIET) -
             keep = {lesson.id for lesson in book.lessons}
             DataStore(book, observer.progress).prune()
         count, size = RunCache(root / BUILD_FOLDER).prune(keep)
-        SubmissionLog(root / BUILD_FOLDER).cancel()
+        cancel_abandoned(root / BUILD_FOLDER)
         shutil.rmtree(root / BUILD_FOLDER / "work", ignore_errors=True)
         observer.note(f"Removed {count} cached results ({size / 1e6:.1f} MB), and any kept working folders")

@@ -24,10 +24,12 @@ def test_links_lead_somewhere(page):
         assert not link.anchor or link.anchor in markdown.anchors([PAGES[link.path_from(page)]]), link.target
 
 
+def sections(model):
+    return [each for inner in model.__subclasses__() for each in (inner, *sections(inner))]
+
+
 def test_every_key_rule_command_and_flag_is_documented():
-    keys = [
-        field.alias or name for model in schema.Section.__subclasses__() for name, field in model.model_fields.items()
-    ]
+    keys = [field.alias or name for model in sections(schema.Section) for name, field in model.model_fields.items()]
     assert [name for name in keys if f"`{name}`" not in PAGES["docs/reference.md"]] == []
     assert dict(re.findall(r"^\| `([a-z-]+)` \| (error|warning) ", PAGES["docs/check.md"], re.M)) == RULES
     commands = [*main.commands.values(), *main.commands["class"].commands.values()]

@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 from support import REPOSITORY
 
-# Each comes with one that is declared, or is looked for before it is used.
-UNDECLARED = {"ipython", "jupyter-client", "pexpect", "pyzmq", "pydantic-core", "jupyterlab", "matplotlib", "torch"}
+# Each is looked for before it is used, or is imported only by lessons and on examined machines.
+OPTIONAL = {"jupyterlab", "matplotlib", "torch"}
 
 
 def plain(name):
@@ -23,7 +23,7 @@ def plain(name):
 
 
 @pytest.mark.slow
-def test_all_that_is_imported_is_declared():
+def test_what_is_imported_is_what_is_declared():
     nodes = [
         node for path in (REPOSITORY / "bootcamp_build").rglob("*.py") for node in ast.walk(ast.parse(path.read_text()))
     ]
@@ -31,8 +31,11 @@ def test_all_that_is_imported_is_declared():
     modules += [node.module for node in nodes if isinstance(node, ast.ImportFrom) and not node.level]
     others = {name.partition(".")[0] for name in modules} - sys.stdlib_module_names - {"bootcamp_build"}
     owners = packages_distributions()
-    declared = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]["dependencies"]
-    assert {plain(owners[name][0]) for name in others} - set(map(plain, declared)) - UNDECLARED == set()
+    project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
+    imported, declared = {plain(owners[name][0]) for name in others}, set(map(plain, project["dependencies"]))
+    assert imported - declared == OPTIONAL <= set(map(plain, project["optional-dependencies"]["labs"]))
+    # The kernel and Sphinx load these by name.
+    assert declared - imported == {"ipykernel", "pydata-sphinx-theme", "sphinx-book-theme", "sphinx-mathjax-offline"}
 
 
 @pytest.mark.slow
@@ -58,6 +61,8 @@ def test_a_wheel_makes_a_book_a_site_and_our_course(tmp_path):
     run(bootcamp, "new", "book", "mine")
     assert "1 passed" in run(bootcamp, "-C", "mine", "build")
     assert "First steps" in (tmp_path / "mine/_build/site/index.html").read_text()
+    notebook = "mine/_build/solutions/lab1/01_first_steps.ipynb"
+    run(python, "-m", "papermill", "--engine=bootcamp", "--cwd", Path(notebook).parent, notebook, "out.ipynb")
     run(bootcamp, "new", "book", "ours", "--from", "gpu-bootcamp")
     run(bootcamp, "-C", "ours", "render", "lab4")
     assert (tmp_path / "ours/_build/workspace/lab4/01_launching.ipynb").exists()

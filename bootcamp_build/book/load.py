@@ -12,7 +12,7 @@ from bootcamp_build.book.sources import SourceReader, as_text, clean_name
 from bootcamp_build.book.yaml_source import YamlDocument
 from bootcamp_build.diagnostics import Diagnostic, SourceError, choices, collecting, did_you_mean
 from bootcamp_build.templating.templates import Templates
-from bootcamp_build.util.resources import TEMPLATE_FOLDERS
+from bootcamp_build.util.installation import TEMPLATE_FOLDERS
 
 # The workspace and the site use these names beside the labs.
 RESERVED_LABS = ("labkit", "data", "containers", "_static", "_images", "_notebooks", "_templates")

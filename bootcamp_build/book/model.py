@@ -43,7 +43,7 @@ class Cell:
 
     @classmethod
     def of(cls, kind: CellKind, file: str, text: str, id: str = "", tags: Iterable[str] = ()) -> Self:
-        """A cell that we generate; its faults are reported at the top of `file`."""
+        """Make a generated cell; its faults are reported at the top of `file`."""
         metadata = {"tags": list(tags)} if tags else {}
         return cls(kind, file, tuple((1, line) for line in text.strip("\n").split("\n")), metadata, id=id)
 
@@ -66,15 +66,15 @@ class Cell:
         return self.source_line(self.index_at(offset))
 
     def index_at(self, offset: int) -> int:
-        """Which of the cell's lines holds this character of its text."""
+        """Return the index of the line that holds this character of the text."""
         return self.text.count("\n", 0, offset)
 
     def finding(self, problem: str, fix: str, rule: str, index: int = 0) -> Diagnostic:
-        """At the cell's line `index`."""
+        """Make a finding at the cell's line `index`."""
         return Diagnostic(self.file, self.source_line(index), problem, fix, rule, cell=self.number)
 
     def with_text(self, text: str) -> Self:
-        """The cell after edits that keep each line in its place."""
+        """Return the cell after edits that keep each line in its place."""
         lines = tuple((self.source_line(index), line) for index, line in enumerate(text.split("\n")))
         return replace(self, lines=lines)
 
@@ -167,7 +167,7 @@ class Lab:
 
 @dataclass(frozen=True)
 class Book:
-    """`findings` are breaches of rules that were noticed while reading. `places` has data sets' lines."""
+    """`findings` come from expanding templates. `places` has the lines of data sets and requirements in book.yml."""
 
     root: Path
     config: BookConfig
@@ -253,7 +253,7 @@ class Workspace:
 
 
 def needs_of(lessons: Iterable[Lesson]) -> list[dict[str, Any]]:
-    """Every tier's, as labkit takes them."""
+    """Return every tier's needs, as labkit takes them."""
     return [tier.needs.model_dump() for lesson in lessons for tier in lesson.tiers]
 
 
@@ -262,7 +262,7 @@ def environments_of(config: BookConfig) -> Mapping[str, Environment]:
 
 
 def slug(text: str, otherwise: str = "course") -> str:
-    """Fit for the name of an image or an archive."""
+    """Make text fit for the name of an image or an archive."""
     plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode().lower()
     return "-".join(re.findall("[a-z0-9]+", plain))[:60].strip("-") or otherwise
 
@@ -272,7 +272,7 @@ def _time(seconds: float | None) -> str:
 
 
 def _hardware(lessons: Iterable[Lesson]) -> str:
-    """What the most demanding lesson needs in full, and the least that runs every lesson."""
+    """Describe what the most demanding lesson needs in full, and the least that runs every lesson."""
 
     def demand(needs: Needs) -> tuple[float, ...]:
         gpu = (float(needs.capability or 0), needs.gpu_memory or 0)

@@ -2,13 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
+from bootcamp_build.book.model import Page
 from bootcamp_build.labkit.claims import format_bounds, format_figure
 from bootcamp_build.util.files import Files
-
-if TYPE_CHECKING:
-    from bootcamp_build.book.model import Page
 
 # What running gave a code cell: its "outputs" and "execution_count".
 CellRun = Mapping[str, Any]
@@ -79,5 +77,5 @@ class Execution:
     runs: Sequence[CellRun] = ()
     artifacts: Files = field(default_factory=dict)
 
-    def runs_by_cell(self, page: "Page") -> dict[str, CellRun]:
+    def runs_by_cell(self, page: Page) -> dict[str, CellRun]:
         return {cell.id: run for cell, run in zip(page.code, self.runs, strict=False)}

@@ -3,27 +3,24 @@
 import json
 import keyword
 import math
+import operator
 import posixpath
 import re
+from functools import reduce
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from bootcamp_build.backends import schedulers
+from bootcamp_build.backends.schedulers import RunnerConfig
 from bootcamp_build.book.sources import clean_name
+from bootcamp_build.util.fields import Count, ListOf, Name, Section, Text, Variables, matching
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600}
 _TIME_PART = r"(\d+(?:\.\d+)?) *(h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?) *"
 _GIGABYTES = {"": 1.0, "g": 1.0, "gb": 1.0, "gib": 2**30 / 1e9, "m": 1e-3, "mb": 1e-3, "mib": 2**20 / 1e9}
 _JUPYTER = ("jupyterlab==4.7.0", "ipykernel==7.4.0")
 _JUPYTER_ON_3_10 = ("jupyterlab==4.6.7", "ipykernel==6.31.0")
-_OUR_SBATCH_OPTIONS = (
-    "nodes", "ntasks-per-node", "gres", "gpus-per-node", "gpus-per-task", "gpus-per-socket", "job-name", "chdir",
-    "output", "error", "array", "requeue", "wait", "wrap", "test-only", "clusters", "partition", "no-kill",
-)  # fmt: skip
-
-
-def _text(value: Any) -> Any:
-    return str(value) if isinstance(value, int | float) else value
 
 
 def _seconds(value: Any, bare_unit: str) -> float:
@@ -56,71 +53,46 @@ def _variable(name: str) -> str:
     return name
 
 
-def _joined(value: Any) -> Any:
-    return ",".join(map(str, value)) if isinstance(value, list) else value
-
-
-def _sbatch_option(option: str) -> str:
-    if not (found := re.fullmatch(r"--([a-z][a-z-]+)(?:[= ] *(.*))?", option)):
-        raise ValueError(f"{option!r} is not a long option; write one in each item, as in --mem=64G")
-    name, value = found.groups()
-    # sbatch takes any unambiguous start of a name.
-    is_ours = any(ours.startswith(name) for ours in _OUR_SBATCH_OPTIONS)
-    if is_ours and (name != "gres" or re.search(r"(^|,)(gres[:/])?(gpu|shard)\b", value or "")):
-        raise ValueError(f"bootcamp decides --{name}; remove it, and state GPUs and nodes in the lesson's needs")
-    return f"--{name}" if value is None else f"--{name}={value}"
-
-
 def plain_value(value: Any) -> Any:
-    """`value` as the notebook will receive it."""
+    """Return `value` as the notebook will receive it."""
     try:
         return json.loads(json.dumps(value, allow_nan=False))
     except ValueError:
         raise ValueError("a parameter cannot be infinite or NaN; give a finite number") from None
 
 
-def _matching(pattern: str, wanted: str) -> AfterValidator:
-    def check(text: str) -> str:
-        if not re.fullmatch(pattern, text):
-            raise ValueError(f"{text!r} is not allowed here; write {wanted}")
-        return text
+def _runner_of_its_kind(data: Any) -> Any:
+    kinds = schedulers.configs()
+    if not isinstance(data, dict):
+        return data
+    if not (model := kinds.get(str(data.get("kind")))):
+        problem = f"there is no kind of runner '{data['kind']}'" if data.get("kind") else "'kind' is missing"
+        raise ValueError(f"{problem}; write kind: {' or kind: '.join(kinds)}")
+    others = {key: kind for kind, other in kinds.items() for key in other.model_fields if key not in model.model_fields}
+    for key in sorted(data.keys() & others.keys()):
+        if data[key] is not None:
+            raise ValueError(f"a {data['kind']} runner has no use for '{key}'; remove it, or write kind: {others[key]}")
+    return model.model_validate({key: value for key, value in data.items() if key not in others})
 
-    return AfterValidator(check)
 
-
-Text = Annotated[str, BeforeValidator(_text, json_schema_input_type=str | float)]
-Name = Annotated[Text, _matching(r"\w[\w.-]*", "a name of letters, digits, '.', '_' and '-'")]
-OneLine = Annotated[Text, _matching(r"[^\x00-\x1f]+", "it on one line")]
-Url = Annotated[str, _matching(r"[A-Za-z][\w+.-]*:.+", "a whole address, as in https://example.org")]
+Url = Annotated[str, matching(r"[A-Za-z][\w+.-]*:.+", "a whole address, as in https://example.org")]
 Timeout = Annotated[float, BeforeValidator(lambda value: _seconds(value, "s"), str | float)]
 Duration = Annotated[float, BeforeValidator(lambda value: _seconds(value, "m"), str | float)]
 LabPath = Annotated[Text, AfterValidator(_lab_path)]
 Params = dict[Annotated[str, AfterValidator(_variable)], Annotated[Any, AfterValidator(plain_value)]]
-Variables = dict[Annotated[str, _matching(r"[A-Za-z_][A-Za-z0-9_]*", "a variable's name, as in NCCL_DEBUG")], Text]
-ListOf = BeforeValidator(lambda value: [value] if isinstance(value, str) else value, str | list[str | float])
 Size = Annotated[float, BeforeValidator(_gigabytes, str | float)]
 Texts = Annotated[tuple[Text, ...], ListOf]
 LabPaths = Annotated[tuple[LabPath, ...], ListOf]
 Levels = dict[str, Annotated[Literal["error", "warning", "off"], BeforeValidator(lambda value: value or "off")]]
-Count = Annotated[int, BeforeValidator(lambda value: str(value) if isinstance(value, bool) else value)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _empty_means_absent(cls, data: Any) -> Any:
-        if not isinstance(data, dict):
-            return {} if data is None else data
-        known = {field.alias or name for name, field in cls.model_fields.items()}
-        return {key: value for key, value in data.items() if value is not None or key not in known}
+Runner = Annotated[
+    RunnerConfig, BeforeValidator(_runner_of_its_kind, reduce(operator.or_, schedulers.configs().values()))
+]
 
 
 class Needs(Section):
     nodes: Count = Field(default=1, ge=1)
     gpus: Count = Field(default=0, ge=0)
-    capability: Annotated[Text, _matching(r"\d+(\.\d)?", 'a compute capability, as in "9.0"')] | None = None
+    capability: Annotated[Text, matching(r"\d+(\.\d)?", 'a compute capability, as in "9.0"')] | None = None
     gpu_memory: Size | None = None
     tools: Texts = ()
     packages: Texts = ()
@@ -183,11 +155,11 @@ class LabConfig(Section):
 
 
 class Environment(Section):
-    base: Annotated[str, _matching(r"\w[\w./:@+-]*", "an image's name, as in python:3.12-slim")] | None = None
-    python: Annotated[Text, _matching(r"3\.\d+(\.\d+)?", 'a version, as in "3.12"')] = "3.12"
-    apt: Annotated[tuple[Annotated[str, _matching(r"\w[\w.+:=~*/-]*", "one package's name")], ...], ListOf] = ()
+    base: Annotated[str, matching(r"\w[\w./:@+-]*", "an image's name, as in python:3.12-slim")] | None = None
+    python: Annotated[Text, matching(r"3\.\d+(\.\d+)?", 'a version, as in "3.12"')] = "3.12"
+    apt: Annotated[tuple[Annotated[str, matching(r"\w[\w.+:=~*/-]*", "one package's name")], ...], ListOf] = ()
     pip: Annotated[
-        tuple[Annotated[str, _matching(r"\w[^\n\r]*", "one requirement, as in rich==14.0")], ...], ListOf
+        tuple[Annotated[str, matching(r"\w[^\n\r]*", "one requirement, as in rich==14.0")], ...], ListOf
     ] = ()
     env: Variables = {}
 
@@ -213,43 +185,17 @@ class DataSet(Section):
     max_size: Size = 20.0
 
 
-class Runner(Section):
-    kind: Literal["local", "slurm"]
-    partition: OneLine | None = None
-    account: OneLine | None = None
-    qos: OneLine | None = None
-    reservation: OneLine | None = None
-    constraint: OneLine | None = None
-    nodelist: Annotated[OneLine | None, BeforeValidator(_joined, str | list[str] | None)] = None
-    gpu_type: OneLine | None = None
-    shards: Count | None = Field(default=None, ge=1)
-    modules: Annotated[tuple[OneLine, ...], ListOf] = ()
-    env: Variables = {}
-    options: Annotated[tuple[Annotated[OneLine, AfterValidator(_sbatch_option)], ...], ListOf] = ()
-    max_jobs: Count = Field(default=16, ge=1)
-    attendees: bool = True
-
-    @model_validator(mode="after")
-    def _local_has_only_env(self) -> Self:
-        if self.kind == "local" and (extra := sorted(self.model_fields_set - {"kind", "env"})):
-            raise ValueError(f"a local runner has no use for '{extra[0]}'; remove it, or write kind: slurm")
-        return self
-
-    def for_labkit(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", exclude_defaults=True, exclude={"kind", "max_jobs", "attendees"})
-
-
 class CiConfig(Section):
     package: Texts = ()
     runner: Annotated[tuple[Name, ...], ListOf] = ("self-hosted", "linux", "h100")
-    cron: Annotated[str, _matching(r"([\w*,/-]+ ){4}[\w*,/-]+", "five cron fields, as in 17 2 * * *")] = "17 2 * * *"
+    cron: Annotated[str, matching(r"([\w*,/-]+ ){4}[\w*,/-]+", "five cron fields, as in 17 2 * * *")] = "17 2 * * *"
 
 
 class BookConfig(Section):
     schema_version: Annotated[Literal[1], BeforeValidator(lambda value: 1 if value == "1" else value)] = Field(
         default=1, alias="schema"
     )
-    title: Annotated[Text, _matching(r"(?s).*\S.*", "a title")]
+    title: Annotated[Text, matching(r"(?s).*\S.*", "a title")]
     summary: Text = ""
     prerequisites: Texts = ()
     # NumPy takes no larger seed.
@@ -271,7 +217,7 @@ class RuleSettings(Section):
 
 
 def json_schema(model: type[Section]) -> dict[str, Any]:
-    """For editors. A key may be left empty, as it may for us."""
+    """Return the JSON Schema for editors. A key may be left empty, as it may for us."""
     schema = model.model_json_schema()
     for section in (schema, *schema.get("$defs", {}).values()):
         for name, rule in section.get("properties", {}).items():

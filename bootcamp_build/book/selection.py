@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 
+from bootcamp_build.backends.schedulers import RunnerConfig
+from bootcamp_build.backends.schedulers.local import LocalConfig
 from bootcamp_build.book.model import Book, Lesson
-from bootcamp_build.book.schema import Runner
 from bootcamp_build.book.sources import clean_name
 from bootcamp_build.diagnostics import UsageError, choices, did_you_mean
 
 
 def select_lessons(book: Book, targets: Sequence[str]) -> list[Lesson]:
-    """In the book's order; all of them if nothing is named. A path such as labs/lab1/01_timing.md is a name too."""
+    """Return the named lessons in the book's order, or all of them. A path such as labs/lab1/a.md is a name too."""
     known = [*(lab.id for lab in book.labs), *(lesson.id for lesson in book.lessons)]
     wanted, faults = set(), []
     for target in targets:
@@ -30,8 +31,8 @@ def select_labs(book: Book, targets: Sequence[str]) -> set[str]:
     return {lab.id for lab in book.labs if not targets or lab.id in targets} | {lesson.lab_id for lesson in lessons}
 
 
-def select_runner(book: Book, name: str) -> Runner:
-    runners = {"local": Runner(kind="local"), **book.config.runners}
+def select_runner(book: Book, name: str) -> RunnerConfig:
+    runners = {"local": LocalConfig(kind="local"), **book.config.runners}
     if name not in runners:
         fix = did_you_mean(
             name, runners, f"describe it under 'runners' in book.local.yml (there is {choices(runners)})"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bootcamp_build.diagnostics import Diagnostic, SourceError, UsageError
 from bootcamp_build.util.files import Executable
-from bootcamp_build.util.resources import TEMPLATE_FOLDERS
+from bootcamp_build.util.installation import TEMPLATE_FOLDERS
 
 BUILD_FOLDER = "_build"
 SOURCE_NAMES = ("book.yml", "book.local.yml", "labs", *TEMPLATE_FOLDERS)

@@ -1,11 +1,11 @@
 """Parse YAML and keep each value's line, so that a schema error can name it."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
 import pydantic
-from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
@@ -50,7 +50,7 @@ class YamlDocument:
         except pydantic.ValidationError as error:
             raise SourceError(*(self._explain(detail, model) for detail in error.errors())) from error
 
-    def _explain(self, detail: ErrorDetails, model: type[pydantic.BaseModel]) -> Diagnostic:
+    def _explain(self, detail: Mapping[str, Any], model: type[pydantic.BaseModel]) -> Diagnostic:
         key = tuple(part for part in detail["loc"] if part != "[key]")
         name = ".".join(map(str, key))
         if detail["type"] == "extra_forbidden":
@@ -177,7 +177,13 @@ def _keys_allowed(model: type[pydantic.BaseModel], key: Key) -> list[str]:
     root = model.model_json_schema()
 
     def resolved(schema: dict[str, Any]) -> dict[str, Any]:
-        schema = schema.get("anyOf", [schema])[0]
+        if "anyOf" in schema:
+            # The kinds of runner, or a section and null.
+            return {
+                "properties": {
+                    k: v for each in schema["anyOf"] for k, v in resolved(each).get("properties", {}).items()
+                }
+            }
         return dict(root["$defs"][schema["$ref"].rpartition("/")[2]]) if "$ref" in schema else schema
 
     schema = resolved(root)

@@ -20,7 +20,7 @@ def locked(start: Path, observer: Observer) -> Iterator[Path]:
 
 @contextmanager
 def holding(path: Path, rival: str, observer: Observer) -> Iterator[None]:
-    """One thread may take a lock that it already holds."""
+    """Hold a lock, and say so if another `rival` has it. One thread may take it again."""
     lock = FileLock(path, is_singleton=True)
     try:
         lock.acquire(blocking=False)

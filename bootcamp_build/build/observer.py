@@ -1,4 +1,4 @@
-"""What a command tells whoever runs it."""
+"""Callbacks through which a command reports its progress."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,20 +11,25 @@ from bootcamp_build.util.files import SyncResult
 
 
 class Observer:
-    """Is told what a build does. This one keeps quiet; override what you want to hear."""
+    """Receives a command's events. This one ignores them all; override the methods that you need."""
 
-    def note(self, message: str) -> None: ...
+    def note(self, message: str) -> None:
+        """Receive a message for the user."""
 
-    def warned(self, warning: Diagnostic) -> None: ...
+    def warned(self, warning: Diagnostic) -> None:
+        """Receive a fault that does not stop the command."""
 
-    def wrote(self, written: SyncResult) -> None: ...
+    def wrote(self, written: SyncResult) -> None:
+        """Receive what was changed, removed and kept in a folder."""
 
     def progress(self, name: str, state: str) -> None:
-        """`state` is empty once the job has ended."""
+        """Receive a job's new state, which is empty once it has ended."""
 
-    def finished(self, result: LessonResult) -> None: ...
+    def finished(self, result: LessonResult) -> None:
+        """Receive one lesson's result."""
 
-    def reported(self, report: Report) -> None: ...
+    def reported(self, report: Report) -> None:
+        """Receive the whole run's report."""
 
 
 QUIET = Observer()
@@ -32,7 +37,7 @@ QUIET = Observer()
 
 @contextmanager
 def showing_progress(name: str, observer: Observer) -> Iterator[Callable[[str], None]]:
-    """Gives a function to on_progress the job's state to, and ends the job however the block does."""
+    """Yield a callback for the job's state, and end the job however the block ends."""
     try:
         yield partial(observer.progress, name)
     finally:

@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from bootcamp_build.backends.engines import BuildOptions, Image
 from bootcamp_build.book import reference
+from bootcamp_build.book.datasets import DataStore
 from bootcamp_build.book.model import Book, Edition, needs_of
 from bootcamp_build.book.selection import select_labs
 from bootcamp_build.build.course import Course, enforce, read
@@ -11,12 +13,10 @@ from bootcamp_build.build.locks import locked
 from bootcamp_build.build.observer import QUIET, Observer, showing_progress
 from bootcamp_build.check import leaks
 from bootcamp_build.diagnostics import MachineError
-from bootcamp_build.engines import BuildOptions, Image
 from bootcamp_build.packaging.context import context_files
-from bootcamp_build.packaging.datasets import DataStore
 from bootcamp_build.packaging.images import ImageBuilder
 from bootcamp_build.render import workspace
-from bootcamp_build.run.executed import current_executions, executed_files
+from bootcamp_build.run.cache import current_executions, executed_files
 from bootcamp_build.run.options import RunOptions
 from bootcamp_build.run.record import recorded
 from bootcamp_build.run.report import Report
@@ -49,12 +49,11 @@ def session_for(
     book, engine = course.book, options.container or ""
     names = dict.fromkeys(lab.environment for lab in book.only(select_labs(book, targets)).labs if engine)
     images = {name: image_for(course, name, engine, observer, is_dry) for name in names}
-    store = DataStore(book, observer.progress)
-    return Session(book, course.editions, targets, options, observer.progress, store, images, is_dry)
+    return Session(book, course.editions, targets, options, observer.progress, images, is_dry)
 
 
 def image_for(course: Course, name: str, engine: str, observer: Observer, is_dry: bool = False) -> Image:
-    """An image that is absent or out of date is built first."""
+    """Find an environment's image, and build it first if it is absent or out of date."""
     source = ImageBuilder(course.book, name, engine)
     needs = needs_of(course.book.lessons)
     if (image := source.find(needs)) or is_dry:

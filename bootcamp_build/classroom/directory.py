@@ -30,7 +30,7 @@ class ClassDirectory:
         return self.folder / "private" / seat.id
 
     def claim(self) -> None:
-        """Another login node sees this folder but not our processes, and would start every seat again."""
+        """Record that the seats run here. Another login node cannot see our processes, and would start them again."""
         write_atomically(self._machine, socket.gethostname().encode())
 
     def release(self) -> None:
@@ -41,11 +41,11 @@ class ClassDirectory:
             fix = f"run this there, or delete {self._machine} if that machine is gone or has been renamed"
             raise UsageError(f"this class's seats run on {name}; {fix}")
 
-    def look(self, seats: Sequence[Seat]) -> list[ServerStatus]:
-        return list(servers.look(list(map(self.private, seats))).values())
+    def statuses(self, seats: Sequence[Seat]) -> list[ServerStatus]:
+        return servers.statuses_of(list(map(self.private, seats)))
 
-    def have_moved(self, cards: Sequence[Card]) -> list[Seat]:
-        """Those whose address is not the one that was last handed out."""
+    def update_addresses(self, cards: Sequence[Card]) -> list[Seat]:
+        """Save each card's address. Return the seats whose address has changed since it was last handed out."""
         moved = []
         for card in (card for card in cards if card.address.site):
             path = self.private(card.seat) / "address"
@@ -55,13 +55,13 @@ class ClassDirectory:
                     moved.append(card.seat)
         return moved
 
-    def cards(self, seated: ClassState) -> list[Card]:
+    def cards(self, state: ClassState) -> list[Card]:
         return [
             Card(
                 seat,
                 str(self.workspace(seat)),
-                address_of(seated.options, seated.has_jobs, seen.node, seen.port or seated.port_of(seat)),
-                seen,
+                address_of(state.options, state.has_jobs, status.node, status.port or state.port_of(seat)),
+                status,
             )
-            for seat, seen in zip(seated.seats, self.look(seated.seats), strict=True)
+            for seat, status in zip(state.seats, self.statuses(state.seats), strict=True)
         ]

@@ -33,13 +33,15 @@ class Address:
 
 @dataclass(frozen=True)
 class Card:
+    """One person's seat, with its workspace, its address, and in `look` its server's status."""
+
     seat: Seat
     workspace: str
     address: Address
     look: ServerStatus
 
     def for_status(self) -> dict[str, object]:
-        """With no token."""
+        """Return what `class status --format json` prints, which has no token."""
         seen = {name: getattr(self.look, name) for name in ("state", "detail", "kernels", "last_activity")}
         return {"seat": self.seat.number, "name": self.seat.name, "address": self.address.site, **seen}
 
@@ -73,7 +75,7 @@ def handouts(book: Book, cards: Sequence[Card]) -> Files:
 
 
 def _as_text(cell: str) -> str:
-    """A spreadsheet would take it for a formula."""
+    """Quote what a spreadsheet would take for a formula."""
     return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell
 
 

@@ -25,9 +25,9 @@ def seat_path(book: Book, seat: Seat) -> str:
     return f"/{class_name(book)}/{seat.number:03}/"
 
 
-def manifests(book: Book, seated: ClassState, gpu_test: str, replicas: int = 1) -> Files:
-    """`gpu_test` is the text of the script that the smoke test runs."""
-    options = seated.options
+def manifests(book: Book, state: ClassState, gpu_test: str, replicas: int = 1) -> Files:
+    """Return the manifests by file name. `gpu_test` is the text of the script that the smoke test runs."""
+    options = state.options
     if options.hold == "shard":
         raise UsageError("shards are Slurm's; give --hold gpu, and name a MIG slice or a share with --gpu-resource")
     shared = {
@@ -51,13 +51,13 @@ def manifests(book: Book, seated: ClassState, gpu_test: str, replicas: int = 1) 
         "nightly.yaml": {"script": nightly, "is_suspended": not _can_run_nightly(book)},
     }
     files = {name: book.template(f"class/kubernetes/{name}", **shared, **own).encode() for name, own in jobs.items()}
-    return files | {"seats.yaml": Private("".join(map(of_seat, seated.seats)).encode())}
+    return files | {"seats.yaml": Private("".join(map(of_seat, state.seats)).encode())}
 
 
-def cards(book: Book, seated: ClassState) -> list[Card]:
-    site = f"https://{seated.options.host or _UNKNOWN_HOST}"
+def cards(book: Book, state: ClassState) -> list[Card]:
+    site = f"https://{state.options.host or _UNKNOWN_HOST}"
     look = ServerStatus("unknown", f"kubectl get pods -l bootcamp/class={class_name(book)}")
-    return [Card(seat, seat_name(book, seat), Address(site + seat_path(book, seat)), look) for seat in seated.seats]
+    return [Card(seat, seat_name(book, seat), Address(site + seat_path(book, seat)), look) for seat in state.seats]
 
 
 def advice(book: Book, options: SeatOptions) -> list[str]:

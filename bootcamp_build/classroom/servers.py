@@ -1,29 +1,30 @@
-"""Start, look at and stop seats' servers, as processes or as Slurm jobs. A server is known by its private folder."""
+"""Start, query and stop seats' servers, on any scheduler. A server is known by its private folder."""
 
 import http.client
 import json
 import math
 import os
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from bootcamp_build import engines
-from bootcamp_build.classroom import processes
-from bootcamp_build.classroom.serve.spec import NODE, PORT, ServerSpec, container_name
-from bootcamp_build.labkit.slurm import commands
-from bootcamp_build.util import interpreter
+from bootcamp_build.backends.engines import find_engine
+from bootcamp_build.backends.schedulers import find_scheduler, local
+from bootcamp_build.classroom.serve.spec import JOB, NODE, PORT, ServerSpec, container_name, job_in
+from bootcamp_build.labkit.scheduling.monitor import FIRST_CONTACT_SECONDS, JobMonitor, retry
+from bootcamp_build.labkit.scheduling.scheduler import OnProgress, ScheduledJob, read_shared, unique_name
+from bootcamp_build.util import installation
 from bootcamp_build.util.files import Private, write_atomically
 
-COMMAND = interpreter.module("bootcamp_build.classroom.serve")
+START = installation.job_command(installation.module("bootcamp_build.classroom.serve"))
 
-_JOB = "job"
 _START_SECONDS = 180
-_CONTACT_SECONDS = 60
 _ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
@@ -40,114 +41,120 @@ class ServerStatus:
 
 
 def start(
-    orders: Mapping[Path, ServerSpec], script: str, on_progress: Callable[[str], None], queue_seconds: float = math.inf
+    specs: Mapping[Path, ServerSpec], kind: str, script: str, on_progress: OnProgress, queue_seconds: float = math.inf
 ) -> dict[Path, ServerStatus]:
-    """How each was last seen, once all have answered or failed, or the queue has stood still for `queue_seconds`.
+    """Start servers on the scheduler `kind`, and return each one's last status.
 
-    With a batch `script`, each is a job.
+    This waits until all have answered or failed, or until the queue has stood still for `queue_seconds`.
     """
-    stop(orders)
-    last_seen: dict[Path, ServerStatus] = {}
-    waiting, active, pace = list(orders), dict[Path, float](), commands.Pace()
-    # More JupyterLabs than this, starting at once, only slow each other down.
-    at_once, queued, moved_at = len(orders) if script else 2 * (os.cpu_count() or 1), 0, time.monotonic()
-    while waiting or active:
-        while waiting and len(active) < at_once:
-            _start_one(waiting[0], orders[waiting[0]], script, on_progress)
-            active[waiting.pop(0)] = moved_at = time.monotonic()
-        time.sleep(0.1)
-        if script and not pace.is_due():
-            continue
-        now, looks = time.monotonic(), look(list(active))
-        last_seen |= looks
-        for folder, seen in looks.items():
-            if seen.state == "queued":
-                active[folder] = now
-            elif seen.state != "starting" or now - active[folder] > _START_SECONDS:
-                del active[folder]
-            else:
-                pace.hurry()
-        in_queue = [seen.detail for seen in looks.values() if seen.state == "queued"]
-        queued, moved_at = len(in_queue), moved_at if len(in_queue) == queued else now
-        are_all_queued = queued == len(active) > 0
-        on_progress(in_queue[0] if are_all_queued else f"[{len(waiting) + len(active)} starting]")
+    stop(specs)
+    monitor = JobMonitor(find_scheduler(kind), on_progress, installation.environment())
+    waiting, statuses, running_since = list(specs), dict[Path, ServerStatus](), dict[Path, float]()
+    # More JupyterLabs than this, starting at once on one machine, only slow each other down.
+    at_once = 2 * (os.cpu_count() or 1) if kind == "local" else len(specs)
+
+    def submit_more() -> None:
+        while waiting and len(monitor.jobs) < at_once:
+            folder = waiting.pop(0)
+            monitor.submit(_prepare(folder, specs[folder], kind), script)
+
+    submit_more()
+    queued, moved_at = list[str](), time.monotonic()
+    for ended in monitor.watch(lambda job: job.status.state != "pending"):
+        now, jobs, before = time.monotonic(), monitor.jobs, len(queued)
+        statuses |= _ask_servers([*ended, *jobs])
+        queued = [statuses[job.folder].detail for job in jobs if statuses[job.folder].state == "queued"]
+        for job in (job for job in list(jobs) if statuses[job.folder].state != "queued"):
+            is_overdue = now - running_since.setdefault(job.folder, now) > _START_SECONDS
+            if statuses[job.folder].state != "starting" or is_overdue:
+                jobs.remove(job)
+        submit_more()
+        moved_at, are_all_queued = moved_at if len(queued) == before else now, len(queued) == len(jobs) > 0
+        on_progress(queued[0] if are_all_queued else f"[{len(waiting) + len(jobs)} starting]")
         if are_all_queued and now - moved_at > queue_seconds:
             break
-    return last_seen
+    return statuses
 
 
-def look(folders: Sequence[Path]) -> dict[Path, ServerStatus]:
-    has_jobs = any((folder / _JOB).exists() for folder in folders)
-    queue = commands.retry(commands.queue, lambda _: None, _CONTACT_SECONDS) if has_jobs else {}
-    with ThreadPoolExecutor(32) as pool:
-        return dict(zip(folders, pool.map(lambda folder: _look_at(folder, queue), folders), strict=True))
+def statuses_of(folders: Sequence[Path]) -> list[ServerStatus]:
+    statuses: dict[Path, ServerStatus] = {}
+    for kind, jobs in _jobs_by_scheduler(folders).items():
+        JobMonitor(find_scheduler(kind), lambda _: None).poll(jobs, FIRST_CONTACT_SECONDS)
+        statuses |= _ask_servers(jobs)
+    return [statuses[folder] for folder in folders]
 
 
 def stop(folders: Collection[Path]) -> None:
-    if jobs := {folder: name for folder in folders if (name := _text(folder / _JOB))}:
-        commands.retry(lambda: commands.cancel(set(jobs.values())), lambda _: None, _CONTACT_SECONDS)
-        for path in (folder / name for folder in jobs for name in (_JOB, NODE, PORT)):
-            path.unlink(missing_ok=True)
-    local = [folder for folder in folders if (folder / processes.LOG).exists()]
-    processes.stop(local)
-    for folder in local:
-        with suppress(OSError, ValueError, TypeError):
-            if engine := ServerSpec.read(folder).engine:
-                engines.remove_container(engine, container_name(folder))
+    for kind, jobs in _jobs_by_scheduler(folders).items():
+        retry(partial(find_scheduler(kind).cancel, jobs), lambda _: None, FIRST_CONTACT_SECONDS)
+        for job in jobs:
+            if job.name:
+                for name in (JOB, NODE, PORT):
+                    (job.folder / name).unlink(missing_ok=True)
+            elif (job.folder / local.LocalScheduler.log_name).exists():
+                with suppress(OSError, ValueError, TypeError):
+                    if engine := ServerSpec.read(job.folder).engine:
+                        find_engine(engine).remove(container_name(job.folder))
 
 
 def wait_for_end(folder: Path) -> None:
-    while look([folder])[folder].state != "down":
-        time.sleep(10 if (folder / _JOB).exists() else 1)
+    while statuses_of([folder])[0].state != "down":
+        time.sleep(10 if (folder / JOB).exists() else 1)
 
 
-def failure(folder: Path, seen: ServerStatus) -> str:
-    """Why a server is not up."""
-    log = _text(folder / (commands.LOG if (folder / _JOB).exists() else processes.LOG))
+def explain_failure(folder: Path, status: ServerStatus) -> str:
+    name, kind = job_in(folder)
+    log = find_scheduler(kind).read_log(ScheduledJob(name, folder))
     with suppress(OSError, ValueError):
         log = log.replace(ServerSpec.read(folder).token, "...")
-    cause = f"it does not answer on port {seen.port}" if seen.state == "starting" else seen.detail or "it ended"
+    cause = f"it does not answer on port {status.port}" if status.state == "starting" else status.detail or "it ended"
     ending = "\n".join(f"  {line}" for line in log.strip().splitlines()[-8:])
     return f"{cause}. Its log ends:\n{ending}" if ending else f"{cause}, and left no log; its node must see {folder}"
 
 
-def _start_one(folder: Path, order: ServerSpec, script: str, on_progress: Callable[[str], None]) -> None:
-    for name in (NODE, PORT, processes.LOG):
+def _jobs_by_scheduler(folders: Iterable[Path]) -> dict[str, list[ScheduledJob]]:
+    jobs = defaultdict(list)
+    for folder in folders:
+        name, kind = job_in(folder)
+        jobs[kind].append(ScheduledJob(name, folder))
+    return jobs
+
+
+def _prepare(folder: Path, spec: ServerSpec, kind: str) -> ScheduledJob:
+    for name in (NODE, PORT, local.LocalScheduler.log_name):
         (folder / name).unlink(missing_ok=True)
-    if not script:
-        replace(order, env=order.env | {processes.MARK: str(folder)}).write(folder)
-        processes.start(folder, [*COMMAND, str(folder)], interpreter.HOME, interpreter.environment())
-        return
-    order.write(folder)
-    write_atomically(folder / commands.SCRIPT, script.encode())
-    write_atomically(folder / commands.LOG, Private())
-    # Before sbatch is called, so that a crash loses no job.
-    write_atomically(folder / _JOB, (name := commands.unique_name(f"seat-{folder.name[:3]}")).encode())
-    commands.submit(folder, name, on_progress, interpreter.environment())
+    if kind == "local":
+        # A container's processes inherit only what the spec sets.
+        replace(spec, env=spec.env | {local.MARK: str(folder)}).write(folder)
+        return ScheduledJob("", folder)
+    spec.write(folder)
+    write_atomically(folder / find_scheduler(kind).log_name, Private())
+    # Before it is submitted, so that a crash loses no job.
+    write_atomically(folder / JOB, f"{(name := unique_name(f'seat-{folder.name[:3]}'))}\n{kind}".encode())
+    return ScheduledJob(name, folder)
 
 
-def _look_at(folder: Path, queue: Mapping[str, commands.Entry]) -> ServerStatus:
-    job, port = _text(folder / _JOB), _text(folder / PORT)
-    seen = ServerStatus("down", node=_text(folder / NODE), port=int(port) if port.isdecimal() else 0)
-    if job:
-        entry = queue.get(job)
-        if not entry or entry.has_ended or entry.fault or entry.state == "COMPLETING":
-            return replace(seen, detail=entry.fault if entry else "", node="", port=0)
-        if entry.state != "RUNNING":
-            return replace(seen, state="queued", detail=str(entry))
-        seen = replace(seen, detail=f"job {entry.id}, {entry.time_left} left")
-    elif not processes.server_of(folder):
-        return seen
+def _ask_servers(jobs: Sequence[ScheduledJob]) -> dict[Path, ServerStatus]:
+    with ThreadPoolExecutor(32) as pool:
+        return dict(zip((job.folder for job in jobs), pool.map(_ask_server, jobs), strict=True))
+
+
+def _ask_server(job: ScheduledJob) -> ServerStatus:
+    status = job.status
+    is_over = status.has_ended or status.fault or status.state == "completing"
+    if job.name and is_over:
+        return ServerStatus("down", status.fault if status.id else "")
+    if job.name and status.state != "running":
+        return ServerStatus("queued", str(status))
+    node, port = (read_shared(job.folder / name).decode(errors="replace") for name in (NODE, PORT))
+    detail = f"job {status.id}, {status.time_left} left" if job.name else ""
+    found = ServerStatus("down" if is_over else "starting", detail, node, int(port) if port.isdecimal() else 0)
     with suppress(OSError, ValueError, KeyError, TypeError, OverflowError, http.client.HTTPException):
-        order = ServerSpec.read(folder)
-        host = seen.node if job and order.ip in _ANY_ADDRESS else _ANY_ADDRESS.get(order.ip, order.ip)
-        if host and seen.port:
-            with closing(http.client.HTTPConnection(host, seen.port, timeout=10)) as connection:
-                connection.request("GET", "/api/status", headers={"Authorization": f"token {order.token}"})
-                status = json.load(connection.getresponse())
-            return replace(seen, state="up", kernels=int(status["kernels"]), last_activity=status["last_activity"])
-    return replace(seen, state="starting")
-
-
-def _text(path: Path) -> str:
-    return commands.read_shared(path).decode(errors="replace")
+        spec = ServerSpec.read(job.folder)
+        host = node if job.name and spec.ip in _ANY_ADDRESS else _ANY_ADDRESS.get(spec.ip, spec.ip)
+        if host and found.port and not is_over:
+            with closing(http.client.HTTPConnection(host, found.port, timeout=10)) as connection:
+                connection.request("GET", "/api/status", headers={"Authorization": f"token {spec.token}"})
+                reply = json.load(connection.getresponse())
+            return replace(found, state="up", kernels=int(reply["kernels"]), last_activity=reply["last_activity"])
+    return found

@@ -97,7 +97,7 @@ class ClassState:
         write_atomically(folder / _FILE, Private(to_json({"schema": _FORMAT, **asdict(self)})))
 
     def with_people(self, people: Sequence[Person], at_least: int = 0) -> Self:
-        """Those who have a seat keep it, and nobody loses one. Unnamed seats fill the class up to `at_least`."""
+        """Add a seat for each new person; nobody loses one. Unnamed seats fill the class up to `at_least`."""
         seats, waiting = list(self.seats), list(people)
         if max(len(people), at_least) > MAX_SEATS:
             raise _too_many()
@@ -118,12 +118,12 @@ class ClassState:
             raise _too_many()
         return replace(self, seats=tuple(seats))
 
-    def closing(self, seat: Seat) -> Self:
+    def with_closed(self, seat: Seat) -> Self:
         return replace(
             self, seats=tuple(replace(each, is_closed=True) if each == seat else each for each in self.seats)
         )
 
-    def news_since(self, before: Self) -> list[str]:
+    def changes_since(self, before: Self) -> list[str]:
         added = self.seats[len(before.seats) :]
         pairs = zip(before.seats, self.seats, strict=False)
         renamed = [f"{old} is now called {new.name}" for old, new in pairs if old.name != new.name]
@@ -133,7 +133,7 @@ class ClassState:
         return (self.options.port or 0) + seat.number - 1
 
     def find(self, who: str) -> Seat:
-        """By number, folder, address or name."""
+        """Find a seat by its number, folder, address or name."""
         wanted = " ".join(who.split()).casefold()
         found = [
             seat

@@ -13,7 +13,7 @@ from bootcamp_build.util.files import Files, digest, read_ledger, sync
 
 
 def deliver(workspace: Path, files: Files, private: Path) -> tuple[list[str], list[str]]:
-    """A correction to a file that its owner has changed goes beside it. Returns the files written, and such copies."""
+    """Sync a workspace. Return the files written, and the corrections put beside files that its owner changed."""
     written = sync(workspace, files, private / "delivered.json")
     kept = written.kept
     # Merely running a notebook changes it, so most corrections during a class arrive this way.
@@ -24,14 +24,14 @@ def deliver(workspace: Path, files: Files, private: Path) -> tuple[list[str], li
 
 
 def files_of(page: Page, files: Files) -> list[str]:
-    """A lesson's notebook, and the files of its lab that it links to, since exercises live there too."""
+    """List a lesson's notebook, and the files of its lab that it links to, since exercises live there too."""
     linked = (link.path_from(page.path) for cell in page.prose for link in markdown.links(cell.text) if link.is_local)
     shipped = {f"{page.lab.id}/{name}" for name in page.lab.files["attendee"]} if page.lab else set()
     return [page.path, *sorted(shipped & set(linked) & files.keys())]
 
 
 def set_aside(workspace: Path, names: Iterable[str], files: Files) -> tuple[Path, list[str]]:
-    """Move those that differ from `files` into a new folder, which leaves their places free for `deliver`."""
+    """Move the files that differ from `files` into a new folder, which leaves their places free for `deliver`."""
     backup = workspace / time.strftime("backup-%Y-%m-%d-%H%M%S")
     while os.path.lexists(backup):
         backup = backup.with_name(f"{backup.name}+")

@@ -17,8 +17,6 @@ _signals: list[int] = [signal.SIGINT]
 
 class _Bootcamp(click.Group):
     def invoke(self, context: click.Context) -> Any:
-        from bootcamp_build.diagnostics import BootcampError
-
         for number in (signal.SIGTERM, signal.SIGHUP):
             # Under nohup, SIGHUP is to stay ignored.
             if signal.getsignal(number) == signal.SIG_DFL:
@@ -31,31 +29,32 @@ class _Bootcamp(click.Group):
             raise
         except Exception as error:
             if context.params["debug"]:
-                raise
-            from bootcamp_build.labkit.slurm.commands import SlurmError
+                sys.excepthook(type(error), error, error.__traceback__)
+            message, status = _explain(error)
+            click.echo(message, err=True)
+            sys.exit(status)
 
-            if isinstance(error, BootcampError):
-                _fail(str(error), error.exit_status)
-            if isinstance(error, SlurmError):
-                _fail(str(error), 3)
-            if isinstance(error, OSError):
-                is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-                fix = (
-                    "the disk is full, so free some space or run `bootcamp prune`" if is_full else "mend that and retry"
-                )
-                _fail(f"{f'{error.filename}: ' if error.filename else ''}{error.strerror or error}; {fix}", 3)
-            _fail(f"bootcamp has a bug: {type(error).__name__}: {error}; run it with --debug and report the output", 3)
+
+def _explain(error: Exception) -> tuple[str, int]:
+    """Return an error's message and exit status."""
+    from bootcamp_build.diagnostics import CRASH_MESSAGE, CRASH_STATUS, BootcampError
+    from bootcamp_build.labkit.scheduling.scheduler import SchedulerError
+
+    if isinstance(error, BootcampError):
+        return str(error), error.exit_status
+    if isinstance(error, SchedulerError):
+        return str(error), 3
+    if isinstance(error, OSError):
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        fix = "the disk is full, so free some space or run `bootcamp prune`" if is_full else "mend that and retry"
+        return f"{f'{error.filename}: ' if error.filename else ''}{error.strerror or error}; {fix}", 3
+    return f"{CRASH_MESSAGE}: {type(error).__name__}: {error}; run it with --debug and report the output", CRASH_STATUS
 
 
 def _stop(number: int, _: object) -> NoReturn:
-    """SIGTERM and SIGHUP are tidied up after as Ctrl-C is."""
+    """Treat SIGTERM and SIGHUP as Ctrl-C, so that they are cleaned up after."""
     _signals.append(number)
     raise KeyboardInterrupt
-
-
-def _fail(message: str, status: int) -> NoReturn:
-    click.echo(message, err=True)
-    sys.exit(status)
 
 
 @click.group(cls=_Bootcamp, context_settings={"help_option_names": ["-h", "--help"], "terminal_width": 80})
@@ -66,12 +65,17 @@ def _fail(message: str, status: int) -> NoReturn:
     default=".",
     help="The book's folder. By default, book.yml is looked for from here upward.",
 )
-@click.option("--debug", is_flag=True, help="Show a traceback with each error.")
+@click.option("--debug", is_flag=True, help="Log each outside command and cache decision, and show tracebacks.")
 @click.version_option(__version__, prog_name="bootcamp")
 @click.pass_context
 def main(context: click.Context, folder: Path, debug: bool) -> None:
     """Build a notebook course from one source, and prove it by running it."""
     context.obj = folder
+    if debug:
+        import logging
+
+        logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")
+        logging.getLogger("bootcamp_build").setLevel(logging.DEBUG)
 
 
 for _command in (*building.COMMANDS, *authoring.COMMANDS, *teaching.COMMANDS):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+import bootcamp_build as api
 from bootcamp_build.cli.common import echo_json, new_terminal
 
 
@@ -24,7 +25,6 @@ def _parse_levels(context: click.Context, option: click.Parameter, pairs: tuple[
 @click.pass_obj
 def check(folder: Path, path: Path | None, style: str, levels: dict[str, str], urls: bool, fix: bool) -> None:
     """Find faults in a book, or in any folder of notebooks. Nothing is executed."""
-    from bootcamp_build import pipeline
     from bootcamp_build.book.sources import root_above
     from bootcamp_build.check.autofix import autofix
     from bootcamp_build.check.formats import formatted
@@ -33,9 +33,9 @@ def check(folder: Path, path: Path | None, style: str, levels: dict[str, str], u
     path = path or root_above(folder) or folder
     top = path if path.is_dir() else path.parent
     try:
-        if fix and (diff := autofix(top, pipeline.check(path, levels=levels))):
+        if fix and (diff := autofix(top, api.pipeline.check(path, levels=levels))):
             click.echo(diff, err=style != "text")
-        findings = pipeline.check(path, levels=levels, with_urls=urls)
+        findings = api.pipeline.check(path, levels=levels, with_urls=urls)
         status = int(any(finding.severity == "error" for finding in findings))
     except SourceError as error:
         if style == "text":
@@ -56,9 +56,7 @@ def new() -> None:
 @click.option("--from", "course", metavar="COURSE", help="Copy this course, to adapt it: gpu-bootcamp.")
 def book(folder: Path, course: str | None) -> None:
     """A small book that builds at once, with no GPU."""
-    from bootcamp_build import authoring
-
-    authoring.new_book(folder, course=course, observer=new_terminal())
+    api.authoring.new_book(folder, course=course, observer=new_terminal())
 
 
 @new.command()
@@ -66,9 +64,7 @@ def book(folder: Path, course: str | None) -> None:
 @click.pass_obj
 def lab(folder: Path, id: str) -> None:
     """A lab with one lesson."""
-    from bootcamp_build import authoring
-
-    authoring.new_lab(folder, id, observer=new_terminal())
+    api.authoring.new_lab(folder, id, observer=new_terminal())
 
 
 @new.command()
@@ -76,9 +72,7 @@ def lab(folder: Path, id: str) -> None:
 @click.pass_obj
 def lesson(folder: Path, id: str) -> None:
     """A lesson with a script, an exercise and a claim."""
-    from bootcamp_build import authoring
-
-    authoring.new_lesson(folder, id, observer=new_terminal())
+    api.authoring.new_lesson(folder, id, observer=new_terminal())
 
 
 @click.command("import")
@@ -86,9 +80,7 @@ def lesson(folder: Path, id: str) -> None:
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
 def import_(source: Path, folder: Path) -> None:
     """Make a book from a repository of notebooks. SRC is left untouched."""
-    from bootcamp_build import authoring
-
-    authoring.import_notebooks(source, folder, observer=new_terminal())
+    api.authoring.import_notebooks(source, folder, observer=new_terminal())
 
 
 @click.command()
@@ -97,10 +89,7 @@ def import_(source: Path, folder: Path) -> None:
 @click.pass_obj
 def preview(folder: Path, port: int | None, no_run: bool) -> None:
     """Serve the site, and rebuild it whenever you save."""
-    from bootcamp_build import authoring
-
-    with new_terminal() as terminal:
-        authoring.preview(folder, port=port, with_run=not no_run, observer=terminal)
+    api.authoring.preview(folder, port=port, with_run=not no_run, observer=new_terminal())
 
 
 @click.command()

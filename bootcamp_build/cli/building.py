@@ -1,19 +1,16 @@
 """The commands that build a book, or one product of it."""
 
-from __future__ import annotations
-
 import os
 import sys
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from bootcamp_build.cli.common import ENGINES, new_terminal, with_options
-from bootcamp_build.cli.completion import lab_names
-
-if TYPE_CHECKING:
-    from bootcamp_build.run.options import RunOptions
+import bootcamp_build as api
+from bootcamp_build.cli.common import ENGINES, lab_names, new_terminal, with_options
 
 
 def _parse_params(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
@@ -45,10 +42,14 @@ _run_flags = with_options(
 )
 
 
-def _run_options(require: str | None, **flags: Any) -> RunOptions:
-    from bootcamp_build.run.options import RunOptions
-
-    return RunOptions(require_full=require == "full", **flags)
+def _execute(
+    command: Callable[..., Any], folder: Path, targets: Sequence[str], dry_run: bool, require: str | None, **flags: Any
+) -> None:
+    options = api.pipeline.RunOptions(require_full=require == "full", **flags)
+    if dry_run:
+        new_terminal().show_plan(api.pipeline.dry_run(folder, targets, options))
+    elif report := command(folder, targets, options, observer=new_terminal()):
+        sys.exit(report.exit_status)
 
 
 @click.command()
@@ -57,17 +58,9 @@ def _run_options(require: str | None, **flags: Any) -> RunOptions:
 @click.option("--no-site", is_flag=True, help="Leave the site as it is.")
 @_run_flags
 @click.pass_obj
-def build(folder: Path, /, labs: tuple[str, ...], no_run: bool, no_site: bool, dry_run: bool, **flags: Any) -> None:
+def build(folder: Path, /, labs: tuple[str, ...], no_run: bool, no_site: bool, **flags: Any) -> None:
     """Render, check, run, and write the container files and the site."""
-    from bootcamp_build import pipeline
-
-    options = _run_options(**flags)
-    with new_terminal() as terminal:
-        if dry_run:
-            terminal.show_plan(pipeline.dry_run(folder, labs, options))
-            return
-        report = pipeline.build(folder, labs, options, with_run=not no_run, with_site=not no_site, observer=terminal)
-    sys.exit(report.exit_status if report else 0)
+    _execute(partial(api.pipeline.build, with_run=not no_run, with_site=not no_site), folder, labs, **flags)
 
 
 @click.command()
@@ -75,26 +68,16 @@ def build(folder: Path, /, labs: tuple[str, ...], no_run: bool, no_site: bool, d
 @click.pass_obj
 def render(folder: Path, labs: tuple[str, ...]) -> None:
     """Write the attendee and the solutions edition."""
-    from bootcamp_build import pipeline
-
-    with new_terminal() as terminal:
-        pipeline.render(folder, labs, observer=terminal)
+    api.pipeline.render(folder, labs, observer=new_terminal())
 
 
 @click.command()
 @click.argument("targets", nargs=-1, metavar="[LAB or LESSON]...", shell_complete=lab_names)
 @_run_flags
 @click.pass_obj
-def run(folder: Path, /, targets: tuple[str, ...], dry_run: bool, **flags: Any) -> None:
+def run(folder: Path, /, targets: tuple[str, ...], **flags: Any) -> None:
     """Render, then execute lessons, each in a fresh copy of its lab."""
-    from bootcamp_build import pipeline
-
-    with new_terminal() as terminal:
-        if dry_run:
-            terminal.show_plan(pipeline.dry_run(folder, targets, _run_options(**flags)))
-            return
-        report = pipeline.run(folder, targets, _run_options(**flags), observer=terminal)
-    sys.exit(report.exit_status)
+    _execute(api.pipeline.run, folder, targets, **flags)
 
 
 @click.command()
@@ -106,24 +89,19 @@ def run(folder: Path, /, targets: tuple[str, ...], dry_run: bool, **flags: Any) 
 @click.pass_obj
 def containers(folder: Path, /, engine: str | None, base: str, **flags: Any) -> None:
     """Write each environment's Dockerfile and Apptainer.def."""
-    from bootcamp_build import pipeline
-    from bootcamp_build.engines import BuildOptions
-
     if not engine and (base or any(flags.values())):
         raise click.UsageError("these options are for building; add --build ENGINE")
     base = os.path.realpath(base) if base and os.path.exists(base) else base
-    with new_terminal() as terminal:
-        pipeline.containers(folder, engine=engine, options=BuildOptions(base, **flags), observer=terminal)
+    api.pipeline.containers(
+        folder, engine=engine, options=api.pipeline.BuildOptions(base, **flags), observer=new_terminal()
+    )
 
 
 @click.command()
 @click.pass_obj
 def data(folder: Path) -> None:
     """Fetch and verify the data sets, for offline use."""
-    from bootcamp_build import pipeline
-
-    with new_terminal() as terminal:
-        pipeline.data(folder, observer=terminal)
+    api.pipeline.data(folder, observer=new_terminal())
 
 
 @click.command()
@@ -133,20 +111,14 @@ def data(folder: Path) -> None:
 @click.pass_obj
 def export(folder: Path, labs: tuple[str, ...], to: Path | None, solutions: bool) -> None:
     """Pack labs, their data and container files into one archive."""
-    from bootcamp_build import pipeline
-
-    with new_terminal() as terminal:
-        pipeline.export(folder, labs, to=to, solutions=solutions, observer=terminal)
+    api.pipeline.export(folder, labs, to=to, solutions=solutions, observer=new_terminal())
 
 
 @click.command()
 @click.pass_obj
 def site(folder: Path) -> None:
     """Write the site from each lesson's latest run. Nothing is executed."""
-    from bootcamp_build import pipeline
-
-    with new_terminal() as terminal:
-        pipeline.site(folder, observer=terminal)
+    api.pipeline.site(folder, observer=new_terminal())
 
 
 @click.command()
@@ -154,10 +126,7 @@ def site(folder: Path) -> None:
 @click.pass_obj
 def ci(folder: Path, gitlab: bool) -> None:
     """Write the workflow for pull requests and the nightly run."""
-    from bootcamp_build import pipeline
-
-    with new_terminal() as terminal:
-        pipeline.ci(folder, gitlab=gitlab, observer=terminal)
+    api.pipeline.ci(folder, gitlab=gitlab, observer=new_terminal())
 
 
 @click.command()
@@ -165,10 +134,7 @@ def ci(folder: Path, gitlab: bool) -> None:
 @click.pass_obj
 def prune(folder: Path, everything: bool) -> None:
     """Remove old results from the cache, and kept working folders."""
-    from bootcamp_build import pipeline
-
-    with new_terminal() as terminal:
-        pipeline.prune(folder, everything=everything, observer=terminal)
+    api.pipeline.prune(folder, everything=everything, observer=new_terminal())
 
 
 COMMANDS = (build, render, run, containers, data, export, site, ci, prune)

@@ -1,29 +1,46 @@
-"""What the commands have in common. Like them, it imports nothing slow until one runs."""
+"""What the commands share. Like them, it imports nothing slow until one runs."""
 
 from collections.abc import Callable
 from functools import reduce
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from bootcamp_build import backends
+
 if TYPE_CHECKING:
     from bootcamp_build.cli.terminal import Terminal
 
-Command = TypeVar("Command", bound=Callable[..., Any])
-ENGINES = click.Choice(["docker", "podman", "apptainer"])
+Callback = TypeVar("Callback", bound=Callable[..., Any])
+ENGINES = click.Choice(backends.names("engines"))
 
 
-def with_options(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+def with_options(*options: Callable[[Any], Any]) -> Callable[[Callback], Callback]:
     return lambda command: reduce(lambda done, option: option(done), reversed(options), command)
 
 
-def new_terminal(is_aside: bool = False) -> "Terminal":
+def new_terminal(use_stderr: bool = False) -> "Terminal":
+    """Return an observer that prints, and that is closed when the command ends."""
     from bootcamp_build.cli.terminal import Terminal
 
-    return Terminal(is_aside)
+    return click.get_current_context().with_resource(Terminal(use_stderr))
 
 
 def echo_json(value: object) -> None:
     import json
 
     click.echo(json.dumps(value, indent=1))
+
+
+def lab_names(context: click.Context, argument: click.Parameter, start: str) -> list[str]:
+    """Complete the names of labs and lessons from the folders, since reading the book would be slow."""
+    here = Path(context.find_root().params.get("folder") or ".").resolve()
+    labs = next((folder / "labs" for folder in (here, *here.parents) if (folder / "book.yml").exists()), here / "labs")
+    names = [path.name for path in labs.glob("[!.]*") if path.is_dir()]
+    if argument.name in ("targets", "lesson"):
+        lessons = (
+            path for path in labs.glob("[!.]*/[!.]*") if path.suffix in (".md", ".ipynb") and path.stem != "README"
+        )
+        names += [f"{path.parent.name}/{path.stem}" for path in lessons]
+    return sorted(name for name in names if name.startswith(start))

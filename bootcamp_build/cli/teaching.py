@@ -9,8 +9,8 @@ from typing import Any
 
 import click
 
-from bootcamp_build.cli.common import ENGINES, echo_json, new_terminal, with_options
-from bootcamp_build.cli.completion import lab_names
+import bootcamp_build as api
+from bootcamp_build.cli.common import ENGINES, echo_json, lab_names, new_terminal, with_options
 
 _FORMAT = click.option("--format", "style", type=click.Choice(["text", "json"]), default="text")
 
@@ -35,7 +35,7 @@ def _matching(pattern: str, wanted: str) -> Callable[[click.Context, click.Param
 
 _host = _matching(r"[a-z0-9][a-z0-9.:-]*", "a host's name in lower case, as in class.example.org")
 _seat_flags = with_options(
-    click.option("--runner", metavar="NAME", help="As a job on this Slurm runner of book.yml."),
+    click.option("--runner", metavar="NAME", help="As a job on this runner of book.yml."),
     click.option("--container", type=ENGINES, help="Inside the book's image, building it if need be."),
     click.option("--environment", metavar="NAME", help="Of book.yml. [default: the first lab's]"),
     click.option("--hold", type=click.Choice(["gpu", "shard", "none"]), help="What a job holds, all the time."),
@@ -52,13 +52,10 @@ _seat_flags = with_options(
 @click.pass_obj
 def launch(folder: Path, /, no_browser: bool, **flags: Any) -> None:
     """Open start_here.ipynb in JupyterLab, for one person."""
-    from bootcamp_build import teaching
-
     # With no screen, Python would start a text browser in this very terminal.
     has_screen = any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
-    with new_terminal() as terminal:
-        options = teaching.SeatOptions(**flags)
-        teaching.launch(folder, options, open_browser=has_screen and not no_browser, observer=terminal)
+    options = api.teaching.SeatOptions(**flags)
+    api.teaching.launch(folder, options, open_browser=has_screen and not no_browser, observer=new_terminal())
 
 
 @click.group("class")
@@ -69,6 +66,9 @@ def class_() -> None:
 @class_.command()
 @click.argument("roster", required=False, type=click.Path(dir_okay=False, path_type=Path))
 @click.option("--seats", type=click.IntRange(min=1), metavar="N", help="Fill the class up to N, with unnamed seats.")
+@click.option("--encoding", metavar="NAME", help="The roster's encoding, as in cp1252. [default: detected]")
+@click.option("--name-column", metavar="COLUMN", help="The heading or number of the roster's column of names.")
+@click.option("--contact-column", metavar="COLUMN", help="The same for email addresses or logins.")
 @_seat_flags
 @click.option("--no-start", is_flag=True, help="Lay out the workspaces, and start nothing.")
 @click.option("--kubernetes", is_flag=True, default=None, help="Write manifests, for a cluster to run.")
@@ -85,13 +85,16 @@ def up(folder: Path, /, roster: Path | None, seats: int | None, no_start: bool, 
 
     Run it again to add late arrivals, restart dead seats and deliver corrections. It remembers its options.
     """
-    from bootcamp_build import teaching
-    from bootcamp_build.cli import tables
-
-    with new_terminal() as terminal:
-        options = teaching.SeatOptions(**flags)
-        cards = teaching.class_up(folder, roster, options, seats=seats or 0, with_start=not no_start, observer=terminal)
-        terminal.show(*([f"Workspaces laid out: {len(cards)}"] if no_start else tables.of_seats(cards, in_full=False)))
+    terminal = new_terminal()
+    hints = {name: flags.pop(name) for name in ("encoding", "name_column", "contact_column")}
+    options = api.teaching.SeatOptions(**flags)
+    cards = api.teaching.class_up(
+        folder, roster, options, seats=seats or 0, with_start=not no_start, observer=terminal, **hints
+    )
+    if no_start:
+        terminal.note(f"Workspaces laid out: {len(cards)}")
+    else:
+        terminal.show_seats(cards, in_full=False)
 
 
 @class_.command()
@@ -99,14 +102,11 @@ def up(folder: Path, /, roster: Path | None, seats: int | None, no_start: bool, 
 @click.pass_obj
 def status(folder: Path, style: str) -> None:
     """Show who is up."""
-    from bootcamp_build import teaching
-    from bootcamp_build.cli import tables
-
     if style == "json":
-        echo_json([card.for_status() for card in teaching.class_status(folder)])
+        echo_json([card.for_status() for card in api.teaching.class_status(folder)])
     else:
         terminal = new_terminal()
-        terminal.show(*tables.of_seats(teaching.class_status(folder, observer=terminal), in_full=True))
+        terminal.show_seats(api.teaching.class_status(folder, observer=terminal), in_full=True)
 
 
 @class_.command()
@@ -114,9 +114,7 @@ def status(folder: Path, style: str) -> None:
 @click.pass_obj
 def down(folder: Path, who: str | None) -> None:
     """End this class's processes and jobs, or only those of WHO. All work is kept."""
-    from bootcamp_build import teaching
-
-    teaching.class_down(folder, who, observer=new_terminal())
+    api.teaching.class_down(folder, who, observer=new_terminal())
 
 
 @class_.command()
@@ -125,15 +123,13 @@ def down(folder: Path, who: str | None) -> None:
 @click.pass_obj
 def reset(folder: Path, who: str, lesson: str) -> None:
     """Give WHO (a name, an address or a seat's number) one LESSON afresh, after a backup."""
-    from bootcamp_build import teaching
-
-    teaching.class_reset(folder, who, lesson, observer=new_terminal())
+    api.teaching.class_reset(folder, who, lesson, observer=new_terminal())
 
 
 @click.command()
 @_FORMAT
 @click.option("--gpu-test", is_flag=True, help="Also load each GPU briefly, check its results, and compare its rates.")
-@click.option("--runner", metavar="NAME", default="local", help="Examine every node of this Slurm runner.")
+@click.option("--runner", metavar="NAME", default="local", help="Examine every node of this cluster's runner.")
 @click.option("--wait", type=click.IntRange(min=0), default=300, metavar="SECONDS", help="For busy nodes; 300.")
 @click.option("--ansible", is_flag=True, help="Write a playbook that examines hosts with no scheduler.")
 @click.option(
@@ -147,24 +143,20 @@ def doctor(
     folder: Path, style: str, gpu_test: bool, runner: str, wait: int, ansible: bool, hosts: Path | None, log: Any
 ) -> None:
     """Find out whether this machine can teach this book. No setting is changed."""
-    from bootcamp_build import examining
-    from bootcamp_build.cli import tables
-    from bootcamp_build.doctor.finding import grouped
-
     if sum(map(bool, (runner != "local", ansible, hosts, log))) > 1:
         raise click.UsageError("give only one of --runner, --ansible, --hosts and --explain")
-    with new_terminal(is_aside=style == "json") as terminal:
-        if ansible:
-            examining.write_playbook(folder, gpu_test=gpu_test, observer=terminal)
-            return
-        if log:
-            findings = examining.explain(log)
-        else:
-            findings = examining.doctor(folder, runner, hosts=hosts, gpu_test=gpu_test, wait=wait, observer=terminal)
-        if style == "json":
-            echo_json([finding.for_json() for finding in findings])
-        else:
-            terminal.show(*tables.of_findings(grouped(findings)))
+    terminal = new_terminal(use_stderr=style == "json")
+    if ansible:
+        api.examining.write_playbook(folder, gpu_test=gpu_test, observer=terminal)
+        return
+    if log:
+        findings = api.examining.explain(log)
+    else:
+        findings = api.examining.doctor(folder, runner, hosts=hosts, gpu_test=gpu_test, wait=wait, observer=terminal)
+    if style == "json":
+        echo_json([finding.for_json() for finding in findings])
+    else:
+        terminal.show_findings(findings)
     sys.exit(3 if not log and any(finding.status == "error" for finding in findings) else 0)
 
 

@@ -1,54 +1,52 @@
-"""What a build looks like in a terminal, and in a log."""
+"""What commands look like in a terminal, and in a log."""
 
 import os
 import re
 import time
+from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from rich.console import Console
+from rich.progress import Progress, SpinnerColumn, TaskID, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
 from bootcamp_build.book.results import LessonResult
 from bootcamp_build.build.observer import Observer
-from bootcamp_build.cli import tables
+from bootcamp_build.classroom.handouts import Card
 from bootcamp_build.diagnostics import Diagnostic
+from bootcamp_build.doctor.finding import Finding, grouped
 from bootcamp_build.run.report import Report
+from bootcamp_build.run.session import Step
 from bootcamp_build.util.files import SyncResult
-
-if TYPE_CHECKING:
-    from rich.progress import Progress, TaskID
-
-    from bootcamp_build.run.session import Step
 
 _ENTRY_POINTS = {"workspace": "start_here.ipynb", "site": "index.html"}
 _CELL_LINES = 15
 _LOG_INTERVAL_SECONDS = 30
 _LOG_WIDTH = 200
+COLOURS = {
+    **dict.fromkeys(("passed", "ok", "up"), "green"),
+    **dict.fromkeys(("reduced", "skipped", "warning", "queued", "starting"), "yellow"),
+    **dict.fromkeys(("failed", "error", "down"), "red"),
+}
 
 
 class Terminal(Observer):
-    def __init__(self, is_aside: bool = False) -> None:
-        """Aside, it leaves standard output to what a program will read."""
+    def __init__(self, use_stderr: bool = False) -> None:
+        """With `use_stderr`, leave standard output to what a program will read."""
         # Users' text is never markup, and a message is never wrapped, so that it can be searched for.
         self._out, self._err = (
             Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
-            for stderr in (is_aside, True)
+            for stderr in (use_stderr, True)
         )
         if not self._out.is_terminal:
             self._out.width = _LOG_WIDTH
         self._tasks: dict[str, TaskID] = {}
         self._logged: dict[tuple[str, str], float] = {}
-
-    @cached_property
-    def _live(self) -> "Progress":
-        from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
-
         columns = (TextColumn(f"{{task.{field}}}", markup=False) for field in ("description", "fields[state]"))
-        return Progress(SpinnerColumn(), *columns, TimeElapsedColumn(), console=self._out, transient=True)
+        self._live = Progress(SpinnerColumn(), *columns, TimeElapsedColumn(), console=self._out, transient=True)
 
     def __enter__(self) -> Self:
         return self
@@ -64,17 +62,12 @@ class Terminal(Observer):
         self._err.print(str(warning), style="yellow")
 
     def wrote(self, written: SyncResult) -> None:
-        counts = [
-            f"{len(paths)} {verb}"
-            for verb, paths in (("written", written.changed), ("removed", written.removed))
-            if paths
-        ]
+        changes = {"written": written.changed, "removed": written.removed}
+        summary = ", ".join(f"{len(paths)} {verb}" for verb, paths in changes.items() if paths)
         is_in_build = written.folder.parent.name == "_build"
-        target = written.folder / (
-            _ENTRY_POINTS.get(written.folder.name, "") if is_in_build else "".join(written.changed)
-        )
-        self._out.print(
-            f"{_shown(target)}: {', '.join(counts) or ('nothing written' if written.kept else 'up to date')}"
+        entry = _ENTRY_POINTS.get(written.folder.name, "") if is_in_build else "".join(written.changed)
+        self.note(
+            f"{_shown(written.folder / entry)}: {summary or ('nothing written' if written.kept else 'up to date')}"
         )
         for path in written.kept:
             message = f"kept {_shown(written.folder / path)}, which has been changed; move it away to get the built one"
@@ -99,7 +92,7 @@ class Terminal(Observer):
 
     def finished(self, result: LessonResult) -> None:
         how = "" if result.status == "skipped" else " (cached)" if result.cached else f" ({result.seconds:.1f} s)"
-        self._out.print(Text.assemble((f"{result.status:8}", tables.COLOURS[result.status]), f" {result.id}{how}"))
+        self._out.print(Text.assemble((f"{result.status:8}", COLOURS[result.status]), f" {result.id}{how}"))
 
     def reported(self, report: Report) -> None:
         for result in report.lessons:
@@ -107,17 +100,49 @@ class Terminal(Observer):
                 self._show_failure(result)
             for warning in result.warnings:
                 self.warned(Diagnostic(result.id, 0, warning, severity="warning"))
-        self.show("", tables.of_lessons(report.lessons), report.totals)
+        self._show("", _lesson_table(report.lessons), report.totals)
         if report.shortfall:
             self._err.print(report.shortfall, style="red")
 
-    def show_plan(self, steps: Sequence["Step"]) -> None:
+    def show_plan(self, steps: Sequence[Step]) -> None:
         for step in steps:
             self._out.print(f"{step.action:6} {step.name}{step.tier and f' on tier {step.tier}'}: {step.why}")
             if step.script:
                 self._out.print(step.script)
 
-    def show(self, *parts: Table | str) -> None:
+    def show_seats(self, cards: Sequence[Card], in_full: bool) -> None:
+        """Show a count of the seats, under a table of all of them or only of those that are queued."""
+        counts = Counter(card.look.state for card in cards)
+        if "unknown" in counts:
+            self.note(f"Seats: {len(cards)}. To see who is up: {cards[0].look.detail}")
+            return
+        table = _table("Seat", "Name", "State", "Address", "Notes")
+        for card in (card for card in cards if in_full or card.look.state == "queued"):
+            seat, server = card.seat, card.look
+            use = f"kernels: {server.kernels}; last used {server.last_activity[:16].replace('T', ' ')} UTC"
+            notes = "; ".join(filter(None, [seat.contact, server.detail, use if server.state == "up" else ""]))
+            table.add_row(
+                str(seat.number), seat.name, Text(server.state, COLOURS[server.state]), card.address.site, notes
+            )
+        if table.rows:
+            self._show(table)
+        self.note("Seats: " + ", ".join(f"{count} {state}" for state, count in counts.items()))
+
+    def show_findings(self, findings: Sequence[Finding]) -> None:
+        nodes, groups = {finding.node for finding in findings} - {""}, grouped(findings)
+        table = _table("Check", "Status", *(["Nodes"] if nodes else []), "Notes")
+        for group in groups:
+            first, names = group[0], [finding.node for finding in group]
+            where = f"all {len(names)}" if len(names) == len(nodes) > 1 else ", ".join(names)
+            status = (
+                Text(f"{first.status} ODD", "yellow") if first.is_odd else Text(first.status, COLOURS[first.status])
+            )
+            notes = Text.assemble(first.message, (f"\nFix: {first.fix}" if first.fix else "", "bold"))
+            table.add_row(first.check, status, *([where] if nodes else []), notes)
+        counts = Counter(group[0].status for group in groups)
+        self._show(table, f"Errors: {counts['error']}, warnings: {counts['warning']}")
+
+    def _show(self, *parts: Table | str) -> None:
         for part in parts:
             self._out.print(part, soft_wrap=isinstance(part, str))
 
@@ -134,3 +159,24 @@ class Terminal(Observer):
 
 def _shown(path: Path) -> str:
     return os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path)
+
+
+def _lesson_table(results: Sequence[LessonResult]) -> Table:
+    table = _table("Lesson", "Status", "Tier", "Time", "Notes")
+    for result in results:
+        notes = [f"{result.source}:{result.line}" if result.source else result.reason]
+        if result.checks_proven:
+            notes.append(f"checks that fail on the starter, as they should: {result.checks_proven}")
+        if use := result.gpu:
+            notes.append(f"GPU {use['mean_utilisation']:.0f}% busy, peak {use['peak_memory_mib']:,.0f} MiB")
+        took = "" if result.tier is None else f"{result.seconds:.1f} s" + (" (cached)" if result.cached else "")
+        status = Text(result.status, COLOURS[result.status])
+        table.add_row(result.id, status, result.tier or "", took, "; ".join(filter(None, notes)))
+    return table
+
+
+def _table(*headings: str) -> Table:
+    table = Table(box=None, pad_edge=False)
+    for heading in headings:
+        table.add_column(heading, overflow="fold", no_wrap=heading not in ("Notes", "Nodes", "Name"))
+    return table

@@ -1,106 +1,129 @@
-"""Examine every node of a Slurm runner, with one job on each that holds all its GPUs."""
+"""Examine other machines: pack the probe, run it on each node of a batch runner, and read the answers."""
 
+import io
+import json
 import shlex
-import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+import zipfile
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
-from bootcamp_build.doctor import probe
+from pydantic import TypeAdapter
+
 from bootcamp_build.doctor.finding import Finding, last_line
+from bootcamp_build.doctor.on_node import facts
 from bootcamp_build.doctor.on_node.facts import Facts
 from bootcamp_build.doctor.storage import UNSHARED_FIX
-from bootcamp_build.labkit.slurm import Settings, commands, nodes, script
-from bootcamp_build.labkit.slurm.commands import Entry, SlurmError
-from bootcamp_build.util import interpreter
+from bootcamp_build.labkit.machine import Gpu
+from bootcamp_build.labkit.scheduling.monitor import JobMonitor
+from bootcamp_build.labkit.scheduling.scheduler import (
+    BatchScheduler,
+    ControllerUnreachable,
+    NodeGroup,
+    OnProgress,
+    ScheduledJob,
+    SchedulerError,
+    unique_name,
+)
+from bootcamp_build.util import installation
 
 _MINUTES = 15
+_ANY_GPU = Gpu("", "", "", "GPU", 0, "0.0", "")
+_PACKAGE = installation.HOME / "bootcamp_build"
 
 
 @dataclass
 class ProbeResults:
-    """`granted` counts each node's GPUs as Slurm does. `silent` explains the nodes that gave no answer."""
+    """`granted` counts each node's GPUs as the scheduler does. `silent` explains the nodes that gave no answer."""
 
     answers: list[Facts] = field(default_factory=list)
     silent: list[Finding] = field(default_factory=list)
     granted: dict[str, int] = field(default_factory=dict)
 
-    def miss(self, node: str, message: str, fix: str, is_fault: bool = True) -> None:
+    def add_silent(self, node: str, message: str, fix: str, is_fault: bool = True) -> None:
         self.silent.append(Finding("node", "error" if is_fault else "warning", message, fix, node))
 
 
-def examine(
-    settings: Settings, program: bytes, home: Path, wait: float, on_progress: Callable[[str], None]
+def probe_nodes(
+    scheduler: BatchScheduler, program: bytes, home: Path, wait: float, on_progress: OnProgress
 ) -> ProbeResults:
-    """A job that has not started after `wait` seconds is given up."""
-    partition, found = nodes.partition(settings), ProbeResults()
-    folder, jobs = Path(tempfile.mkdtemp(dir=home, prefix="jobs-")), dict[str, str]()
-    (folder / "probe.pyz").write_bytes(program)
-    out_of_use = nodes.out_of_use()
-    try:
-        for node, (gpus, cpus) in partition.members.items():
-            found.granted[node] = gpus
-            if node in out_of_use:
-                fix = f"mend it, then run `scontrol update NodeName={node} State=RESUME`"
-                found.miss(node, f"Slurm has it as {out_of_use[node]}", fix)
-                continue
-            (folder / node).mkdir()
-            kind = nodes.Nodes((nodes.gpu_of_type(""),) * gpus, cpus=cpus)
-            own = {**settings, "options": [*settings.get("options", ()), f"--nodelist={node}"]}
-            minutes = min(_MINUTES, partition.most_minutes or _MINUTES)
-            head = script.head(own, partition, kind, 1, gpus, minutes, may_share=False)
-            run = shlex.join([sys.executable, str(folder / "probe.pyz")])
-            (folder / node / commands.SCRIPT).write_text(f"{head}exec {run}\n", encoding="utf-8")
-            jobs[node] = commands.unique_name(f"doctor-{node}")
-            try:
-                commands.submit(folder / node, jobs[node], on_progress, interpreter.environment())
-            except commands.ControllerUnreachable:
-                raise
-            except SlurmError as error:
-                del jobs[node]
-                found.miss(node, str(error), "correct the runner's settings, or narrow its nodelist")
-        _collect(dict(jobs), folder, time.monotonic() + wait, found, on_progress)
-    finally:
-        with suppress(SlurmError):
-            commands.cancel(list(jobs.values()))
-        shutil.rmtree(folder, ignore_errors=True)
+    """Run `program` on each node. A job that has not started after `wait` seconds is given up."""
+    partition, unavailable, found = scheduler.partition(), scheduler.unavailable_nodes(), ProbeResults()
+    monitor = JobMonitor(scheduler, on_progress, installation.environment())
+    with tempfile.TemporaryDirectory(dir=home, prefix="jobs-", ignore_cleanup_errors=True) as folder:
+        Path(folder, "cluster.pyz").write_bytes(program)
+        command, jobs = shlex.join([sys.executable, f"{folder}/cluster.pyz"]), []
+        try:
+            for node, (gpus, cpus) in partition.members.items():
+                found.granted[node] = gpus
+                if node in unavailable:
+                    state, resume = unavailable[node]
+                    found.add_silent(node, f"{scheduler.title} has it as {state}", f"mend it, then run `{resume}`")
+                    continue
+                group, minutes = NodeGroup((_ANY_GPU,) * gpus, cpus=cpus), partition.capped(_MINUTES)
+                header = scheduler.for_node(node).header(partition, group, 1, gpus, minutes, may_share=False)
+                jobs.append(job := ScheduledJob(unique_name(f"doctor-{node}"), Path(folder, node)))
+                job.folder.mkdir()
+                try:
+                    monitor.submit(job, f"{header}exec {command}\n")
+                except ControllerUnreachable:
+                    raise
+                except SchedulerError as error:
+                    found.add_silent(node, str(error), "correct the runner's settings, or narrow its nodelist")
+
+            deadline = time.monotonic() + wait
+            for finished in monitor.watch(lambda job: answer_in(scheduler.read_log(job))):
+                if monitor.polled_at > deadline:
+                    finished += [job for job in monitor.jobs if job.status.state == "pending"]
+                    monitor.jobs = [job for job in monitor.jobs if job not in finished]
+                for job in finished:
+                    _add_answer(job, scheduler.read_log(job), found)
+                on_progress(f"[{len(monitor.jobs)} nodes to go]")
+        finally:
+            with suppress(SchedulerError):
+                scheduler.cancel(jobs)
     return found
 
 
-def _collect(
-    jobs: dict[str, str], folder: Path, deadline: float, found: ProbeResults, on_progress: Callable[[str], None]
-) -> None:
-    pace, ended_at = commands.Pace(), dict[str, float]()
-    while jobs:
-        time.sleep(0.2)
-        queue = commands.retry(commands.queue, on_progress) if pace.is_due() else None
-        for node, name in list(jobs.items()):
-            log = commands.read_log(folder / node).decode(errors="replace")
-            if answer := probe.answer_in(log):
-                found.answers.append(replace(answer, node=node))
-            elif queue is None:
-                continue
-            elif (entry := queue.get(name, Entry("", "UNKNOWN"))).has_ended:
-                lag = commands.FILE_LAG_SECONDS if entry.state == "COMPLETED" else 5
-                if time.monotonic() - ended_at.setdefault(node, time.monotonic()) < lag:
-                    pace.hurry()
-                    continue
-                if log.strip():
-                    found.miss(
-                        node, f"its job failed: {last_line(log)}", "check the runner's modules, and Python's path"
-                    )
-                elif entry.state in ("FAILED", "COMPLETED"):
-                    found.miss(node, "its job left no output, so the book's folder is not shared with it", UNSHARED_FIX)
-                else:
-                    found.miss(node, entry.fault, "try again")
-            elif entry.state == "PENDING" and (entry.fault or time.monotonic() > deadline):
-                fix = "try again when it is idle, or with a longer --wait"
-                found.miss(node, f"not examined, since its job still waits ({entry.reason})", fix, bool(entry.fault))
-            else:
-                continue
-            del jobs[node]
-        on_progress(f"[{len(jobs)} nodes to go]")
+def _add_answer(job: ScheduledJob, log: str, found: ProbeResults) -> None:
+    node, status = job.folder.name, job.status
+    if answer := answer_in(log):
+        found.answers.append(replace(answer, node=node))
+    elif status.state == "pending":
+        fix = "try again when it is idle, or with a longer --wait"
+        found.add_silent(node, f"not examined, since its job still waits ({status.reason})", fix, bool(status.fault))
+    elif log.strip():
+        found.add_silent(node, f"its job failed: {last_line(log)}", "check the runner's modules, and Python's path")
+    elif status.state in ("failed", "completed"):
+        found.add_silent(node, "its job left no output, so the book's folder is not shared with it", UNSHARED_FIX)
+    else:
+        found.add_silent(node, status.fault, "try again")
+
+
+def program(request: Mapping[str, Any]) -> bytes:
+    """Pack `on_node` and labkit into one zip file that any Python from 3.10 can run."""
+    folders = (_PACKAGE / "labkit", Path(facts.__file__).parent)
+    paths = [_PACKAGE / "__init__.py", _PACKAGE / "doctor" / "__init__.py"]
+    paths += [path for folder in folders for path in sorted(folder.rglob("*.py"))]
+    files = {path.relative_to(installation.HOME).as_posix(): path.read_text(encoding="utf-8") for path in paths}
+    files["__main__.py"] = f"from {facts.__name__} import report\nreport({dict(request)!r})\n"
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        for name, text in files.items():
+            archive.writestr(zipfile.ZipInfo(name), text, zipfile.ZIP_DEFLATED)
+    return packed.getvalue()
+
+
+def answer_in(output: str) -> Facts | None:
+    """Parse the answer in a probe's output, if there is one."""
+    try:
+        lines = [line.removeprefix(facts.MARK) for line in output.splitlines() if line.startswith(facts.MARK)]
+        answer = json.loads(lines[-1])
+        # A playbook that release 0.1 wrote calls that key "said".
+        return TypeAdapter(Facts).validate_python({"command_results": answer.get("said"), **answer})
+    except (ValueError, IndexError, AttributeError):
+        return None

@@ -20,7 +20,7 @@ _RESTART_FABRIC = (
 
 def findings(facts: Facts, granted: int = 0) -> Iterator[Finding]:
     """Check a node's driver and GPUs. `granted` is the number of GPUs that the scheduler counts."""
-    report = smi.parse(facts.said.get("smi", (0, ""))[1])
+    report = smi.parse(facts.command_results.get("smi", (0, ""))[1])
     yield _driver(facts, report, granted)
     if not facts.machine.gpus and not report.cards:
         yield from (Finding(check, "skipped", "no GPU") for check in _CHECKS)
@@ -35,12 +35,12 @@ def findings(facts: Facts, granted: int = 0) -> Iterator[Finding]:
 
 
 def _driver(facts: Facts, report: smi.SmiQuery, granted: int) -> Finding:
-    if "smi" not in facts.said:
+    if "smi" not in facts.command_results:
         has_gpus = granted or any(re.fullmatch(r"/dev/nvidia\d+", path) for path in facts.files)
         fix = "for the full lessons, use a machine with an NVIDIA GPU and its driver, and put nvidia-smi on PATH"
         status: Status = "error" if has_gpus else "warning"
         return Finding("driver", status, "nvidia-smi is not on PATH, so no GPU is seen", fix)
-    text = facts.said["smi"][1]
+    text = facts.command_results["smi"][1]
     if known := known_errors.explain(text):
         return Finding("driver", "error", known.cause, known.fix)
     if not (driver := report.driver or "".join(gpu.driver for gpu in facts.machine.gpus[:1])):
@@ -150,7 +150,7 @@ def _fabric(facts: Facts, report: smi.SmiQuery) -> Iterator[Finding]:
         return
     version = "".join(re.findall(r"\d+(?:\.\d+)+", facts.output("fabric manager"))[:1])
     # A GPU still reports Completed after the service has died, and an A100 reports no state.
-    is_stopped = version and facts.said.get("fabric service", (0, ""))[1] in ("inactive", "failed")
+    is_stopped = version and facts.command_results.get("fabric service", (0, ""))[1] in ("inactive", "failed")
     problems = []
     if version and report.driver and version != report.driver:
         fix = f"install nvidia-fabricmanager {report.driver}; {_RESTART_FABRIC}"

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
+from bootcamp_build.backends.engines import all_engines
 from bootcamp_build.doctor import smi
 from bootcamp_build.doctor.finding import Finding, Status, last_line
 from bootcamp_build.doctor.on_node.facts import Facts
@@ -18,7 +19,7 @@ _CAP_SYS_ADMIN, _CAP_PERFMON = 21, 38
 
 
 def findings(facts: Facts, bases: Sequence[str], modules: Sequence[str]) -> Iterator[Finding]:
-    """`bases` are the book's base images, and `modules` those that its runners load."""
+    """Judge a machine's software. `bases` are the book's base images, and `modules` its runners'."""
     torch: dict[str, str] = {}
     with suppress(ValueError, IndexError):
         torch = json.loads([line for line in facts.output("torch").splitlines() if line.startswith('{"')][-1])
@@ -39,17 +40,17 @@ def cuda_of_image(base: str) -> int | None:
 
 
 def _needed(cuda: int, driver: str) -> int:
-    """The driver that it takes, if this one is older."""
+    """Return the driver that this CUDA needs, if `driver` is older, or else 0."""
     oldest = _OLDEST_DRIVER.get(cuda, 0)
     return oldest if driver and int(driver.split(".")[0]) < oldest else 0
 
 
 def _pytorch(facts: Facts, torch: Mapping[str, str], driver: str) -> Finding:
     if not torch:
-        said = last_line(facts.said.get("torch", (1, ""))[1])
-        if not said or "No module named 'torch'" in said:
+        error = last_line(facts.command_results.get("torch", (1, ""))[1])
+        if not error or "No module named 'torch'" in error:
             return Finding("pytorch", "skipped", "not installed for this Python")
-        return Finding("pytorch", "error", f"it cannot be imported: {said}", "install it afresh")
+        return Finding("pytorch", "error", f"it cannot be imported: {error}", "install it afresh")
     name = f"{torch['version']}, for " + (f"CUDA {torch['cuda']}" if torch["cuda"] else "CPUs")
     if not facts.machine.gpus:
         return Finding("pytorch", "ok", name)
@@ -83,10 +84,12 @@ def _nccl(facts: Facts, torch: Mapping[str, str]) -> Finding:
 
 
 def _mpi(facts: Facts) -> Finding:
-    if "mpi" not in facts.said:
+    if "mpi" not in facts.command_results:
         return Finding("mpi", "skipped", "mpirun is not on PATH")
     if not (text := facts.output("mpi")):
-        return Finding("mpi", "warning", f"mpirun fails: {last_line(facts.said['mpi'][1])}", "load MPI's module")
+        return Finding(
+            "mpi", "warning", f"mpirun fails: {last_line(facts.command_results['mpi'][1])}", "load MPI's module"
+        )
     name = "Open MPI" if "Open" in text else "MPICH" if "HYDRA" in text else "MPI"
     aware = {"true": ", CUDA-aware", "false": ", not CUDA-aware"}.get(facts.output("mpi build").rpartition(":")[2], "")
     return Finding("mpi", "ok", f"{name} {_version(text)}{aware}")
@@ -119,11 +122,11 @@ def _infiniband(facts: Facts) -> Finding:
 
 
 def _nsys(facts: Facts) -> Finding:
-    if "profile" not in facts.said:
+    if "profile" not in facts.command_results:
         return Finding("nsys", "warning", "not found", "install Nsight Systems, if a lesson profiles")
     elsewhere = "" if facts.paths.get("nsys") else facts.paths["nsys elsewhere"]
     to_path = f"add {elsewhere.removesuffix('/nsys')} to PATH" if elsewhere else ""
-    status, text = facts.said["profile"]
+    status, text = facts.command_results["profile"]
     if status:
         cause = "it leaves only a .qdstrm file" if "qdstrm" in text else last_line(text)
         fix = "install the libraries that its importer needs (libdw1 on Debian), and check that TMPDIR is writable"
@@ -150,7 +153,7 @@ def _counters(facts: Facts) -> Finding:
 
 
 def _modules(facts: Facts, modules: Sequence[str]) -> Finding:
-    status, text = facts.said.get("modules", (127, ""))
+    status, text = facts.command_results.get("modules", (127, ""))
     if status == 127:
         return Finding("modules", "skipped", "there is no `module` command")
     if status:
@@ -160,16 +163,11 @@ def _modules(facts: Facts, modules: Sequence[str]) -> Finding:
 
 
 def _engines(facts: Facts) -> Iterator[Finding]:
-    has_cdi = any("/cdi/" in path and text for path, text in facts.files.items())
-    has_hook = any(path for name, path in facts.paths.items() if name.endswith("-hook"))
-    lacks = {
-        "docker": "" if has_hook or " nvidia" in facts.output("docker") else "install the NVIDIA Container Toolkit",
-        "podman": "" if has_cdi else "run `nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml`",
-        "apptainer": "",
-    }
-    for engine, fix in lacks.items():
-        status, text = facts.said.get(engine, (0, ""))
-        if engine not in facts.said:
+    found = [name for name, value in {**facts.files, **facts.paths}.items() if value]
+    for each in all_engines():
+        engine, fix = each.name, each.gpu_setup_fix(facts.output(each.name), found)
+        status, text = facts.command_results.get(engine, (0, ""))
+        if engine not in facts.command_results:
             yield Finding(engine, "skipped", "not on PATH")
         elif status or not _version(text):
             fix = "if you mean to use it, start its service and join its group"
@@ -181,9 +179,9 @@ def _engines(facts: Facts) -> Iterator[Finding]:
 
 
 def _slurm(facts: Facts) -> Finding:
-    if "slurm" not in facts.said:
+    if "slurm" not in facts.command_results:
         return Finding("slurm", "skipped", "scontrol is not on PATH")
-    if " is UP" not in (text := facts.said["slurm"][1]):
+    if " is UP" not in (text := facts.command_results["slurm"][1]):
         fix = "if you mean to use it, check slurm.conf, slurmctld and munge"
         return Finding("slurm", "warning", f"the controller does not answer: {last_line(text.partition('*')[0])}", fix)
     return Finding("slurm", "ok", "the controller answers")

@@ -3,9 +3,9 @@
 from .claims import claim
 from .commands import run
 from .data import fetch_data
-from .lesson import param, start, tier
+from .lesson import overrides, param, start, tier
 from .ranks import launch, rank_device
-from .readiness import what_can_run
+from .resources import what_can_run
 from .seeds import current_seed
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "current_seed",
     "fetch_data",
     "launch",
+    "overrides",
     "param",
     "rank_device",
     "run",

@@ -24,7 +24,7 @@ if (!window.labkitDownloads) {{
 
 
 def tier_line(tiers: Sequence[str]) -> str:
-    """The first line of a cell that only `tiers` run."""
+    """Return the first line of a cell that only `tiers` run."""
     return _TIER_LINE + ", ".join(tiers)
 
 

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from . import jupyter, places
+from . import jupyter, resources
 from .claims import TIER_VARIABLE
 from .data import provide
 from .machine import search_path, visible_gpus
@@ -20,6 +20,7 @@ _HERE = os.path.dirname(os.path.abspath(__file__))
 # Read once: `start` sets the variable for child processes, and running the cell again must choose afresh.
 _GIVEN_TIER = os.environ.get(TIER_VARIABLE)
 _params: dict[str, Any] = {}
+_overrides: dict[str, Any] = {}
 
 
 def start(
@@ -43,9 +44,11 @@ def start(
     wanted = tier or _GIVEN_TIER
     chosen = tiers[names.index(wanted)] if wanted in names else _choose(tiers)
     os.environ[TIER_VARIABLE] = chosen["name"]
-    places.tier_needs = chosen.get("needs", {})
+    resources.tier_needs = chosen.get("needs", {})
+    _overrides.clear()
+    _overrides.update({**chosen.get("params", {}), **json.loads(os.environ.get(PARAMS_VARIABLE, "{}"))})
     _params.clear()
-    _params.update({**(params or {}), **chosen.get("params", {}), **json.loads(os.environ.get(PARAMS_VARIABLE, "{}"))})
+    _params.update({**(params or {}), **_overrides})
     jupyter.prepare()
     provide(data)
 
@@ -57,19 +60,24 @@ def start(
 
 
 def param(name: str) -> Any:
-    """A parameter's value on the chosen tier; None if only another tier sets it."""
+    """Return a parameter's value on the chosen tier, or None if only another tier sets it."""
     return copy.deepcopy(_params.get(name))
 
 
+def overrides() -> dict[str, Any]:
+    """Return the parameters that the chosen tier or `bootcamp run -p` sets."""
+    return copy.deepcopy(_overrides)
+
+
 def tier() -> str:
-    """The name of the chosen tier. Child scripts may ask too."""
+    """Return the name of the chosen tier. Child scripts may ask too."""
     return os.environ.get(TIER_VARIABLE, "")
 
 
 def _choose(tiers: Sequence[Tier]) -> Tier:
     if not tiers[0].get("needs"):
         return tiers[0]
-    chosen, lack = places.choose(tiers)
+    chosen, lack = resources.choose_tier(tiers)
     if chosen is None:
         print(f"This machine cannot run this lesson, so expect cells to fail: {lack}.")
     elif lack:

@@ -13,6 +13,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from .subprocesses import capture
+
 
 @dataclass(frozen=True)
 class Gpu:
@@ -39,7 +41,7 @@ class Machine:
 
 
 def software_in(needs: Iterable[Mapping[str, Any]]) -> dict[str, list[str]]:
-    """All the `tools` and `packages` that any of `needs` names."""
+    """Collect the `tools` and `packages` that any of `needs` names."""
     needs = list(needs)
     return {key: sorted({name for each in needs for name in each.get(key, ())}) for key in ("tools", "packages")}
 
@@ -61,7 +63,7 @@ def cpu_model() -> str:
 
 
 def search_path() -> str:
-    """PATH, with this interpreter's folder first unless `python` already means this interpreter."""
+    """Return PATH, with this interpreter's folder first unless `python` already means this interpreter."""
     path, own = os.environ.get("PATH", os.defpath), os.path.dirname(sys.executable)
     found = shutil.which("python", path=path) or shutil.which("python3", path=path) or ""
     return path if os.path.dirname(found) == own else os.pathsep.join([own, path])
@@ -72,14 +74,14 @@ def find_tool(name: str) -> str | None:
 
 
 def query_gpus(*fields: str) -> list[list[str]]:
-    """A row for each GPU in the machine; none if there is no working driver."""
+    """Ask nvidia-smi for these fields. Return a row for each GPU, or none if there is no working driver."""
     table = _nvidia_smi(f"--query-gpu={','.join(fields)}", "--format=csv,noheader,nounits")
     rows = ([cell.strip() for cell in line.split(",")] for line in table.splitlines())
     return [row for row in rows if len(row) == len(fields)]
 
 
 def number(reading: str) -> float | None:
-    """nvidia-smi prints [N/A] for what it cannot read."""
+    """Parse one of nvidia-smi's readings. Return None for [N/A]."""
     return float(reading) if re.fullmatch(r"\d+(\.\d+)?", reading) else None
 
 
@@ -96,7 +98,7 @@ def visible_gpus() -> tuple[Gpu, ...]:
 
 
 def mig_slices(cards: Sequence[Gpu], listing: str) -> list[Gpu]:
-    """The MIG slices in the output of `nvidia-smi -L`."""
+    """Find the MIG slices in the output of `nvidia-smi -L`."""
     slices, card = [], None
     for line in listing.splitlines():
         if found := re.match(r"GPU (\d+):", line):
@@ -130,9 +132,7 @@ def select_gpus(cards: Sequence[Gpu], slices: Sequence[Gpu], selection: str | No
 
 def _nvidia_smi(*arguments: str) -> str:
     try:
-        done = subprocess.run(
-            ["nvidia-smi", *arguments], stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=60
-        )
+        done = capture(["nvidia-smi", *arguments], timeout=60)
     except (OSError, subprocess.TimeoutExpired):
         return ""
     return done.stdout if done.returncode == 0 else ""

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from . import commands
+from .slurm.script import srun
 
 _PLACE_VARIABLE = "LABKIT_RANKS_ON"
 _FREE_PORT = """python -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])'"""
@@ -64,18 +65,18 @@ def launch(
 
 
 def _across_nodes(program: str, ranks: int, nodes: int, gpus: int, under: str) -> str:
-    """The commands that start `program` inside a Slurm job."""
+    """Return the commands that start `program` inside a Slurm job."""
     torchrun = _torchrun(program, ranks, nodes, '"$endpoint"', under)
     return "\n".join([
         'head=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | sed -n 1p)',
         'endpoint=$(srun --overlap --nodes=1 --ntasks=1 --nodelist="$head" \\',
         f"    {_FREE_ENDPOINT})",
-        f'{commands.srun(nodes, gpus)} --nodelist="$head" \\\n    {torchrun}',
+        f'{srun(nodes, gpus)} --nodelist="$head" \\\n    {torchrun}',
     ])  # fmt: skip
 
 
 def rank_device() -> str:
-    """This rank's device. Call it before `init_process_group`. It works under a plain torchrun too."""
+    """Return this rank's device. Call it before `init_process_group`. It works under a plain torchrun too."""
     place = os.environ.get(_PLACE_VARIABLE, "gpus")
     if place == "one-gpu":
         # NCCL refuses two ranks on one GPU, unless it believes them to be on different hosts.

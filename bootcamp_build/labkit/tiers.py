@@ -11,7 +11,7 @@ Kind = TypeVar("Kind", bound=Machine)
 
 
 def first_fit(tiers: Sequence[Tier], machines: Sequence[Machine]) -> Tier | None:
-    """`machines` are alternatives, such as the kinds of node in a partition."""
+    """Return the first tier that any of `machines` can run. They are alternatives, such as kinds of node."""
     return next((tier for tier in tiers if fitting(tier.get("needs", {}), machines)), None)
 
 
@@ -20,7 +20,7 @@ def fitting(needs: Needs, machines: Sequence[Kind]) -> Kind | None:
 
 
 def missing(needs: Needs, machine: Machine) -> list[str]:
-    """What `machine` lacks, in words."""
+    """List what `machine` lacks, in words."""
     lacks = []
     if needs.get("nodes", 1) > machine.nodes:
         lacks.append(f"{needs['nodes']} nodes (found {machine.nodes})")
@@ -62,7 +62,7 @@ def describe_gpus(gpus: Sequence[Gpu]) -> str:
 
 
 def describe_hardware(gpus: Sequence[Gpu], cpu: str, nodes: int = 1) -> str:
-    """What made a result. `gpus` are those of one node."""
+    """Name the hardware that made a result. `gpus` are those of one node."""
     return (f"{nodes} nodes x " if nodes > 1 else "") + (describe_gpus(gpus) or f"CPU, {cpu}")
 
 

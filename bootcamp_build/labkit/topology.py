@@ -2,9 +2,11 @@
 
 import re
 
+__all__ = ["gpu_links"]
+
 
 def gpu_links(table: str) -> list[list[str]]:
-    """How each GPU reaches each other: "X" for itself, "NV18", "PIX", "SYS" and so on."""
+    """Return how each GPU reaches each other: "X" for itself, "NV18", "PIX", "SYS" and so on."""
     lines = re.sub(r"\x1b\[[0-9;]*m", "", table).splitlines()
     rows = [
         words[1:] for words in map(str.split, lines) if words and re.fullmatch(r"GPU\d+", words[0]) and "X" in words

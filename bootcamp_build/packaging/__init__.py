@@ -1,1 +1,1 @@
-"""What a course is shipped as: container images, data sets, archives and CI workflows."""
+"""What a course is shipped as: container images, archives and CI workflows."""

@@ -1,6 +1,7 @@
 """Build an environment's image, smoke-test it, and find out what it holds."""
 
 import json
+import logging
 import os
 import re
 import shutil
@@ -9,23 +10,19 @@ import tempfile
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from bootcamp_build import engines
+from bootcamp_build.backends.engines import BuildOptions, Container, Image, find_engine, format_command
 from bootcamp_build.book.model import Book
-from bootcamp_build.diagnostics import CheckError, MachineError, UsageError
-from bootcamp_build.engines import BuildOptions, Image
+from bootcamp_build.diagnostics import CheckError, MachineError
 from bootcamp_build.labkit.machine import software_in
+from bootcamp_build.labkit.subprocesses import capture, popen
 from bootcamp_build.packaging.context import SPEC_LABEL, spec_digest
 from bootcamp_build.util.files import Files, to_json, write_atomically, write_tree
 
-_TO_INSTALL = {
-    "docker": "Docker Engine, and for GPUs the NVIDIA Container Toolkit",
-    "podman": "the podman package, and for GPUs the NVIDIA Container Toolkit with its CDI specification",
-    "apptainer": "Apptainer 1.2 or newer (on a cluster, try `module load apptainer`)",
-}
+log = logging.getLogger(__name__)
 _STEP = re.compile(r"STEP \d|#\d+ \[|Step \d|INFO: ")
 _SMOKE_TEST = """\
 set -e
@@ -51,101 +48,83 @@ print("\\n" + json.dumps({
 
 
 class ImageBuilder:
-    """One environment's image, for one engine."""
+    """Builds and finds one environment's image, for one engine."""
 
     def __init__(self, book: Book, environment: str, engine: str) -> None:
-        if engine not in engines.ENGINES:
-            raise UsageError(f"there is no engine '{engine}'; use one of {', '.join(engines.ENGINES)}")
+        self._book, self._environment, self._engine = book, environment, find_engine(engine)
         if not shutil.which(engine):
-            raise MachineError(f"{engine} is not on PATH; install {_TO_INSTALL[engine]}")
-        self._book, self._environment, self._engine = book, environment, engine
+            raise MachineError(f"{engine} is not on PATH; install {self._engine.install_hint}")
         self._folder = book.build_dir / "images"
-        self._last_options = self._folder / f"{environment}.{engine}.json"
+        self._options_file = self._folder / f"{environment}.{engine}.json"
 
     def last_options(self) -> BuildOptions:
-        """So that a rebuild keeps the base that the image was given."""
+        """Return the last build's options, so that a rebuild keeps the base that the image was given."""
         with suppress(OSError, ValueError, TypeError):
-            return BuildOptions(**json.loads(self._last_options.read_bytes()))
+            return BuildOptions(**json.loads(self._options_file.read_bytes()))
         return BuildOptions()
 
-    def name(self, options: BuildOptions) -> str:
-        if self._engine != "apptainer":
-            return self._book.image_name(self._environment)
-        return str(self._folder / f"{self._environment}.{'sandbox' if options.sandbox else 'sif'}")
-
     def build(self, context: Files, options: BuildOptions, on_progress: Callable[[str], None]) -> str:
-        """From the model, and not from _build/containers, where someone may have put a file."""
-        if self._engine != "apptainer" and (options.fakeroot or options.sandbox):
-            raise UsageError(f"--fakeroot and --sandbox are Apptainer's; leave them out for {self._engine}")
-        name = self.name(options)
+        """Build and smoke-test the image. Return its name. _build/containers is not used: people can change it."""
+        name = self._name(options)
         # A half-built file must not take a sound image's place.
-        target = f"{name}.partial" if name.endswith(".sif") else name
+        target = f"{name}.partial" if self._engine.file_suffix(options) and not options.sandbox else name
+        certificates = os.environ.get("PIP_CERT", "")
+        certificates = os.path.realpath(certificates) if os.path.isfile(certificates) else ""
+        command = self._engine.build_command(target, options, certificates)
         self._folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory() as folder:
             write_tree(Path(folder, "context"), context)
-            certificates = os.environ.get("PIP_CERT", "")
-            certificates = os.path.realpath(certificates) if os.path.isfile(certificates) else ""
-            self._stream(
-                engines.build_command(self._engine, target, options, certificates), f"{folder}/context", on_progress
-            )
+            self._run_build(command, f"{folder}/context", on_progress)
             on_progress("smoke test")
             (workspace := Path(folder, "workspace")).mkdir()
-            done = self._run(target, ["sh", "-c", _SMOKE_TEST], str(workspace))
+            done = self._run_inside(target, ["sh", "-c", _SMOKE_TEST], str(workspace))
         if done.returncode:
-            said = (done.stdout + done.stderr).strip()[-2000:]
-            raise CheckError(f"the image of '{self._environment}' was built, but fails its smoke test:\n{said}")
+            output = (done.stdout + done.stderr).strip()[-2000:]
+            raise CheckError(f"the image of '{self._environment}' was built, but fails its smoke test:\n{output}")
         if target != name:
             os.replace(target, name)
-        write_atomically(self._last_options, to_json(asdict(options)))
+        write_atomically(self._options_file, to_json(asdict(options)))
         return name
 
     def find(self, needs: Sequence[Mapping[str, Any]]) -> Image | None:
-        """None if there is no image, or the environment has changed since it was built."""
-        reference, identity, labels = self._inspect(self.name(self.last_options()))
-        if labels.get(SPEC_LABEL) != spec_digest(self._book, self._environment):
+        """Describe the image. Return None if there is none, or if the environment has changed since it was built."""
+        found = self._engine.inspect(self._name(self.last_options()))
+        if not found or found[1].get(SPEC_LABEL) != spec_digest(self._book, self._environment):
+            log.debug("cache miss for the image of %s: it is %s", self._environment, "stale" if found else "absent")
             return None
-        done = self._run(reference, ["python3", "-c", _DESCRIBE, json.dumps(list(software_in(needs).values()))])
-        if done.returncode:
-            raise MachineError(f"{self._engine} cannot run {reference}: {done.stderr.strip()[-2000:]}")
-        return Image(self._engine, reference, identity, **json.loads(done.stdout.splitlines()[-1]))
+        image, wanted = found[0], json.dumps(list(software_in(needs).values()))
+        log.debug("cache hit for the image of %s: %s", self._environment, image.reference)
+        if (done := self._run_inside(image.reference, ["python3", "-c", _DESCRIBE, wanted])).returncode:
+            raise MachineError(f"{image.engine} cannot run {image.reference}: {done.stderr.strip()[-2000:]}")
+        return replace(image, **json.loads(done.stdout.splitlines()[-1]))
 
     def unbuilt(self, needs: Sequence[Mapping[str, Any]]) -> Image:
-        """For a dry run, which takes it that the image will have all that is asked for."""
-        return Image(self._engine, self.name(self.last_options()), "", software=software_in(needs))
+        """Describe the image for a dry run, which assumes that it will have all that is asked for."""
+        return Image(self._engine.name, self._name(self.last_options()), "", software=software_in(needs))
 
-    def _inspect(self, name: str) -> tuple[str, str, Mapping[str, str]]:
-        is_file = self._engine == "apptainer"
-        command = [self._engine, *(["inspect", "--json", "--labels"] if is_file else ["image", "inspect"]), name]
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
-        if done.returncode:
-            return name, "", {}
-        found = json.loads(done.stdout)
-        if not is_file:
-            return found[0]["Id"], found[0]["Id"], found[0]["Config"].get("Labels") or {}
-        status = os.stat(name)
-        return name, f"{status.st_size} {status.st_mtime_ns}", found["data"]["attributes"].get("labels", {})
+    def _name(self, options: BuildOptions) -> str:
+        suffix = self._engine.file_suffix(options)
+        return f"{self._folder / self._environment}{suffix}" if suffix else self._book.image_name(self._environment)
 
-    def _run(self, image: str, command: Sequence[str], folder: str = "") -> "subprocess.CompletedProcess[str]":
-        words = engines.run_command(self._engine, image, command, folder=folder)
-        return subprocess.run(words, cwd="/", stdin=subprocess.DEVNULL, capture_output=True, errors="replace")
+    def _run_inside(self, image: str, command: Sequence[str], workdir: str = "") -> "subprocess.CompletedProcess[str]":
+        return capture(self._engine.run_command(image, command, Container(workdir)), cwd="/")
 
-    def _stream(self, command: Sequence[str], folder: str, on_progress: Callable[[str], None]) -> None:
-        path, last = self._folder / f"{self._environment}.{self._engine}.log", deque[str](maxlen=20)
-        pipes: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    def _run_build(self, command: Sequence[str], folder: str, on_progress: Callable[[str], None]) -> None:
+        path, tail = self._options_file.with_suffix(".log"), deque[str](maxlen=20)
         with (
-            path.open("w", buffering=1) as log,
-            subprocess.Popen(command, cwd=folder, errors="replace", **pipes) as build,
+            path.open("w", buffering=1) as build_log,
+            popen(command, cwd=folder, stdout=subprocess.PIPE, errors="replace") as build,
         ):
-            print(engines.as_typed(command), file=log)
+            print(format_command(command), file=build_log)
             try:
                 for line in build.stdout or ():
-                    log.write(line)
-                    last.append(line)
+                    build_log.write(line)
+                    tail.append(line)
                     if _STEP.match(line):
                         on_progress(" ".join(line.split())[:90])
             except BaseException:
                 build.terminate()
                 raise
         if build.returncode:
-            problem = f"{self._engine} could not build the image of '{self._environment}'; its whole log is {path}"
-            raise MachineError(f"{problem}, and ends:\n{''.join(last).rstrip()}")
+            problem = f"{self._engine.name} could not build the image of '{self._environment}'; its whole log is {path}"
+            raise MachineError(f"{problem}, and ends:\n{''.join(tail).rstrip()}")

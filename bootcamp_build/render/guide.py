@@ -1,25 +1,28 @@
 """The commands in the deployment guide."""
 
-from bootcamp_build import engines
+from bootcamp_build.backends.engines import Container, ContainerEngine, ShellExpansion, all_engines, format_command
 from bootcamp_build.book.model import Book
-from bootcamp_build.engines import BuildOptions, Expanded
 
 
-def ways(book: Book) -> list[dict[str, object]]:
-    """For each environment that a lab uses, how to build and start its image with each engine."""
-    found = []
+def deployment_ways(book: Book) -> list[dict[str, object]]:
+    """Describe, for each environment that a lab uses, how to build and start its image with each engine."""
+    ways = []
     for name, environment in book.environments.items():
         if labs := [lab for lab in book.labs if lab.environment == name]:
-            commands = {engine: _commands(book, name, engine) for engine in engines.ENGINES}
-            found.append({"name": name, "environment": environment, "labs": labs, "commands": commands})
-    return found
+            commands = {engine.name: _commands(book, name, engine) for engine in all_engines()}
+            ways.append({"name": name, "environment": environment, "labs": labs, "commands": commands})
+    return ways
 
 
-def _commands(book: Book, name: str, engine: str) -> dict[str, str]:
-    is_file = engine == "apptainer"
-    image = f"{name}.sif" if is_file else book.image_name(name)
-    build = engines.build_command(engine, f"../../{image}" if is_file else image, BuildOptions(fakeroot=is_file))
-    start = engines.run_command(
-        engine, image, engines.START, is_typed=True, folder=Expanded("$PWD/my-work"), gpus=["all"]
-    )
-    return {"build": engines.as_typed(build), "start": engines.as_typed(start)}
+def _commands(book: Book, name: str, engine: ContainerEngine) -> dict[str, str]:
+    suffix = engine.file_suffix(engine.user_build_options)
+    image = name + suffix if suffix else book.image_name(name)
+    build = engine.build_command(f"../../{image}" if suffix else image, engine.user_build_options)
+    container = Container(ShellExpansion("$PWD/my-work"), gpus=["all"], is_typed=True)
+    start = engine.run_command(image, ["sh", "/opt/bootcamp/start.sh"], container)
+    return {
+        "title": engine.title,
+        "gpus": engine.gpu_hint,
+        "build": format_command(build),
+        "start": format_command(start),
+    }

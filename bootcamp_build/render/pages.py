@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from bootcamp_build.book import directives, lessons, myst
 from bootcamp_build.book.model import GUIDE_PAGE, START_PAGE, Book, Cell, Edition, Lab, Lesson, Page
+from bootcamp_build.book.parameters import parameters_cell_index
 from bootcamp_build.labkit.jupyter import tier_line
 from bootcamp_build.render import guide
 from bootcamp_build.util import markdown, quoting
@@ -42,7 +43,7 @@ def _start_page(book: Book) -> Page:
 
 def _guide(book: Book) -> Page:
     context = {"lab": None, "lesson": None, "previous": None, "next": None, "contents": START_PAGE}
-    body = _from_template(book, GUIDE_PAGE, "guide", ways=guide.ways(book))
+    body = _from_template(book, GUIDE_PAGE, "guide", ways=guide.deployment_ways(book))
     return Page(GUIDE_PAGE, "Set up this course", (body, _from_template(book, "footer.md", "footer", **context)))
 
 
@@ -75,7 +76,7 @@ def _lesson_page(
         body.insert(0, _title_cell(lesson.title, lesson.source))
     cells = (
         _from_template(book, "header.md", "header", **context),
-        *_with_setup(body, _setup_cell(book, lab, lesson)),
+        *_with_setup(_with_overrides(body), _setup_cell(book, lab, lesson)),
         _from_template(book, "footer.md", "footer", **context),
     )
     return Page(lesson.path, lesson.title, cells, lab, lesson)
@@ -120,6 +121,15 @@ def _with_setup(cells: list[Cell], setup: Cell) -> list[Cell]:
     return [*cells, setup]
 
 
+def _with_overrides(cells: list[Cell]) -> list[Cell]:
+    """Add a cell where papermill would inject one, so that a tier's values and -p beat a `parameters` cell's."""
+    if (index := parameters_cell_index(cells)) is None:
+        return cells
+    code = "# The tier's own values, if it has any, replace the defaults above.\nglobals().update(labkit.overrides())"
+    injected = Cell.of("code", cells[index].file, code, "bootcamp-parameters", ["injected-parameters"])
+    return [*cells[: index + 1], injected, *cells[index + 1 :]]
+
+
 def _limited_to_tiers(cell: Cell) -> Cell:
     if not cell.tiers or cell.kind == "raw":
         return cell
@@ -130,7 +140,7 @@ def _limited_to_tiers(cell: Cell) -> Cell:
 
 
 def _sharing_definitions(cells: tuple[Cell, ...]) -> list[Cell]:
-    """Jupyter renders each cell alone, so a `[name]: target` line is copied to every cell that uses it."""
+    """Copy each `[name]: target` line to every cell that uses it, since Jupyter renders each cell alone."""
     defined = {
         match[1].lower(): (cell.source_line_at(match.start()), match[0])
         for cell in cells

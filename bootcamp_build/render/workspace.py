@@ -7,14 +7,13 @@ from bootcamp_build import labkit
 from bootcamp_build.book.model import Book, Edition, Page, Workspace
 from bootcamp_build.book.notebook import notebook_of
 from bootcamp_build.labkit.data import DATA_FILE
-from bootcamp_build.labkit.places import SETTINGS_FILE
-from bootcamp_build.labkit.readiness import LESSONS_FILE
+from bootcamp_build.labkit.resources import LESSONS_FILE, SETTINGS_FILE
 from bootcamp_build.render import links, pages
 from bootcamp_build.util.files import Files, to_json
 
 
 def render(book: Book, edition: Edition, whole: Workspace | None = None) -> Workspace:
-    """If `book` is a part of `whole`, its links to the rest become plain text."""
+    """Render one edition in memory. If `book` is a part of `whole`, its links to the rest become plain text."""
     files = {f"{lab.id}/{name}": data for lab in book.labs for name, data in lab.files[edition].items()}
     files |= _labkit()
     tiers = {lesson.id: [tier.for_labkit() for tier in lesson.tiers] for lesson in book.lessons}
@@ -30,10 +29,10 @@ def render(book: Book, edition: Edition, whole: Workspace | None = None) -> Work
 
 
 def cluster_settings(book: Book, preferred: str | None = None) -> Files:
-    """For attendees' own jobs. They belong to one site, so they are kept out of images and off the website."""
+    """Return the settings for attendees' own jobs. They are one site's, so images and the website lack them."""
     for _, runner in sorted(book.config.runners.items(), key=lambda each: each[0] != preferred):
-        if runner.kind == "slurm" and runner.attendees:
-            return {f"labkit/{SETTINGS_FILE}": to_json(runner.for_labkit())}
+        if (settings := runner.attendee_settings()) is not None:
+            return {f"labkit/{SETTINGS_FILE}": to_json(settings)}
     return {}
 
 

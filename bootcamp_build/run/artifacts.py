@@ -12,7 +12,7 @@ _SHORTEST_SECRET = 12
 
 
 def collect_artifacts(lab: Path, outputs: Sequence[str]) -> tuple[dict[str, bytes], list[str]]:
-    """The files kept, and a warning for each that is not."""
+    """Read the declared outputs. Return the files kept, and a warning for each that is not."""
     kept, warnings = {}, []
     for path in (path for output in outputs for path in (lab / output, *sorted((lab / output).rglob("*")))):
         if not path.is_file():

@@ -1,202 +1,201 @@
-"""Run jobs on a Slurm cluster: submit them up to a limit, watch them with one query, and let their states decide."""
+"""Run lessons as batch jobs, on whichever scheduler the runner names. The job's state decides before the lesson's."""
 
 import math
-import os
-import re
 import shutil
-import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from bootcamp_build.backends.schedulers import BatchRunnerConfig
 from bootcamp_build.book.model import Book, Lesson, needs_of
 from bootcamp_build.diagnostics import MachineError
-from bootcamp_build.labkit.slurm import commands, nodes, script, survey
-from bootcamp_build.labkit.slurm.commands import Entry, SlurmError
+from bootcamp_build.labkit.scheduling.monitor import FIRST_CONTACT_SECONDS, JobMonitor, retry
+from bootcamp_build.labkit.scheduling.scheduler import (
+    ControllerUnreachable,
+    JobStatus,
+    QueueFull,
+    ScheduledJob,
+    SchedulerError,
+    unique_name,
+)
+from bootcamp_build.labkit.scheduling.survey import survey
 from bootcamp_build.labkit.tiers import fitting
 from bootcamp_build.run import staging
-from bootcamp_build.run.host import Host, of_the_machine
+from bootcamp_build.run.host import Host, outside_the_image
 from bootcamp_build.run.jobs import Job
 from bootcamp_build.run.options import RunOptions
-from bootcamp_build.run.staging import FinishedJob, Progress
+from bootcamp_build.run.runner import FinishedJob, Progress
 from bootcamp_build.run.submissions import SubmissionLog, SubmissionRecord
 from bootcamp_build.run.worker.protocol import PROGRESS, AllocationResult
-from bootcamp_build.util import interpreter
+from bootcamp_build.util import installation
 from bootcamp_build.util.files import digest
 
-_FIRST_CONTACT_SECONDS = 60
 # On top of the lesson's timeout: for checking the allocation, and for a kernel that starts from a slow file system.
 _SPARE_MINUTES = 10
-_TICK_SECONDS = 0.25
 
 
-@dataclass
-class _Submitted:
-    job: Job
-    ticket: SubmissionRecord
-    folder: Path
-    entry: Entry
-    ended_at: float = math.inf
-
-    def __str__(self) -> str:
-        cell = staging.cell_reached(self.job, self.folder) if self.entry.state == "RUNNING" else ""
-        return f"{self.entry}, {cell}" if cell else str(self.entry)
-
-
-class SlurmRunner:
+class BatchRunner:
     def __init__(
-        self, book: Book, lessons: Sequence[Lesson], options: RunOptions, progress: Progress, is_dry: bool
+        self,
+        book: Book,
+        config: BatchRunnerConfig,
+        lessons: Sequence[Lesson],
+        options: RunOptions,
+        progress: Progress,
+        is_dry: bool,
     ) -> None:
-        self._book, self._options, self._progress = book, options, progress
-        self._runner = book.config.runners[options.runner]
-        self._settings, self._tickets = self._runner.for_labkit(), SubmissionLog(book.build_dir)
-        self._surveys = book.build_dir / ".state" / "survey"
+        self._book, self._config, self._options, self._progress = book, config, options, progress
+        self._scheduler, self._log = config.scheduler(), SubmissionLog(book.build_dir, config.kind)
+        self._on_progress, self._surveys = partial(progress, "cluster"), book.build_dir / ".state" / "survey"
+        self._monitor = JobMonitor(self._scheduler, self._on_progress, installation.environment())
+        self._lessons: dict[ScheduledJob, Job] = {}
         if options.force and not is_dry:
-            survey.forget(self._surveys)
-        needs = [of_the_machine(each, bool(options.container)) for each in needs_of(lessons)]
-        with self._asking("cluster"):
-            on_progress = partial(progress, "cluster")
-            found = commands.retry(lambda: nodes.partition(self._settings), on_progress, _FIRST_CONTACT_SECONDS)
-            self._partition = survey.surveyed(
-                self._settings, found, needs, self._surveys, lambda state: on_progress(f"survey {state}"), not is_dry
+            shutil.rmtree(self._surveys, ignore_errors=True)
+        needs = [outside_the_image(each, bool(options.container)) for each in needs_of(lessons)]
+        with self._using_the_cluster():
+            found = retry(self._scheduler.partition, self._on_progress, FIRST_CONTACT_SECONDS)
+            self._partition = survey(
+                self._scheduler,
+                found,
+                needs,
+                self._surveys,
+                lambda state: self._on_progress(f"survey {state}"),
+                not is_dry,
             )
-        site = self._runner.model_dump(exclude={"max_jobs", "attendees", "account", "qos"})
-        self.host = Host.of_cluster(self._partition.kinds, options.runner, site)
+        site = config.model_dump(exclude=config.uncached_keys)
+        # A book may override the script's template. Its comments hold the copyright, which changes no result.
+        script = book.template("job.sbatch", head="", lesson="", worker="").splitlines()
+        site["script"] = [line for line in script if line and not line.startswith("# ")]
+        self.host = Host.of_cluster(self._partition.groups, options.runner, site)
 
     def script(self, job: Job) -> str:
-        """Raises `SlurmError` if the partition cannot take the job."""
-        needs, minutes = job.tier.needs, math.ceil(job.planned.lesson.front.timeout / 60)
-        kind = fitting(of_the_machine(needs.model_dump(), bool(job.host.image)), self._partition.kinds)
-        assert kind
-        minutes = max(minutes, min(minutes + _SPARE_MINUTES, self._partition.most_minutes or 10**9))
+        needs, minutes = job.tier.needs, math.ceil(job.plan.lesson.front.timeout / 60)
+        group = fitting(outside_the_image(needs.model_dump(), bool(job.host.image)), self._partition.groups)
+        assert group
+        minutes = max(minutes, self._partition.capped(minutes + _SPARE_MINUTES))
         # A claim may be a timing, which a neighbour on the same GPU would disturb.
         may_share = not any("claim(" in cell.text for cell in job.page.code)
-        head = script.head(self._settings, self._partition, kind, needs.nodes, needs.gpus, minutes, may_share)
-        worker = interpreter.in_a_job(staging.WORKER)
-        return self._book.template("job.sbatch", head=head, lesson=job.name, worker=worker)
+        head = self._scheduler.header(self._partition, group, needs.nodes, needs.gpus, minutes, may_share)
+        return self._book.template(
+            "job.sbatch", head=head, lesson=job.name, worker=installation.job_command(staging.WORKER)
+        )
 
     def run_all(self, jobs: Sequence[Job]) -> Generator[FinishedJob, None, None]:
-        """Submit jobs in the order given. Closing the iterator cancels whatever is still queued or running."""
-        limit, pace = self._options.jobs or self._runner.max_jobs, commands.Pace()
-        is_reachable = True
+        self._limit, is_reachable = self._options.jobs or self._config.max_jobs, True
         try:
-            with self._asking("cluster"):
-                active = self._adopt(jobs)
-                waiting = [job for job in jobs if all(each.job is not job for each in active)]
-                while waiting or active:
-                    while waiting and len(active) < limit:
-                        try:
-                            active.append(self._submit(waiting[0]))
-                            pace.hurry()
-                        except commands.ControllerUnreachable:
-                            raise
-                        except SlurmError as error:
-                            if active and re.search(r"(Max|Grp)Submit", str(error)):
-                                limit = len(active)
-                                break
-                            yield FinishedJob(waiting[0], self._folder(waiting[0], "refused"), fault=str(error))
-                        del waiting[0]
-                    time.sleep(_TICK_SECONDS)
-                    if any(AllocationResult.read(each.folder) for each in active if not each.entry.has_ended):
-                        pace.hurry()
-                    if any(not each.entry.has_ended for each in active) and pace.is_due():
-                        self._update(active)
-                    for each in list(active):
-                        if finished := self._finished(each):
-                            active.remove(each)
-                            yield finished
-                            self._tickets.drop(each.ticket.name)
-                        else:
-                            self._progress(each.job.name, str(each))
+            with self._using_the_cluster():
+                waiting = self._adopt(jobs)
+                yield from self._submit_more(waiting)
+                for finished in self._monitor.watch(lambda each: _delivered_result(each.folder)):
+                    for each in finished:
+                        yield self._finished(each)
+                        self._log.drop(each.name)
+                    yield from self._submit_more(waiting)
+                    self._on_progress("")
+                    for each in self._monitor.jobs:
+                        self._check_on(each)
         except MachineError:
             # The jobs may well be running still, and the next run will adopt them.
             is_reachable = False
             raise
         finally:
             if is_reachable:
-                self._tickets.cancel()
+                self._log.cancel()
 
     @contextmanager
-    def _asking(self, name: str) -> Iterator[None]:
+    def _using_the_cluster(self) -> Iterator[None]:
         try:
             yield
-        except SlurmError as error:
+        except SchedulerError as error:
             raise MachineError(f"runner {self._options.runner}: {error}") from error
         finally:
-            self._progress(name, "")
+            self._on_progress("")
 
-    def _queue(self) -> dict[str, Entry]:
-        found = commands.retry(commands.queue, partial(self._progress, "cluster"))
-        self._progress("cluster", "")
-        return found
-
-    def _work(self, job: Job) -> str:
+    def _work_digest(self, job: Job) -> str:
         return digest((job.key + self.script(job)).encode(errors="replace"))
 
     def _folder(self, job: Job, name: str) -> Path:
         # A new one for each submission: a cancelled job may still be writing, and NFS remembers old names.
-        return self._book.build_dir / "work" / "slurm" / job.place / name
+        return self._book.build_dir / "work" / self._config.kind / job.relative_folder / name
 
-    def _adopt(self, jobs: Sequence[Job]) -> list[_Submitted]:
-        """Take over the jobs of a crashed run that are doing just what we would ask, and cancel its others."""
-        tickets = {} if self._options.force else {ticket.work: ticket for ticket in self._tickets.all()}
-        queue, adopted = self._queue() if tickets else {}, []
-        for job in jobs if tickets else ():
-            with suppress(SlurmError):
-                if ticket := tickets.get(self._work(job)):
-                    entry = queue.get(ticket.name) or commands.recalled(ticket.name, ticket.id or "0")
-                    if not entry.fault and (folder := self._folder(job, ticket.name)).is_dir():
-                        adopted.append(_Submitted(job, ticket, folder, entry))
-        self._tickets.cancel(but=[each.ticket.name for each in adopted])
-        return adopted
+    def _adopt(self, jobs: Sequence[Job]) -> list[Job]:
+        """Take over a crashed run's jobs that do just what we would ask, and cancel its others. Return the rest."""
+        records, found = {record.work: record for record in self._log.records()}, {}
+        if records and not self._options.force:
+            for job in jobs:
+                with suppress(SchedulerError):
+                    record = records.get(self._work_digest(job))
+                    if record and (folder := self._folder(job, record.name)).is_dir():
+                        found[ScheduledJob(record.name, folder, JobStatus(record.id))] = job
+        self._monitor.poll(list(found))
+        self._lessons = {each: job for each, job in found.items() if not each.status.fault}
+        self._monitor.jobs += self._lessons
+        self._log.cancel(keep=[each.name for each in self._lessons])
+        adopted = {job.name for job in self._lessons.values()}
+        return [job for job in jobs if job.name not in adopted]
 
-    def _submit(self, job: Job) -> _Submitted:
-        ticket = SubmissionRecord(commands.unique_name(f"bootcamp-{job.name}"), self._work(job))
-        folder = self._folder(job, ticket.name)
-        shutil.rmtree(folder.parent, ignore_errors=True)
-        needs = of_the_machine(job.tier.needs.model_dump(), bool(job.host.image))
+    def _submit_more(self, waiting: list[Job]) -> Iterator[FinishedJob]:
+        """Submit from `waiting` up to the limit. Yield the jobs that are refused."""
+        while waiting and len(self._monitor.jobs) < self._limit:
+            try:
+                self._submit(waiting[0])
+            except ControllerUnreachable:
+                raise
+            except SchedulerError as error:
+                if isinstance(error, QueueFull) and self._monitor.jobs:
+                    self._limit = len(self._monitor.jobs)
+                    return
+                yield FinishedJob(waiting[0], self._folder(waiting[0], "refused"), fault=str(error))
+            del waiting[0]
+
+    def _submit(self, job: Job) -> None:
+        record = SubmissionRecord(unique_name(f"bootcamp-{job.name}"), self._work_digest(job))
+        submitted = ScheduledJob(record.name, self._folder(job, record.name))
+        shutil.rmtree(submitted.folder.parent, ignore_errors=True)
+        needs = outside_the_image(job.tier.needs.model_dump(), bool(job.host.image))
         needs["tools"] = [*needs["tools"], *filter(None, [self._options.container])]
-        # The script sets the runner's variables, but they would stop at a container's wall.
-        staging.stage(job, folder, self._runner.env if job.host.image else {}, needs=needs)
-        (folder / commands.SCRIPT).write_text(self.script(job), encoding="utf-8")
-        self._tickets.save(ticket)
-        entry = commands.submit(folder, ticket.name, partial(self._progress, job.name), interpreter.environment())
-        self._tickets.save(ticket := replace(ticket, id=entry.id))
-        return _Submitted(job, ticket, folder, entry)
+        staging.stage(job, submitted.folder, {}, scheduler=self._config.kind, needs=needs)
+        self._log.save(record)
+        self._monitor.submit(submitted, self.script(job))
+        self._log.save(replace(record, id=submitted.status.id))
+        self._lessons[submitted] = job
 
-    def _update(self, active: Sequence[_Submitted]) -> None:
-        queue = self._queue()
-        for each in (each for each in active if not each.entry.has_ended):
-            each.entry = queue.get(each.ticket.name) or commands.recalled(each.ticket.name, each.entry.id)
+    def _check_on(self, submitted: ScheduledJob) -> None:
+        job, status = self._lessons[submitted], submitted.status
+        if status.state == "suspended":
+            fault = f"{self._label(submitted)} was suspended, so its clock and its timings cannot be trusted"
+            submitted.status = replace(status, fault=fault)
+        cell = staging.cell_reached(job, submitted.folder) if status.state == "running" else ""
+        self._progress(job.name, f"{status}, {cell}" if cell else str(status))
 
-    def _finished(self, each: _Submitted) -> FinishedJob | None:
-        entry, fault = each.entry, each.entry.fault
-        if entry.state == "SUSPENDED":
-            fault = f"Slurm job {entry.id} was suspended, so its clock and its timings cannot be trusted"
-        if not entry.has_ended and not fault:
-            return None
-        if not entry.has_ended:
-            commands.retry(lambda: commands.cancel([each.ticket.name]), partial(self._progress, each.job.name))
-        each.ended_at = min(each.ended_at, time.monotonic())
-        waited = time.monotonic() - each.ended_at
-        log, receipt = commands.read_log(each.folder).decode(errors="replace"), AllocationResult.read(each.folder)
-        has_arrived = bool(receipt and receipt.matches(each.folder))
-        if entry.state == "COMPLETED" and not has_arrived:
-            if waited < commands.FILE_LAG_SECONDS:
-                return None
-            fault = f"Slurm job {entry.id} completed, but its files did not arrive in {self._book.build_dir}"
-        elif entry.state == "UNKNOWN" and has_arrived:
-            # Only a job that ran to its end writes a receipt.
+    def _label(self, submitted: ScheduledJob) -> str:
+        return f"{self._scheduler.title} job {submitted.status.id}"
+
+    def _finished(self, submitted: ScheduledJob) -> FinishedJob:
+        job, folder, state, fault = (
+            self._lessons[submitted],
+            submitted.folder,
+            submitted.status.state,
+            submitted.status.fault,
+        )
+        log, result = self._scheduler.read_log(submitted), _delivered_result(folder)
+        if state == "completed" and not result:
+            fault = f"{self._label(submitted)} completed, but its files did not arrive in {self._book.build_dir}"
+        elif state == "unknown" and result:
+            # Only a job that ran to its end writes that file.
             fault = ""
-        elif entry.state == "FAILED" and not os.path.exists(each.folder / PROGRESS):
-            if not log and waited < 5:
-                return None
+        elif state == "failed" and not (folder / PROGRESS).exists():
             fault += f" before the lesson began; the nodes must see {self._book.build_dir} and {staging.WORKER[0]}"
-        if fault or not receipt:
-            return FinishedJob(each.job, each.folder, fault=fault, log=log)
-        if receipt.problem:
-            survey.forget(self._surveys)
-            fault = f"Slurm job {entry.id}: {receipt.problem}"
-        return FinishedJob(each.job, each.folder, receipt.hardware, receipt.driver, fault, log, receipt.warnings)
+        if fault or not result:
+            return FinishedJob(job, folder, fault=fault, log=log)
+        if result.problem:
+            shutil.rmtree(self._surveys, ignore_errors=True)
+            fault = f"{self._label(submitted)}: {result.problem}"
+        return FinishedJob(job, folder, result.hardware, result.driver, fault, log, result.warnings)
+
+
+def _delivered_result(folder: Path) -> AllocationResult | None:
+    result = AllocationResult.read(folder)
+    return result if result and result.matches(folder) else None

@@ -1,13 +1,16 @@
-"""_build/cache: executions by key, and each lesson's latest result."""
+"""_build/cache: executions by key, each lesson's latest result, and which of those still hold."""
 
 import json
 import shutil
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from bootcamp_build.book.model import Book, Workspace
+from bootcamp_build.book.notebook import notebook_of
 from bootcamp_build.book.results import Execution, LessonResult
-from bootcamp_build.util.files import digest, read_tree, to_json, write_atomically, write_tree
+from bootcamp_build.run.jobs import JobFactory
+from bootcamp_build.util.files import Files, digest, read_tree, to_json, write_atomically, write_tree
 
 _UNREADABLE = (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError)
 
@@ -27,7 +30,7 @@ class RunCache:
         self._latest = build_dir / "cache" / "latest"
 
     def load(self, key: str) -> Execution | None:
-        """None for an entry that is absent or damaged."""
+        """Load an entry. Return None if it is absent or damaged."""
         try:
             entry = json.loads((self._entries / key / "entry.json").read_bytes())
             artifacts = read_tree(self._entries / key / "artifacts")
@@ -38,7 +41,7 @@ class RunCache:
             return None
 
     def save(self, key: str, execution: Execution) -> None:
-        """A failure is saved too, to be shown. It replaces any success under its key, and is never reused."""
+        """Save an entry. A failure is saved too, to be shown: it replaces a success, and is never reused."""
         folder = self._entries / key
         # entry.json goes first and comes back last, so an entry that has one is whole.
         (folder / "entry.json").unlink(missing_ok=True)
@@ -58,7 +61,7 @@ class RunCache:
         write_atomically(self._latest / f"{latest.result.id}.json", to_json(asdict(latest)))
 
     def prune(self, keep: Collection[str]) -> tuple[int, int]:
-        """Keep only the latest run of each lesson in `keep`. Returns the entries and the bytes removed."""
+        """Keep only the latest run of each lesson in `keep`. Return the counts of entries and bytes removed."""
         keys = {latest.key for id in keep if (latest := self.latest(id))}
         for path in list(self._latest.rglob("*.json")):
             if path.relative_to(self._latest).with_suffix("").as_posix() not in keep:
@@ -68,3 +71,32 @@ class RunCache:
         for entry in doomed:
             shutil.rmtree(entry)
         return len(doomed), size
+
+
+def fingerprints(book: Book, solutions: Workspace) -> dict[str, dict[str, str]]:
+    """Digest, for each lesson, all in the book that could change its result."""
+    factory = JobFactory(book, solutions, "solutions")
+    return {lesson.id: factory.fingerprint(solutions.pages[lesson.path]) for lesson in book.lessons}
+
+
+def current_executions(book: Book, solutions: Workspace) -> dict[str, Execution]:
+    """Load each lesson's latest execution, on whatever machine, unless its code or files have changed since."""
+    cache, found = RunCache(book.build_dir), {}
+    for id, fingerprint in fingerprints(book, solutions).items():
+        latest = cache.latest(id)
+        if not latest or not fingerprint.items() <= latest.inputs.items():
+            continue
+        if execution := cache.load(latest.key) if latest.key else Execution(latest.result):
+            found[id] = replace(execution, result=latest.result)
+    return found
+
+
+def executed_files(book: Book, solutions: Workspace, executions: Mapping[str, Execution]) -> Files:
+    """Return the notebooks with their outputs, beside the files that they link to."""
+    files: dict[str, bytes] = {}
+    for lesson in book.lessons:
+        if (execution := executions.get(lesson.id)) and execution.result.status != "skipped":
+            page, shipped = solutions.pages[lesson.path], book.lab_of(lesson).files["solutions"]
+            files |= {f"{lesson.lab_id}/{path}": data for path, data in {**shipped, **execution.artifacts}.items()}
+            files[lesson.path] = to_json(notebook_of(page.cells, execution.runs_by_cell(page)))
+    return files

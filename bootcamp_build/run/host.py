@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from bootcamp_build.engines import Image
+from bootcamp_build.backends.engines import Image
 from bootcamp_build.labkit.machine import Machine, cpu_model, detect, find_tool
 from bootcamp_build.labkit.tiers import Needs
 
@@ -40,12 +40,12 @@ class Host:
         return cls([machine], runner, settings, cpu_model(), cores, _packages(), _identities(machine))
 
     @classmethod
-    def of_cluster(cls, kinds: Sequence[Machine], runner: str, settings: Mapping[str, Any]) -> Self:
-        """The nodes run this very interpreter, so its packages are theirs."""
-        return cls(kinds, runner, settings, "", 0, _packages(), _identities(kinds[0]))
+    def of_cluster(cls, groups: Sequence[Machine], runner: str, settings: Mapping[str, Any]) -> Self:
+        """Describe a partition. Its nodes run this very interpreter, so its packages are theirs."""
+        return cls(groups, runner, settings, "", 0, _packages(), _identities(groups[0]))
 
     def inside(self, image: Image) -> Self:
-        """With the image's software in place of its own. A container has no srun, and so reaches one node."""
+        """Return this host with the image's software. A container has no srun, and so reaches one node."""
         tools, packages = (frozenset(image.software.get(key, ())) for key in ("tools", "packages"))
         machines = [
             replace(
@@ -79,8 +79,8 @@ class Host:
         }
 
 
-def of_the_machine(needs: Needs, is_contained: bool) -> dict[str, Any]:
-    """What the machine itself must have, if an image brings the software."""
+def outside_the_image(needs: Needs, is_contained: bool) -> dict[str, Any]:
+    """Return what the machine itself must have, if an image brings the software."""
     outside = {"tools": sorted(_FROM_THE_DRIVER & set(needs["tools"])), "packages": []}
     return {**needs, **(outside if is_contained else {})}
 
@@ -97,7 +97,7 @@ def _packages() -> tuple[str, ...]:
 
 
 def _identities(machine: Machine) -> dict[str, str]:
-    """A program that only the nodes have is known by its name alone."""
+    """Identify each tool by its file. One that only the nodes have is known by its name alone."""
     found = dict.fromkeys(machine.tools, "")
     for tool in found:
         if path := find_tool(tool):

@@ -1,5 +1,6 @@
 """One lesson of one edition, ready to run: what its fresh copy holds, and the key under which it is cached."""
 
+import ast
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -8,17 +9,25 @@ from pathlib import Path
 from bootcamp_build.book.model import Book, Cell, Edition, Page, Workspace
 from bootcamp_build.book.schema import Tier
 from bootcamp_build.labkit.data import DATA_FILE
-from bootcamp_build.labkit.readiness import LESSONS_FILE
+from bootcamp_build.labkit.resources import LESSONS_FILE
 from bootcamp_build.run.host import Host
 from bootcamp_build.run.plan import LessonPlan
 from bootcamp_build.util.files import Executable, Files, digest, digest_of
+
+_PACKAGE = Path(__file__).parents[1]
+# What sets a lesson up, executes it or judges it. Reports and messages are left out, and labkit is a shipped file.
+EXECUTING = (
+    "run/worker", "run/staging.py", "run/local.py", "run/batch.py", "run/verdict.py", "run/artifacts.py",
+    "util/processes.py",
+)  # fmt: skip
+CONTAINING = ("backends/engines",)
 
 
 @dataclass(frozen=True)
 class Job:
     """`files` is the fresh copy, by workspace path. `inputs` digests each thing that could change the result."""
 
-    planned: LessonPlan
+    plan: LessonPlan
     tier: Tier
     edition: Edition
     page: Page
@@ -27,15 +36,16 @@ class Job:
     inputs: Mapping[str, str]
     host: Host
     data: Mapping[str, Path]
+    env: Mapping[str, str]
 
     @property
     def name(self) -> str:
-        return self.planned.lesson.id + (" (starter)" if self.edition == "attendee" else "")
+        return self.plan.lesson.id + (" (starter)" if self.edition == "attendee" else "")
 
     @property
-    def place(self) -> str:
-        """A relative path of its own, which lies inside no other job's."""
-        return f"{self.edition}/{self.planned.lesson.lab_id}/{self.planned.lesson.name.replace('/', '+')}"
+    def relative_folder(self) -> str:
+        """A path of its own, which lies inside no other job's."""
+        return f"{self.edition}/{self.plan.lesson.lab_id}/{self.plan.lesson.name.replace('/', '+')}"
 
     @property
     def key(self) -> str:
@@ -43,17 +53,17 @@ class Job:
 
     @property
     def cells(self) -> list[Cell]:
-        """Those to execute. A starter has nothing to prove after its last check."""
+        """The cells to execute. A starter has nothing to prove after its last check."""
         checks = [number for number, cell in enumerate(self.page.code, 1) if "check" in cell.tags]
         return self.page.code[: checks[-1]] if checks and self.edition == "attendee" else self.page.code
 
     @property
     def outputs(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys([*self.planned.lesson.front.outputs, *self.tier.outputs]))
+        return tuple(dict.fromkeys([*self.plan.lesson.front.outputs, *self.tier.outputs]))
 
 
 class JobFactory:
-    """What an edition's lessons are made of, digested once for all of them."""
+    """Makes one edition's jobs. What its lessons share is digested once."""
 
     def __init__(self, book: Book, workspace: Workspace, edition: Edition) -> None:
         self._book, self._workspace, self._edition = book, workspace, edition
@@ -67,7 +77,8 @@ class JobFactory:
         }
         self._shipped_digests = {id: _digest_of_files(files) for id, files in self._shipped.items()}
 
-    def job(self, planned: LessonPlan, tier: Tier, host: Host, data: Mapping[str, Path]) -> Job:
+    def job(self, planned: LessonPlan, tier: Tier, host: Host, data: Mapping[str, Path], env: Mapping[str, str]) -> Job:
+        """Make a job. `env` has the runner's variables, which beat those of the lab's environment."""
         lesson = planned.lesson
         page = self._workspace.pages[lesson.path]
         inputs = self.fingerprint(page) | {
@@ -80,13 +91,14 @@ class JobFactory:
             "CPU": host.cpu,
             "GPU or driver": digest_of(sorted({(g.name, g.driver) for each in host.machines for g in each.gpus})),
             "runner": digest_of(host.settings),
-            "bootcamp": _runner_digest(),
+            "bootcamp": code_digest(bool(host.image)),
         }
         files = self._labkit | self._shipped[lesson.lab_id] | self._mentioned(page)
-        return Job(planned, tier, self._edition, page, files, self._book.config.seed, inputs, host, data)
+        env = {**self._book.environments[self._book.lab_of(lesson).environment].env, **env}
+        return Job(planned, tier, self._edition, page, files, self._book.config.seed, inputs, host, data, env)
 
     def fingerprint(self, page: Page) -> dict[str, str]:
-        """The inputs that the book alone decides. Prose is not among them."""
+        """Digest the inputs that the book alone decides. Prose is not among them."""
         assert page.lesson and page.lab
         front = page.lesson.front
         return {
@@ -98,11 +110,12 @@ class JobFactory:
             ),
             "front matter": digest_of([front.timeout, front.outputs, [tier.outputs for tier in front.tiers]]),
             "labkit": self._labkit_digest,
+            "environment variables": digest_of(self._book.environments[page.lab.environment].env),
             "data": digest_of({name: self._book.config.data[name].model_dump() for name in page.lab.data}),
         }
 
     def _mentioned(self, page: Page) -> dict[str, bytes]:
-        """Generated files that the lesson's code names. The rest stay out, or each edit would rerun the whole lab."""
+        """Find the generated files that the code names. With all of them, each edit would rerun the whole lab."""
         assert page.lab
         lab = page.lab
         texts = ["\n".join(cell.text for cell in page.code).encode(errors="replace"), *self._shipped[lab.id].values()]
@@ -125,7 +138,11 @@ def _digest_of_files(files: Files) -> str:
 
 
 @cache
-def _runner_digest() -> str:
-    """A pass that an earlier judge gave is not a pass under this one."""
-    paths = sorted(path for path in Path(__file__).parent.rglob("*") if path.suffix in (".py", ".bash"))
-    return digest(b"".join(path.read_bytes() for path in paths))[:32]
+def code_digest(is_contained: bool) -> str:
+    """Digest our own code, since a pass under other code is not a pass under this."""
+    tops = [_PACKAGE / name for name in (EXECUTING + CONTAINING if is_contained else EXECUTING)]
+    paths = sorted(path for top in tops for path in (top, *top.rglob("*")) if path.suffix in (".py", ".bash"))
+    # A syntax tree has no comments or layout.
+    return digest_of(
+        [ast.dump(ast.parse(path.read_bytes())) if path.suffix == ".py" else path.read_text() for path in paths]
+    )

@@ -27,7 +27,7 @@ class Lease:
 
 
 def try_lease(candidates: Sequence[Gpu], count: int) -> Lease | None:
-    """All `count` GPUs or none: holding some while waiting for the rest could deadlock two processes."""
+    """Lease all `count` GPUs or none: holding some while waiting for the rest could deadlock."""
     held: dict[Gpu, int] = {}
     for gpu in candidates:
         if len(held) == count:

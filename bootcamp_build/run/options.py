@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from bootcamp_build.book.model import Edition
+from bootcamp_build.book.model import Edition
 
 
 @dataclass(frozen=True)
@@ -17,7 +16,7 @@ class RunOptions:
     force: bool = False
     tier: str | None = None
     require_full: bool = False
-    edition: "Edition" = "solutions"
+    edition: Edition = "solutions"
     record: bool = False
     runner: str = "local"
     container: str | None = None

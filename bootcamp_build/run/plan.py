@@ -6,11 +6,12 @@ from typing import Any
 
 from bootcamp_build.book import yaml_source
 from bootcamp_build.book.model import Lesson
+from bootcamp_build.book.parameters import cell_defaults
 from bootcamp_build.book.schema import Tier, plain_value
 from bootcamp_build.diagnostics import UsageError, choices, did_you_mean
 from bootcamp_build.labkit.machine import Machine
 from bootcamp_build.labkit.tiers import first_fit, why_not
-from bootcamp_build.run.options import RunOptions as RunOptions
+from bootcamp_build.run.options import RunOptions
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,8 @@ class LessonPlan:
 
 
 def plan(lessons: Sequence[Lesson], machines: Mapping[str, Sequence[Machine]], options: RunOptions) -> list[LessonPlan]:
-    """`machines` are by lab, since each lab may have an image of its own."""
-    params = sorted({name for lesson in lessons for name in lesson.params})
+    """Choose each lesson's tier and parameters. `machines` are by lab, since each lab may have an image of its own."""
+    params = sorted({name for lesson in lessons for name in (*lesson.params, *cell_defaults(lesson))})
     tiers = [tier.name for lesson in lessons for tier in lesson.tiers]
     faults = [
         f"no chosen lesson has a parameter '{name}'; {did_you_mean(name, params, f'they have {choices(params)}')}"
@@ -51,10 +52,8 @@ def _plan_one(lesson: Lesson, machines: Sequence[Machine], options: RunOptions) 
         return LessonPlan(lesson, None, "; ".join(why_not(tier, machines) for tier in allowed))
 
     tier = lesson.tiers[offered.index(dict(chosen))]
-    defaults = lesson.front.params | tier.params
-    params = {
-        name: _typed(name, value, defaults.get(name)) for name, value in options.params.items() if name in lesson.params
-    }
+    defaults = dict.fromkeys(lesson.params) | cell_defaults(lesson) | lesson.front.params | tier.params
+    params = {name: _typed(name, value, defaults[name]) for name, value in options.params.items() if name in defaults}
     if chosen is offered[0]:
         return LessonPlan(lesson, tier, "", params)
     cause = f"--tier {tier.name} was given" if is_forced else why_not(offered[0], machines)

@@ -9,7 +9,7 @@ from bootcamp_build.util.files import to_json
 
 
 def recorded(lab: Lab, results: Mapping[str, LessonResult]) -> bytes | None:
-    """The new reference.json, or None if it would not change."""
+    """Return the new reference.json, or None if it would not change."""
     lessons = dict(lab.reference.lessons)
     for lesson in lab.lessons:
         if (result := results.get(lesson.id)) and result.ran:
@@ -25,7 +25,7 @@ def recorded(lab: Lab, results: Mapping[str, LessonResult]) -> bytes | None:
 
 
 def unclaimed_figures(lab: Lab, lesson: Lesson, result: LessonResult) -> list[str]:
-    """Prose may still quote a figure whose claim has been renamed or removed, and then nothing checks it."""
+    """Warn of each recorded figure whose claim is gone: prose may still quote it, and nothing checks it."""
     claimed = {claim.name for claim in result.claims}
     return [
         f"the figure '{name}' is recorded, but no longer claimed; claim it again, or run with --record to drop it"
@@ -35,7 +35,7 @@ def unclaimed_figures(lab: Lab, lesson: Lesson, result: LessonResult) -> list[st
 
 
 def _merged(old: Mapping[str, Figure], lesson: Lesson, result: LessonResult) -> dict[str, Figure]:
-    """A figure from an earlier tier stays: recording on a laptop must not replace what an H100 measured."""
+    """Merge in the new figures. A laptop's must not replace those of an earlier tier, such as an H100's."""
     tiers = [tier.name for tier in lesson.tiers]
     better = tiers[: tiers.index(result.tier or "")]
     new = {

@@ -9,6 +9,7 @@ from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from bootcamp_build.book.results import LessonResult
+from bootcamp_build.diagnostics import CRASH_MESSAGE, CRASH_STATUS
 from bootcamp_build.util import quoting
 from bootcamp_build.util.files import Files, to_json, write_atomically
 
@@ -34,6 +35,8 @@ class Report:
 
     @property
     def exit_status(self) -> int:
+        if any(lesson.status == "error" and lesson.reason.startswith(CRASH_MESSAGE) for lesson in self.lessons):
+            return CRASH_STATUS
         statuses = {lesson.status for lesson in self.lessons}
         return 3 if "error" in statuses else 1 if "failed" in statuses or self.shortfall else 0
 

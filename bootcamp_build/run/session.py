@@ -1,20 +1,21 @@
 """One `bootcamp run`: reuse what the cache holds, execute the rest, and remember the results."""
 
+import logging
 import math
 import shutil
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Protocol
 
+from bootcamp_build.backends.engines import Image
+from bootcamp_build.backends.schedulers import BatchRunnerConfig
+from bootcamp_build.book.datasets import DataStore
 from bootcamp_build.book.model import Book, Edition, Lesson, Workspace
 from bootcamp_build.book.results import Execution, LessonResult
 from bootcamp_build.book.selection import select_lessons, select_runner
-from bootcamp_build.engines import Image
-from bootcamp_build.labkit.slurm.commands import SlurmError
+from bootcamp_build.labkit.scheduling.scheduler import SchedulerError
 from bootcamp_build.run import verdict
-from bootcamp_build.run.batch import SlurmRunner
+from bootcamp_build.run.batch import BatchRunner
 from bootcamp_build.run.cache import LatestRun, RunCache
 from bootcamp_build.run.jobs import Job, JobFactory
 from bootcamp_build.run.local import LocalRunner
@@ -22,28 +23,21 @@ from bootcamp_build.run.options import RunOptions
 from bootcamp_build.run.plan import LessonPlan, plan
 from bootcamp_build.run.record import unclaimed_figures
 from bootcamp_build.run.report import Report
-from bootcamp_build.run.staging import FinishedJob, Progress
+from bootcamp_build.run.runner import FinishedJob, Progress, Runner
+from bootcamp_build.run.submissions import cancel_abandoned
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Step:
-    """A line of the plan: `action` is run, reuse, skip or refuse. `script` is what Slurm would be given."""
+    """A line of the plan: `action` is run, reuse, skip or refuse. `script` is the batch script, if any."""
 
     name: str
     action: str
     tier: str
     why: str
     script: str = ""
-
-
-class Data(Protocol):
-    """The book's data sets."""
-
-    def folder_of(self, name: str) -> Path: ...
-
-    def is_intact(self, name: str) -> bool: ...
-
-    def fetch(self, names: Iterable[str]) -> None: ...
 
 
 class Session:
@@ -54,18 +48,18 @@ class Session:
         targets: Sequence[str],
         options: RunOptions,
         progress: Progress,
-        data: Data,
         images: Mapping[str, Image],
         is_dry: bool = False,
     ) -> None:
         lessons = select_lessons(book, targets)
         self._book, self._options, self._progress = book, options, progress
-        self._runner = _runner(book, lessons, options, progress, is_dry)
-        self._store, self._data, host = RunCache(book.build_dir), data, self._runner.host
+        self._config = select_runner(book, options.runner)
+        self._runner = self._make_runner(lessons, is_dry)
+        self._cache, self._data, host = RunCache(book.build_dir), DataStore(book, progress), self._runner.host
         inside = {environment: host.inside(image) for environment, image in images.items()}
         self._hosts = {lab.id: inside.get(lab.environment, host) for lab in book.labs}
         self.host = self._hosts[lessons[0].lab_id] if lessons else host
-        self._sources = {edition: JobFactory(book, workspace, edition) for edition, workspace in editions.items()}
+        self._factories = {edition: JobFactory(book, workspace, edition) for edition, workspace in editions.items()}
         self._pages = editions["solutions"].pages
         self._plan = plan(lessons, {lab: host.machines for lab, host in self._hosts.items()}, options)
         self._jobs = {planned.lesson.id: self._jobs_for(planned) for planned in self._plan}
@@ -83,14 +77,17 @@ class Session:
         # Written first too, so that a killed run cannot leave the last run's report to pass for its own.
         self._write_report()
         try:
+            cancel_abandoned(self._book.build_dir, keep_kind=self._config.kind)
             pending = []
             for planned in self._plan:
                 if planned.tier is None:
                     self._remember_skip(planned)
                 for job in self._jobs[planned.lesson.id]:
                     if cached := self._cached(job):
+                        log.debug("cache hit for %s, key %s", job.name, job.key)
                         self._finish(job, replace(cached.result, cached=True, reason=planned.reason))
                     else:
+                        log.debug("cache miss for %s, key %s: %s", job.name, job.key, self._why_run(job))
                         pending.append(job)
                 if self._is_complete(planned):
                     finished(self._result(planned))
@@ -103,14 +100,23 @@ class Session:
                     self._keep(run, verdict.judge(run, changed))
                     self._data.fetch(changed)
                     self._progress(run.job.name, "")
-                    if self._is_complete(run.job.planned):
-                        finished(self._result(run.job.planned))
+                    if self._is_complete(run.job.plan):
+                        finished(self._result(run.job.plan))
         finally:
             report = self._write_report()
         return report
 
+    def _make_runner(self, lessons: Sequence[Lesson], is_dry: bool) -> Runner:
+        if not isinstance(self._config, BatchRunnerConfig):
+            return LocalRunner(self._book, self._config, lessons, self._options, self._progress)
+        if not is_dry:
+            # Asking the cluster can fail or be interrupted, and the last run's report must not pass for this one's.
+            for name in Report({}, []).files():
+                (self._book.build_dir / name).unlink(missing_ok=True)
+        return BatchRunner(self._book, self._config, lessons, self._options, self._progress, is_dry)
+
     def _step(self, job: Job) -> Step:
-        remarks = job.planned.reason and f"; reduced: {job.planned.reason}"
+        remarks = job.plan.reason and f"; reduced: {job.plan.reason}"
         if image := job.host.image:
             remarks += f"; in {image.reference} with {image.engine}"
             if not image.identity:
@@ -119,7 +125,7 @@ class Session:
             return Step(job.name, "reuse", job.tier.name, f"nothing changed{remarks}")
         try:
             return Step(job.name, "run", job.tier.name, self._why_run(job) + remarks, self._runner.script(job))
-        except SlurmError as error:
+        except SchedulerError as error:
             return Step(job.name, "refuse", job.tier.name, str(error))
 
     def _jobs_for(self, planned: LessonPlan) -> list[Job]:
@@ -131,14 +137,17 @@ class Session:
             editions.append("attendee")
         lab = self._book.lab_of(planned.lesson)
         data = {name: self._data.folder_of(name) for name in lab.data}
-        return [self._sources[edition].job(planned, planned.tier, self._hosts[lab.id], data) for edition in editions]
+        return [
+            self._factories[edition].job(planned, planned.tier, self._hosts[lab.id], data, self._config.env)
+            for edition in editions
+        ]
 
     def _cached(self, job: Job) -> Execution | None:
-        found = None if self._options.force else self._store.load(job.key)
+        found = None if self._options.force else self._cache.load(job.key)
         return found if found and found.result.ran else None
 
     def _why_run(self, job: Job) -> str:
-        latest = self._store.latest(job.planned.lesson.id)
+        latest = self._cache.latest(job.plan.lesson.id)
         if self._options.force:
             return "--force was given"
         if not latest or not latest.key or job.edition == "attendee":
@@ -148,26 +157,28 @@ class Session:
         return "its result is no longer cached" if latest.result.ran else "its last run did not succeed"
 
     def _expected_seconds(self, job: Job) -> tuple[float, float]:
-        latest = self._store.latest(job.planned.lesson.id)
-        return latest.result.seconds if latest and latest.result.ran else math.inf, job.planned.lesson.front.timeout
+        latest = self._cache.latest(job.plan.lesson.id)
+        return latest.result.seconds if latest and latest.result.ran else math.inf, job.plan.lesson.front.timeout
 
     def _keep(self, run: FinishedJob, execution: Execution) -> None:
         result = execution.result
+        log.debug("the worker of %s logged:\n%s", run.job.name, run.log.rstrip())
+        log.debug("caching %s as %s, key %s", run.job.name, result.status, run.job.key)
         # Removing the folder is also what makes room to report a full disk.
         if result.status != "failed":
             shutil.rmtree(run.folder, ignore_errors=True)
             execution = replace(execution, result=replace(result, folder=None))
-        self._store.save(run.job.key, execution)
+        self._cache.save(run.job.key, execution)
         self._finish(run.job, execution.result)
 
     def _finish(self, job: Job, result: LessonResult) -> None:
         self._done[job.name] = result
         if job.edition == "solutions":
-            self._store.set_latest(LatestRun(result, job.inputs, job.key))
+            self._cache.set_latest(LatestRun(result, job.inputs, job.key))
 
     def _remember_skip(self, planned: LessonPlan) -> None:
-        inputs = self._sources["solutions"].fingerprint(self._pages[planned.lesson.path])
-        self._store.set_latest(LatestRun(self._result(planned), inputs, ""))
+        inputs = self._factories["solutions"].fingerprint(self._pages[planned.lesson.path])
+        self._cache.set_latest(LatestRun(self._result(planned), inputs, ""))
 
     def _is_complete(self, planned: LessonPlan) -> bool:
         return all(job.name in self._done for job in self._jobs[planned.lesson.id])
@@ -192,14 +203,3 @@ class Session:
         report = Report(self.host.for_report(), list(map(self._result, self._plan)), self._options.require_full)
         report.write(self._book.build_dir)
         return report
-
-
-def _runner(
-    book: Book, lessons: Sequence[Lesson], options: RunOptions, progress: Progress, is_dry: bool
-) -> LocalRunner | SlurmRunner:
-    if select_runner(book, options.runner).kind == "local":
-        return LocalRunner(book, lessons, options, progress)
-    # Asking the cluster can fail or be interrupted, and the last run's report must not then pass for this one's.
-    for name in () if is_dry else Report({}, []).files():
-        (book.build_dir / name).unlink(missing_ok=True)
-    return SlurmRunner(book, lessons, options, progress, is_dry)

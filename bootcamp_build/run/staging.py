@@ -1,10 +1,9 @@
-"""A job's folder before its worker starts, and what a runner hands back afterwards. The same for every runner."""
+"""Fill a job's folder with the fresh copy and the worker's request. Every runner does it this way."""
 
 import json
+import logging
 import uuid
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,31 +13,16 @@ from bootcamp_build.labkit.data import link
 from bootcamp_build.labkit.lesson import PARAMS_VARIABLE
 from bootcamp_build.run.jobs import Job
 from bootcamp_build.run.worker import protocol
-from bootcamp_build.util import interpreter
+from bootcamp_build.util import installation
 from bootcamp_build.util.files import write_tree
 
-Progress = Callable[[str, str], None]
-
 # Its argument is the job's folder.
-WORKER = interpreter.module("bootcamp_build.run.worker")
-
-
-@dataclass(frozen=True)
-class FinishedJob:
-    """`fault` is set if the machine or the cluster let the lesson down, whatever the folder holds."""
-
-    job: Job
-    folder: Path
-    hardware: str = ""
-    driver: str = ""
-    fault: str = ""
-    log: str = ""
-    warnings: Sequence[str] = ()
+WORKER = installation.module("bootcamp_build.run.worker")
 
 
 def stage(job: Job, folder: Path, env: Mapping[str, str], **placement: Any) -> None:
-    """`placement` sets the request's `gpus` or `needs`."""
-    lesson = job.planned.lesson
+    """Write the folder. `env` is added to the job's own variables, and `placement` sets fields of the request."""
+    lesson = job.plan.lesson
     write_tree(folder, {f"{protocol.WORKSPACE}/{path}": data for path, data in job.files.items()})
     (folder / protocol.WORKSPACE / lesson.folder).mkdir(parents=True, exist_ok=True)
     for name, shared in job.data.items():
@@ -46,7 +30,7 @@ def stage(job: Job, folder: Path, env: Mapping[str, str], **placement: Any) -> N
             link(inside, name, shared)
     ours = {
         TIER_VARIABLE: job.tier.name,
-        PARAMS_VARIABLE: json.dumps(job.planned.params),
+        PARAMS_VARIABLE: json.dumps(job.plan.params),
         HEADLESS_VARIABLE: "1",
         "PYTHONHASHSEED": str(job.seed),
         # The indices that we and Slurm give are nvidia-smi's, which CUDA uses only in this order.
@@ -60,18 +44,19 @@ def stage(job: Job, folder: Path, env: Mapping[str, str], **placement: Any) -> N
         lab=lesson.lab_id,
         working_folder=lesson.folder,
         timeout=lesson.front.timeout,
-        env={**env, **ours},
+        env={**job.env, **env, **ours},
         shipped=[path.removeprefix(prefix) for path in job.files if path.startswith(prefix)],
         keep_going=job.edition == "attendee",
         outputs=list(job.outputs),
         data=list(map(str, job.data.values())),
+        debug=logging.getLogger(__name__).isEnabledFor(logging.DEBUG),
+        **placement,
     )
     if image := job.host.image:
         request.container = {"engine": image.engine, "image": image.reference, "name": f"bootcamp-{uuid.uuid4().hex}"}
-    replace(request, **placement).write(folder)
+    request.write(folder)
 
 
 def cell_reached(job: Job, folder: Path) -> str:
-    with suppress(OSError, ValueError):
-        return f"cell {int((folder / protocol.PROGRESS).read_text()) + 1} of {len(job.cells)}"
-    return ""
+    index = protocol.read_progress(folder)
+    return "" if index is None else f"cell {index + 1} of {len(job.cells)}"

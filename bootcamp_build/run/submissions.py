@@ -1,4 +1,4 @@
-"""A note on disk for each Slurm job, from before it is submitted until it is judged, so that a crash loses none."""
+"""A record on disk of each batch job, from before it is submitted until it is judged, so that a crash loses none."""
 
 import json
 from collections.abc import Collection
@@ -6,13 +6,14 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from bootcamp_build.labkit.slurm import commands
+from bootcamp_build.backends import schedulers
+from bootcamp_build.labkit.scheduling.scheduler import ScheduledJob, SchedulerError
 from bootcamp_build.util.files import to_json, write_atomically
 
 
 @dataclass(frozen=True)
 class SubmissionRecord:
-    """`work` digests the lesson's cache key and its script. `id` is empty until sbatch has answered."""
+    """`work` digests the lesson's cache key and its script. `id` is empty until the scheduler has answered."""
 
     name: str
     work: str
@@ -20,26 +21,32 @@ class SubmissionRecord:
 
 
 class SubmissionLog:
-    def __init__(self, build_dir: Path) -> None:
-        self._folder = build_dir / ".state" / "slurm"
+    def __init__(self, build_dir: Path, kind: str) -> None:
+        self._kind, self._folder = kind, build_dir / ".state" / kind
 
-    def all(self) -> list[SubmissionRecord]:
+    def records(self) -> list[SubmissionRecord]:
         found = []
         for path in sorted(self._folder.glob("*.json")):
             with suppress(ValueError, TypeError):
                 found.append(SubmissionRecord(**json.loads(path.read_bytes())))
         return found
 
-    def save(self, ticket: SubmissionRecord) -> None:
-        write_atomically(self._folder / f"{ticket.name}.json", to_json(asdict(ticket)))
+    def save(self, record: SubmissionRecord) -> None:
+        write_atomically(self._folder / f"{record.name}.json", to_json(asdict(record)))
 
     def drop(self, name: str) -> None:
         (self._folder / f"{name}.json").unlink(missing_ok=True)
 
-    def cancel(self, but: Collection[str] = ()) -> None:
-        """If Slurm cannot be reached the tickets stay, and the next run tries again."""
-        names = {ticket.name for ticket in self.all()} - set(but)
-        with suppress(commands.SlurmError):
-            commands.cancel(names)
-            for name in names:
-                self.drop(name)
+    def cancel(self, keep: Collection[str] = ()) -> None:
+        """Cancel the recorded jobs. If the scheduler cannot be reached the records stay, for the next run."""
+        jobs = [ScheduledJob(record.name, self._folder) for record in self.records() if record.name not in keep]
+        with suppress(SchedulerError):
+            schedulers.find_scheduler(self._kind).cancel(jobs)
+            for job in jobs:
+                self.drop(job.name)
+
+
+def cancel_abandoned(build_dir: Path, keep_kind: str = "") -> None:
+    """Cancel the jobs that a crashed run left, on every scheduler but one whose runner may adopt them."""
+    for kind in schedulers.configs().keys() - {keep_kind}:
+        SubmissionLog(build_dir, kind).cancel()

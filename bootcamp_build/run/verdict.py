@@ -11,11 +11,11 @@ from typing import Any
 
 from bootcamp_build.book.model import Cell
 from bootcamp_build.book.results import Claim, Execution, LessonResult, Status
-from bootcamp_build.diagnostics import without_colour
+from bootcamp_build.diagnostics import CRASH_MESSAGE, CRASH_STATUS, without_colour
 from bootcamp_build.run.artifacts import collect_artifacts
 from bootcamp_build.run.jobs import Job
-from bootcamp_build.run.staging import FinishedJob
-from bootcamp_build.run.worker.protocol import LOG, PROGRESS, WORKSPACE, SupervisorResult, WorkerResult
+from bootcamp_build.run.runner import FinishedJob
+from bootcamp_build.run.worker.protocol import WORKSPACE, SupervisorResult, WorkerResult, read_progress
 from bootcamp_build.util import known_errors
 
 _OUTPUT_LINES = 25
@@ -35,36 +35,37 @@ class _Fault:
 
 
 def judge(finished: FinishedJob, changed_data: Sequence[str] = ()) -> Execution:
+    """Give a lesson its status. `changed_data` names the data sets that changed while it ran."""
     job, folder = finished.job, finished.folder
-    outcome, watch = WorkerResult.read(folder), SupervisorResult.read(folder)
-    lab = folder / WORKSPACE / job.planned.lesson.lab_id
+    outcome, supervision = WorkerResult.read(folder), SupervisorResult.read(folder)
+    lab = folder / WORKSPACE / job.plan.lesson.lab_id
     cells = outcome.cells if outcome else []
     is_solved = job.edition == "solutions"
     artifacts, refused = collect_artifacts(lab, job.outputs if is_solved else ())
-    usage = watch.gpu if watch else None
+    usage = supervision.gpu if supervision else None
     result = LessonResult(
-        id=job.planned.lesson.id,
-        status="reduced" if job.planned.reason else "passed",
+        id=job.plan.lesson.id,
+        status="reduced" if job.plan.reason else "passed",
         tier=job.tier.name,
         seconds=round(outcome.seconds, 2) if outcome else 0.0,
-        reason=job.planned.reason,
+        reason=job.plan.reason,
         claims=[Claim(**claim) for cell in cells for claim in cell["claims"]],
         warnings=[*_warnings(job, cells, usage), *refused, *finished.warnings],
         hardware=finished.hardware,
         versions=job.host.versions(finished.driver),
         date=datetime.now(UTC).date().isoformat(),
-        params=job.planned.params,
+        params=job.plan.params,
         gpu=usage,
     )
     if finished.fault:
-        faults = [_Fault(finished.fault, _cell_reached(folder), status="error", output=finished.log)]
+        faults = [_Fault(finished.fault, read_progress(folder), status="error", output=finished.log)]
     elif outcome is None:
-        faults = [_lost_worker(job, folder, watch, finished.log)]
+        faults = [_lost_worker(job, folder, supervision, finished.log)]
     else:
         in_cells = _solution_faults(job, outcome, lab) if is_solved else _starter_faults(job, cells)
         faults = [*_early_ending(job, outcome), *in_cells]
         faults += [_Fault(_CHANGED_DATA.format(name)) for name in changed_data]
-    runs = [{"execution_count": cell["execution_count"], "outputs": _tidy(cell["outputs"])} for cell in cells]
+    runs = [{"execution_count": cell["execution_count"], "outputs": _apply_returns(cell["outputs"])} for cell in cells]
     if faults:
         result = _failed(result, job, faults, runs, folder)
     elif not is_solved:
@@ -90,25 +91,23 @@ def _failed(
         result,
         status=status,
         reason=reason,
-        source=job.planned.lesson.source,
+        source=job.plan.lesson.source,
         line=first.line or (cell.source_line() if cell else 1),
         cell=cell.text if cell else None,
         output="\n".join(line[:500] for line in output.split("\n")[-_OUTPUT_LINES:]),
-        folder=str(folder / WORKSPACE / job.planned.lesson.lab_id),
+        folder=str(folder / WORKSPACE / job.plan.lesson.lab_id),
     )
 
 
-def _cell_reached(folder: Path) -> int | None:
-    progress = (folder / PROGRESS).read_text() if (folder / PROGRESS).exists() else ""
-    return int(progress) if progress else None
-
-
-def _lost_worker(job: Job, folder: Path, watch: SupervisorResult | None, log: str) -> _Fault:
-    cell = _cell_reached(folder)
-    if watch and watch.overdue:
+def _lost_worker(job: Job, folder: Path, supervision: SupervisorResult | None, log: str) -> _Fault:
+    cell = read_progress(folder)
+    if supervision and supervision.overdue:
         return _Fault(_timed_out(job), cell)
-    log = (folder / LOG).read_text(errors="replace") if (folder / LOG).exists() else log
-    how = _how_it_ended(watch.status) if watch else "was lost"
+    if supervision and supervision.status == CRASH_STATUS:
+        return _Fault(
+            f"{CRASH_MESSAGE}: the worker crashed; please report its output", cell, status="error", output=log
+        )
+    how = _how_it_ended(supervision.status) if supervision else "was lost"
     return _Fault(f"the worker {how} before the lesson ended", cell, status="error", output=log)
 
 
@@ -145,7 +144,7 @@ def _solution_faults(job: Job, outcome: WorkerResult, lab: Path) -> Iterator[_Fa
 
 
 def _starter_faults(job: Job, cells: Sequence[Mapping[str, Any]]) -> Iterator[_Fault]:
-    """Any cell may fail for want of a solution, but each check must."""
+    """Find the checks that pass. Any cell may fail for want of a solution, but each check must."""
     for index, (cell, seen) in enumerate(zip(job.page.code, cells, strict=False)):
         if "check" in cell.tags and _runs_on_tier(cell, job) and not seen["error"]:
             yield _Fault("this check passes on the untouched starter, so it proves nothing; make it stricter", index)
@@ -157,7 +156,7 @@ def _warnings(job: Job, cells: Sequence[Mapping[str, Any]], usage: Mapping[str, 
     for cell in job.page.code:
         if "skip-execution" in cell.tags:
             yield f"the cell at line {cell.source_line()} is tagged skip-execution, so it is not proven"
-    tiers = {tier.name for tier in job.planned.lesson.tiers}
+    tiers = {tier.name for tier in job.plan.lesson.tiers}
     for claim in (claim for cell in cells for claim in cell["claims"]):
         if claim["tiers"] is not None and not tiers & set(claim["tiers"]):
             yield f"the claim '{claim['name']}' names no tier of this lesson, so it is never checked"
@@ -181,7 +180,7 @@ def _raised(index: int, cell: Cell, error: Mapping[str, Any]) -> _Fault:
 
 
 def _source_line(cell: Cell, line: int) -> int:
-    """IPython numbers lines after dropping leading blank ones and joining each continued `!` or `%` line."""
+    """Map IPython's line to the author's. It drops leading blank lines, and joins continued `!` and `%` lines."""
     lines = list(cell.lines[1:] if cell.tiers and cell.text.partition("\n")[2].startswith("%%") else cell.lines)
     numbers: list[int] = []
     is_continued = False
@@ -193,7 +192,7 @@ def _source_line(cell: Cell, line: int) -> int:
 
 
 def _timed_out(job: Job) -> str:
-    return f"timed out after {job.planned.lesson.front.timeout:g} s; mend the cell, or raise the lesson's timeout"
+    return f"timed out after {job.plan.lesson.front.timeout:g} s; mend the cell, or raise the lesson's timeout"
 
 
 def _how_it_ended(status: int | None) -> str:
@@ -208,8 +207,8 @@ def _is_disk_full(output: str, folder: Path) -> bool:
     return "Disk quota exceeded" in output or (is_low and ("No space left" in output or not output))
 
 
-def _tidy(outputs: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Streams as a terminal would leave them: of a progress bar, only its last state."""
+def _apply_returns(outputs: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Apply carriage returns as a terminal would, so that a progress bar keeps only its last state."""
     return [
         output | {"text": "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in output["text"].split("\n"))}
         if "\r" in output.get("text", "")

@@ -8,7 +8,7 @@ from bootcamp_build.book.sources import SourceReader
 from bootcamp_build.diagnostics import UsageError
 from bootcamp_build.templating.templates import Templates
 from bootcamp_build.util.files import Files
-from bootcamp_build.util.resources import packaged_root
+from bootcamp_build.util.installation import packaged_root
 
 COURSES = ("gpu-bootcamp",)
 

@@ -68,7 +68,7 @@ def site_source(
 
 
 def _for_site(cell: Cell, page: Page, links: SiteLinks) -> Cell:
-    if cell.id == "bootcamp-setup":
+    if cell.id in ("bootcamp-setup", "bootcamp-parameters"):
         prompts = {"code_prompt_show": "Show the set-up cell", "code_prompt_hide": "Hide the set-up cell"}
         return replace(cell, metadata={"tags": ["hide-input"], "mystnb": prompts})
     if cell.kind != "markdown":

@@ -1,14 +1,19 @@
-"""A server on loopback for the latest good site, whose pages reload themselves and show the latest faults."""
+"""Watch a book's sources, and serve its latest good site on loopback, in pages that reload themselves."""
 
 import json
 import mimetypes
+import os
 import threading
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import parse_qs, unquote, urlsplit
 
+import watchfiles
+
+from bootcamp_build.book.sources import SOURCE_NAMES, is_junk
 from bootcamp_build.templating.templates import Templates
 from bootcamp_build.util.files import Files
 
@@ -79,3 +84,18 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header("Cache-Control", "max-age=600" if is_theme_asset else "no-cache")
             self.end_headers()
             self.wfile.write(content)
+
+
+def saves(root: Path) -> Iterator[None]:
+    """Yield once when watching starts, and then after each change to the book's sources."""
+
+    def is_source(_: object, path: str) -> bool:
+        parts = Path(os.path.relpath(path, root)).parts
+        return bool(parts) and parts[0] in SOURCE_NAMES and not any(map(is_junk, parts))
+
+    changes = watchfiles.watch(
+        root, watch_filter=is_source, step=30, rust_timeout=200, yield_on_timeout=True, ignore_permission_denied=True
+    )
+    for count, changed in enumerate(changes):
+        if changed or count == 0:
+            yield

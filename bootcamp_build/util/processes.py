@@ -14,8 +14,8 @@ _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _KILLING_SECONDS = 30
 
 
-def marked(variable: str, values: Collection[str]) -> list[psutil.Process]:
-    """The processes that have inherited one of these values, however far they have strayed."""
+def find_marked(variable: str, values: Collection[str]) -> list[psutil.Process]:
+    """Find the processes whose environment has one of these values, even if they have left their parent."""
     found = psutil.process_iter(["environ"]) if values else ()
     return [each for each in found if (each.info["environ"] or {}).get(variable) in values]
 
@@ -27,8 +27,8 @@ def is_alive(process: psutil.Process) -> bool:
     return False
 
 
-def end_all(find: Callable[[], Iterable[psutil.Process]], grace_seconds: float = 0.5) -> None:
-    """Ask first, so that shared memory is released, then kill. Look again each time: a process may fork as it dies."""
+def terminate_all(find: Callable[[], Iterable[psutil.Process]], grace_seconds: float = 0.5) -> None:
+    """Send SIGTERM, so that shared memory is released, then SIGKILL. `find` is repeated, as a process may fork."""
     started, asked = time.monotonic(), set()
     # We may be among them, as when a class is ended from one of its own terminals.
     while found := [process for process in find() if process.pid != os.getpid()]:
@@ -45,15 +45,15 @@ def end_all(find: Callable[[], Iterable[psutil.Process]], grace_seconds: float =
 
 
 def adopt_orphans() -> None:
-    """They become our children instead of init's, so a daemon or torchrun's own session cannot hide."""
-    _control(_PR_SET_CHILD_SUBREAPER, 1)
+    """Become a subreaper, so that a daemon or torchrun's own session stays among our descendants."""
+    _prctl(_PR_SET_CHILD_SUBREAPER, 1)
 
 
 def signal_when_parent_ends(number: int) -> None:
-    """This lasts through `exec`."""
-    _control(_PR_SET_PDEATHSIG, number)
+    """Set the parent-death signal, which lasts through `exec`."""
+    _prctl(_PR_SET_PDEATHSIG, number)
 
 
-def _control(option: int, value: int) -> None:
+def _prctl(option: int, value: int) -> None:
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(option, int(value), 0, 0, 0)

@@ -89,7 +89,7 @@ def test_the_command_reports_every_fault_with_no_traceback(book):
     book.lessons(a="@{{ one }}\n@{{ two }}\n", b=front("timeout: soon")).write({"book.yml": "title: x\nsed: 1\n"})
     places = [line.partition(" ")[0] for line in book("build", status=2).text.splitlines()]
     assert places == ["book.yml:2:", "labs/lab1/a.md:1:", "labs/lab1/a.md:2:", "labs/lab1/b.md:2:"]
-    assert "Traceback" in book("--debug", "render", status=1).text
+    assert "Traceback" in book("--debug", "render", status=2).text
 
 
 @pytest.mark.parametrize(

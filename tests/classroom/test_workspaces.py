@@ -110,3 +110,12 @@ def test_what_cannot_be_done_is_explained_and_loses_nothing(course):
         (course.build / "class/machine").unlink()
         lay_out(course, seats=2)
     assert (course.build / "class/class.json").read_text() == "{"
+
+
+def test_flags_settle_a_rosters_encoding_and_columns(book):
+    roster = "Badge;Firma;Konto\nZoë Müller;A;zm\nJosé O'Neil;B;jo\n".encode("mac_roman")
+    book.lessons(a="# A").write({"roster.csv": roster})
+    flags = ["--encoding", "mac_roman", "--name-column", "badge", "--contact-column", "3"]
+    book("class", "up", book.root / "roster.csv", "--no-start", *flags)
+    seats = [(card.seat.name, card.seat.contact) for card in teaching.class_status(book.root)]
+    assert seats == [("Zoë Müller", "zm"), ("José O'Neil", "jo")]

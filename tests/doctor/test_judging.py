@@ -26,7 +26,7 @@ def smi(**form):
 SOUND = Facts(
     "node",
     Machine(tuple(Gpu(str(n), f"GPU-{n}", f"GPU-{n}", "H100", 81559, "9.0", "580.65.06") for n in range(8))),
-    said=smi()
+    command_results=smi()
     | {
         "topology": (0, topology()),
         "fabric manager": (0, "Fabric Manager version is : 580.65.06"),
@@ -59,67 +59,67 @@ OLD_DRIVER = smi(driver="550.90.07") | {"fabric manager": (0, "550.90.07")}
 # Each is a change to the sound machine, and what must then be the only findings that are not ok.
 CHANGES = {
     "none": ({}, {}),
-    "driver 610's header": ({"said": smi(driver="580.65.06" + NOTICE, cuda="13.3" + NOTICE)}, {}),
-    "A100s, with no fabric": ({"said": smi(every=A100) | {"topology": (0, topology(link=lambda *_: "NV12"))}}, {}),
-    "bridged pairs": ({"said": {"topology": (0, topology(link=lambda a, b: "NV12" if a ^ b == 1 else "SYS"))}}, {}),
+    "driver 610's header": ({"run": smi(driver="580.65.06" + NOTICE, cuda="13.3" + NOTICE)}, {}),
+    "A100s, with no fabric": ({"run": smi(every=A100) | {"topology": (0, topology(link=lambda *_: "NV12"))}}, {}),
+    "bridged pairs": ({"run": {"topology": (0, topology(link=lambda a, b: "NV12" if a ^ b == 1 else "SYS"))}}, {}),
     "PCIe cards": (
-        {"said": smi(every=NO_FABRIC) | {"topology": (0, topology(link=lambda *_: "NODE"))},
+        {"run": smi(every=NO_FABRIC) | {"topology": (0, topology(link=lambda *_: "NODE"))},
          "files": {"/dev/nvidia-nvswitch0": None}},
         {"fabric": "skipped: no NVSwitch"},
     ),
-    "fabric manager never up": ({"said": smi(every=NOT_JOINED)}, {"fabric": "error: every GPU has not joined"}),
-    "one GPU not joined": ({"said": smi(third={"Fabric/Status": "Timeout"})}, {"fabric": "error: GPU 2 has not"}),
-    "fabric manager died": ({"said": {"fabric service": (3, "failed")}}, {"fabric": "error: not running"}),
-    "no systemd": ({"said": {"fabric service": (1, "System has not been booted with systemd")}}, {}),
+    "fabric manager never up": ({"run": smi(every=NOT_JOINED)}, {"fabric": "error: every GPU has not joined"}),
+    "one GPU not joined": ({"run": smi(third={"Fabric/Status": "Timeout"})}, {"fabric": "error: GPU 2 has not"}),
+    "fabric manager died": ({"run": {"fabric service": (3, "failed")}}, {"fabric": "error: not running"}),
+    "no systemd": ({"run": {"fabric service": (1, "System has not been booted with systemd")}}, {}),
     "fabric manager of another version": (
-        {"said": {"fabric manager": (0, "Fabric Manager version is : 580.82.07")}},
+        {"run": {"fabric manager": (0, "Fabric Manager version is : 580.82.07")}},
         {"fabric": "error: is 580.82.07, but the driver is 580.65.06"},
     ),
-    "A100s with no manager": ({"said": smi(every=A100) | {"fabric manager": None}}, {"fabric": "warning: in sight"}),
+    "A100s with no manager": ({"run": smi(every=A100) | {"fabric manager": None}}, {"fabric": "warning: in sight"}),
     "a link down": (
-        {"said": {"topology": (0, topology(link=lambda *pair: "NV17" if 5 in pair else "NV18"))}},
+        {"run": {"topology": (0, topology(link=lambda *pair: "NV17" if 5 in pair else "NV18"))}},
         {"topology": "warning: GPU 5 has fewer"},
     ),
-    "ECC errors": ({"said": smi(third={"ECC Errors/Volatile/DRAM Uncorrectable": "1"})}, {"ecc": "error: GPU 2"}),
-    "on Ampere": ({"said": smi(third={"ECC Errors/Volatile/SRAM Uncorrectable": "1"})}, {"ecc": "error: GPU 2"}),
-    "on Volta": ({"said": smi(third={"ECC Errors/Volatile/Double Bit/Total": "1"})}, {"ecc": "error: GPU 2"}),
-    "worn out": ({"said": smi(third={"Remapped Rows/Remapping Failure Occurred": "Yes"})}, {"ecc": "error: repair"}),
-    "a remap pending": ({"said": smi(third={"Remapped Rows/Pending": "Yes"})}, {"ecc": "warning: reset of GPU 2"}),
-    "a reset wanted": ({"said": smi(third={"GPU Recovery Action": "Drain and Reset"})}, {"ecc": "warning: reset"}),
-    "ECC off": ({"said": smi(every={"ECC Mode/Current": "Disabled"})}, {"ecc": "warning: off on every GPU"}),
+    "ECC errors": ({"run": smi(third={"ECC Errors/Volatile/DRAM Uncorrectable": "1"})}, {"ecc": "error: GPU 2"}),
+    "on Ampere": ({"run": smi(third={"ECC Errors/Volatile/SRAM Uncorrectable": "1"})}, {"ecc": "error: GPU 2"}),
+    "on Volta": ({"run": smi(third={"ECC Errors/Volatile/Double Bit/Total": "1"})}, {"ecc": "error: GPU 2"}),
+    "worn out": ({"run": smi(third={"Remapped Rows/Remapping Failure Occurred": "Yes"})}, {"ecc": "error: repair"}),
+    "a remap pending": ({"run": smi(third={"Remapped Rows/Pending": "Yes"})}, {"ecc": "warning: reset of GPU 2"}),
+    "a reset wanted": ({"run": smi(third={"GPU Recovery Action": "Drain and Reset"})}, {"ecc": "warning: reset"}),
+    "ECC off": ({"run": smi(every={"ECC Mode/Current": "Disabled"})}, {"ecc": "warning: off on every GPU"}),
     "MIG": (
-        {"said": smi(third={"MIG Mode/Current": "Enabled", "MIG Mode/Pending": "Enabled"})},
+        {"run": smi(third={"MIG Mode/Current": "Enabled", "MIG Mode/Pending": "Enabled"})},
         {"mig": "warning: on for GPU 2"},
     ),
-    "MIG pending": ({"said": smi(third={"MIG Mode/Pending": "Enabled"})}, {"mig": "warning: next reset"}),
-    "no persistence": ({"said": smi(third={"Persistence Mode": "Disabled"})}, {"persistence": "warning: GPU 2"}),
-    "exclusive": ({"said": smi(third={"Compute Mode": "Exclusive_Process"})}, {"compute-mode": "warning: GPU 2"}),
-    "memory held": ({"said": smi(third={"FB Memory Usage/Used": "40000 MiB"})}, {"memory": "warning: GPU 2"}),
+    "MIG pending": ({"run": smi(third={"MIG Mode/Pending": "Enabled"})}, {"mig": "warning: next reset"}),
+    "no persistence": ({"run": smi(third={"Persistence Mode": "Disabled"})}, {"persistence": "warning: GPU 2"}),
+    "exclusive": ({"run": smi(third={"Compute Mode": "Exclusive_Process"})}, {"compute-mode": "warning: GPU 2"}),
+    "memory held": ({"run": smi(third={"FB Memory Usage/Used": "40000 MiB"})}, {"memory": "warning: GPU 2"}),
     "power brake": (
-        {"said": smi(third={"Clocks Event Reasons/HW Slowdown/HW Power Brake Slowdown": "Active"})},
+        {"run": smi(third={"Clocks Event Reasons/HW Slowdown/HW Power Brake Slowdown": "Active"})},
         {"clocks": "warning: slows GPU 2"},
     ),
-    "narrow slot": ({"said": smi(third={"PCI/GPU Link Info/Link Width/Current": "8x"})}, {"clocks": "warning: PCIe"}),
+    "narrow slot": ({"run": smi(third={"PCI/GPU Link Info/Link Width/Current": "8x"})}, {"clocks": "warning: PCIe"}),
     "old driver": (
-        {"said": OLD_DRIVER | {"torch": torch(error="too old")}},
+        {"run": OLD_DRIVER | {"torch": torch(error="too old")}},
         {"pytorch": "error: needs driver 580 or newer, and this is 550.90.07", "image": "warning: needs driver 580"},
     ),
-    "old driver, with cuda-compat": ({"said": OLD_DRIVER}, {"image": "warning: CUDA 13"}),
-    "error 802": ({"said": {"torch": torch(error="802: system not yet initialized")}}, {"pytorch": "error: fabric"}),
-    "PyTorch for CPUs": ({"said": {"torch": torch(cuda=None, nccl="")}}, {"pytorch": "error: CPUs", "nccl": "skipped"}),
-    "UCX without CUDA": ({"said": {"ucx transports": (0, "# Transport: tcp")}}, {"ucx": "warning: no CUDA"}),
+    "old driver, with cuda-compat": ({"run": OLD_DRIVER}, {"image": "warning: CUDA 13"}),
+    "error 802": ({"run": {"torch": torch(error="802: system not yet initialized")}}, {"pytorch": "error: fabric"}),
+    "PyTorch for CPUs": ({"run": {"torch": torch(cuda=None, nccl="")}}, {"pytorch": "error: CPUs", "nccl": "skipped"}),
+    "UCX without CUDA": ({"run": {"ucx transports": (0, "# Transport: tcp")}}, {"ucx": "warning: no CUDA"}),
     "no subnet manager": ({"files": {f"{PORT}state": "2: INIT"}}, {"infiniband": "warning: mlx5_0"}),
     "no cable": ({"files": {f"{PORT}state": "1: DOWN"}}, {"infiniband": "warning: down"}),
     "memlock": ({"figures": {"memlock": 2**23}}, {"infiniband": "warning: locked"}),
     "counters": ({"files": {PARAMS: "RmProfilingAdminOnly: 1"}}, {"counters": "warning: administrators only"}),
-    "no report": ({"said": {"profile": (1, "Generated: x.qdstrm")}}, {"nsys": "error: .qdstrm"}),
-    "a module": ({"said": {"modules": (1, "ERROR: no 'cuda/9'")}}, {"modules": "warning: cuda/9"}),
+    "no report": ({"run": {"profile": (1, "Generated: x.qdstrm")}}, {"nsys": "error: .qdstrm"}),
+    "a module": ({"run": {"modules": (1, "ERROR: no 'cuda/9'")}}, {"modules": "warning: cuda/9"}),
     "engines": (
-        {"said": {"docker": (0, "28.2.2 runc")}, "files": {"/etc/cdi/nvidia.yaml": None}},
+        {"run": {"docker": (0, "28.2.2 runc")}, "files": {"/etc/cdi/nvidia.yaml": None}},
         {"docker": "warning: not set up", "podman": "warning: not set up"},
     ),
-    "Docker with the hook alone": ({"said": {"docker": (0, "28.2.2 runc")}, "paths": {"nvidia-cdi-hook": "/x"}}, {}),
-    "no controller": ({"said": {"slurm": (1, "Slurmctld(primary) at head is DOWN\n***")}}, {"slurm": "warning: DOWN"}),
+    "Docker with the hook alone": ({"run": {"docker": (0, "28.2.2 runc")}, "paths": {"nvidia-cdi-hook": "/x"}}, {}),
+    "no controller": ({"run": {"slurm": (1, "Slurmctld(primary) at head is DOWN\n***")}}, {"slurm": "warning: DOWN"}),
     "storage": (
         {"figures": {"shm": 64e6, "disk": 5e8, "seconds a file": 0.05}},
         {"shm": "warning: 64 MB", "disk": "error: 0.5 GB", "folder": "warning: slow"},
@@ -136,6 +136,7 @@ def judged(facts, granted=8):
 @pytest.mark.parametrize("name", CHANGES)
 def test_each_fault_is_found_with_a_fix_and_nothing_else_is(name):
     changes, expected = CHANGES[name]
+    changes = {"command_results" if part == "run" else part: values for part, values in changes.items()}
     merged = {part: getattr(SOUND, part) | values for part, values in changes.items()}
     parts = {
         part: {key: value for key, value in values.items() if value is not None} for part, values in merged.items()
@@ -149,7 +150,7 @@ def test_each_fault_is_found_with_a_fix_and_nothing_else_is(name):
 
 
 @pytest.mark.parametrize(
-    ("said", "cause"),
+    ("output", "cause"),
     [
         ("Failed to initialize NVML: Driver/library version mismatch\nNVML library version: 570.124", "do not fit"),
         ("NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver.", "not loaded"),
@@ -157,8 +158,8 @@ def test_each_fault_is_found_with_a_fix_and_nothing_else_is(name):
         ("nvidia-smi did not answer in 60 s", "did not answer"),
     ],
 )
-def test_a_driver_that_fails_is_an_error(said, cause):
-    driver = judged(Facts("node", said={"smi": (9, said)}))[0]
+def test_a_driver_that_fails_is_an_error(output, cause):
+    driver = judged(Facts("node", command_results={"smi": (9, output)}))[0]
     assert (driver.check, driver.status, cause in driver.message) == ("driver", "error", True)
 
 

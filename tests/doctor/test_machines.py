@@ -81,9 +81,9 @@ def test_a_real_nsys_is_found_off_path_and_real_modules_are_tried(tmp_path, monk
     program("modulecmd")
     monkeypatch.setattr(facts, "_COMMANDS", {})
     monkeypatch.setattr(facts, "find_tool", lambda name: None if name == "nsys" else name)
-    found = facts.collect([], str(tmp_path), ["null", "no such/1"], gpu_test=False, system=str(tmp_path))
-    assert (found.paths["nsys elsewhere"], found.said["profile"][0]) == (str(place / "nsys"), 0)
-    assert (found.said["modules"][0], "no such/1" in found.said["modules"][1]) == (1, True)
+    found = facts.collect([], str(tmp_path), ["null", "no such/1"], gpu_test=False, engines={}, system=str(tmp_path))
+    assert (found.paths["nsys elsewhere"], found.command_results["profile"][0]) == (str(place / "nsys"), 0)
+    assert (found.command_results["modules"][0], "no such/1" in found.command_results["modules"][1]) == (1, True)
 
 
 def test_every_node_is_examined_and_the_odd_one_marked(slurm_book, cluster):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from smi_forms import SOUND
 
-from bootcamp_build.doctor import hardware, probe, smi, software, storage
+from bootcamp_build.doctor import cluster, hardware, smi, software, storage
 from bootcamp_build.doctor.on_node.facts import MARK
 
 CAPTURED = Path(__file__).with_name("captured")
@@ -15,8 +15,8 @@ QUERY = (CAPTURED / "h100-query.txt").read_text()
 
 
 def judged(query):
-    facts = probe.answer_in(MARK + (CAPTURED / "h100-facts.json").read_text().replace("\n", ""))
-    facts = replace(facts, said={**facts.said, "smi": (0, query)})
+    facts = cluster.answer_in(MARK + (CAPTURED / "h100-facts.json").read_text().replace("\n", ""))
+    facts = replace(facts, command_results={**facts.command_results, "smi": (0, query)})
     found = [*hardware.findings(facts), *software.findings(facts, [], []), *storage.findings(facts)]
     return {each.check: each for each in found}
 

@@ -155,3 +155,12 @@ def plain_folder(root, files):
     folder = BookFolder(root, files)
     (root / "book.yml").unlink()
     return folder
+
+
+def copy_of_package(book):
+    """Makes the book's commands use a copy of bootcamp, which the test may edit. Returns the copy's folder."""
+    top = book.root.parent / "installed"
+    for name in ("bootcamp_build", "templates", "containers"):
+        shutil.copytree(REPOSITORY / name, top / name)
+    book.env |= {"PYTHONPATH": str(top), "PYTHONSAFEPATH": "1"}
+    return top / "bootcamp_build"

@@ -139,6 +139,6 @@ def test_a_mixed_partition_is_drawn_on_by_type(monkeypatch):
     rows += ["c|p*|gpu:h100:8|96|x|1-02:00:00|1-infinite", "d|other|gpu:b200:8|96|x|infinite|1-2"]
     monkeypatch.setattr(nodes, "call", lambda *_: "\n".join(rows))
     found = nodes.partition({})
-    kinds = [(kind.nodes, len(kind.gpus), kind.gpu_type, kind.cpus) for kind in found.kinds]
+    kinds = [(kind.nodes, len(kind.gpus), kind.gpu_type, kind.cpus) for kind in found.groups]
     assert kinds == [(3, 0, "", 32), (1, 4, "a100", 32), (2, 4, "h100", 64), (1, 8, "h100", 96)]
-    assert (found.name, found.most_minutes) == ("p", 26 * 60)
+    assert (found.name, found.max_minutes) == ("p", 26 * 60)

@@ -7,7 +7,8 @@ import pytest
 from ruamel.yaml import YAML
 from support import program
 
-from bootcamp_build import engines, pipeline
+from bootcamp_build import pipeline
+from bootcamp_build.backends.engines import Container, find_engine
 
 USER = f"{os.getuid()}:{os.getgid()}"
 VALUE = 'it\'s "$(touch hacked)" `x` \\'
@@ -84,9 +85,9 @@ def test_a_missing_engine_is_exit_3_with_what_to_install(book, command):
     ],
 )
 def test_each_engine_gets_its_own_gpu_flags(engine, flags):
-    words = engines.run_command(engine, "image", ["true"], gpus=["GPU-a", "GPU-b"], folder="/a,b")
+    words = find_engine(engine).run_command("image", ["true"], Container("/a,b", gpus=["GPU-a", "GPU-b"]))
     assert {*flags, '--mount=type=bind,"source=/a,b","destination=/a,b"'} <= set(words[: words.index("image")])
-    assert flags[0] not in engines.run_command(engine, "image", ["true"])
+    assert flags[0] not in find_engine(engine).run_command("image", ["true"], Container())
 
 
 @pytest.mark.slow

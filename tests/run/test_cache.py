@@ -1,17 +1,20 @@
+import json
 import random
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import IS_THOROUGH, BookFolder, cell, front
+from support import IS_THOROUGH, BookFolder, cell, copy_of_package, front
 
 from bootcamp_build import pipeline
 from bootcamp_build.book.load import load
 from bootcamp_build.labkit.machine import Gpu, Machine
 from bootcamp_build.render.workspace import render
+from bootcamp_build.run import jobs
 from bootcamp_build.run.host import Host
 from bootcamp_build.run.jobs import JobFactory
-from bootcamp_build.run.plan import RunOptions, plan
+from bootcamp_build.run.options import RunOptions
+from bootcamp_build.run.plan import plan
 
 BOOK_INPUTS = ("code", "script", "template", "seed", "default", "given", "tier")
 OTHER_INPUTS = ("data", "edition", "package", "gpu", "driver", "timeout", "tag", "mode")
@@ -49,7 +52,7 @@ def key_of(book, state):
     host = Host([Machine((gpu,))], "local", {}, "cpu", 2, (f"package-{value['package']}",), {})
     model, edition = load(book.root), ("solutions", "attendee")[value["edition"]]
     (planned,) = plan(model.lessons[:1], {"lab1": host.machines}, options)
-    return JobFactory(model, render(model, edition), edition).job(planned, planned.tier, host, {}).key
+    return JobFactory(model, render(model, edition), edition).job(planned, planned.tier, host, {}, {}).key
 
 
 @settings(derandomize=True, max_examples=15, deadline=None, database=None)
@@ -119,3 +122,49 @@ def test_a_lesson_that_runs_another_reruns_when_that_changes(book):
     book.lessons(a=cell("%run b.ipynb"), b=cell("print('one')"))("run", "lab1/a")
     book.lessons(b=cell("print('two')"))("run", "lab1/a")
     assert book.printed("a") == "two\n"
+
+
+@pytest.mark.slow
+def test_only_code_that_executes_or_judges_is_in_the_key(book):
+    package = copy_of_package(book.lessons(a=cell("1")))
+
+    def after(file, old, new):
+        text = (package / file).read_text()
+        assert old in text
+        (package / file).write_text(text.replace(old, new, 1))
+        return book("run", "--dry-run").text.strip().rpartition("full: ")[2]
+
+    book("run")
+    assert after("run/report.py", "Lessons: ", "All lessons: ") == "nothing changed"
+    assert after("run/verdict.py", "import re\n", "import re  # A remark.\n") == "nothing changed"
+    assert after("backends/engines/docker.py", "--shm-size=8g", "--shm-size=1m") == "nothing changed"
+    assert after("run/worker/in_kernel/watch.bash", "set -E -T", "set -E") == "changed: bootcamp"
+
+
+def test_an_engines_code_is_in_the_key_of_a_run_in_a_container(book, monkeypatch):
+    monkeypatch.setattr(jobs, "_PACKAGE", package := copy_of_package(book))
+    before = [jobs.code_digest.__wrapped__(is_contained) for is_contained in (False, True)]
+    path = package / "backends/engines/docker.py"
+    path.write_text(path.read_text().replace("--shm-size=8g", "--shm-size=1m"))
+    assert (jobs.code_digest.__wrapped__(False) == before[0], jobs.code_digest.__wrapped__(True) == before[1]) == (
+        True,
+        False,
+    )
+
+
+@pytest.mark.slow
+def test_an_environments_variables_reach_a_run_and_its_key(either_book):
+    book = either_book.lessons(a=cell("!echo $A $B $OMP_NUM_THREADS"))
+    runner = {"kind": "slurm", "partition": "cpu"} if book.cluster else {"kind": "local"}
+    book.write(
+        {
+            "book.local.yml": json.dumps(
+                {"runners": {"cluster" if book.cluster else "local": runner | {"env": {"B": "runner"}}}}
+            )
+        }
+    )
+    for value in ("one", "two"):
+        book.write(
+            {"book.yml": f"title: T\nenvironments: {{e: {{env: {{A: {value}, B: book, OMP_NUM_THREADS: 7}}}}}}"}
+        )("run")
+        assert book.printed("a") == f"{value} runner 7\n"

@@ -2,47 +2,39 @@
 
 import os
 import signal
-import socket
 import sys
 from dataclasses import replace
 from pathlib import Path
 
-from bootcamp_build import engines
+from bootcamp_build.backends.engines import Container, container_gpus, find_engine
+from bootcamp_build.backends.schedulers import find_scheduler
 from bootcamp_build.labkit.machine import search_path, visible_gpus
-from bootcamp_build.labkit.slurm import nodes
 from bootcamp_build.util import processes
 from bootcamp_build.util.files import write_atomically
 
-from .spec import JUPYTER, NODE, ServerSpec, container_name
+from .spec import JUPYTER, NODE, ServerSpec, container_name, job_in
 
 
 def main(folder: Path) -> None:
-    order, script, own = ServerSpec.read(folder), Path(__file__).with_name("lab.py"), folder / JUPYTER
-    if order.parent:
+    spec, script, own = ServerSpec.read(folder), Path(__file__).with_name("lab.py"), folder / JUPYTER
+    if spec.parent:
         processes.signal_when_parent_ends(signal.SIGTERM)
-        if os.getppid() != order.parent:
+        if os.getppid() != spec.parent:
             sys.exit("the command that started this server has ended")
-    os.environ.update(order.env, PATH=search_path())
-    write_atomically(folder / NODE, (nodes.own_address() or socket.gethostname()).encode())
+    os.environ.update(spec.env, PATH=search_path())
+    write_atomically(folder / NODE, find_scheduler(job_in(folder)[1]).node_address().encode())
     command = [sys.executable, str(script), str(own)]
-    if order.engine:
-        granted = filter(None, os.environ.get("CUDA_VISIBLE_DEVICES", "").split(","))
-        gpus = [gpu.uuid for gpu in visible_gpus()] or list(granted)
+    if spec.engine:
+        gpus = container_gpus([gpu.uuid for gpu in visible_gpus()])
         inside = {"CUDA_VISIBLE_DEVICES": ",".join(gpus), "HOME": str(own), "USER": "attendee"}
-        order = replace(order, env=order.env | inside)
-        command = engines.run_command(
-            order.engine,
-            order.image,
-            ["python3", *command[1:]],
-            folder=order.workspace,
-            gpus=gpus,
-            mounts=[order.workspace, str(own)],
-            read_only=[str(script.parent), *order.data],
-            name=container_name(folder),
-        )
-    order.write(own)
-    os.chdir(order.workspace)
+        spec = replace(spec, env=spec.env | inside)
+        mounts, read_only = [spec.workspace, str(own)], [str(script.parent), *spec.data]
+        container = Container(spec.workspace, gpus, mounts, read_only, container_name(folder))
+        command = find_engine(spec.engine).run_command(spec.image, ["python3", *command[1:]], container)
+    spec.write(own)
+    os.chdir(spec.workspace)
     os.execvp(command[0], command)
 
 
-main(Path(sys.argv[1]))
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -8,12 +8,12 @@ from pathlib import Path
 
 
 def main(own: Path) -> None:
-    order = json.loads((own / "order.json").read_bytes())
+    spec = json.loads((own / "order.json").read_bytes())
     for name in ("JUPYTER_TOKEN", "JUPYTER_TOKEN_FILE", "JUPYTER_PORT"):
         os.environ.pop(name, None)
     # The runtime folder holds the key that signs cookies. Were it shared, one seat's cookie would open another.
     private = ("JUPYTER_RUNTIME_DIR", "JUPYTER_CONFIG_DIR", "IPYTHONDIR")
-    os.environ.update(order["env"], JUPYTER_PREFER_ENV_PATH="1", **{name: str(own / name.lower()) for name in private})
+    os.environ.update(spec["env"], JUPYTER_PREFER_ENV_PATH="1", **{name: str(own / name.lower()) for name in private})
 
     # Or each person is first asked whether to fetch Jupyter's news.
     quiet = own / "jupyter_config_dir" / "labconfig" / "page_config.json"
@@ -22,11 +22,11 @@ def main(own: Path) -> None:
 
     from jupyterlab.labapp import LabApp
 
-    port = _free_port(order["ip"], order["port"])
+    port = _free_port(spec["ip"], spec["port"])
     settings = {
-        "IdentityProvider.token": order["token"],
-        "ServerApp.root_dir": order["workspace"],
-        "ServerApp.ip": order["ip"],
+        "IdentityProvider.token": spec["token"],
+        "ServerApp.root_dir": spec["workspace"],
+        "ServerApp.ip": spec["ip"],
         "ServerApp.port": port,
         "ServerApp.port_retries": 0,
         "ServerApp.base_url": "/",

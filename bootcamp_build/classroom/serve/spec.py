@@ -5,19 +5,22 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
 
+from bootcamp_build.labkit.scheduling.scheduler import read_shared
 from bootcamp_build.util.files import Private, digest, to_json, write_atomically
 
 # All of the folder that a container sees.
 JUPYTER = "jupyter"
 NODE = "node"
 PORT = f"{JUPYTER}/port"
+# A batch job's name, and on a second line its scheduler.
+JOB = "job"
 
 
 @dataclass(frozen=True)
 class ServerSpec:
-    """`port` is a wish, and 0 for any. `data` are the folders that the workspace links to.
+    """How to start one JupyterLab. `port` is tried first, and 0 means any.
 
-    With a `parent`, the server ends when that process does.
+    `data` are the folders that the workspace links to. With a `parent`, the server ends when that process does.
     """
 
     workspace: str
@@ -38,5 +41,12 @@ class ServerSpec:
         write_atomically(folder / "order.json", Private(to_json(asdict(self))))
 
 
+def job_in(folder: Path) -> tuple[str, str]:
+    """Return the name of a seat's job, and its scheduler. A process on this machine has no name."""
+    name, _, scheduler = read_shared(folder / JOB).decode(errors="replace").partition("\n")
+    # Format 1 had only Slurm, and so no second line.
+    return name, (scheduler or "slurm") if name else "local"
+
+
 def container_name(folder: Path) -> str:
-    return f"bootcamp-seat-{digest(bytes(folder))[:16]}"
+    return f"bootcamp-seat-{digest(bytes(folder.resolve()))[:16]}"

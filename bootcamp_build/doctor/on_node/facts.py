@@ -1,4 +1,4 @@
-"""Collect what a machine says of itself. Nothing is judged here, and nothing is left changed."""
+"""Collect facts about a machine. Nothing is judged here, and nothing is left changed."""
 
 import glob
 import json
@@ -19,6 +19,7 @@ from typing import Any
 
 from bootcamp_build.labkit.machine import Machine, detect, find_tool
 from bootcamp_build.labkit.slurm.script import DEFINE_MODULE
+from bootcamp_build.labkit.subprocesses import capture
 
 from . import gpu_monitor
 
@@ -47,9 +48,6 @@ _COMMANDS = {
     "mpi build": ["sh", "-c", "ompi_info --parsable --all | grep mpi_built_with_cuda_support:value"],
     "ucx": ["ucx_info", "-v"],
     "ucx transports": ["sh", "-c", "ucx_info -d | grep Transport:"],
-    "docker": ["docker", "info", "--format", "{{.ServerVersion}} {{range $name, $_ := .Runtimes}}{{$name}} {{end}}"],
-    "podman": ["podman", "--version"],
-    "apptainer": ["apptainer", "--version"],
     "slurm": ["scontrol", "ping"],
 }
 _FILES = (
@@ -67,19 +65,19 @@ _NSYS_PLACES = (
 
 @dataclass(frozen=True)
 class Facts:
-    """`said` has the exit status and output of each program that is installed. `figures` lacks what is unknown."""
+    """`command_results` has each installed program's exit status and output. `figures` lacks what is unknown."""
 
     node: str
     machine: Machine = field(default_factory=Machine)
-    said: Mapping[str, tuple[int, str]] = field(default_factory=dict)
+    command_results: Mapping[str, tuple[int, str]] = field(default_factory=dict)
     files: Mapping[str, str] = field(default_factory=dict)
     paths: Mapping[str, str] = field(default_factory=dict)
     figures: Mapping[str, float] = field(default_factory=dict)
     gpu_tests: Sequence[Mapping[str, Any]] = ()
 
     def output(self, name: str) -> str:
-        """Empty unless the program succeeded."""
-        status, text = self.said.get(name, (1, ""))
+        """Return a command's output, or nothing unless it succeeded."""
+        status, text = self.command_results.get(name, (1, ""))
         return "" if status else text
 
 
@@ -88,14 +86,23 @@ def report(request: Mapping[str, Any]) -> None:
 
 
 def collect(
-    needs: Sequence[Mapping[str, Any]], folder: str, modules: Sequence[str], gpu_test: bool, system: str = ""
+    needs: Sequence[Mapping[str, Any]],
+    folder: str,
+    modules: Sequence[str],
+    gpu_test: bool,
+    engines: Mapping[str, Sequence[str]],
+    system: str = "",
 ) -> Facts:
-    """`folder` is the book's. `system` is where /proc, /sys and /opt are."""
+    """Examine this machine. `folder` is the book's, `engines` has version commands, and `system` holds /proc."""
     places = (path for place in _NSYS_PLACES for path in sorted(glob.glob(f"{system}{place}/nsys"), reverse=True))
     paths = {name: find_tool(name) or "" for name in ("nsys", "nvidia-container-runtime-hook", "nvidia-cdi-hook")}
     paths |= {"nsys elsewhere": next(places, ""), "book": folder if os.path.isdir(folder) else ""}
     loads = "".join(f"\nmodule load {shlex.quote(name)} || exit 1" for name in modules)
-    commands = _COMMANDS | {"modules": ["bash", "-c", f"{DEFINE_MODULE}\ntype module >/dev/null || exit 127{loads}"]}
+    commands = {
+        **_COMMANDS,
+        **engines,
+        "modules": ["bash", "-c", f"{DEFINE_MODULE}\ntype module >/dev/null || exit 127{loads}"],
+    }
     with ThreadPoolExecutor() as pool:
         profiled = pool.submit(_try_nsys, paths["nsys"] or paths["nsys elsewhere"])
         answers = dict(zip(commands, pool.map(_run, commands.values()), strict=True)) | profiled.result()
@@ -103,7 +110,7 @@ def collect(
     return Facts(
         node=os.environ.get("SLURMD_NODENAME") or socket.gethostname(),
         machine=machine,
-        said={name: answer for name, answer in answers.items() if answer},
+        command_results={name: answer for name, answer in answers.items() if answer},
         files=_read(system),
         paths=paths,
         figures=_figures(paths["book"] or os.path.expanduser("~")),
@@ -115,8 +122,7 @@ def _run(command: Sequence[str]) -> tuple[int, str] | None:
     if not (program := find_tool(command[0])):
         return None
     try:
-        pipes: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        done = subprocess.run([program, *command[1:]], cwd="/", errors="replace", timeout=_SECONDS, **pipes)
+        done = capture([program, *command[1:]], cwd="/", stderr=subprocess.STDOUT, timeout=_SECONDS)
     except subprocess.TimeoutExpired:
         return 124, f"{os.path.basename(program)} did not answer in {_SECONDS} s"
     except OSError as error:
@@ -125,7 +131,7 @@ def _run(command: Sequence[str]) -> tuple[int, str] | None:
 
 
 def _try_nsys(nsys: str) -> dict[str, tuple[int, str] | None]:
-    """With a library missing, nsys exits with 0 and leaves only a .qdstrm file."""
+    """Make a trial report. With a library missing, nsys exits with 0 and leaves only a .qdstrm file."""
     if not nsys:
         return {}
     with tempfile.TemporaryDirectory() as folder:

@@ -3,13 +3,13 @@
 import json
 import os
 import pkgutil
-import subprocess
 import sys
 import tempfile
 import time
 from typing import Any
 
 from bootcamp_build.labkit.machine import Gpu, number, query_gpus
+from bootcamp_build.labkit.subprocesses import popen
 
 _SECONDS = 180
 
@@ -19,12 +19,12 @@ def script() -> str:
 
 
 def run(gpu: Gpu) -> dict[str, Any]:
-    """The script's findings, or an `error`. `samples` pairs a time with a percentage."""
+    """Test one GPU. Return the script's findings, or an `error`. `samples` pairs a time with a percentage."""
     samples, deadline = [], time.monotonic() + _SECONDS
     # In a process of its own, since a CUDA error spoils the process, and one process sees only one MIG slice.
     command, env = [sys.executable, "-c", script()], {**os.environ, "CUDA_VISIBLE_DEVICES": gpu.uuid}
     with tempfile.TemporaryFile("w+", errors="replace") as log:
-        with subprocess.Popen(command, cwd="/", env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log) as process:
+        with popen(command, cwd="/", env=env, stdout=log) as process:
             while process.poll() is None and time.monotonic() < deadline:
                 rows = query_gpus("uuid", "utilization.gpu")
                 samples += [

@@ -1,9 +1,98 @@
-"""The one place that touches Slurm, for attendees' notebooks and for `bootcamp run --runner` alike.
+"""The one place that touches Slurm. It is in labkit because attendees' notebooks submit jobs too."""
 
-`Settings` are a runner's keys from book.yml.
-"""
+import os
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from subprocess import CompletedProcess
 
-from collections.abc import Mapping
-from typing import Any
+from ..scheduling.monitor import retry
+from ..scheduling.scheduler import (
+    SCRIPT,
+    Allocation,
+    BatchScheduler,
+    JobStatus,
+    NodeGroup,
+    OnProgress,
+    Partition,
+    ScheduledJob,
+    SchedulerError,
+)
+from ..subprocesses import capture
+from . import commands, nodes, script
+from .commands import call
 
-Settings = Mapping[str, Any]
+
+class SlurmScheduler(BatchScheduler):
+    title, log_name = "Slurm", "slurm.log"
+
+    def submit(self, job: ScheduledJob, env: Mapping[str, str], on_progress: OnProgress) -> JobStatus:
+        # Absolute, because Slurm would put the folder in front and then take a % in its path for a pattern.
+        log, may_be_queued = str(job.folder.absolute() / self.log_name).replace("%", "%%"), False
+
+        def attempt() -> JobStatus:
+            nonlocal may_be_queued
+            if may_be_queued and (status := commands.squeue().get(job.name)):
+                return status
+            may_be_queued = True
+            options = ["--parsable", f"--job-name={job.name}", f"--output={log}"]
+            reply = call("sbatch", *options, SCRIPT, cwd=job.folder, env=env)
+            # A site's wrapper may print lines of its own, and a federation adds ";cluster".
+            if not (id := re.search(r"^(\d+)(;.*)?$", reply, re.M)):
+                raise SchedulerError(f"sbatch gave no job id: {reply.strip()}")
+            return JobStatus(id[1])
+
+        return retry(attempt, on_progress)
+
+    def poll(self, jobs: Sequence[ScheduledJob]) -> list[JobStatus]:
+        queue = commands.squeue()
+        return [queue.get(job.name) or commands.sacct(job.name, job.status.id) for job in jobs]
+
+    def cancel(self, jobs: Sequence[ScheduledJob]) -> None:
+        names = {job.name for job in jobs}
+        if names and (
+            ids := [each.id for name, each in commands.squeue().items() if name in names and not each.has_ended]
+        ):
+            call("scancel", "--quiet", *ids)
+
+    def partition(self) -> Partition:
+        return nodes.partition(self.settings)
+
+    def header(
+        self, partition: Partition, group: NodeGroup, nodes: int, gpus: int, minutes: int, may_share: bool = True
+    ) -> str:
+        return script.header(self.settings, partition, group, nodes, gpus, minutes, may_share)
+
+    def for_node(self, node: str) -> BatchScheduler:
+        return SlurmScheduler({**self.settings, "options": [*self.settings.get("options", ()), f"--nodelist={node}"]})
+
+    def unavailable_nodes(self) -> dict[str, tuple[str, str]]:
+        table = call("sinfo", "--noheader", "--all", "--Node", "--format=%N|%T|%E")
+        return {
+            node: (f"{state} ({reason})", f"scontrol update NodeName={node} State=RESUME")
+            for node, state, reason in re.findall(r"^(.*?)\|(.*?)\|(.*)", table, re.M)
+            if re.match(r"down|drain|fail|inval|.*\*", state)
+        }
+
+    def allocation(self) -> Allocation:
+        variables = {name: value for name, value in os.environ.items() if name.startswith(("SLURM_", "SLURMD_"))}
+        count, cpus = (int(variables.get(name) or 1) for name in ("SLURM_JOB_NUM_NODES", "SLURM_CPUS_PER_TASK"))
+        return Allocation(variables.get("SLURMD_NODENAME", ""), count, cpus, variables)
+
+    def granted_gpus(self) -> dict[str, int]:
+        return {name: gpus.total() for name, gpus in nodes.granted().items()}
+
+    def run_on_each_node(self, command: str, timeout: float) -> "CompletedProcess[str]":
+        if (count := self.allocation().nodes) > 1:
+            # With no GPU count of its own, a step gets all that the job has on each node.
+            command = f"exec {script.srun(count, 0)} bash -c {shlex.quote(command)}"
+        return capture(["bash", "-c", command], env=commands.for_other_nodes(os.environ), timeout=timeout)
+
+    def node_address(self) -> str:
+        # A node's name in Slurm need not be a host's name.
+        name = self.allocation().node
+        with suppress(SchedulerError):
+            if name and (found := re.search(r"\bNodeAddr=(\S+)", call("scontrol", "show", "node", name))):
+                return found[1]
+        return name or super().node_address()

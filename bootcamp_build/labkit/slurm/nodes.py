@@ -1,15 +1,13 @@
-"""What a partition has, and what the job that we are in was given."""
+"""Read a partition's nodes from sinfo, and the current job's from scontrol."""
 
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 
-from ..machine import Gpu, Machine
-from . import Settings
-from .commands import SlurmError, call
+from ..machine import Gpu
+from ..scheduling.scheduler import NodeGroup, Partition, SchedulerError, Settings
+from .commands import call
 
 # Compute capability, and the GB of the smallest variant, by a word in the GPU's type.
 _MODELS = {
@@ -19,28 +17,6 @@ _MODELS = {
 }  # fmt: skip
 
 
-@dataclass(frozen=True)
-class Nodes(Machine):
-    """`nodes` nodes that each have at least these GPUs and CPUs. `gpu_type` is empty if there is no choice."""
-
-    gpu_type: str = ""
-    cpus: int = 1
-
-
-@dataclass(frozen=True)
-class Partition:
-    """`kinds` are the ways to draw on it. `excluded` are its nodes outside the runner's node list.
-
-    `members` has the numbers of GPUs and CPUs of each node that the runner may use.
-    """
-
-    name: str
-    kinds: tuple[Nodes, ...]
-    most_minutes: int | None = None
-    excluded: str = ""
-    members: Mapping[str, tuple[int, int]] = field(default_factory=dict)
-
-
 def partition(settings: Settings) -> Partition:
     rows = _sinfo()
     default = next((row[1].rstrip("*") for row in rows if row[1].endswith("*")), "")
@@ -48,7 +24,7 @@ def partition(settings: Settings) -> Partition:
     known = sorted({row[1].rstrip("*") for row in rows})
     if not set(name.split(",")) <= set(known):
         problem = f"has no partition '{name}'" if name else "has no default partition"
-        raise SlurmError(f"the cluster {problem}; set the runner's partition to one of {', '.join(known)}")
+        raise SchedulerError(f"the cluster {problem}; set the runner's partition to one of {', '.join(known)}")
     rows = [row for row in rows if row[1].rstrip("*") in name.split(",")]
     allowed = {row[0] for row in rows if _has_features(row[4], settings.get("constraint", ""))}
     if reservation := settings.get("reservation"):
@@ -56,7 +32,7 @@ def partition(settings: Settings) -> Partition:
         allowed &= set(hostnames(reserved[1] if reserved else ""))
     outside = {row[0] for row in rows} - set(hostnames(settings["nodelist"])) if settings.get("nodelist") else set()
     if not (usable := [row for row in rows if row[0] in allowed - outside]):
-        raise SlurmError(f"no node of partition {name} meets the runner's constraint, reservation and nodelist")
+        raise SchedulerError(f"no node of partition {name} meets the runner's constraint, reservation and nodelist")
 
     largest = [row[6].rpartition("-")[2] for row in usable]
     most_nodes = max(map(int, largest)) if all(map(str.isdigit, largest)) else len(usable)
@@ -64,28 +40,21 @@ def partition(settings: Settings) -> Partition:
     limits = [_minutes(row[5]) for row in usable]
     return Partition(
         name,
-        _kinds(nodes.values(), f"partition {name}", settings.get("gpu_type", ""), most_nodes),
+        _groups(nodes.values(), f"partition {name}", settings.get("gpu_type", ""), most_nodes),
         None if None in limits else max(filter(None, limits), default=None),
         call("scontrol", "show", "hostlistsorted", ",".join(sorted(outside))).strip() if outside else "",
         {node: (sum(gpus.values()), cpus) for node, (gpus, cpus) in nodes.items()},
     )
 
 
-def out_of_use() -> dict[str, str]:
-    """The nodes that take no jobs, each with its state and the reason for it."""
-    table = call("sinfo", "--noheader", "--all", "--Node", "--format=%N|%T|%E")
-    rows = (line.split("|", 2) for line in table.splitlines() if line.count("|") > 1)
-    return {node: f"{state} ({why})" for node, state, why in rows if re.match(r"down|drain|fail|inval|.*\*", state)}
-
-
-def allocation() -> tuple[Nodes, ...]:
-    """Nothing outside a job."""
+def allocation() -> tuple[NodeGroup, ...]:
+    """Describe the nodes of the job that this process is in, if any."""
     nodes = [(gpus, 1) for gpus in granted().values()]
-    return _kinds(nodes, f"job {os.environ['SLURM_JOB_ID']}", "", len(nodes)) if nodes else ()
+    return _groups(nodes, f"job {os.environ['SLURM_JOB_ID']}", "", len(nodes)) if nodes else ()
 
 
 def granted() -> dict[str, Counter[str]]:
-    """This job's GPUs on each of its nodes. Slurm's variables are not used: they cannot tell 7 + 1 from 4 + 4."""
+    """Count this job's GPUs on each of its nodes. Slurm's variables cannot tell 7 + 1 from 4 + 4."""
     id = os.environ.get("SLURM_JOB_ID")
     details = call("scontrol", "--details", "show", "job", id) if id else ""
     return {
@@ -96,21 +65,12 @@ def granted() -> dict[str, Counter[str]]:
     }
 
 
-def own_address() -> str:
-    """How the cluster reaches the node of this job, since a node's name in Slurm need not be a host's name."""
-    name = os.environ.get("SLURMD_NODENAME", "")
-    with suppress(SlurmError):
-        if name and (found := re.search(r"\bNodeAddr=(\S+)", call("scontrol", "show", "node", name))):
-            return found[1]
-    return name
-
-
 def hostnames(pattern: str) -> list[str]:
     return call("scontrol", "show", "hostnames", pattern).split() if pattern else []
 
 
 def gpus_in(gres: str) -> Counter[str]:
-    """GPUs by type, from a text such as gpu:h100:8(S:0,1),shard:32."""
+    """Count GPUs by type, in a text such as gpu:h100:8(S:0,1),shard:32."""
     counts: Counter[str] = Counter()
     for kind, count in re.findall(r"(?:^|,)gpu(?::([^:,]*))?:(\d+)(?=,|$)", re.sub(r"\(.*?\)", "", gres)):
         counts[kind] += int(count)
@@ -118,7 +78,7 @@ def gpus_in(gres: str) -> Counter[str]:
 
 
 def gpu_of_type(kind: str, index: int = 0) -> Gpu:
-    """Its capability is 0.0 if the type's name does not tell."""
+    """Describe a GPU from its GRES type. Its capability is 0.0 if that does not tell."""
     words = re.split(r"[^a-z0-9]+", kind.lower())
     capability, gigabytes = next((_MODELS[word] for word in words if word in _MODELS), ("0.0", 0))
     # The last size is a MIG slice's own. The 480 in a GH200's name is its CPU's memory.
@@ -127,18 +87,18 @@ def gpu_of_type(kind: str, index: int = 0) -> Gpu:
     return Gpu(str(index), str(index), card, kind or "GPU", gigabytes * 1e9 / 2**20, capability, "")
 
 
-def _kinds(nodes: Iterable[tuple[Counter[str], int]], place: str, only_type: str, most: int) -> tuple[Nodes, ...]:
+def _groups(nodes: Iterable[tuple[Counter[str], int]], place: str, only_type: str, most: int) -> tuple[NodeGroup, ...]:
     nodes = list(nodes)
     types = {kind for gpus, _ in nodes for kind in gpus}
     if only_type and only_type not in types:
-        raise SlurmError(f"{place} has no GPU of type '{only_type}'; it has {', '.join(sorted(types)) or 'none'}")
-    kinds = [Nodes(nodes=min(most, len(nodes)), place=place, cpus=min(cpus for _, cpus in nodes))]
+        raise SchedulerError(f"{place} has no GPU of type '{only_type}'; it has {', '.join(sorted(types)) or 'none'}")
+    groups = [NodeGroup(nodes=min(most, len(nodes)), place=place, cpus=min(cpus for _, cpus in nodes))]
     for kind, count in sorted({pair for gpus, _ in nodes for pair in gpus.items() if only_type in ("", pair[0])}):
         cores = [cpus for gpus, cpus in nodes if gpus[kind] >= count]
         cards = tuple(gpu_of_type(kind, index) for index in range(count))
         named = kind if only_type or len(types) > 1 else ""
-        kinds.append(Nodes(cards, min(most, len(cores)), place=place, gpu_type=named, cpus=min(cores)))
-    return tuple(kinds)
+        groups.append(NodeGroup(cards, min(most, len(cores)), place=place, gpu_type=named, cpus=min(cores)))
+    return tuple(groups)
 
 
 def _sinfo() -> list[list[str]]:

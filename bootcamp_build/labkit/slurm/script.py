@@ -1,12 +1,10 @@
-"""The head of a batch script: what to ask for, and how to set up the site's software."""
+"""Write a batch script's #SBATCH lines and set-up, and its srun commands."""
 
 import os
 import re
 import shlex
 
-from . import Settings
-from .commands import SlurmError
-from .nodes import Nodes, Partition
+from ..scheduling.scheduler import NodeGroup, Partition, SchedulerError, Settings
 
 _CPUS_FOR_EACH_GPU = 4
 _CPUS_WITHOUT_A_GPU = 2
@@ -16,23 +14,22 @@ for init in /etc/profile.d/{modules,lmod,z00_lmod}.sh; do
 done"""
 
 
-def head(
-    settings: Settings, partition: Partition, kind: Nodes, nodes: int, gpus: int, minutes: int, may_share: bool = True
+def header(
+    settings: Settings, partition: Partition, group: NodeGroup, nodes: int, gpus: int, minutes: int, may_share: bool
 ) -> str:
-    """All of a script but its commands. `gpus` are for each node."""
-    if partition.most_minutes is not None and minutes > partition.most_minutes:
-        problem = f"partition {partition.name} allows {partition.most_minutes} minutes, and this needs {minutes}"
-        raise SlurmError(f"{problem}; lower the timeout, or use another partition")
+    if partition.max_minutes is not None and minutes > partition.max_minutes:
+        problem = f"partition {partition.name} allows {partition.max_minutes} minutes, and this needs {minutes}"
+        raise SchedulerError(f"{problem}; lower the timeout, or use another partition")
     # No more than the GPUs' share of the node, or its other GPUs would stand idle.
-    cpus = min(_CPUS_FOR_EACH_GPU * gpus, kind.cpus * gpus // len(kind.gpus)) if gpus else _CPUS_WITHOUT_A_GPU
+    cpus = min(_CPUS_FOR_EACH_GPU * gpus, group.cpus * gpus // len(group.gpus)) if gpus else _CPUS_WITHOUT_A_GPU
     asked: dict[str, object] = {"nodes": nodes, "ntasks-per-node": 1}
-    of_type = f"{kind.gpu_type}:" if kind.gpu_type else ""
+    of_type = f"{group.gpu_type}:" if group.gpu_type else ""
     if settings.get("shards") and may_share and (nodes, gpus) == (1, 1):
         asked["gres"], cpus = f"shard:{of_type}{settings['shards']}", min(cpus, _CPUS_WITHOUT_A_GPU)
     elif gpus:
         # Never --gpus, which lets Slurm give one node seven and the other one.
         asked["gpus-per-node"] = f"{of_type}{gpus}"
-    asked |= {"cpus-per-task": max(1, min(cpus, kind.cpus)), "time": minutes}
+    asked |= {"cpus-per-task": max(1, min(cpus, group.cpus)), "time": minutes}
     asked["partition"] = partition.name
     for key in ("account", "qos", "reservation"):
         asked[key] = settings.get(key) or os.environ.get(f"SBATCH_{key.upper()}")
@@ -49,6 +46,14 @@ def head(
     return "\n".join([*lines, "set -e", ""])
 
 
+def srun(nodes: int, gpus: int) -> str:
+    """Return the command that starts one task on each node of the job that it is run in."""
+    # --overlap, since this kernel may itself be a step. Slurm 22.05 and 23.02 do not pass the job's CPUs on unasked.
+    words = ["srun", "--overlap", "--kill-on-bad-exit", f"--nodes={nodes}", f"--ntasks={nodes}", "--ntasks-per-node=1"]
+    words += ['${SLURM_CPUS_PER_TASK:+--cpus-per-task="$SLURM_CPUS_PER_TASK"}']
+    return " ".join(words + ([f"--gpus-per-node={gpus}"] if gpus > 1 or (gpus > 0 and nodes > 1) else []))
+
+
 def _set_up(settings: Settings) -> list[str]:
     lines = [DEFINE_MODULE] if settings.get("modules") else []
     lines += [f"module load {shlex.quote(name)} || exit" for name in settings.get("modules", ())]
@@ -56,7 +61,7 @@ def _set_up(settings: Settings) -> list[str]:
 
 
 def _quoted(option: str) -> str:
-    """As sbatch reads it, which is not as a shell does: a backslash escapes inside any quotes."""
+    """Quote for sbatch, where, unlike in a shell, a backslash escapes inside any quotes."""
     name, equals, value = option.partition("=")
     if re.fullmatch(r"[\w@%+=:,./-]*", value):
         return option

@@ -1,5 +1,5 @@
 """Execute one lesson from a folder of plain files: `python -m bootcamp_build.run.worker FOLDER`.
 
-Three processes take part. The `supervisor` outlives the others and ends all that they started. Its child (`execute`)
-drives the kernel with papermill. The kernel runs the cells, made strict by `in_kernel`.
+Three processes take part. The `supervisor` outlives the others, and ends all that they started. Its child (`execute`)
+calls papermill with our engine. The kernel runs the cells, made strict by `in_kernel`.
 """

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from bootcamp_build import engines
+from bootcamp_build.backends.engines import Container, container_gpus, find_engine
 
 from . import in_kernel
 from .protocol import WORKSPACE, Request
@@ -24,28 +24,24 @@ def kernel_command(
     request: Request, folder: Path, scratch: Path, variables: Mapping[str, str], arguments: Sequence[str]
 ) -> list[str]:
     assert request.container
-    granted = {**os.environ, **variables}.get("CUDA_VISIBLE_DEVICES", "")
-    # A UUID means the same GPU inside as outside, where an index need not.
-    gpus = request.gpus or list(filter(None, granted.split(",")))
+    gpus = container_gpus(request.gpus, {**os.environ, **variables})
     (home := scratch / "home").mkdir()
-    of_the_job = {name: value for name, value in os.environ.items() if name.startswith(("SLURM_", "SLURMD_"))}
-    inside = {**of_the_job, **variables, "HOME": str(home), "CUDA_VISIBLE_DEVICES": ",".join(gpus)}
+    inside = {**variables, "HOME": str(home), "CUDA_VISIBLE_DEVICES": ",".join(gpus)}
     # In a file, because each engine has its own rules for quoting, and other users can read a command line.
     settings = scratch / "environment"
     lines = (f"export {name}={shlex.quote(value)}\n" for name, value in inside.items() if name.isidentifier())
     settings.write_bytes(os.fsencode("".join(lines)))
-    return engines.run_command(
-        request.container["engine"],
-        request.container["image"],
-        ["sh", "-c", _START, str(settings), *arguments],
-        folder=str(folder / WORKSPACE / request.working_folder),
+    container = Container(
+        workdir=str(folder / WORKSPACE / request.working_folder),
         gpus=gpus,
         mounts=[str(folder), str(scratch)],
         read_only=[os.path.dirname(in_kernel.__file__), *request.data],
         name=request.container["name"],
     )
+    command = ["sh", "-c", _START, str(settings), *arguments]
+    return find_engine(request.container["engine"]).run_command(request.container["image"], command, container)
 
 
 def remove(request: Request | None) -> None:
     if request and request.container:
-        engines.remove_container(request.container["engine"], request.container["name"])
+        find_engine(request.container["engine"]).remove(request.container["name"])

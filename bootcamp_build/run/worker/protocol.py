@@ -13,7 +13,7 @@ LOG = "worker.log"
 JOB_VARIABLE = "BOOTCAMP_JOB"
 
 
-class _File:
+class _JsonFile:
     @classmethod
     def read(cls, folder: Path) -> Self | None:
         try:
@@ -28,10 +28,10 @@ class _File:
 
 
 @dataclass
-class Request(_File):
+class Request(_JsonFile):
     """`notebook` holds code cells only. `shipped` are the paths in the lab that must survive.
 
-    On this machine, `gpus` are the UUIDs of those leased. In a Slurm job, `needs` is what the allocation must have.
+    On this machine, `gpus` are the UUIDs of those leased. In a batch job, `needs` is what the allocation must have.
     `container` has an engine, an image and a name, and `data` the folders that it must be able to read.
     """
 
@@ -44,13 +44,16 @@ class Request(_File):
     keep_going: bool
     outputs: list[str]
     gpus: list[str] = field(default_factory=list)
-    needs: dict[str, Any] | None = None
+    cpus: int = 1
+    scheduler: str = ""
+    needs: dict[str, Any] = field(default_factory=dict)
     container: dict[str, str] | None = None
     data: list[str] = field(default_factory=list)
+    debug: bool = False
 
 
 @dataclass
-class WorkerResult(_File):
+class WorkerResult(_JsonFile):
     """`cells` has an item for each cell that was started: outputs, execution_count, error, claims and deleted."""
 
     cells: list[dict[str, Any]] = field(default_factory=list)
@@ -61,7 +64,7 @@ class WorkerResult(_File):
 
 
 @dataclass
-class SupervisorResult(_File):
+class SupervisorResult(_JsonFile):
     """What the supervisor saw. `status` is its child's exit status, or minus a signal's number."""
 
     status: int
@@ -70,8 +73,8 @@ class SupervisorResult(_File):
 
 
 @dataclass
-class AllocationResult(_File):
-    """A Slurm job's last file. `problem` is the allocation's fault, and `sizes` are those of the files that it made."""
+class AllocationResult(_JsonFile):
+    """A batch job's last file. `problem` is the allocation's fault, and `sizes` are those of the files that it made."""
 
     problem: str = ""
     hardware: str = ""
@@ -86,12 +89,20 @@ class AllocationResult(_File):
         return {str(path.relative_to(folder)): path.stat().st_size for path in made if path.is_file()}
 
     def matches(self, folder: Path) -> bool:
-        """Whether a shared file system has delivered them all."""
+        """Tell whether a shared file system has delivered all of the files."""
         try:
             # Opened, since NFS may answer a bare stat from its cache.
             return all(_size_when_opened(folder / path) == size for path, size in self.sizes.items())
         except OSError:
             return False
+
+
+def read_progress(folder: Path) -> int | None:
+    """Return the index of the last cell that was started."""
+    try:
+        return int((folder / PROGRESS).read_text())
+    except (OSError, ValueError):
+        return None
 
 
 def _size_when_opened(path: Path) -> int:

@@ -22,7 +22,7 @@ class GpuSampler:
             threading.Thread(target=self._sample_until_stopped, daemon=True).start()
 
     def stop(self) -> dict[str, float] | None:
-        """None where the driver gives no readings, as for a MIG slice."""
+        """Stop, and return the statistics. There are none where the driver gives no readings, as for a MIG slice."""
         self._stopping.set()
         # The kernel is still alive, so even a lesson shorter than the interval is seen to hold memory.
         self._sample()

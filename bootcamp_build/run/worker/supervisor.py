@@ -1,6 +1,7 @@
 """Run the lesson in a child, and end every process that it started, however the lesson or our caller ends."""
 
 import gc
+import logging
 import os
 import select
 import shutil
@@ -8,11 +9,12 @@ import signal
 import sys
 import tempfile
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import psutil
 
+from bootcamp_build.diagnostics import CRASH_STATUS
 from bootcamp_build.util import processes
 
 from . import container
@@ -28,8 +30,11 @@ _LONGEST_SCRATCH_PARENT = 30
 _UNUSED_IMPORTS = ("pyarrow", "boto3", "azure", "gcsfs", "github", "rfc3987_syntax")
 
 
-def supervise(folder: Path, request: Request, has_lifeline: bool = True) -> bool:
-    """False if it was stopped. Standard input is the lifeline: it closes when the caller ends, even by SIGKILL."""
+def supervise(folder: Path, request: Request, keep_alive: Sequence[int] = ()) -> bool:
+    """Run the lesson, until a signal comes or a `keep_alive` pipe closes. Return False if one of those stopped it."""
+    if request.debug:
+        logging.basicConfig(format="  %(name)s: %(message)s")
+        logging.getLogger("bootcamp_build").setLevel(logging.DEBUG)
     processes.adopt_orphans()
     parent = tempfile.gettempdir()
     scratch = tempfile.mkdtemp(
@@ -38,7 +43,7 @@ def supervise(folder: Path, request: Request, has_lifeline: bool = True) -> bool
     sampler = GpuSampler(request.gpus)
     child_ended, child_alive = os.pipe()
     if (child := os.fork()) == 0:
-        _be_child(folder, request, Path(scratch))
+        _run_child(folder, request, Path(scratch))
     os.close(child_alive)
     stopped, stop = os.pipe()
     for number in _STOPPING_SIGNALS:
@@ -46,25 +51,25 @@ def supervise(folder: Path, request: Request, has_lifeline: bool = True) -> bool
     try:
         sampler.start()
         limit = min(request.timeout, 1e8) + _STUCK_AFTER_SECONDS
-        ready, _, _ = select.select([child_ended, stopped] + ([0] if has_lifeline else []), [], [], limit)
+        ready, _, _ = select.select([child_ended, stopped, *keep_alive], [], [], limit)
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) if child_ended in ready else 0
     finally:
         usage = sampler.stop() if request.gpus else None
         # Before, so that the engine can tidy up, and after, in case it was still starting.
         container.remove(request)
-        processes.end_all(lambda: psutil.Process().children(recursive=True))
+        processes.terminate_all(lambda: psutil.Process().children(recursive=True))
         container.remove(request)
         shutil.rmtree(scratch, ignore_errors=True)
     for number in _STOPPING_SIGNALS:
         signal.signal(number, signal.SIG_DFL)
-    # Slurm signals all of a job's processes at once, and the child's end may be seen before our own signal.
+    # A scheduler signals all of a job's processes at once, and the child's end may be seen before our own signal.
     if select.select([stopped], [], [], 0)[0] or (ready and child_ended not in ready):
         return False
     SupervisorResult(status, not ready, usage).write(folder)
     return True
 
 
-def import_driver() -> Callable[[Path, Request, Path], WorkerResult]:
+def import_executor() -> Callable[[Path, Request, Path], WorkerResult]:
     sys.modules.update(dict.fromkeys(_UNUSED_IMPORTS))  # type: ignore[arg-type]
     from .execute import execute
 
@@ -72,15 +77,16 @@ def import_driver() -> Callable[[Path, Request, Path], WorkerResult]:
     return execute
 
 
-def _be_child(folder: Path, request: Request, scratch: Path) -> None:
+def _run_child(folder: Path, request: Request, scratch: Path) -> None:
     status = 1
     try:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         processes.signal_when_parent_ends(signal.SIGKILL)
-        import_driver()(folder, request, scratch).write(folder)
+        import_executor()(folder, request, scratch).write(folder)
         status = 0
-    except BaseException:
+    except BaseException as error:
         traceback.print_exc()
+        status = 1 if isinstance(error, OSError | ImportError | MemoryError | KeyboardInterrupt) else CRASH_STATUS
     finally:
         # The supervisor ends the kernel; waiting here for its threads would only cost time.
         os._exit(status)

@@ -67,7 +67,7 @@ def _raising_complaints(magic: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _line_in_cell(ipython: Any) -> int | None:
-    """The deepest line of the running cell that the current error passed through."""
+    """Find the deepest line of the running cell that the current error passed through."""
     _, error, trace = sys.exc_info()
     if line := getattr(error, "line_in_cell", None):
         return int(line)

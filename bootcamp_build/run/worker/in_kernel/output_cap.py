@@ -58,7 +58,7 @@ class _CappedStream:
 
 
 def install(ipython: Any) -> Callable[[], str]:
-    """Returns a function that gives the end of what the current cell has printed."""
+    """Cap every cell's output. Return a function that gives the end of what the current cell has printed."""
     streams = [_CappedStream(sys.stdout), _CappedStream(sys.stderr)]
     session = ipython.kernel.session
     send = session.send

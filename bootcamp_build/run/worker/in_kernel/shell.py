@@ -83,14 +83,14 @@ def _foreground(command: str) -> str:
 
 @contextmanager
 def _watched() -> Iterator[tuple[dict[str, str], Callable[[], str]]]:
-    """An environment in which bash reads watch.bash, and a function that reads the log."""
+    """Yield an environment in which bash reads watch.bash, and a function that reads the log."""
     with tempfile.NamedTemporaryFile(prefix="shell-") as log:
         own = {"BASH_ENV": str(_WATCH), "BOOTCAMP_BASH_ENV": os.environ.get("BASH_ENV", "")}
         yield {**os.environ, **own, "BOOTCAMP_SHELL_LOG": log.name}, lambda: log.read().decode(errors="replace")
 
 
 def _run_in_terminal(command: str, variables: dict[str, str]) -> tuple[int, str]:
-    """As IPython runs a command, but without holding all its output. Returns the status and the output's end."""
+    """Run a command as IPython does, but without holding all its output. Return the status and the output's end."""
     child = pexpect.spawn(_shell(), ["-c", command], env=variables, preexec_fn=_prepare_child)
     decoder, end = codecs.getincrementaldecoder("utf-8")("replace"), ""
     try:

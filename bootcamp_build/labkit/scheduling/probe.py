@@ -1,4 +1,4 @@
-"""Ask compute nodes what they really have. Run as a module, this answers for the node that it is on."""
+"""Ask compute nodes what they really have. `main` runs on each, and prints a line that `parse_answers` reads."""
 
 import json
 import os
@@ -15,8 +15,8 @@ _MARK = "labkit node: "
 
 
 @dataclass(frozen=True)
-class Node:
-    """`granted` counts the GPUs that Slurm gave it. With no nvidia-smi there, `machine` has none."""
+class NodeInfo:
+    """`granted` counts the GPUs that the job has there. With no nvidia-smi there, `machine` has none."""
 
     name: str
     cpu: str
@@ -26,14 +26,14 @@ class Node:
 
 
 def command(tools: Collection[str], packages: Collection[str]) -> str:
-    """The shell command for one node."""
+    """Return the shell command that asks one node."""
     importable_from = Path(__file__).parents[__name__.count(".")]
     wanted = json.dumps({"tools": sorted(tools), "packages": sorted(packages)})
     run = shlex.join([sys.executable, "-c", f"from {__name__} import main; main()", wanted])
     return f"cd {shlex.quote(str(importable_from))} && {run}"
 
 
-def answers(output: str) -> list[Node]:
+def parse_answers(output: str) -> list[NodeInfo]:
     found = (json.loads(line.removeprefix(_MARK)) for line in output.splitlines() if line.startswith(_MARK))
     return sorted((_node(**each) for each in found), key=lambda node: node.name)
 
@@ -54,7 +54,7 @@ def main() -> None:
 
 def _node(
     name: str, cpu: str, granted: int, has_nvidia_smi: bool, gpus: list[dict[str, str]], software: list[list[str]]
-) -> Node:
+) -> NodeInfo:
     cards = tuple(Gpu(**gpu) for gpu in gpus)  # type: ignore[arg-type]
     machine = Machine(cards, tools=frozenset(software[0]), packages=frozenset(software[1]))
-    return Node(name, cpu, granted, has_nvidia_smi, machine)
+    return NodeInfo(name, cpu, granted, has_nvidia_smi, machine)

@@ -10,7 +10,7 @@ pytestmark = pytest.mark.slow
 
 def test_the_worker_imports_no_library_that_starts_threads(tmp_path):
     (tmp_path / "pyarrow.py").write_text("print('imported')")
-    script = "from bootcamp_build.run.worker import supervisor; supervisor.import_driver(); print('ready')"
+    script = "from bootcamp_build.run.worker import supervisor; supervisor.import_executor(); print('ready')"
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True) == "ready\n"
 
 

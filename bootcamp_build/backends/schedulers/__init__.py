@@ -1,0 +1,47 @@
+"""A scheduler's module has CONFIG: the model of its runner's keys in book.yml, which names its Scheduler class."""
+
+from functools import cache
+from typing import Any, ClassVar
+
+from pydantic import Field
+
+from bootcamp_build import backends
+from bootcamp_build.labkit.scheduling.scheduler import BatchScheduler, Scheduler
+from bootcamp_build.util.fields import Count, Section, Variables
+
+
+class RunnerConfig(Section):
+    scheduler_class: ClassVar[type[Scheduler]]
+    # Keys that cannot change a lesson's result, and so stay out of the cache key.
+    uncached_keys: ClassVar[set[str]] = {"max_jobs"}
+
+    kind: str
+    env: Variables = {}
+
+    def settings(self) -> dict[str, Any]:
+        """Return the keys that were given, as the scheduler takes them."""
+        return self.model_dump(mode="json", exclude_defaults=True, exclude={"kind", "max_jobs", "attendees"})
+
+    def attendee_settings(self) -> dict[str, Any] | None:
+        """Return the settings with which labkit may submit attendees' own jobs, if it may."""
+        return None
+
+
+class BatchRunnerConfig(RunnerConfig):
+    scheduler_class: ClassVar[type[BatchScheduler]]
+
+    max_jobs: Count = Field(default=16, ge=1)
+
+    def scheduler(self, **changes: Any) -> BatchScheduler:
+        return self.scheduler_class(self.settings() | changes)
+
+
+@cache
+def configs() -> dict[str, type[RunnerConfig]]:
+    """Return each scheduler's model, by its `kind`."""
+    return {name: backends.load("schedulers", name).CONFIG for name in backends.names("schedulers")}
+
+
+def find_scheduler(kind: str) -> Scheduler:
+    """Return a scheduler with no settings, which is enough for jobs that have been submitted."""
+    return configs()[kind].scheduler_class()

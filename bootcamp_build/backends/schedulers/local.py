@@ -1,0 +1,69 @@
+"""Jobs as detached processes on this machine. All that a job starts inherits a variable that marks it."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+import psutil
+
+from bootcamp_build.backends.schedulers import RunnerConfig
+from bootcamp_build.labkit.scheduling.scheduler import SCRIPT, JobStatus, OnProgress, ScheduledJob, Scheduler
+from bootcamp_build.labkit.subprocesses import popen
+from bootcamp_build.util.files import write_atomically
+from bootcamp_build.util.processes import find_marked, is_alive, terminate_all
+
+MARK = "BOOTCAMP_SEAT"
+
+_PID_FILE = "pid"
+_GRACE_SECONDS = 15
+
+
+class LocalScheduler(Scheduler):
+    title, log_name, poll_seconds = "local", "server.log", 0.0
+
+    def submit(self, job: ScheduledJob, env: Mapping[str, str], on_progress: OnProgress) -> JobStatus:
+        with open(os.open(job.folder / self.log_name, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as log:
+            marked = {**env, MARK: str(job.folder)}
+            pid = popen(["bash", SCRIPT], cwd=job.folder, env=marked, stdout=log, start_new_session=True).pid
+        write_atomically(job.folder / _PID_FILE, _identity(psutil.Process(pid), job.folder))
+        return JobStatus(state="running")
+
+    def poll(self, jobs: Sequence[ScheduledJob]) -> list[JobStatus]:
+        return [JobStatus(state="running" if _find_process(job.folder) else "unknown") for job in jobs]
+
+    def cancel(self, jobs: Sequence[ScheduledJob]) -> None:
+        """Give each process time to end its own children, then kill whatever is left."""
+        leaders, children = [found for job in jobs if (found := _find_process(job.folder))], []
+        for leader in leaders:
+            with suppress(psutil.Error):
+                children += leader.children(recursive=True)
+        marks = {str(job.folder) for job in jobs}
+        terminate_all(lambda: filter(is_alive, leaders), _GRACE_SECONDS)
+        terminate_all(lambda: filter(is_alive, [*children, *find_marked(MARK, marks)]), grace_seconds=0)
+        for job in jobs:
+            (job.folder / _PID_FILE).unlink(missing_ok=True)
+
+
+class LocalConfig(RunnerConfig):
+    scheduler_class = LocalScheduler
+
+    kind: Literal["local"]
+
+
+CONFIG = LocalConfig
+
+
+def _find_process(folder: Path) -> psutil.Process | None:
+    # Not by the mark, which Apptainer clears from its own process.
+    with suppress(OSError, ValueError, psutil.Error):
+        saved = (folder / _PID_FILE).read_bytes()
+        process = psutil.Process(int(saved.partition(b" ")[0]))
+        return process if _identity(process, folder) == saved and is_alive(process) else None
+    return None
+
+
+def _identity(process: psutil.Process, folder: Path) -> bytes:
+    # Pids are reused, clocks are set, and a copy of the book must not end the original's processes.
+    return os.fsencode(f"{process.pid} {process.create_time() - psutil.boot_time():.2f} {folder}")

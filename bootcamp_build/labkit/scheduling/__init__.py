@@ -1,0 +1,1 @@
+"""Jobs on any scheduler, for attendees' notebooks and for `bootcamp` alike."""

@@ -1,0 +1,79 @@
+"""The one polling loop, for lessons, attendees' cells, seats and the doctor."""
+
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import TypeVar
+
+from .scheduler import SCRIPT, ControllerUnreachable, OnProgress, ScheduledJob, Scheduler
+
+# How long to wait for the controller: when nothing is running yet, and when jobs are.
+FIRST_CONTACT_SECONDS, RECONNECT_SECONDS = 60, 600
+# How long an ended job's files may take to show on this machine.
+_FILE_LAG_SECONDS = {"completed": 60, "failed": 5}
+_TICK_SECONDS, _SLOWEST_POLL_SECONDS = 0.2, 10
+
+Result = TypeVar("Result")
+
+
+def retry(request: Callable[[], Result], on_progress: OnProgress, seconds: float = RECONNECT_SECONDS) -> Result:
+    """Repeat a request until the controller answers, for up to `seconds`."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            return request()
+        except ControllerUnreachable as error:
+            if time.monotonic() > deadline:
+                raise
+            on_progress(f"waiting for the {error.scheduler} controller")
+            time.sleep(3)
+
+
+class JobMonitor:
+    """Watches `jobs`, which the caller may add to or remove from at any tick."""
+
+    def __init__(self, scheduler: Scheduler, on_progress: OnProgress, env: Mapping[str, str] = os.environ) -> None:
+        self.jobs: list[ScheduledJob] = []
+        self._scheduler, self._on_progress, self._env = scheduler, on_progress, env
+        self.polled_at, self._interval = time.monotonic(), scheduler.poll_seconds
+
+    def submit(self, job: ScheduledJob, script: str) -> None:
+        (job.folder / SCRIPT).write_bytes(os.fsencode(script))
+        job.status = self._scheduler.submit(job, self._env, self._on_progress)
+        self.jobs.append(job)
+        self._interval = self._scheduler.poll_seconds
+
+    def watch(self, has_output: Callable[[ScheduledJob], object]) -> Iterator[list[ScheduledJob]]:
+        """Yield, at each tick, the jobs that have just finished, until none is left.
+
+        A job has finished once it has ended and its last output has arrived or is overdue. One with a fault is
+        cancelled. Polls slow down while nothing happens, to spare the controller.
+        """
+        ended_at: dict[ScheduledJob, float] = {}
+        while self.jobs:
+            time.sleep(_TICK_SECONDS)
+            with_output = set(filter(has_output, self.jobs))
+            live = [job for job in self.jobs if not job.status.has_ended and not job.status.fault]
+            if with_output.intersection(live):
+                self._interval = self._scheduler.poll_seconds
+            if time.monotonic() - self.polled_at >= self._interval:
+                self.poll(live)
+            finished = []
+            for job in (job for job in self.jobs if job.status.has_ended or job.status.fault):
+                waited = time.monotonic() - ended_at.setdefault(job, time.monotonic())
+                if job in with_output or waited >= _FILE_LAG_SECONDS.get(job.status.state, 0):
+                    finished.append(job)
+            if faulty := [job for job in finished if not job.status.has_ended]:
+                retry(partial(self._scheduler.cancel, faulty), self._on_progress)
+            self.jobs = [job for job in self.jobs if job not in finished]
+            yield finished
+
+    def poll(self, jobs: list[ScheduledJob], seconds: float = RECONNECT_SECONDS) -> None:
+        """Update these jobs' statuses."""
+        if not jobs:
+            return
+        statuses = retry(lambda: self._scheduler.poll(jobs), self._on_progress, seconds)
+        for job, status in zip(jobs, statuses, strict=True):
+            job.status = status
+        self.polled_at, self._interval = time.monotonic(), min(_SLOWEST_POLL_SECONDS, self._interval * 1.5)

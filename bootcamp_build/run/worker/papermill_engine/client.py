@@ -1,0 +1,162 @@
+"""Run a notebook's cells in a kernel that `in_kernel` has made strict, and note what became of each."""
+
+import json
+import logging
+import os
+import shlex
+import shutil
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import zmq
+from jupyter_client.manager import AsyncKernelManager
+from nbclient import NotebookClient
+from nbclient.exceptions import CellTimeoutError, DeadKernelError
+from nbformat.v4 import new_code_cell
+
+from bootcamp_build.labkit.claims import CLAIMS_VARIABLE, HEADLESS_VARIABLE
+
+from .. import in_kernel
+from ..protocol import WorkerResult
+
+# Loaded by path and under another name, so that the lesson's namespace and sys.path stay as an attendee's are.
+_INSTALL = f"""
+import importlib.util, sys
+spec = importlib.util.spec_from_file_location("_bootcamp", {in_kernel.__file__!r})
+sys.modules["_bootcamp"] = module = importlib.util.module_from_spec(spec)
+spec.loader.exec_module(module)
+module.install()
+"""
+# ipykernel stops capturing the output of child processes when it believes that it is under pytest.
+_NOT_INHERITED = ("PYTEST_CURRENT_TEST", "MPLBACKEND")
+log = logging.getLogger(__name__)
+
+
+class StrictClient(NotebookClient):
+    """`manager` is papermill's. `total_timeout` is for all cells together, and `keep_going` runs on past a failure."""
+
+    def __init__(
+        self,
+        manager: Any,
+        on_text: Callable[[str, str], None],
+        total_timeout: float | None = None,
+        keep_going: bool = False,
+        on_cell_end: Callable[[dict[str, Any]], None] = lambda seen: None,
+        **options: Any,
+    ) -> None:
+        super().__init__(
+            manager.nb, allow_errors=True, record_timing=False, on_cell_executed=self._note_reply, **options
+        )
+        self.kernel_manager_class, self.iopub_timeout, self.raise_on_iopub_timeout = StrictKernelManager, 60, True
+        self._manager, self._on_text, self._on_cell_end = manager, on_text, on_cell_end
+        self._total_timeout, self._keep_going = total_timeout, keep_going
+        self._error: dict[str, Any] | None = None
+
+    def run(self, result: WorkerResult, claims: Path) -> None:
+        """Fill in `result`. The kernel's `labkit.claim` calls append to the file `claims`."""
+        kernel = self.km or self.create_kernel_manager()
+        assert isinstance(kernel, StrictKernelManager)
+        env = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
+        env |= {"SHELL": shutil.which("bash") or "/bin/sh", CLAIMS_VARIABLE: str(claims), HEADLESS_VARIABLE: "1"}
+        claims.touch()
+        try:
+            with self.setup_kernel(env=env), claims.open("rb") as lines:
+                try:
+                    self._make_strict()
+                    self._run_cells(result, lambda: [json.loads(line) for line in lines if line.endswith(b"\n")])
+                finally:
+                    result.exit_status = kernel.exit_status()
+        except CellTimeoutError:
+            result.ending = "timeout" if result.cells else "no-kernel"
+        except (DeadKernelError, RuntimeError) as error:
+            result.ending = "died" if result.cells else "no-kernel"
+            result.detail = kernel.stderr_tail() if result.cells else f"{error}\n{kernel.stderr_tail()}"
+
+    def process_message(self, message: dict[str, Any], cell: Any, index: int) -> Any:
+        kind, content = message["msg_type"], message["content"]
+        self._manager.autosave_cell()
+        # Any traceback fails the cell: %run and %%capture show one and then carry on as if all were well.
+        if kind == "error" and self._error is None:
+            self._error = {key: content.get(key) for key in ("ename", "evalue", "line")}
+        elif kind in ("display_data", "execute_result"):
+            self._on_text("display", content["data"].get("text/plain", ""))
+        elif kind == "stream":
+            self._on_text(content["name"], content["text"])
+            if cell.outputs and not self.clear_before_next_output and cell.outputs[-1].get("name") == content["name"]:
+                cell.outputs[-1]["text"] += content["text"]
+                return None
+        return super().process_message(message, cell, index)
+
+    def _make_strict(self) -> None:
+        assert self.kc
+        self.timeout_func = lambda cell: self.startup_timeout
+        self.nb.metadata["language_info"] = language = self._await_reply(self.kc.kernel_info())["language_info"]
+        if language["name"] == "python":
+            self._await_reply(self.kc.execute(f"exec({_INSTALL!r}, {{}})", silent=True, store_history=False))
+
+    def _await_reply(self, request: str) -> Any:
+        reply: Any = self.wait_for_reply(request, cell=new_code_cell())
+        if reply["content"]["status"] != "ok":
+            raise RuntimeError("{ename}: {evalue}".format_map(reply["content"]))
+        return reply["content"]
+
+    def _run_cells(self, result: WorkerResult, new_claims: Callable[[], list[Any]]) -> None:
+        started, total = time.monotonic(), self._total_timeout
+        self.timeout_func = (lambda cell: max(0.001, started + total - time.monotonic())) if total else None  # type: ignore[assignment]
+        for index, cell in enumerate(self.nb.cells):
+            self._error = None
+            self._manager.cell_start(cell, index)
+            try:
+                self.execute_cell(cell, index)
+            finally:
+                result.seconds = time.monotonic() - started
+                seen = {"outputs": cell.get("outputs"), "execution_count": cell.get("execution_count")}
+                result.cells.append(seen | {"error": self._error, "claims": new_claims()})
+                self._on_cell_end(result.cells[-1])
+                self._manager.cell_complete(cell, index)
+            if self._error and not self._keep_going and "raises-exception" not in cell.metadata.tags:
+                break
+        self.set_widgets_metadata()
+
+    def _note_reply(self, execute_reply: dict[str, Any], **_: Any) -> None:
+        reply = execute_reply["content"]
+        if reply["status"] != "ok" and self._error is None:
+            self._error = {
+                "ename": reply.get("ename", reply["status"]),
+                "evalue": reply.get("evalue", ""),
+                "line": None,
+            }
+
+
+class StrictKernelManager(AsyncKernelManager):
+    """Loses no output, and can say why its kernel died."""
+
+    async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
+        self._stderr: deque[bytes] = deque(maxlen=32)
+        reader, writer = os.pipe()
+        threading.Thread(target=self._read_stderr, args=(reader,), daemon=True).start()
+        log.debug("starting %s", shlex.join(self.format_kernel_cmd()))
+        with open(writer, "wb") as stderr:
+            await super().start_kernel(stderr=stderr, **options)
+
+    def client(self, **options: Any) -> Any:
+        client = super().client(**options)
+        # ZeroMQ drops messages when a queue is full. The kernel caps its output, so the queue needs no bound.
+        client.context.setsockopt(zmq.RCVHWM, 0)
+        return client
+
+    def exit_status(self) -> int | None:
+        process = getattr(self.provisioner, "process", None)
+        return process.poll() if process else None
+
+    def stderr_tail(self) -> str:
+        return b"".join(self._stderr).decode(errors="replace")[-4000:]
+
+    def _read_stderr(self, reader: int) -> None:
+        with open(reader, "rb", buffering=0) as stream:
+            while chunk := stream.read(65536):
+                self._stderr.append(chunk)

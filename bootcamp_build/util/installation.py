@@ -1,0 +1,41 @@
+"""Find this installation's templates and course, and run its modules in other processes or on other nodes."""
+
+import os
+import shlex
+import sys
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+# Started here, the module is found even if the package is not installed.
+HOME = Path(__file__).absolute().parents[2]
+TEMPLATE_FOLDERS = ("templates", "containers")
+
+
+def module(name: str) -> tuple[str, ...]:
+    return sys.executable, "-m", name
+
+
+def job_command(command: Sequence[str]) -> str:
+    """Return the last lines of a job's script, which run `command` with the job's folder as its argument."""
+    return f'folder=$PWD\ncd {shlex.quote(str(HOME))}\nexec {shlex.join(command)} "$folder"'
+
+
+def environment() -> dict[str, str]:
+    env = dict(os.environ)
+    if env.get("PYTHONPATH"):
+        env["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, env["PYTHONPATH"].split(os.pathsep)))
+    return env
+
+
+def packaged_root() -> Path:
+    """Find the templates and the course: inside the package in a wheel, and beside it in a checkout."""
+    package = Path(__file__).parents[1]
+    return package / "bundled" if (package / "bundled" / "templates").is_dir() else package.parent
+
+
+@cache
+def packaged_templates() -> dict[str, str]:
+    root = packaged_root()
+    found = (path for folder in TEMPLATE_FOLDERS for path in (root / folder).rglob("*.j2"))
+    return {path.relative_to(root).as_posix(): path.read_text(encoding="utf-8") for path in found}
