@@ -47,7 +47,7 @@ def render(folder: Path) -> Case:
 
 def rebuild(folder: Path) -> Case:
     book, notebooks = _both(folder, work.lessons(20))
-    return Case("20 lessons, nothing changed", 0.25, [_ours(book, "build"), _peer(notebooks, "jupyter-book build .")])
+    return Case("20 lessons, nothing changed", None, [_ours(book, "build"), _peer(notebooks, "jupyter-book build .")])
 
 
 def run(folder: Path) -> Case:

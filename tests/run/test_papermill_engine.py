@@ -90,7 +90,7 @@ def test_a_parameters_cell_holds_defaults_that_a_tier_and_the_command_line_repla
     )("run", "-p", "steps=5", "-p", "name=007")
     printed = {name: book.printed(name).splitlines()[-1] for name in book.results()}
     assert printed == {
-        "cell_only": "(5, '007', 3)", "declared": "(5, '007', 3)", 
+        "cell_only": "(5, '007', 3)", "declared": "(5, '007', 3)",
         "tiered": "(5, '007', 2)", "run_before": "(5, '007', 9)",
     }  # fmt: skip
     assert "did you mean 'steps'" in book("run", "-p", "stepz=5", status=2).text
