@@ -13,7 +13,7 @@ from typing import Literal
 
 from . import resources
 from .machine import Machine, search_path, visible_gpus
-from .scheduling.follow import follow
+from .scheduling.monitor import follow
 from .slurm.commands import for_other_nodes
 from .slurm.script import srun
 from .subprocesses import popen

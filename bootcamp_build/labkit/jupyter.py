@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Sequence
-from typing import Any
 
 from .claims import HEADLESS_VARIABLE, TIER_VARIABLE
 
@@ -29,17 +28,13 @@ def tier_line(tiers: Sequence[str]) -> str:
 
 
 def prepare() -> None:
-    shell = _shell()
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     if shell is None:
         return
     if _skip_other_tiers not in shell.input_transformers_cleanup:
         shell.input_transformers_cleanup.append(_skip_other_tiers)
     if HEADLESS_VARIABLE not in os.environ:
         shell.display_pub.publish({"text/html": _DOWNLOAD_SCRIPT, "text/plain": ""})
-
-
-def _shell() -> Any:
-    return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
 
 
 def _skip_other_tiers(lines: list[str]) -> list[str]:

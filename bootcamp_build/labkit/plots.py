@@ -1,4 +1,4 @@
-"""The labs' plots. Matplotlib is imported when one is ax."""
+"""The labs' plots. Matplotlib is imported when one is drawn."""
 
 from collections.abc import Mapping, Sequence
 from itertools import cycle

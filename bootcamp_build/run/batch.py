@@ -12,14 +12,7 @@ from bootcamp_build.backends.schedulers import BatchRunnerConfig
 from bootcamp_build.book.model import Book, Lesson, needs_of
 from bootcamp_build.diagnostics import MachineError
 from bootcamp_build.labkit.scheduling.monitor import FIRST_CONTACT_SECONDS, JobMonitor, retry
-from bootcamp_build.labkit.scheduling.scheduler import (
-    ControllerUnreachable,
-    JobStatus,
-    QueueFull,
-    ScheduledJob,
-    SchedulerError,
-    unique_name,
-)
+from bootcamp_build.labkit.scheduling.scheduler import ControllerUnreachable, QueueFull, ScheduledJob, SchedulerError
 from bootcamp_build.labkit.scheduling.survey import survey
 from bootcamp_build.labkit.tiers import fitting
 from bootcamp_build.run import staging
@@ -54,16 +47,13 @@ class BatchRunner:
         if options.force and not is_dry:
             shutil.rmtree(self._surveys, ignore_errors=True)
         needs = [outside_the_image(each, bool(options.container)) for each in needs_of(lessons)]
+
+        def on_survey(state: str) -> None:
+            self._on_progress(f"survey {state}")
+
         with self._using_the_cluster():
             found = retry(self._scheduler.partition, self._on_progress, FIRST_CONTACT_SECONDS)
-            self._partition = survey(
-                self._scheduler,
-                found,
-                needs,
-                self._surveys,
-                lambda state: self._on_progress(f"survey {state}"),
-                not is_dry,
-            )
+            self._partition = survey(self._scheduler, found, needs, self._surveys, on_survey, not is_dry)
         site = config.model_dump(exclude=config.uncached_keys)
         # A book may override the script's template. Its comments hold the copyright, which changes no result.
         script = book.template("job.sbatch", head="", lesson="", worker="").splitlines()
@@ -78,9 +68,8 @@ class BatchRunner:
         # A claim may be a timing, which a neighbour on the same GPU would disturb.
         may_share = not any("claim(" in cell.text for cell in job.page.code)
         head = self._scheduler.header(self._partition, group, needs.nodes, needs.gpus, minutes, may_share)
-        return self._book.template(
-            "job.sbatch", head=head, lesson=job.name, worker=installation.job_command(staging.WORKER)
-        )
+        worker = installation.job_command(staging.WORKER)
+        return self._book.template("job.sbatch", head=head, lesson=job.name, worker=worker)
 
     def run_all(self, jobs: Sequence[Job]) -> Generator[FinishedJob, None, None]:
         self._limit, is_reachable = self._options.jobs or self._config.max_jobs, True
@@ -88,7 +77,7 @@ class BatchRunner:
             with self._using_the_cluster():
                 waiting = self._adopt(jobs)
                 yield from self._submit_more(waiting)
-                for finished in self._monitor.watch(lambda each: _delivered_result(each.folder)):
+                for finished in self._monitor.watch(lambda each: AllocationResult.read_delivered(each.folder)):
                     for each in finished:
                         yield self._finished(each)
                         self._log.drop(each.name)
@@ -116,9 +105,9 @@ class BatchRunner:
     def _work_digest(self, job: Job) -> str:
         return digest((job.key + self.script(job)).encode(errors="replace"))
 
-    def _folder(self, job: Job, name: str) -> Path:
-        # A new one for each submission: a cancelled job may still be writing, and NFS remembers old names.
-        return self._book.build_dir / "work" / self._config.kind / job.relative_folder / name
+    def _submissions_folder(self, job: Job) -> Path:
+        # Each gets a new folder in it: a cancelled job may still be writing, and NFS remembers old names.
+        return self._book.build_dir / "work" / self._config.kind / job.relative_folder
 
     def _adopt(self, jobs: Sequence[Job]) -> list[Job]:
         """Take over a crashed run's jobs that do just what we would ask, and cancel its others. Return the rest."""
@@ -127,8 +116,8 @@ class BatchRunner:
             for job in jobs:
                 with suppress(SchedulerError):
                     record = records.get(self._work_digest(job))
-                    if record and (folder := self._folder(job, record.name)).is_dir():
-                        found[ScheduledJob(record.name, folder, JobStatus(record.id))] = job
+                    if record and (folder := self._submissions_folder(job) / record.name).is_dir():
+                        found[record.job_in(folder)] = job
         self._monitor.poll(list(found))
         self._lessons = {each: job for each, job in found.items() if not each.status.fault}
         self._monitor.jobs += self._lessons
@@ -147,12 +136,12 @@ class BatchRunner:
                 if isinstance(error, QueueFull) and self._monitor.jobs:
                     self._limit = len(self._monitor.jobs)
                     return
-                yield FinishedJob(waiting[0], self._folder(waiting[0], "refused"), fault=str(error))
+                yield FinishedJob(waiting[0], self._submissions_folder(waiting[0]) / "refused", fault=str(error))
             del waiting[0]
 
     def _submit(self, job: Job) -> None:
-        record = SubmissionRecord(unique_name(f"bootcamp-{job.name}"), self._work_digest(job))
-        submitted = ScheduledJob(record.name, self._folder(job, record.name))
+        submitted = ScheduledJob.under(self._submissions_folder(job), f"bootcamp-{job.name}")
+        record = SubmissionRecord(submitted.name, self._work_digest(job))
         shutil.rmtree(submitted.folder.parent, ignore_errors=True)
         needs = outside_the_image(job.tier.needs.model_dump(), bool(job.host.image))
         needs["tools"] = [*needs["tools"], *filter(None, [self._options.container])]
@@ -174,13 +163,9 @@ class BatchRunner:
         return f"{self._scheduler.title} job {submitted.status.id}"
 
     def _finished(self, submitted: ScheduledJob) -> FinishedJob:
-        job, folder, state, fault = (
-            self._lessons[submitted],
-            submitted.folder,
-            submitted.status.state,
-            submitted.status.fault,
-        )
-        log, result = self._scheduler.read_log(submitted), _delivered_result(folder)
+        job, folder = self._lessons[submitted], submitted.folder
+        state, fault = submitted.status.state, submitted.status.fault
+        log, result = self._scheduler.read_log(submitted), AllocationResult.read_delivered(folder)
         if state == "completed" and not result:
             fault = f"{self._label(submitted)} completed, but its files did not arrive in {self._book.build_dir}"
         elif state == "unknown" and result:
@@ -194,8 +179,3 @@ class BatchRunner:
             shutil.rmtree(self._surveys, ignore_errors=True)
             fault = f"{self._label(submitted)}: {result.problem}"
         return FinishedJob(job, folder, result.hardware, result.driver, fault, log, result.warnings)
-
-
-def _delivered_result(folder: Path) -> AllocationResult | None:
-    result = AllocationResult.read(folder)
-    return result if result and result.matches(folder) else None

@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from bootcamp_build.labkit.machine import Gpu
@@ -13,22 +12,13 @@ from bootcamp_build.labkit.machine import Gpu
 # Not under TMPDIR, which differs between the processes that must agree.
 _DEFAULT_FOLDER = "/tmp/bootcamp-gpu-leases"
 
-
-@dataclass(frozen=True)
-class Lease:
-    """The GPUs stay leased until every copy of `descriptors` is closed, so a crash releases them too."""
-
-    gpus: tuple[Gpu, ...] = ()
-    descriptors: tuple[int, ...] = ()
-
-    def close(self) -> None:
-        for descriptor in self.descriptors:
-            os.close(descriptor)
+# Each GPU's lock. It is held until every copy of the descriptor is closed, so a crash releases it too.
+Lease = dict[Gpu, int]
 
 
 def try_lease(candidates: Sequence[Gpu], count: int) -> Lease | None:
     """Lease all `count` GPUs or none: holding some while waiting for the rest could deadlock."""
-    held: dict[Gpu, int] = {}
+    held: Lease = {}
     for gpu in candidates:
         if len(held) == count:
             break
@@ -38,11 +28,15 @@ def try_lease(candidates: Sequence[Gpu], count: int) -> Lease | None:
             held[gpu] = descriptor
         except BlockingIOError:
             os.close(descriptor)
-    lease = Lease(tuple(held), tuple(held.values()))
     if len(held) == count:
-        return lease
-    lease.close()
+        return held
+    close(held)
     return None
+
+
+def close(lease: Lease) -> None:
+    for descriptor in lease.values():
+        os.close(descriptor)
 
 
 def _open_lock(gpu: Gpu) -> int:

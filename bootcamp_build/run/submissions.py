@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from bootcamp_build.backends import schedulers
-from bootcamp_build.labkit.scheduling.scheduler import ScheduledJob, SchedulerError
+from bootcamp_build.labkit.scheduling.scheduler import JobStatus, ScheduledJob, SchedulerError
 from bootcamp_build.util.files import to_json, write_atomically
 
 
@@ -18,6 +18,9 @@ class SubmissionRecord:
     name: str
     work: str
     id: str = ""
+
+    def job_in(self, folder: Path) -> ScheduledJob:
+        return ScheduledJob(self.name, folder, JobStatus(self.id))
 
 
 class SubmissionLog:
@@ -39,7 +42,7 @@ class SubmissionLog:
 
     def cancel(self, keep: Collection[str] = ()) -> None:
         """Cancel the recorded jobs. If the scheduler cannot be reached the records stay, for the next run."""
-        jobs = [ScheduledJob(record.name, self._folder) for record in self.records() if record.name not in keep]
+        jobs = [record.job_in(self._folder) for record in self.records() if record.name not in keep]
         with suppress(SchedulerError):
             schedulers.find_scheduler(self._kind).cancel(jobs)
             for job in jobs:

@@ -1,18 +1,22 @@
 """The one polling loop, for lessons, attendees' cells, seats and the doctor."""
 
 import os
+import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
-from .scheduler import SCRIPT, ControllerUnreachable, OnProgress, ScheduledJob, Scheduler
+from .scheduler import SCRIPT, ControllerUnreachable, OnProgress, ScheduledJob, Scheduler, SchedulerError, read_shared
 
 # How long to wait for the controller: when nothing is running yet, and when jobs are.
 FIRST_CONTACT_SECONDS, RECONNECT_SECONDS = 60, 600
 # How long an ended job's files may take to show on this machine.
 _FILE_LAG_SECONDS = {"completed": 60, "failed": 5}
 _TICK_SECONDS, _SLOWEST_POLL_SECONDS = 0.2, 10
+_LAST_LINE = "labkit: end of job\n"
 
 Result = TypeVar("Result")
 
@@ -77,3 +81,45 @@ class JobMonitor:
         for job, status in zip(jobs, statuses, strict=True):
             job.status = status
         self.polled_at, self._interval = time.monotonic(), min(_SLOWEST_POLL_SECONDS, self._interval * 1.5)
+
+
+def follow(
+    scheduler: Scheduler,
+    header: str,
+    body: str,
+    jobs: Path,
+    on_output: Callable[[str], None],
+    on_progress: OnProgress,
+    env: Mapping[str, str] = os.environ,
+) -> None:
+    """Run a job in a new folder under `jobs`, which the nodes must see, and stream its log. Raise if it fails."""
+    job, monitor = ScheduledJob.under(jobs, "labkit"), JobMonitor(scheduler, on_progress, env)
+    job.folder.mkdir(parents=True)
+    offset, is_complete = 0, False
+
+    def pass_on_new_lines() -> bool:
+        nonlocal offset, is_complete
+        data = read_shared(job.folder / scheduler.log_name, offset)
+        lines = data[: data.rfind(b"\n") + 1]
+        offset += len(lines)
+        is_complete |= _LAST_LINE.encode() in lines
+        if text := lines.decode(errors="replace").replace(_LAST_LINE, ""):
+            on_output(text)
+        return is_complete
+
+    try:
+        monitor.submit(job, f"{header}trap 'echo {_LAST_LINE.strip()}' EXIT\n{body}\n")
+        on_progress(shown := str(job.status))
+        for _ in monitor.watch(lambda _: pass_on_new_lines()):
+            if job.status.state == "pending" and str(job.status) != shown:
+                on_progress(shown := str(job.status))
+        pass_on_new_lines()
+        if job.status.state == "failed" and not scheduler.read_log(job):
+            raise SchedulerError(f"{job.status.fault}; it left no output, so check that the nodes can write to {jobs}")
+        if job.status.fault:
+            raise SchedulerError(job.status.fault)
+    finally:
+        if not job.status.has_ended:
+            with suppress(SchedulerError):
+                scheduler.cancel([job])
+        shutil.rmtree(job.folder, ignore_errors=True)

@@ -63,6 +63,12 @@ class ScheduledJob:
     folder: Path
     status: JobStatus = field(default_factory=JobStatus)
 
+    @classmethod
+    def under(cls, parent: Path, label: str) -> "ScheduledJob":
+        """Return a job with a new name, and a folder of that name."""
+        name = unique_name(label)
+        return cls(name, parent / name)
+
 
 @dataclass(frozen=True)
 class NodeGroup(Machine):

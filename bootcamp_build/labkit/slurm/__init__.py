@@ -7,24 +7,14 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from subprocess import CompletedProcess
 
-from ..scheduling.monitor import retry
-from ..scheduling.scheduler import (
-    SCRIPT,
-    Allocation,
-    BatchScheduler,
-    JobStatus,
-    NodeGroup,
-    OnProgress,
-    Partition,
-    ScheduledJob,
-    SchedulerError,
-)
+from ..scheduling import monitor, scheduler
+from ..scheduling.scheduler import JobStatus, NodeGroup, OnProgress, Partition, ScheduledJob, SchedulerError
 from ..subprocesses import capture
 from . import commands, nodes, script
 from .commands import call
 
 
-class SlurmScheduler(BatchScheduler):
+class SlurmScheduler(scheduler.BatchScheduler):
     title, log_name = "Slurm", "slurm.log"
 
     def submit(self, job: ScheduledJob, env: Mapping[str, str], on_progress: OnProgress) -> JobStatus:
@@ -37,23 +27,21 @@ class SlurmScheduler(BatchScheduler):
                 return status
             may_be_queued = True
             options = ["--parsable", f"--job-name={job.name}", f"--output={log}"]
-            reply = call("sbatch", *options, SCRIPT, cwd=job.folder, env=env)
+            reply = call("sbatch", *options, scheduler.SCRIPT, cwd=job.folder, env=env)
             # A site's wrapper may print lines of its own, and a federation adds ";cluster".
             if not (id := re.search(r"^(\d+)(;.*)?$", reply, re.M)):
                 raise SchedulerError(f"sbatch gave no job id: {reply.strip()}")
             return JobStatus(id[1])
 
-        return retry(attempt, on_progress)
+        return monitor.retry(attempt, on_progress)
 
     def poll(self, jobs: Sequence[ScheduledJob]) -> list[JobStatus]:
         queue = commands.squeue()
         return [queue.get(job.name) or commands.sacct(job.name, job.status.id) for job in jobs]
 
     def cancel(self, jobs: Sequence[ScheduledJob]) -> None:
-        names = {job.name for job in jobs}
-        if names and (
-            ids := [each.id for name, each in commands.squeue().items() if name in names and not each.has_ended]
-        ):
+        queue = commands.squeue() if jobs else {}
+        if ids := [status.id for job in jobs if (status := queue.get(job.name)) and not status.has_ended]:
             call("scancel", "--quiet", *ids)
 
     def partition(self) -> Partition:
@@ -64,7 +52,7 @@ class SlurmScheduler(BatchScheduler):
     ) -> str:
         return script.header(self.settings, partition, group, nodes, gpus, minutes, may_share)
 
-    def for_node(self, node: str) -> BatchScheduler:
+    def for_node(self, node: str) -> "SlurmScheduler":
         return SlurmScheduler({**self.settings, "options": [*self.settings.get("options", ()), f"--nodelist={node}"]})
 
     def unavailable_nodes(self) -> dict[str, tuple[str, str]]:
@@ -75,10 +63,10 @@ class SlurmScheduler(BatchScheduler):
             if re.match(r"down|drain|fail|inval|.*\*", state)
         }
 
-    def allocation(self) -> Allocation:
+    def allocation(self) -> scheduler.Allocation:
         variables = {name: value for name, value in os.environ.items() if name.startswith(("SLURM_", "SLURMD_"))}
         count, cpus = (int(variables.get(name) or 1) for name in ("SLURM_JOB_NUM_NODES", "SLURM_CPUS_PER_TASK"))
-        return Allocation(variables.get("SLURMD_NODENAME", ""), count, cpus, variables)
+        return scheduler.Allocation(variables.get("SLURMD_NODENAME", ""), count, cpus, variables)
 
     def granted_gpus(self) -> dict[str, int]:
         return {name: gpus.total() for name, gpus in nodes.granted().items()}

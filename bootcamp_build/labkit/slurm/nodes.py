@@ -18,7 +18,9 @@ _MODELS = {
 
 
 def partition(settings: Settings) -> Partition:
-    rows = _sinfo()
+    # Nodes that are down count too: a job waits for them and says so, where a lower tier would hide the fault.
+    table = call("sinfo", "--noheader", "--all", "--Node", "--format=%N|%P|%G|%c|%f|%l|%s")
+    rows = [row for line in table.splitlines() if len(row := line.strip().split("|")) == 7]
     default = next((row[1].rstrip("*") for row in rows if row[1].endswith("*")), "")
     name = settings.get("partition") or os.environ.get("SBATCH_PARTITION") or default
     known = sorted({row[1].rstrip("*") for row in rows})
@@ -99,12 +101,6 @@ def _groups(nodes: Iterable[tuple[Counter[str], int]], place: str, only_type: st
         named = kind if only_type or len(types) > 1 else ""
         groups.append(NodeGroup(cards, min(most, len(cores)), place=place, gpu_type=named, cpus=min(cores)))
     return tuple(groups)
-
-
-def _sinfo() -> list[list[str]]:
-    # Nodes that are down count too: a job waits for them and says so, where a lower tier would hide the fault.
-    table = call("sinfo", "--noheader", "--all", "--Node", "--format=%N|%P|%G|%c|%f|%l|%s")
-    return [row for line in table.splitlines() if len(row := line.strip().split("|")) == 7]
 
 
 def _has_features(features: str, constraint: str) -> bool:

@@ -1,6 +1,7 @@
 """The files in a job's folder. The worker reports facts, and its caller judges them."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -88,13 +89,15 @@ class AllocationResult(_JsonFile):
         made = [*folder.glob("*.json"), *outputs, *(path for output in outputs for path in output.rglob("*"))]
         return {str(path.relative_to(folder)): path.stat().st_size for path in made if path.is_file()}
 
-    def matches(self, folder: Path) -> bool:
-        """Tell whether a shared file system has delivered all of the files."""
-        try:
+    @classmethod
+    def read_delivered(cls, folder: Path) -> Self | None:
+        """Read the result, once a shared file system has delivered all of the files."""
+        result = cls.read(folder)
+        with suppress(OSError):
             # Opened, since NFS may answer a bare stat from its cache.
-            return all(_size_when_opened(folder / path) == size for path, size in self.sizes.items())
-        except OSError:
-            return False
+            if result and all(_size_when_opened(folder / path) == size for path, size in result.sizes.items()):
+                return result
+        return None
 
 
 def read_progress(folder: Path) -> int | None:

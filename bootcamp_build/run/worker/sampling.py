@@ -9,17 +9,18 @@ from bootcamp_build.labkit.machine import number, query_gpus
 INTERVAL_SECONDS = 0.5
 
 
-class GpuSampler:
+class GpuSampler(threading.Thread):
     def __init__(self, uuids: Sequence[str]) -> None:
+        super().__init__(daemon=True)
         self._uuids = uuids
         self._samples: list[tuple[float, float]] = []
         self._stopping = threading.Event()
         # Memory that was in use before the lesson began is not the lesson's.
         self._idle_memory = {uuid: memory for uuid, _, memory in self._read()} if uuids else {}
 
-    def start(self) -> None:
-        if self._idle_memory:
-            threading.Thread(target=self._sample_until_stopped, daemon=True).start()
+    def run(self) -> None:
+        while self._idle_memory and not self._stopping.wait(INTERVAL_SECONDS):
+            self._sample()
 
     def stop(self) -> dict[str, float] | None:
         """Stop, and return the statistics. There are none where the driver gives no readings, as for a MIG slice."""
@@ -35,10 +36,6 @@ class GpuSampler:
             "peak_memory_mib": max(0.0, *memory),
             "samples": len(busy),
         }
-
-    def _sample_until_stopped(self) -> None:
-        while not self._stopping.wait(INTERVAL_SECONDS):
-            self._sample()
 
     def _sample(self) -> None:
         if readings := self._read():

@@ -14,10 +14,10 @@ from pathlib import Path
 
 import psutil
 
+from bootcamp_build.backends.engines import find_engine
 from bootcamp_build.diagnostics import CRASH_STATUS
 from bootcamp_build.util import processes
 
-from . import container
 from .protocol import Request, SupervisorResult, WorkerResult
 from .sampling import GpuSampler
 
@@ -36,10 +36,8 @@ def supervise(folder: Path, request: Request, keep_alive: Sequence[int] = ()) ->
         logging.basicConfig(format="  %(name)s: %(message)s")
         logging.getLogger("bootcamp_build").setLevel(logging.DEBUG)
     processes.adopt_orphans()
-    parent = tempfile.gettempdir()
-    scratch = tempfile.mkdtemp(
-        prefix="bc-", dir=parent if len(os.fsencode(parent)) <= _LONGEST_SCRATCH_PARENT else "/tmp"
-    )
+    is_short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_SCRATCH_PARENT
+    scratch = tempfile.mkdtemp(prefix="bc-", dir=None if is_short else "/tmp")
     sampler = GpuSampler(request.gpus)
     child_ended, child_alive = os.pipe()
     if (child := os.fork()) == 0:
@@ -56,9 +54,9 @@ def supervise(folder: Path, request: Request, keep_alive: Sequence[int] = ()) ->
     finally:
         usage = sampler.stop() if request.gpus else None
         # Before, so that the engine can tidy up, and after, in case it was still starting.
-        container.remove(request)
+        remove_container(request)
         processes.terminate_all(lambda: psutil.Process().children(recursive=True))
-        container.remove(request)
+        remove_container(request)
         shutil.rmtree(scratch, ignore_errors=True)
     for number in _STOPPING_SIGNALS:
         signal.signal(number, signal.SIG_DFL)
@@ -67,6 +65,11 @@ def supervise(folder: Path, request: Request, keep_alive: Sequence[int] = ()) ->
         return False
     SupervisorResult(status, not ready, usage).write(folder)
     return True
+
+
+def remove_container(request: Request | None) -> None:
+    if request and request.container:
+        find_engine(request.container["engine"]).remove(request.container["name"])
 
 
 def import_executor() -> Callable[[Path, Request, Path], WorkerResult]:
