@@ -31,7 +31,7 @@ def collect_artifacts(lab: Path, outputs: Sequence[str]) -> tuple[dict[str, byte
 
 def _secret_in(data: bytes) -> str | None:
     # An Nsight Systems report records the whole environment, and a CI job's holds its tokens.
-    secrets = (
-        name for name, value in os.environ.items() if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET
-    )
-    return next((name for name in secrets if os.fsencode(os.environ[name]) in data), None)
+    for name, value in os.environ.items():
+        if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET and os.fsencode(value) in data:
+            return name
+    return None

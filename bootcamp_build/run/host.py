@@ -6,6 +6,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 from bootcamp_build.backends.engines import Image
@@ -47,23 +48,15 @@ class Host:
     def inside(self, image: Image) -> Self:
         """Return this host with the image's software. A container has no srun, and so reaches one node."""
         tools, packages = (frozenset(image.software.get(key, ())) for key in ("tools", "packages"))
-        machines = [
-            replace(
-                each, nodes=1, tools=tools | (each.tools & _FROM_THE_DRIVER), packages=packages, place="a container"
-            )
-            for each in self.machines
-        ]
+        contained = partial(replace, nodes=1, packages=packages, place="a container")
+        machines = [contained(each, tools=tools | (each.tools & _FROM_THE_DRIVER)) for each in self.machines]
         return replace(self, machines=machines, packages=tuple(image.installed), tools={}, image=image)
 
     def versions(self, driver: str = "") -> dict[str, str]:
         installed = dict(package.partition("-")[::2] for package in reversed(self.packages))
-        packages = {
-            name: version for name, version in installed.items() if name.split("_cuda")[0] in _REPORTED_PACKAGES
-        }
-        found = {
-            "python": self.image.python if self.image else platform.python_version(),
-            **dict(sorted(packages.items())),
-        }
+        reported = sorted(name for name in installed if name.split("_cuda")[0] in _REPORTED_PACKAGES)
+        python = self.image.python if self.image else platform.python_version()
+        found = {"python": python} | {name: installed[name] for name in reported}
         return found | ({"driver": driver} if driver else {})
 
     def for_report(self) -> dict[str, Any]:

@@ -68,7 +68,7 @@ class JobFactory:
     def __init__(self, book: Book, workspace: Workspace, edition: Edition) -> None:
         self._book, self._workspace, self._edition = book, workspace, edition
         self._labkit = {path: data for path, data in workspace.files.items() if path.startswith("labkit/")}
-        self._lesson_list = {path: self._labkit.pop(path) for path in [f"labkit/{LESSONS_FILE}"]}
+        del self._labkit[f"labkit/{LESSONS_FILE}"]
         # A lesson is given its data, so it fetches nothing.
         self._labkit.pop(f"labkit/{DATA_FILE}", None)
         self._labkit_digest = _digest_of_files(self._labkit)
@@ -105,9 +105,7 @@ class JobFactory:
             "lesson": page.lesson.id,
             "seed": str(self._book.config.seed),
             "code": digest_of([(cell.text, cell.tags) for cell in page.code]),
-            "shipped files": digest_of(
-                [self._shipped_digests[page.lesson.lab_id], _digest_of_files(self._mentioned(page))]
-            ),
+            "shipped files": digest_of([self._shipped_digests[page.lab.id], _digest_of_files(self._mentioned(page))]),
             "front matter": digest_of([front.timeout, front.outputs, [tier.outputs for tier in front.tiers]]),
             "labkit": self._labkit_digest,
             "environment variables": digest_of(self._book.environments[page.lab.environment].env),
@@ -124,13 +122,10 @@ class JobFactory:
             return any(name.encode() in text for text in texts)
 
         paths = [lab.readme] if is_named("README") else []
-        if is_named(".ipynb"):
-            paths += [
-                each.path for each in lab.lessons if is_named(each.path.rpartition("/")[2]) or is_named("*.ipynb")
-            ]
-        return {path: self._workspace.files[path] for path in paths} | (
-            self._lesson_list if is_named("what_can_run") else {}
-        )
+        notebooks = lab.lessons if is_named(".ipynb") else ()
+        paths += [each.path for each in notebooks if is_named(each.path.rpartition("/")[2]) or is_named("*.ipynb")]
+        paths += [f"labkit/{LESSONS_FILE}"] if is_named("what_can_run") else []
+        return {path: self._workspace.files[path] for path in paths}
 
 
 def _digest_of_files(files: Files) -> str:

@@ -77,9 +77,8 @@ class Report:
                 detail = SubElement(case, element, message=f"{lesson.status}: {lesson.reason}")
                 detail.text = "\n\n".join(filter(None, [lesson.cell, lesson.output]))
         indent(root)
-        return (
-            '<?xml version="1.0" encoding="utf-8"?>\n' + _NOT_XML.sub("", tostring(root, "unicode")) + "\n"
-        ).encode()
+        xml = _NOT_XML.sub("", tostring(root, "unicode"))
+        return f'<?xml version="1.0" encoding="utf-8"?>\n{xml}\n'.encode()
 
     def _markdown(self) -> str:
         rows = [["Lesson", "Status", "Tier", "Seconds", "Hardware", "Notes"]]

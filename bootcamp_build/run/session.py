@@ -81,7 +81,8 @@ class Session:
             pending = []
             for planned in self._plan:
                 if planned.tier is None:
-                    self._remember_skip(planned)
+                    inputs = self._factories["solutions"].fingerprint(self._pages[planned.lesson.path])
+                    self._cache.set_latest(LatestRun(self._result(planned), inputs, ""))
                 for job in self._jobs[planned.lesson.id]:
                     if cached := self._cached(job):
                         log.debug("cache hit for %s, key %s", job.name, job.key)
@@ -175,10 +176,6 @@ class Session:
         self._done[job.name] = result
         if job.edition == "solutions":
             self._cache.set_latest(LatestRun(result, job.inputs, job.key))
-
-    def _remember_skip(self, planned: LessonPlan) -> None:
-        inputs = self._factories["solutions"].fingerprint(self._pages[planned.lesson.path])
-        self._cache.set_latest(LatestRun(self._result(planned), inputs, ""))
 
     def _is_complete(self, planned: LessonPlan) -> bool:
         return all(job.name in self._done for job in self._jobs[planned.lesson.id])
