@@ -5,7 +5,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from bootcamp_build.analysis.code import CodeCell, find_calls, nodes_of
+from bootcamp_build.analysis.code import CodeCell, find_calls
 from bootcamp_build.analysis.commands import UNKNOWN, Command
 
 _OUTPUT_FLAG = re.compile(
@@ -18,7 +18,6 @@ _REPORTS = {
 }
 _CONVERTED = {"script": "py", "python": "py", "markdown": "md"}
 _SAVES = re.compile(r".*\.(save\w*|to_\w+|export\w*|write\w*|imwrite|imsave|dump|urlretrieve|make_archive|copy\w*)")
-_MAY_WRITE = re.compile(r"open\(|ZipFile|save|\.to_|export|write|dump|urlretrieve|make_archive|\.copy")
 
 
 def is_vague(path: str) -> bool:
@@ -43,15 +42,11 @@ def infer_from_command(command: Command) -> Iterator[str]:
 
 
 def infer_from_cell(code: CodeCell, folder: str) -> Iterator[str]:
-    names = [code.writes, *(_infer_from_python(code.nodes) if _MAY_WRITE.search(code.python) else ())]
+    names = [code.writes, *infer_from_python(code.nodes)]
     return (Command((), folder).path(name) for name in names if name.strip("*./"))
 
 
-def infer_from_script(text: str) -> Iterable[str]:
-    return _infer_from_python(nodes_of(text)) if _MAY_WRITE.search(text) else ()
-
-
-def _infer_from_python(nodes: Sequence[ast.AST]) -> Iterator[str]:
+def infer_from_python(nodes: Sequence[ast.AST]) -> Iterator[str]:
     for name, call in find_calls(nodes):
         texts = [_to_glob(each) for each in (*call.args, *(keyword.value for keyword in call.keywords))]
         has_write_mode = any(re.fullmatch(r"[wax][bt+]?(:\w+)?", each) for each in texts[1:])

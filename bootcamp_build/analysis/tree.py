@@ -134,7 +134,7 @@ class Tree:
             for path in [step.path(word) for word in step.words if is_python and word.endswith(".py")][:1]:
                 if text := written.get(path) or self.text(path):
                     notebook.scripts[path] = text
-                    notebook.makes.extend(map(step.path, outputs.infer_from_script(text)))
+                    notebook.makes.extend(map(step.path, outputs.infer_from_python(code.nodes_of(text))))
         return notebook
 
 

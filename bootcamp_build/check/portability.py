@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from bootcamp_build.analysis import recipes
@@ -16,7 +16,6 @@ from bootcamp_build.util import quoting
 # A Slurm command and its own options, which end where the program that it runs begins.
 _OPTION = r"-\w\s+[^\s-]\S*|--(?:account|time|job-name|qos|mem|gres|output|error|nodes|ntasks\S*)\s+[^\s-]\S*|-\S+"
 _SLURM = rf"(?:#SBATCH|\b(?:sbatch|srun|salloc)\b)(?:\s+(?:{_OPTION}))*?\s+"
-_SLURM_WORDS = ("sbatch", "srun", "salloc")
 _COMMENT = re.compile(r"\s*(#(?!SBATCH)|//)")
 _LONGEST_LINE = 5000
 _NAME = r"""["']?[A-Za-z][\w,\[\]-]*(?![\w$(}>])"""
@@ -26,10 +25,9 @@ _PRIVATE_ROOTS += "|lustre|gpfs|nfs|raid|opt|app|code|notebooks"
 
 @dataclass(frozen=True)
 class _LineRule:
-    """A rule that matches single lines, of those that contain one of `hints`. `in_prose` searches Markdown too."""
+    """A rule that matches single lines. `in_prose` searches Markdown too."""
 
     rule: str
-    hints: Sequence[str]
     pattern: str
     problem: str
     fix: str
@@ -41,7 +39,6 @@ class _LineRule:
 _PATTERNS = (
     _LineRule(
         "absolute-path",
-        [*(f"/{name}" for name in _PRIVATE_ROOTS.lower().replace("s?", "").split("|")), "cd ", ":\\"],
         rf"""(?:^|(?<=[\s"'=(,]))(?P<it>/(?:{_PRIVATE_ROOTS})(?:/[^\s"'),;]*|(?=["'])(?!.*(?:get|route|post)\()))"""
         r"""|\bcd\s+(?P<cd>/(?!tmp|usr|dev|proc|etc|var)\w\S*)|(?P<drive>\b[A-Z]:\\+\w[^\s"']*)""",
         "{} is a path on one machine, or in one container",
@@ -49,25 +46,22 @@ _PATTERNS = (
     ),
     _LineRule(
         "fixed-port",
-        ["port=", "port =", "port'", 'port"', "-port ", "_port ", "localhost:", ".0.1:", ".0.0:", "endpoint"],
-        r"""(?i)(?:(?<![a-z])port["'\]]*\s*[= ]\s*["']?|(?:localhost|127\.0\.0\.1|0\.0\.0\.0|endpoint[= ]\S+):)"""
-        r"(?P<it>[1-9]\d{3,4})\b(?!\s*\+)",
+        r"""(?i)(?:(?:(?<![a-z])port(?:["']\]*\s*[= ]|\s*=)|[-_]port )\s*["']?"""
+        r"|(?:localhost|127\.0\.0\.1|0\.0\.0\.0|endpoint[= ]\S+):)(?P<it>[1-9]\d{3,4})\b(?!\s*\+)",
         "port {} is fixed, so two people on one machine collide",
         "choose a free one when it runs",
     ),
     _LineRule(
         "fixed-host",
-        [*_SLURM_WORDS, "addr", "ssh ", "//", "host"],
         r"""(?i:master.addr)["'\]]*\s*[= ]\s*(?:["']|(?<=r )|(?<==))"""
         r"""(?!localhost|127\.)(?P<it>[a-z\d][\w.-]+)(?![\w(\[])"""
         rf"|{_SLURM}(?:--nodelist[= ]|-w ?)(?P<nodes>{_NAME})|\bssh\s+\w+@(?P<ssh>[a-z][\w.-]+)"
-        r"|(?://|@|host\W{1,4})(?!127\.|0\.0\.0\.0)(?P<ip>\d+\.\d+\.\d+\.\d+)\b",
+        r"|(?://|(?:ssh |//).*@|host\W{1,4})(?!127\.|0\.0\.0\.0)(?P<ip>\d+\.\d+\.\d+\.\d+)\b",
         "{} names a host of one cluster",
         "find it when it runs, or put it in a runner",
     ),
     _LineRule(
         "fixed-partition",
-        _SLURM_WORDS,
         rf"{_SLURM}(?:--partition[= ]|-p ?)(?P<it>{_NAME})",
         "the partition {} belongs to one cluster",
         "put it in a runner, or let the user give it",
@@ -75,7 +69,6 @@ _PATTERNS = (
     ),
     _LineRule(
         "total-gpus",
-        _SLURM_WORDS,
         rf"{_SLURM}(?P<it>(?:--gpus[= ]|-G ?)(?:[a-z]\w*:)?(?:[2-9]|\d\d+))\b",
         "{} lets Slurm split the GPUs unevenly between nodes",
         "use --gpus-per-node",
@@ -84,7 +77,6 @@ _PATTERNS = (
     ),
     _LineRule(
         "token-off",
-        [".token", "_token="],
         r"""(?P<it>\b\w*(?:App|IdentityProvider)\.token\s*=\s*(?:u?\\?["']\\?["'](?![\w$])|(?<==)(?=["',`]?(?:\s+-|\s*$|["'][,\]]))))"""
         r"""|(?P<variable>JUPYTER_TOKEN=(?:""|''))""",
         "{} turns Jupyter's token off, so anyone who can reach the port can run code",
@@ -124,15 +116,13 @@ def find_mismatched_bases(tree: Tree) -> Iterator[Diagnostic]:
 
 def _search(cell: Cell, patterns: list[_LineRule]) -> Iterator[Diagnostic]:
     """Report the first match of each rule in a cell or a file."""
-    lowered = cell.text.lower()
-    patterns = [each for each in patterns if any(map(lowered.__contains__, each.hints)) and not each.unless(cell.text)]
-    for each in patterns:
+    for each in (each for each in patterns if not each.unless(cell.text)):
         for index, line in _logical_lines(cell):
             # Prose may name an option only to warn of it.
             is_prose = cell.kind != "code"
             if is_prose and each.rule == "token-off" and not re.search(r"(?i)jupyter[ -](lab|note|serv)", line):
                 continue
-            if any(map(line.lower().__contains__, each.hints)) and (found := re.search(each.pattern, line)):
+            if found := re.search(each.pattern, line):
                 what = quoting.code_span(next(filter(None, found.groups())).strip("\"' "))
                 yield cell.finding(each.problem.format(what), each.fix, each.rule, index)
                 break

@@ -30,21 +30,16 @@ _LIBRARIES = {
 _SEEDS_ALL = r"labkit\.start|(?!tensorflow\.(random|compat)).*\b(seed_everything|set_(random_)?seeds?|set_determinism)"
 _ANY_DRAW = re.compile("|".join(draws for draws, _, _ in _LIBRARIES.values()))
 _GENERATOR = r"(numpy|cupy)\.random\.(default_rng|RandomState)|random\.Random"
-_MAY_DRAW = re.compile(r"rand|normal|bernoulli|multinomial|Linear|Conv|Embedding|Dropout|LSTM|GRU|Transformer|Dense")
-_MAY_MATTER = re.compile(f"{_MAY_DRAW.pattern}|import|seed|rng|determinism|labkit.start|shuffle|choice|sample")
 
 
 @rule({"unseeded": "warning"})
 def find_unseeded_draws(tree: Tree) -> Iterator[Diagnostic]:
     for notebook in tree.notebooks:
-        if any(_MAY_DRAW.search(each.python) for each in notebook.codes):
-            relevant = [each for each in notebook.codes if _MAY_MATTER.search(each.python)]
-            nodes = [node for each in relevant for node in each.nodes]
-            folder = posixpath.dirname(notebook.page.path)
-            ran = list(notebook.scripts.values()) if any(each.hides_names for each in notebook.codes) else []
-            for call, problem, fix in _find_unseeded_calls(tree, nodes, folder, ran):
-                cell = next(each.cell for each in relevant if call in each.nodes)
-                yield cell.finding(problem, fix, "unseeded", call.lineno - 1)
+        nodes = [node for each in notebook.codes for node in each.nodes]
+        ran = list(notebook.scripts.values()) if any(each.hides_names for each in notebook.codes) else []
+        for call, problem, fix in _find_unseeded_calls(tree, nodes, posixpath.dirname(notebook.page.path), ran):
+            cell = next(each.cell for each in notebook.codes if call in each.nodes)
+            yield cell.finding(problem, fix, "unseeded", call.lineno - 1)
         yield from _check_scripts(tree, notebook)
 
 
@@ -52,8 +47,6 @@ def _check_scripts(tree: Tree, notebook: Notebook) -> Iterator[Diagnostic]:
     """Check the scripts that a notebook runs. Its seed does not reach them, unless it runs them with %run."""
     in_kernel = " ".join(shell.text for each in notebook.codes for shell in each.shell if shell.is_magic)
     for path, text in notebook.scripts.items():
-        if not _MAY_DRAW.search(text):
-            continue
         around = [each.python for each in notebook.codes] if posixpath.basename(path) in in_kernel else []
         writer = next((each.cell for each in notebook.codes if each.writes and each.body == text), None)
         for call, problem, fix in _find_unseeded_calls(tree, code.nodes_of(text), posixpath.dirname(path), around):
