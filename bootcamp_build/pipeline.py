@@ -5,18 +5,21 @@ Faults are raised as `BootcampError`. A lesson that fails is not a fault of the 
 
 import shutil
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from bootcamp_build.analysis.tree import Tree
 from bootcamp_build.backends.engines import BuildOptions
 from bootcamp_build.book.datasets import DataStore
 from bootcamp_build.book.load import load
 from bootcamp_build.book.model import slug
 from bootcamp_build.book.selection import select_labs
-from bootcamp_build.book.sources import BUILD_FOLDER, find_root
+from bootcamp_build.book.sources import BUILD_FOLDER, find_root, root_above
 from bootcamp_build.build import steps
-from bootcamp_build.build.course import Course, check_path, read
+from bootcamp_build.build.course import Course, read
 from bootcamp_build.build.locks import locked
 from bootcamp_build.build.observer import QUIET, Observer
+from bootcamp_build.check import rules
 from bootcamp_build.diagnostics import Diagnostic, UsageError
 from bootcamp_build.packaging.archive import ENDING, write_archive
 from bootcamp_build.packaging.images import ImageBuilder
@@ -71,9 +74,21 @@ def render(root: Path, labs: Sequence[str] = (), *, observer: Observer = QUIET) 
 def check(path: Path, *, levels: Mapping[str, str] | None = None, with_urls: bool = False) -> list[Diagnostic]:
     """Check a book, or any folder of notebooks, without running it. Return the findings, with paths relative to it.
 
-    `levels` maps a rule's id to "error", "warning" or "off".
+    For a file, they are relative to its folder. `levels` maps a rule's id to "error", "warning" or "off".
     """
-    return check_path(path, levels or {}, with_urls)
+    path, levels = path.resolve(), levels or {}
+    folder, root = path if path.is_dir() else path.parent, root_above(path)
+    if root and (path in (root, root / "book.yml") or path.is_relative_to(root / "labs")):
+        tree = Course.of(load(root)).tree
+    else:
+        tree = Tree.of_folder(folder)
+    settings = tree.book.config.rules if tree.book else rules.read_settings(folder)
+    if unknown := rules.find_unknown(levels):
+        raise UsageError(*(f"{each.problem}; {each.fix}" for each in unknown))
+    found = rules.run_checks(tree, "urls" if with_urls else "check")
+    graded = rules.grade(found, {**settings, **levels}, tree.root)
+    inside = (each for each in graded if (tree.root / each.file).is_relative_to(path))
+    return [replace(each, file=(tree.root / each.file).relative_to(folder).as_posix()) for each in inside]
 
 
 def run(

@@ -8,10 +8,9 @@ from typing import get_args
 from bootcamp_build.analysis.tree import Tree
 from bootcamp_build.book.load import load
 from bootcamp_build.book.model import Book, Edition, Workspace
-from bootcamp_build.book.sources import root_above
 from bootcamp_build.build.observer import Observer
 from bootcamp_build.check import links, rules
-from bootcamp_build.diagnostics import CheckError, Diagnostic, UsageError
+from bootcamp_build.diagnostics import CheckError, Diagnostic
 from bootcamp_build.render import workspace
 
 
@@ -62,23 +61,3 @@ def enforce(findings: Sequence[Diagnostic], observer: Observer) -> None:
         raise CheckError(*findings)
     for finding in findings:
         observer.warned(finding)
-
-
-def check_path(path: Path, levels: Mapping[str, str], with_urls: bool) -> list[Diagnostic]:
-    """Check a book or a plain folder of notebooks without running it, and return the graded findings.
-
-    Files are named relative to `path`, or to its folder. `levels` sets the severity of rules.
-    """
-    path = path.resolve()
-    folder, root = path if path.is_dir() else path.parent, root_above(path)
-    if root and (path in (root, root / "book.yml") or path.is_relative_to(root / "labs")):
-        tree = Course.of(load(root)).tree
-    else:
-        tree = Tree.of_folder(folder)
-    settings = tree.book.config.rules if tree.book else rules.read_settings(folder)
-    if unknown := rules.find_unknown(levels):
-        raise UsageError(*(f"{each.problem}; {each.fix}" for each in unknown))
-    found = rules.run_checks(tree, "urls" if with_urls else "check")
-    graded = rules.grade(found, {**settings, **levels}, tree.root)
-    inside = (each for each in graded if (tree.root / each.file).is_relative_to(path))
-    return [replace(each, file=(tree.root / each.file).relative_to(folder).as_posix()) for each in inside]

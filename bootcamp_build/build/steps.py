@@ -13,8 +13,7 @@ from bootcamp_build.build.locks import locked
 from bootcamp_build.build.observer import QUIET, Observer, showing_progress
 from bootcamp_build.check import leaks
 from bootcamp_build.diagnostics import MachineError
-from bootcamp_build.packaging.context import context_files
-from bootcamp_build.packaging.images import ImageBuilder
+from bootcamp_build.packaging.images import ImageBuilder, context_files
 from bootcamp_build.render import workspace
 from bootcamp_build.run.cache import current_executions, executed_files
 from bootcamp_build.run.options import RunOptions

@@ -2,6 +2,7 @@
 
 import io
 import os
+import posixpath
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,13 +12,13 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from bootcamp_build.analysis import outline, outputs, recipes
-from bootcamp_build.analysis.tree import Tree
+from bootcamp_build.analysis.tree import Notebook, Tree
 from bootcamp_build.book import lessons
 from bootcamp_build.book.model import Cell, slug
 from bootcamp_build.book.notebook import notebook_of
 from bootcamp_build.book.sources import MAX_FILE_BYTES, as_text
 from bootcamp_build.diagnostics import UsageError, choices
-from bootcamp_build.importer import footer, proposals
+from bootcamp_build.importer import footer
 from bootcamp_build.templating.templates import Templates
 from bootcamp_build.util.files import to_json
 
@@ -26,6 +27,11 @@ _SOLUTION = r"(BEGIN|END)[ \xa0_-]+SOLUTION"
 # What a book would act on, where the notebook's author meant plain text.
 _HAS_MEANING = re.compile(rf"@\{{|{_SOLUTION}|\r", re.I)
 _IS_MYST = re.compile(r"^\s*(```|~~~|:::)+\s*\{|\}`|^\([\w.:-]+\)=", re.M)
+_GPU_TOOLS = ("nvidia-smi", "nsys", "ncu", "nvprof", "nvcc", "nvc", "nvc++", "nvfortran", "compute-sanitizer")
+_TOOLS = (*_GPU_TOOLS, "make", "cmake", "gcc", "g++", "gfortran", "mpirun", "mpicc", "mpicxx", "sbatch", "srun")
+_USES_A_GPU = re.compile(
+    r"""\.cuda\(|["']cuda(:\d)?["']|\b(import|from) (cupy|cudf|cuml|pycuda)|numba import cuda|cuda\.jit"""
+)
 
 
 @dataclass
@@ -58,7 +64,7 @@ def convert(tree: Tree) -> ImportResult:
     proposed = []
     for notebook in (each for each in tree.notebooks if each.page.path in cells):
         path, made = notebook.page.path, filter(outputs.compile_globs(notebook.known_outputs).fullmatch, sorted(absent))
-        front = {"needs": proposals.guess_needs(notebook), "outputs": [f"{top}/{each}" for each in made]}
+        front = {"needs": _guess_needs(notebook), "outputs": [f"{top}/{each}" for each in made]}
         front = {key: value for key, value in front.items() if value}
         if front:
             proposed.append(path)
@@ -100,6 +106,20 @@ def convert(tree: Tree) -> ImportResult:
     )
     result.review.append("Give book.yml a copyright, a license, and the packages that the notebooks need")
     return result
+
+
+def _guess_needs(notebook: Notebook) -> dict[str, Any]:
+    commands = [command.words for command in notebook.commands]
+    # A later word too, since a launcher or a profiler may stand in front.
+    used = {posixpath.basename(word) for words in commands if words[0] not in ("echo", "which") for word in words}
+    tools = [tool for tool in _TOOLS if tool in used and (tool != "make" or any(each[0] == tool for each in commands))]
+    python = "\n".join([*(each.python for each in notebook.codes), *notebook.scripts.values()])
+    has_gpu = bool(set(tools) & set(_GPU_TOOLS) or (_USES_A_GPU.search(python) and "is_available" not in python))
+    text = "\n".join(map(" ".join, commands))
+    gpus = max([1, *map(int, re.findall(r"--nproc[-_]per[-_]node[= ](\d+)", text))]) if has_gpu else 0
+    nodes = max([1, *map(int, re.findall(r"--nnodes[= ](\d+)", text))])
+    found = {"nodes": nodes if nodes > 1 else 0, "gpus": gpus, "tools": tools}
+    return {key: value for key, value in found.items() if value}
 
 
 def _detect_language(notebook: Mapping[str, Any]) -> str:

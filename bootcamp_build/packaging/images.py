@@ -1,4 +1,4 @@
-"""Build an environment's image, smoke-test it, and find out what it holds."""
+"""An environment's image: write its build context, build and smoke-test it, and find out what it holds."""
 
 import json
 import logging
@@ -19,10 +19,13 @@ from bootcamp_build.book.model import Book
 from bootcamp_build.diagnostics import CheckError, MachineError
 from bootcamp_build.labkit.machine import software_in
 from bootcamp_build.labkit.subprocesses import capture, popen
-from bootcamp_build.packaging.context import SPEC_LABEL, spec_digest
-from bootcamp_build.util.files import Files, to_json, write_atomically, write_tree
+from bootcamp_build.util.files import Executable, Files, digest, to_json, write_atomically, write_tree
 
 log = logging.getLogger(__name__)
+_SPEC_LABEL = "org.bootcamp.spec"
+_FILES = (
+    "Dockerfile", "Apptainer.def", "requirements.txt", "environment.yml", "install.py", "start.sh", "jupyter_config.py",
+)  # fmt: skip
 _STEP = re.compile(r"STEP \d|#\d+ \[|Step \d|INFO: ")
 _SMOKE_TEST = """\
 set -e
@@ -45,6 +48,40 @@ print("\\n" + json.dumps({
     "software": {"tools": list(filter(shutil.which, tools)), "packages": list(filter(is_importable, packages))},
 }))
 """
+
+
+def context_files(book: Book, name: str, workspace: Files) -> Files:
+    """Return an image's build context, with `workspace`: the attendee edition of the environment's labs."""
+    files = _recipes(book, name, _spec_digest(book, name))
+    return files | {f"workspace/{path}": data for path, data in workspace.items()}
+
+
+def _spec_digest(book: Book, name: str) -> str:
+    """Hash the image's inputs, except lessons. The image carries this as a label, so a stale one is noticed."""
+    return digest(to_json({path: digest(data) for path, data in _recipes(book, name, "").items()}))[:32]
+
+
+def _recipes(book: Book, name: str, spec: str) -> dict[str, bytes]:
+    environment, config = book.environments[name], book.config
+    annotations = {
+        "title": config.title,
+        "description": config.summary,
+        "licenses": config.license,
+        "source": config.links.get("Repository", ""),
+    }
+    labels = {f"org.opencontainers.image.{key}": " ".join(text.split()) for key, text in annotations.items() if text}
+    constraints = book.templates.override(f"containers/{name}.constraints.txt")
+    context = {
+        "name": name,
+        "environment": environment,
+        "base": environment.base_image,
+        "requirements": environment.requirements,
+        "has_constraints": constraints is not None,
+        "labels": labels | {_SPEC_LABEL: spec},
+    }
+    files = {file: book.template(f"containers/{file}", **context).encode() for file in _FILES}
+    files["start.sh"] = Executable(files["start.sh"])
+    return files | ({} if constraints is None else {"constraints.txt": constraints.encode()})
 
 
 class ImageBuilder:
@@ -89,7 +126,7 @@ class ImageBuilder:
     def find(self, needs: Sequence[Mapping[str, Any]]) -> Image | None:
         """Describe the image. Return None if there is none, or if the environment has changed since it was built."""
         found = self._engine.inspect(self._name(self.last_options()))
-        if not found or found[1].get(SPEC_LABEL) != spec_digest(self._book, self._environment):
+        if not found or found[1].get(_SPEC_LABEL) != _spec_digest(self._book, self._environment):
             log.debug("cache miss for the image of %s: it is %s", self._environment, "stale" if found else "absent")
             return None
         image, wanted = found[0], json.dumps(list(software_in(needs).values()))

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
+from bootcamp_build.backends import engines
 from bootcamp_build.book import directives, lessons, myst
 from bootcamp_build.book.model import GUIDE_PAGE, START_PAGE, Book, Cell, Edition, Lab, Lesson, Page
 from bootcamp_build.book.parameters import parameters_cell_index
 from bootcamp_build.labkit.jupyter import tier_line
-from bootcamp_build.render import guide
 from bootcamp_build.util import markdown, quoting
 
 _MAX_LISTED_FILES = 40
@@ -26,30 +26,51 @@ def _from_template(book: Book, name: str, id: str, **context: object) -> Cell:
     return directives.flattened(Cell.of("markdown", book.templates.file_name(name), text, f"bootcamp-{id}"))
 
 
-def _link(page: str, lesson: Lesson | None) -> dict[str, str] | None:
-    return {"title": lesson.title, "url": markdown.url_from(page, lesson.path)} if lesson else None
+def _navigation(
+    page: str, lab: Lab | None = None, previous: Lesson | None = None, following: Lesson | None = None
+) -> dict[str, object]:
+    """Return the template variables that every page has."""
+    before, after = (
+        {"title": each.title, "url": markdown.url_from(page, each.path)} if each else None
+        for each in (previous, following)
+    )
+    contents = None if page == START_PAGE else markdown.url_from(page, START_PAGE)
+    return {"lab": lab, "lesson": None, "previous": before, "next": after, "contents": contents}
 
 
 def _start_page(book: Book) -> Page:
-    first = _link(START_PAGE, book.lessons[0] if book.lessons else None)
-    context = {"lab": None, "lesson": None, "previous": None, "next": first, "contents": None}
-    file = book.templates.file_name("start_here.md")
-    cells = myst.parse_cells(list(enumerate(book.template("start_here.md", **context).split("\n"), 1)), file)
+    context = _navigation(START_PAGE, following=book.lessons[0] if book.lessons else None)
+    lines = list(enumerate(book.template("start_here.md", **context).split("\n"), 1))
+    cells = [directives.flattened(cell) for cell in myst.parse_cells(lines, book.templates.file_name("start_here.md"))]
     footer = _from_template(book, "footer.md", "footer", **context)
-    return Page(
-        START_PAGE, book.config.title, (*lessons.with_ids([directives.flattened(cell) for cell in cells]), footer)
-    )
+    return Page(START_PAGE, book.config.title, (*lessons.with_ids(cells), footer))
 
 
 def _guide(book: Book) -> Page:
-    context = {"lab": None, "lesson": None, "previous": None, "next": None, "contents": START_PAGE}
-    body = _from_template(book, GUIDE_PAGE, "guide", ways=guide.deployment_ways(book))
-    return Page(GUIDE_PAGE, "Set up this course", (body, _from_template(book, "footer.md", "footer", **context)))
+    ways = []
+    for name, environment in book.environments.items():
+        if labs := [lab for lab in book.labs if lab.environment == name]:
+            commands = {engine.name: _image_commands(book, name, engine) for engine in engines.all_engines()}
+            ways.append({"name": name, "environment": environment, "labs": labs, "commands": commands})
+    body = _from_template(book, GUIDE_PAGE, "guide", ways=ways)
+    footer = _from_template(book, "footer.md", "footer", **_navigation(GUIDE_PAGE))
+    return Page(GUIDE_PAGE, "Set up this course", (body, footer))
+
+
+def _image_commands(book: Book, name: str, engine: engines.ContainerEngine) -> dict[str, str]:
+    """Describe how to build and start an environment's image with one engine."""
+    suffix = engine.file_suffix(engine.user_build_options)
+    image = name + suffix if suffix else book.image_name(name)
+    container = engines.Container(engines.ShellExpansion("$PWD/my-work"), gpus=["all"], is_typed=True)
+    build = engines.format_command(
+        engine.build_command(f"../../{image}" if suffix else image, engine.user_build_options)
+    )
+    start = engines.format_command(engine.run_command(image, ["sh", "/opt/bootcamp/start.sh"], container))
+    return {"title": engine.title, "gpus": engine.gpu_hint, "build": build, "start": start}
 
 
 def _readme(book: Book, lab: Lab, edition: Edition) -> Page:
-    contents = markdown.url_from(lab.readme, START_PAGE)
-    context = {"lab": lab, "lesson": None, "previous": None, "next": None, "contents": contents}
+    context = _navigation(lab.readme, lab)
     names = list(lab.files[edition])
     listing = {"files": names[:_MAX_LISTED_FILES], "unlisted": len(names[_MAX_LISTED_FILES:])}
     intro = lab.intro[edition]
@@ -62,15 +83,9 @@ def _readme(book: Book, lab: Lab, edition: Edition) -> Page:
 def _lesson_page(
     book: Book, lab: Lab, lesson: Lesson, edition: Edition, previous: Lesson | None, following: Lesson | None
 ) -> Page:
-    context = {
-        "lab": lab,
-        "lesson": lesson,
-        "edition": edition,
-        "number": [each.id for each in lab.lessons].index(lesson.id) + 1,
-        "previous": _link(lesson.path, previous),
-        "next": _link(lesson.path, following),
-        "contents": markdown.url_from(lesson.path, START_PAGE),
-    }
+    number = [each.id for each in lab.lessons].index(lesson.id) + 1
+    context = _navigation(lesson.path, lab, previous, following)
+    context |= {"lesson": lesson, "edition": edition, "number": number}
     body = [_limited_to_tiers(cell) for cell in _sharing_definitions(lesson.cells[edition])]
     if not lessons.title_of(body):
         body.insert(0, _title_cell(lesson.title, lesson.source))

@@ -13,7 +13,7 @@ from bootcamp_build.book.model import GUIDE_PAGE, Book, Cell, Page, Workspace
 from bootcamp_build.book.notebook import notebook_of
 from bootcamp_build.book.results import CellRun, Execution
 from bootcamp_build.book.sources import decode
-from bootcamp_build.site import outputs, status
+from bootcamp_build.site import status
 from bootcamp_build.site.jupyter_book import SIDEBAR, Contents
 from bootcamp_build.site.links import SiteLinks, document_of
 from bootcamp_build.util import markdown, quoting
@@ -21,6 +21,7 @@ from bootcamp_build.util.files import Executable, Files, to_json
 
 _DOWNLOADS = "_notebooks"
 _ARCHIVE = f"{_DOWNLOADS}/workspace.zip"
+_FAILED_HERE = {"output_type": "stream", "name": "stderr", "text": "The run failed at this cell.\n"}
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ def site_source(
     served = {_ARCHIVE: archive, ".nojekyll": b""}
     for path, page in attendee.pages.items():
         execution = executions.get(page.lesson.id) if page.lesson else None
-        shown[path] = outputs.shown_runs(page, solved.pages[path], execution) if execution else {}
+        shown[path] = _shown_runs(page, solved.pages[path], execution) if execution else {}
         cells = [_for_site(cell, page, links) for cell in page.cells]
         if path.endswith(".ipynb"):
             served[f"{_DOWNLOADS}/{path}"] = attendee.files[path]
@@ -65,6 +66,19 @@ def site_source(
     documents |= {path: links.copied[path] for path in sorted(links.pictures)}
     published = {path: data for path, data in artifacts.items() if path in links.copied}
     return SiteSource(documents, _contents(book), links.copied | served, shown, published)
+
+
+def _shown_runs(attendee: Page, solved: Page, execution: Execution) -> dict[str, CellRun]:
+    """Return the outputs that the site may show. They come from the solutions edition."""
+    runs = execution.runs_by_cell(solved)
+    # A traceback quotes the solved code.
+    if not execution.result.ran:
+        for cell in solved.code:
+            raised = any(output["output_type"] == "error" for output in runs.get(cell.id, {}).get("outputs", ()))
+            if cell.id in runs and (raised or cell.text == execution.result.cell):
+                runs[cell.id] = {**runs[cell.id], "outputs": [_FAILED_HERE]}
+    # Under a stub, the solved cell's output would be the answer.
+    return {cell.id: runs[cell.id] for cell in attendee.code if cell.id in runs and "exercise" not in cell.tags}
 
 
 def _for_site(cell: Cell, page: Page, links: SiteLinks) -> Cell:

@@ -1,136 +1,112 @@
 """Errors that GPU courses meet again and again, each with its cause and its fix."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class KnownError:
-    pattern: str
+class KnownError(NamedTuple):
     cause: str
     fix: str
 
 
-KNOWN_ERRORS = (
-    KnownError(
-        r"invalid device ordinal",
+_BY_PATTERN = {
+    r"invalid device ordinal": (
         "the code asked for a GPU number that this process cannot see",
         "raise needs.gpus or start fewer ranks; under Slurm ask for --gpus-per-node, not --gpus or --gpus-per-task",
     ),
-    KnownError(
-        r"Duplicate GPU detected|Multiple Ranks are using the same GPU",
+    r"Duplicate GPU detected|Multiple Ranks are using the same GPU": (
         "two NCCL ranks chose the same GPU",
         "call torch.cuda.set_device(LOCAL_RANK) in each rank, and start no more ranks than there are GPUs",
     ),
-    KnownError(
-        r"no kernel image is available|is not compatible with the current PyTorch installation",
+    r"no kernel image is available|is not compatible with the current PyTorch installation": (
         "the code was not compiled for this GPU's architecture",
         "install a build for this compute capability, or compile with it in nvcc -arch or TORCH_CUDA_ARCH_LIST",
     ),
-    KnownError(
-        r"driver version is insufficient|driver on your system is too old"
-        r"|PTX was compiled with an unsupported toolchain",
+    r"driver version is insufficient|driver on your system is too old"
+    r"|PTX was compiled with an unsupported toolchain": (
         "the NVIDIA driver is too old for this build's CUDA version",
         "update the driver, or use a build for the CUDA version that nvidia-smi shows",
     ),
-    KnownError(
-        r"out of shared memory|insufficient shared memory"
-        r"|unable to (write to file|allocate shared memory).{0,20}</torch_"
-        r"|shared memory segment /dev/shm|/dev/shm.{0,80}No space left|No space left.{0,80}/dev/shm",
+    r"out of shared memory|insufficient shared memory"
+    r"|unable to (write to file|allocate shared memory).{0,20}</torch_"
+    r"|shared memory segment /dev/shm|/dev/shm.{0,80}No space left|No space left.{0,80}/dev/shm": (
         "/dev/shm is too small for the data loader's workers or for NCCL",
         "start the container with --shm-size=8g or --ipc=host, or use fewer workers",
     ),
-    KnownError(
-        r"CUDA(?: error:)? out of memory|(?:torch|cuda|memory)\.OutOfMemoryError|cudaErrorMemoryAllocation"
-        r"|CUDA_ERROR_OUT_OF_MEMORY|CUBLAS_STATUS_ALLOC_FAILED|Cuda failure.{0,5}'out of memory'",
+    r"CUDA(?: error:)? out of memory|(?:torch|cuda|memory)\.OutOfMemoryError|cudaErrorMemoryAllocation"
+    r"|CUDA_ERROR_OUT_OF_MEMORY|CUBLAS_STATUS_ALLOC_FAILED|Cuda failure.{0,5}'out of memory'": (
         "the GPU's memory is full",
         "use a smaller batch, state needs.gpu_memory, or look in nvidia-smi for another process that holds memory",
     ),
-    KnownError(
-        r"ERR_NVGPUCTRPERM|CUPTI_ERROR_INSUFFICIENT_PRIVILEGES",
+    r"ERR_NVGPUCTRPERM|CUPTI_ERROR_INSUFFICIENT_PRIVILEGES": (
         "the driver gives only administrators permission to read the GPU's performance counters",
         "have the nvidia module loaded with NVreg_RestrictProfilingToAdminUsers=0, or give the container SYS_ADMIN",
     ),
-    KnownError(
-        r"address already in use|EADDRINUSE",
+    r"address already in use|EADDRINUSE": (
         "another process holds that port",
         "choose a free port at run time, as torchrun --standalone does, instead of a fixed one",
     ),
-    KnownError(
-        r"RendezvousTimeoutError|RendezvousConnectionError|rendezvous.{0,40}(timed out|timeout)"
-        r"|client socket has timed out"
-        r"|Timed out after \d+ seconds waiting for clients|Timed out initializing process group",
+    r"RendezvousTimeoutError|RendezvousConnectionError|rendezvous.{0,40}(timed out|timeout)"
+    r"|client socket has timed out"
+    r"|Timed out after \d+ seconds waiting for clients|Timed out initializing process group": (
         "not every rank reached the rendezvous in time",
         "check that all ranks started, and that every node can reach MASTER_ADDR (never localhost) and MASTER_PORT",
     ),
-    KnownError(
-        r"system not yet initialized|cudaErrorSystemNotReady|CUDA_ERROR_SYSTEM_NOT_READY",
+    r"system not yet initialized|cudaErrorSystemNotReady|CUDA_ERROR_SYSTEM_NOT_READY": (
         "the GPUs have not joined the NVSwitch fabric, as when the fabric manager is down",
         "start nvidia-fabricmanager, whose version must be the driver's",
     ),
-    KnownError(
-        r"fabric manager .{0,60}match with driver version",
+    r"fabric manager .{0,60}match with driver version": (
         "the fabric manager's version is not the driver's",
         "install the nvidia-fabricmanager of the driver's version, and restart it",
     ),
-    KnownError(
-        r"Driver/library version mismatch|unsupported display driver / cuda driver combination"
-        r"|forward compatibility was attempted",
+    r"Driver/library version mismatch|unsupported display driver / cuda driver combination"
+    r"|forward compatibility was attempted": (
         "the driver's libraries do not fit the kernel module that is loaded",
         "reboot if the driver was updated; otherwise take cuda-compat off LD_LIBRARY_PATH",
     ),
-    KnownError(
-        r"couldn't communicate with the NVIDIA driver|Found no NVIDIA driver",
+    r"couldn't communicate with the NVIDIA driver|Found no NVIDIA driver": (
         "the NVIDIA driver is not loaded, or not passed into the container",
         "install the driver for this kernel and reboot, or start the container with --gpus, --device or --nv",
     ),
-    KnownError(
-        r"fallen off the bus|GPU is lost|Unable to determine the device handle",
+    r"fallen off the bus|GPU is lost|Unable to determine the device handle": (
         "a GPU no longer answers",
         "take the node out of use and reboot it; if it recurs, check the GPU's power and cooling",
     ),
-    KnownError(
-        r"uncorrectable ECC error|\bXid \(.{0,30}\): (48|94|95),",
+    r"uncorrectable ECC error|\bXid \(.{0,30}\): (48|94|95),": (
         "the GPU's memory had an error that could not be corrected",
         "end its jobs, reset it with nvidia-smi -r, and run `bootcamp doctor`",
     ),
-    KnownError(
-        r"Watchdog caught collective operation timeout",
+    r"Watchdog caught collective operation timeout": (
         "a rank did not reach a collective in time",
         "look for an earlier error on another rank, and check that all ranks call the same collectives",
     ),
-    KnownError(
-        r"no socket interface found",
+    r"no socket interface found": (
         "NCCL found no network interface to use",
         "set NCCL_SOCKET_IFNAME, under the runner's env, to one that `ip address` shows on the nodes",
     ),
-    KnownError(
-        r"Call to ibv_(reg_mr|create_qp)\w* failed",
+    r"Call to ibv_(reg_mr|create_qp)\w* failed": (
         "NCCL could not register memory for InfiniBand, most often because too little may be locked",
         "make memlock unlimited, for slurmd and containers too",
     ),
-    KnownError(
-        r"NET/IB ?: Got completion .{0,80}(error 12\b|status=12\b|RETRY_EXC_ERR)",
+    r"NET/IB ?: Got completion .{0,80}(error 12\b|status=12\b|RETRY_EXC_ERR)": (
         "an InfiniBand peer stopped answering",
         "check that the other ranks are alive, and their ports with ibstat",
     ),
-    KnownError(
-        r"CANCELLED AT \S+ DUE TO TIME LIMIT",
+    r"CANCELLED AT \S+ DUE TO TIME LIMIT": (
         "the job reached its time limit",
         "raise the lesson's timeout, or the job's --time",
     ),
-    KnownError(
-        r"CANCELLED AT \S+ DUE TO (PREEMPTION|NODE FAILURE)|srun: error: Node failure",
+    r"CANCELLED AT \S+ DUE TO (PREEMPTION|NODE FAILURE)|srun: error: Node failure": (
         "Slurm ended the job, for another job or because a node failed",
         "run it again; for a class, use a reservation",
     ),
-    KnownError(
-        r"Detected \d+ oom.kill event|Exceeded (step|job) memory limit",
+    r"Detected \d+ oom.kill event|Exceeded (step|job) memory limit": (
         "the job used more of the host's memory than it had asked for",
         "ask for more with --mem, under the runner's options",
     ),
-)
+}
 
 
 def explain(text: str) -> KnownError | None:
-    return next((known for known in KNOWN_ERRORS if re.search(known.pattern, text, re.I)), None)
+    return next((KnownError(*known) for pattern, known in _BY_PATTERN.items() if re.search(pattern, text, re.I)), None)
