@@ -69,8 +69,7 @@ def import_notebooks(source: Path, folder: Path, *, observer: Observer = QUIET) 
     imported = convert(Tree.of_folder(source.resolve()))
     with _atomic_folder(folder) as draft:
         _add(draft, imported.files, imported.copies)
-        course = Course.of(load(draft))
-        dead = [each for each in course.graded(course.findings()) if each.rule in ("dead-link", "dead-anchor")]
+        dead = [each for each in Course.of(load(draft)).findings() if each.rule in ("dead-link", "dead-anchor")]
     review = ([f"Dead links, which `bootcamp check` lists: {len(dead)}"] if dead else []) + imported.review
     observer.note(f"Made a book in {folder} (lessons: {imported.lessons}). Please look at these:")
     observer.note("\n".join(f"- {line}" for line in review))
@@ -87,8 +86,10 @@ def preview(root: Path, *, port: int | None = None, with_run: bool = True, obser
         (root / BUILD_FOLDER / ".state" / "preview" / "stamp.json").unlink(missing_ok=True)
         observer.note(f"Serving {server.url} (Ctrl-C stops it)")
 
-        def show(course: Course, failures: list[str]) -> None:
-            faults = [str(each) for each in course.graded(course.findings()) if each.severity == "error"] + failures
+        def show(course: Course) -> None:
+            results = (each.result for each in current_executions(course.book, course.editions["solutions"]).values())
+            faults = [str(each) for each in course.findings() if each.severity == "error"]
+            faults += [f"{result.source}:{result.line}: {result.reason}" for result in results if result.source]
             is_safe = not any(fault.endswith("[solution-leak]") for fault in faults)
             server.show(steps.site_files(course, observer, is_preview=True) if is_safe else None, faults)
             observer.note("\n".join(faults) or "The preview is up to date")
@@ -98,27 +99,17 @@ def preview(root: Path, *, port: int | None = None, with_run: bool = True, obser
                 try:
                     with locked(root, observer):
                         course = Course.of(load(root))
-                        stale, known = _stale_lessons(course, known)
-                        show(course, _failures(course))
+                        before, known = known, fingerprints(course.book, course.editions["solutions"])
+                        stale = [id for id in known if before is not None and before.get(id) != known[id]]
+                        show(course)
                         if stale and with_run:
                             steps.execute(course, steps.session_for(course, stale, RunOptions(), observer), observer)
-                            show(course, _failures(course))
+                            show(course)
                 except BootcampError as error:
                     server.show(None, list(map(str, error.diagnostics)))
                     observer.note(str(error))
         finally:
             server.shutdown()
-
-
-def _stale_lessons(course: Course, before: Mapping[str, object] | None) -> tuple[list[str], dict[str, object]]:
-    """Return the lessons whose code or files have changed since `before`, and the fingerprints for next time."""
-    now: dict[str, object] = dict(fingerprints(course.book, course.editions["solutions"]))
-    return [id for id in now if before is not None and before.get(id) != now[id]], now
-
-
-def _failures(course: Course) -> list[str]:
-    results = (each.result for each in current_executions(course.book, course.editions["solutions"]).values())
-    return [f"{result.source}:{result.line}: {result.reason}" for result in results if result.source]
 
 
 def _add(folder: Path, files: Files, copies: Mapping[str, Path] | None = None) -> None:

@@ -106,9 +106,8 @@ def _read_answers(hosts: Path) -> ProbeResults:
         if answer := cluster.answer_in(text := path.read_text(errors="replace")):
             found.answers.append(replace(answer, node=path.stem))
         else:
-            found.add_silent(
-                path.stem, f"no answer: {last_line(text)}", "check its SSH login, and that it has Python 3.10"
-            )
+            fix = "check its SSH login, and that it has Python 3.10"
+            found.add_silent(path.stem, f"no answer: {last_line(text)}", fix)
     if not found.answers and not found.silent:
         raise UsageError(f"{hosts} holds no answers; run the playbook that `bootcamp doctor --ansible` writes")
     return found

@@ -230,15 +230,13 @@ def _write_manifests(
 
 
 def _write_handouts(directory: ClassDirectory, state: ClassState, book: Book | None, observer: Observer) -> list[Card]:
-    cards = (
-        kubernetes.cards(book or load(directory.root), state) if state.options.kubernetes else directory.cards(state)
-    )
+    is_on_cluster = state.options.kubernetes
+    cards = kubernetes.cards(book or load(directory.root), state) if is_on_cluster else directory.cards(state)
     if book:
         for name, data in handouts.handouts(book, cards).items():
             write_atomically(directory.folder / name, data)
-    observer.note(
-        f"Addresses and tokens are in {directory.folder / handouts.TABLE}, and for printing in {handouts.CARDS}"
-    )
+    table = directory.folder / handouts.TABLE
+    observer.note(f"Addresses and tokens are in {table}, and for printing in {handouts.CARDS}")
     if unplaced := sum(not card.address.site for card in cards):
         observer.note(f"Seats that have no address until their jobs run: {unplaced}")
     if book and (moved := directory.update_addresses(cards)):

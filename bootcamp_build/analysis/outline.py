@@ -6,14 +6,9 @@ from collections.abc import Mapping
 
 from bootcamp_build.analysis.tree import Tree
 from bootcamp_build.book.model import Page
-from bootcamp_build.util import markdown
 
 _MAX_CANDIDATES = 50
 _START_NAME = re.compile(r"^[\d_ -]*(start(?!ing)|index\.|contents\.|readme|welcome)|start.?here", re.I)
-
-
-def linked_from(page: Page) -> list[str]:
-    return [link.path_from(page.path) for cell in page.prose for link in markdown.links(cell.text) if link.is_local]
 
 
 def is_named_like_a_start(path: str) -> bool:
@@ -50,7 +45,7 @@ def reading_order(tree: Tree) -> tuple[list[str], list[str]]:
 def _build_link_graph(tree: Tree) -> dict[str, list[str]]:
     pages = tree.workspace.pages
     return {
-        path: [each for each in dict.fromkeys(linked_from(page)) if each in pages and each != path]
+        path: [each for each in dict.fromkeys(page.linked_paths) if each in pages and each != path]
         for path, page in pages.items()
     }
 

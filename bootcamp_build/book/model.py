@@ -228,6 +228,10 @@ class Page:
     def code(self) -> list[Cell]:
         return [cell for cell in self.cells if cell.kind == "code"]
 
+    @property
+    def linked_paths(self) -> list[str]:
+        return [link.path_from(self.path) for cell in self.prose for link in markdown.links(cell.text) if link.is_local]
+
     @cached_property
     def anchors(self) -> dict[str, str]:
         return markdown.anchors(cell.text for cell in self.prose)

@@ -20,12 +20,10 @@ def parameters_cell_index(cells: Sequence[Cell]) -> int | None:
 
 def cell_defaults(lesson: Lesson) -> dict[str, Any]:
     """Return the names that the `parameters` cell assigns, each with its value if that is a literal."""
-    text = next(
-        (cell.text for cell in lesson.cells["solutions"] if cell.kind == "code" and "parameters" in cell.tags), ""
-    )
+    tagged = (cell.text for cell in lesson.cells["solutions"] if cell.kind == "code" and "parameters" in cell.tags)
     defaults: dict[str, Any] = {}
     with suppress(SyntaxError, ValueError):
-        for node in ast.parse(re.sub(r"(?m)^[!%].*", "", text)).body:
+        for node in ast.parse(re.sub(r"(?m)^[!%].*", "", next(tagged, ""))).body:
             if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
                 for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
                     for name in getattr(target, "elts", [target]):

@@ -34,8 +34,6 @@ def select_labs(book: Book, targets: Sequence[str]) -> set[str]:
 def select_runner(book: Book, name: str) -> RunnerConfig:
     runners = {"local": LocalConfig(kind="local"), **book.config.runners}
     if name not in runners:
-        fix = did_you_mean(
-            name, runners, f"describe it under 'runners' in book.local.yml (there is {choices(runners)})"
-        )
-        raise UsageError(f"no runner named '{name}'; {fix}")
+        fix = f"describe it under 'runners' in book.local.yml (there is {choices(runners)})"
+        raise UsageError(f"no runner named '{name}'; {did_you_mean(name, runners, fix)}")
     return runners[name]

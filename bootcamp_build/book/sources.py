@@ -37,11 +37,9 @@ def root_above(start: Path) -> Path | None:
 def find_root(start: Path) -> Path:
     if root := root_above(start := start.resolve()):
         return root
-    fix = (
-        "rename book.yaml to book.yml"
-        if (start / "book.yaml").exists()
-        else "go to the book's folder, pass -C DIR, or start one with `bootcamp new book DIR`"
-    )
+    fix = "go to the book's folder, pass -C DIR, or start one with `bootcamp new book DIR`"
+    if (start / "book.yaml").exists():
+        fix = "rename book.yaml to book.yml"
     raise UsageError(f"no book.yml in {start} or above it; {fix}")
 
 

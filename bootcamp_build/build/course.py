@@ -27,8 +27,8 @@ class Course:
         return cls(book, {edition: workspace.render(book, edition, whole) for edition in get_args(Edition)}, whole)
 
     def findings(self, stage: rules.Stage = "read") -> list[Diagnostic]:
-        """Run the rules up to `stage`, and return their findings, not yet graded."""
-        return rules.run_checks(self.tree, stage)
+        """Run the rules up to `stage`, and return their graded findings."""
+        return self.graded(rules.run_checks(self.tree, stage))
 
     def graded(self, findings: Iterable[Diagnostic]) -> list[Diagnostic]:
         return rules.grade(findings, self.book.config.rules, self.book.root)
@@ -51,7 +51,7 @@ def read(root: Path, observer: Observer, links_must_work: bool = False, all_rule
     def stops(finding: Diagnostic) -> bool:
         return links_must_work or finding.rule in rules.ALWAYS_FATAL or finding in course.book.findings
 
-    found = course.graded(course.findings("build" if all_rules else "read"))
+    found = course.findings("build" if all_rules else "read")
     enforce([each if stops(each) else replace(each, severity="warning") for each in found], observer)
     return course
 

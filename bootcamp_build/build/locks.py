@@ -23,11 +23,9 @@ def holding(path: Path, rival: str, observer: Observer) -> Iterator[None]:
     """Hold a lock, and say so if another `rival` has it. One thread may take it again."""
     lock = FileLock(path, is_singleton=True)
     try:
-        lock.acquire(blocking=False)
+        held = lock.acquire(blocking=False)
     except Timeout:
         observer.note(f"Waiting for another {rival} to end")
-        lock.acquire()
-    try:
+        held = lock.acquire()
+    with held:
         yield
-    finally:
-        lock.release()

@@ -87,10 +87,8 @@ def record(course: Course, report: Report, targets: Sequence[str], observer: Obs
     for id, data in changed.items():
         write_atomically(course.book.root / "labs" / id / reference.FILE_NAME, data)
         observer.note(f"Recorded labs/{id}/{reference.FILE_NAME}")
-    if changed and (given := {name for result in report.lessons if result.ran for name in result.params}):
-        observer.note(
-            f"Those figures are from -p {', '.join(sorted(given))}, and attendees run the lesson's own values"
-        )
+    if changed and (given := sorted({name for result in report.lessons if result.ran for name in result.params})):
+        observer.note(f"Those figures are from -p {', '.join(given)}, and attendees run the lesson's own values")
     if not changed:
         observer.note("Nothing new to record. A lesson must pass, and a figure from an earlier tier is never replaced")
         return course

@@ -22,7 +22,7 @@ def find_unlinked_files(tree: Tree) -> Iterator[Diagnostic]:
     counts = Counter(map(posixpath.basename, shipped))
     unique = {name: path for path in shipped if counts[name := posixpath.basename(path)] == 1}
     for page in (notebook.page for notebook in tree.notebooks):
-        seen = {page.path, *outline.linked_from(page)}
+        seen = {page.path, *page.linked_paths}
         for cell in filter(tree.is_authors, page.prose):
             words = {word.rstrip(".") for word in re.findall(r"[\w.-]+", cell.text)}
             if not (words & counts.keys()) - set(map(posixpath.basename, seen)):
@@ -45,7 +45,7 @@ def find_orphans(tree: Tree) -> Iterator[Diagnostic]:
     if len(tree.notebooks) < 2:
         return
     pages = tree.workspace.pages
-    linked = {path for page in pages.values() for path in outline.linked_from(page) if path != page.path}
+    linked = {path for page in pages.values() for path in page.linked_paths if path != page.path}
     start = outline.start_page(tree)
     for path in (notebook.page.path for notebook in tree.notebooks):
         if path not in linked and pages[path] is not start and not outline.is_named_like_a_start(path):

@@ -56,12 +56,8 @@ class ClassDirectory:
         return moved
 
     def cards(self, state: ClassState) -> list[Card]:
-        return [
-            Card(
-                seat,
-                str(self.workspace(seat)),
-                address_of(state.options, state.has_jobs, status.node, status.port or state.port_of(seat)),
-                status,
-            )
-            for seat, status in zip(state.seats, self.statuses(state.seats), strict=True)
-        ]
+        cards = []
+        for seat, status in zip(state.seats, self.statuses(state.seats), strict=True):
+            address = address_of(state.options, state.has_jobs, status.node, status.port or state.port_of(seat))
+            cards.append(Card(seat, str(self.workspace(seat)), address, status))
+        return cards

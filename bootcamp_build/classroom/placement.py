@@ -38,9 +38,8 @@ class Placement:
         if isinstance(runner, BatchRunnerConfig):
             script, has_gpu = _batch_script(book, runner, options, note)
             # The SSH tunnel ends on the login node, so a compute node has to answer from outside.
-            return cls(
-                runner.kind, script, [] if has_gpu else [""], ServerSpec("", "", options.ip or "0.0.0.0", 0, env)
-            )
+            template = ServerSpec("", "", options.ip or "0.0.0.0", 0, env)
+            return cls(runner.kind, script, [] if has_gpu else [""], template)
         gpus = [gpu.id for gpu in visible_gpus() if options.hold != "none"]
         if options.hold in ("gpu", "shard") and not gpus:
             raise MachineError(f"this machine shows no GPU; leave out --hold {options.hold}, or give --runner")

@@ -105,10 +105,8 @@ class ClassState:
         for is_same in _WAYS_TO_MATCH:
             for person in list(waiting):
                 if (index := next((key for key, seat in free.items() if is_same(seat, person)), None)) is not None:
-                    seat = free.pop(index)
-                    seats[index] = replace(
-                        seat, name=person.name, contact=person.contact or seat.contact, is_closed=False
-                    )
+                    contact = person.contact or seats[index].contact
+                    seats[index] = replace(free.pop(index), name=person.name, contact=contact, is_closed=False)
                     waiting.remove(person)
         waiting += [Person(f"Seat {number + 1}") for number in range(len(seats) + len(waiting), at_least)]
         for number, person in enumerate(waiting, len(seats) + 1):
@@ -119,9 +117,8 @@ class ClassState:
         return replace(self, seats=tuple(seats))
 
     def with_closed(self, seat: Seat) -> Self:
-        return replace(
-            self, seats=tuple(replace(each, is_closed=True) if each == seat else each for each in self.seats)
-        )
+        seats = (replace(each, is_closed=True) if each == seat else each for each in self.seats)
+        return replace(self, seats=tuple(seats))
 
     def changes_since(self, before: Self) -> list[str]:
         added = self.seats[len(before.seats) :]
@@ -146,11 +143,8 @@ class ClassState:
         if not found:
             names = [seat.name for seat in self.seats]
             partly = [name for name in names if slug(who, who) in slug(name, name).split("-")]
-            fix = (
-                f"did you mean {choices(partly)}?"
-                if partly
-                else did_you_mean(who, names, "see `bootcamp class status`")
-            )
+            fix = did_you_mean(who, names, "see `bootcamp class status`")
+            fix = f"did you mean {choices(partly)}?" if partly else fix
             raise UsageError(f"the class has no seat for '{who}'; {fix}")
         return found[0]
 

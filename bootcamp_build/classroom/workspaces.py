@@ -8,7 +8,6 @@ from pathlib import Path
 
 from bootcamp_build.book.model import Page
 from bootcamp_build.diagnostics import UsageError
-from bootcamp_build.util import markdown
 from bootcamp_build.util.files import Files, digest, read_ledger, sync
 
 
@@ -25,9 +24,8 @@ def deliver(workspace: Path, files: Files, private: Path) -> tuple[list[str], li
 
 def files_of(page: Page, files: Files) -> list[str]:
     """List a lesson's notebook, and the files of its lab that it links to, since exercises live there too."""
-    linked = (link.path_from(page.path) for cell in page.prose for link in markdown.links(cell.text) if link.is_local)
     shipped = {f"{page.lab.id}/{name}" for name in page.lab.files["attendee"]} if page.lab else set()
-    return [page.path, *sorted(shipped & set(linked) & files.keys())]
+    return [page.path, *sorted(shipped & set(page.linked_paths) & files.keys())]
 
 
 def set_aside(workspace: Path, names: Iterable[str], files: Files) -> tuple[Path, list[str]]:

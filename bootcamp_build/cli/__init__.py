@@ -10,6 +10,7 @@ import click
 
 from bootcamp_build import __version__
 from bootcamp_build.cli import authoring, building, teaching
+from bootcamp_build.cli.common import EXISTING_FOLDER
 
 # Kept here, since a library may swallow the interrupt and raise one of its own.
 _signals: list[int] = [signal.SIGINT]
@@ -61,7 +62,7 @@ def _stop(number: int, _: object) -> NoReturn:
 @click.option(
     "-C",
     "folder",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    type=EXISTING_FOLDER,
     default=".",
     help="The book's folder. By default, book.yml is looked for from here upward.",
 )

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 import bootcamp_build as api
-from bootcamp_build.cli.common import echo_json, new_terminal
+from bootcamp_build.cli.common import EXISTING_FOLDER, echo_json, new_terminal
 
 
 def _parse_levels(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
@@ -76,7 +76,7 @@ def lesson(folder: Path, id: str) -> None:
 
 
 @click.command("import")
-@click.argument("source", metavar="SRC", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("source", metavar="SRC", type=EXISTING_FOLDER)
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
 def import_(source: Path, folder: Path) -> None:
     """Make a book from a repository of notebooks. SRC is left untouched."""

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 import bootcamp_build as api
-from bootcamp_build.cli.common import ENGINES, lab_names, new_terminal, with_options
+from bootcamp_build.cli.common import ENGINES, POSITIVE, lab_names, new_terminal, with_options
 
 
 def _parse_params(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
@@ -20,9 +20,7 @@ def _parse_params(context: click.Context, option: click.Parameter, pairs: tuple[
 
 
 _run_flags = with_options(
-    click.option(
-        "-j", "--jobs", type=click.IntRange(min=1), metavar="N", help="Lessons at once. [default: the runner's]"
-    ),
+    click.option("-j", "--jobs", type=POSITIVE, metavar="N", help="Lessons at once. [default: the runner's]"),
     click.option(
         "-p", "--param", "params", multiple=True, metavar="K=V", callback=_parse_params, help="Set a parameter."
     ),
@@ -92,9 +90,8 @@ def containers(folder: Path, /, engine: str | None, base: str, **flags: Any) -> 
     if not engine and (base or any(flags.values())):
         raise click.UsageError("these options are for building; add --build ENGINE")
     base = os.path.realpath(base) if base and os.path.exists(base) else base
-    api.pipeline.containers(
-        folder, engine=engine, options=api.pipeline.BuildOptions(base, **flags), observer=new_terminal()
-    )
+    options = api.pipeline.BuildOptions(base, **flags)
+    api.pipeline.containers(folder, engine=engine, options=options, observer=new_terminal())
 
 
 @click.command()

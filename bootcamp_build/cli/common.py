@@ -1,6 +1,7 @@
 """What the commands share. Like them, it imports nothing slow until one runs."""
 
 from collections.abc import Callable
+from contextlib import closing
 from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 
 Callback = TypeVar("Callback", bound=Callable[..., Any])
 ENGINES = click.Choice(backends.names("engines"))
+POSITIVE = click.IntRange(min=1)
+EXISTING_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
 def with_options(*options: Callable[[Any], Any]) -> Callable[[Callback], Callback]:
@@ -24,7 +27,7 @@ def new_terminal(use_stderr: bool = False) -> "Terminal":
     """Return an observer that prints, and that is closed when the command ends."""
     from bootcamp_build.cli.terminal import Terminal
 
-    return click.get_current_context().with_resource(Terminal(use_stderr))
+    return click.get_current_context().with_resource(closing(Terminal(use_stderr)))
 
 
 def echo_json(value: object) -> None:
@@ -39,8 +42,6 @@ def lab_names(context: click.Context, argument: click.Parameter, start: str) -> 
     labs = next((folder / "labs" for folder in (here, *here.parents) if (folder / "book.yml").exists()), here / "labs")
     names = [path.name for path in labs.glob("[!.]*") if path.is_dir()]
     if argument.name in ("targets", "lesson"):
-        lessons = (
-            path for path in labs.glob("[!.]*/[!.]*") if path.suffix in (".md", ".ipynb") and path.stem != "README"
-        )
-        names += [f"{path.parent.name}/{path.stem}" for path in lessons]
+        lessons = (path for path in labs.glob("[!.]*/[!.]*") if path.suffix in (".md", ".ipynb"))
+        names += [f"{path.parent.name}/{path.stem}" for path in lessons if path.stem != "README"]
     return sorted(name for name in names if name.startswith(start))

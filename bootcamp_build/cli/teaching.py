@@ -10,7 +10,15 @@ from typing import Any
 import click
 
 import bootcamp_build as api
-from bootcamp_build.cli.common import ENGINES, echo_json, lab_names, new_terminal, with_options
+from bootcamp_build.cli.common import (
+    ENGINES,
+    EXISTING_FOLDER,
+    POSITIVE,
+    echo_json,
+    lab_names,
+    new_terminal,
+    with_options,
+)
 
 _FORMAT = click.option("--format", "style", type=click.Choice(["text", "json"]), default="text")
 
@@ -34,6 +42,7 @@ def _matching(pattern: str, wanted: str) -> Callable[[click.Context, click.Param
 
 
 _host = _matching(r"[a-z0-9][a-z0-9.:-]*", "a host's name in lower case, as in class.example.org")
+_resource = _matching(r"[a-z0-9.-]+/[\w.-]+", "a resource's name, as in nvidia.com/mig-1g.10gb")
 _seat_flags = with_options(
     click.option("--runner", metavar="NAME", help="As a job on this runner of book.yml."),
     click.option("--container", type=ENGINES, help="Inside the book's image, building it if need be."),
@@ -65,7 +74,7 @@ def class_() -> None:
 
 @class_.command()
 @click.argument("roster", required=False, type=click.Path(dir_okay=False, path_type=Path))
-@click.option("--seats", type=click.IntRange(min=1), metavar="N", help="Fill the class up to N, with unnamed seats.")
+@click.option("--seats", type=POSITIVE, metavar="N", help="Fill the class up to N, with unnamed seats.")
 @click.option("--encoding", metavar="NAME", help="The roster's encoding, as in cp1252. [default: detected]")
 @click.option("--name-column", metavar="COLUMN", help="The heading or number of the roster's column of names.")
 @click.option("--contact-column", metavar="COLUMN", help="The same for email addresses or logins.")
@@ -74,11 +83,7 @@ def class_() -> None:
 @click.option("--kubernetes", is_flag=True, default=None, help="Write manifests, for a cluster to run.")
 @click.option("--openshift", is_flag=True, default=None, help="The same, with Routes, and no fixed user.")
 @click.option("--image", callback=_matching(r"\w[\w./:@-]*", "an image's name"), help="The image, as pods pull it.")
-@click.option(
-    "--gpu-resource",
-    callback=_matching(r"[a-z0-9.-]+/[\w.-]+", "a resource's name, as in nvidia.com/mig-1g.10gb"),
-    help="What a pod claims. [default: nvidia.com/gpu]",
-)
+@click.option("--gpu-resource", callback=_resource, help="What a pod claims. [default: nvidia.com/gpu]")
 @click.pass_obj
 def up(folder: Path, /, roster: Path | None, seats: int | None, no_start: bool, **flags: Any) -> None:
     """Seat the people in ROSTER, a CSV file.
@@ -132,11 +137,7 @@ def reset(folder: Path, who: str, lesson: str) -> None:
 @click.option("--runner", metavar="NAME", default="local", help="Examine every node of this cluster's runner.")
 @click.option("--wait", type=click.IntRange(min=0), default=300, metavar="SECONDS", help="For busy nodes; 300.")
 @click.option("--ansible", is_flag=True, help="Write a playbook that examines hosts with no scheduler.")
-@click.option(
-    "--hosts",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="Judge what that playbook collected in this folder.",
-)
+@click.option("--hosts", type=EXISTING_FOLDER, help="Judge what that playbook collected in this folder.")
 @click.option("--explain", "log", type=click.File("rb"), metavar="LOG", help="Name the known failures in a log.")
 @click.pass_obj
 def doctor(

@@ -6,7 +6,6 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
 
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TaskID, TextColumn, TimeElapsedColumn
@@ -48,10 +47,7 @@ class Terminal(Observer):
         columns = (TextColumn(f"{{task.{field}}}", markup=False) for field in ("description", "fields[state]"))
         self._live = Progress(SpinnerColumn(), *columns, TimeElapsedColumn(), console=self._out, transient=True)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         if self._tasks:
             self._live.stop()
 
@@ -66,9 +62,8 @@ class Terminal(Observer):
         summary = ", ".join(f"{len(paths)} {verb}" for verb, paths in changes.items() if paths)
         is_in_build = written.folder.parent.name == "_build"
         entry = _ENTRY_POINTS.get(written.folder.name, "") if is_in_build else "".join(written.changed)
-        self.note(
-            f"{_shown(written.folder / entry)}: {summary or ('nothing written' if written.kept else 'up to date')}"
-        )
+        summary = summary or ("nothing written" if written.kept else "up to date")
+        self.note(f"{_shown(written.folder / entry)}: {summary}")
         for path in written.kept:
             message = f"kept {_shown(written.folder / path)}, which has been changed; move it away to get the built one"
             self._out.print(message, style="yellow")
@@ -121,9 +116,7 @@ class Terminal(Observer):
             seat, server = card.seat, card.look
             use = f"kernels: {server.kernels}; last used {server.last_activity[:16].replace('T', ' ')} UTC"
             notes = "; ".join(filter(None, [seat.contact, server.detail, use if server.state == "up" else ""]))
-            table.add_row(
-                str(seat.number), seat.name, Text(server.state, COLOURS[server.state]), card.address.site, notes
-            )
+            table.add_row(str(seat.number), seat.name, _coloured(server.state), card.address.site, notes)
         if table.rows:
             self._show(table)
         self.note("Seats: " + ", ".join(f"{count} {state}" for state, count in counts.items()))
@@ -134,9 +127,7 @@ class Terminal(Observer):
         for group in groups:
             first, names = group[0], [finding.node for finding in group]
             where = f"all {len(names)}" if len(names) == len(nodes) > 1 else ", ".join(names)
-            status = (
-                Text(f"{first.status} ODD", "yellow") if first.is_odd else Text(first.status, COLOURS[first.status])
-            )
+            status = Text(f"{first.status} ODD", "yellow") if first.is_odd else _coloured(first.status)
             notes = Text.assemble(first.message, (f"\nFix: {first.fix}" if first.fix else "", "bold"))
             table.add_row(first.check, status, *([where] if nodes else []), notes)
         counts = Counter(group[0].status for group in groups)
@@ -157,6 +148,10 @@ class Terminal(Observer):
             self._err.print(f"  Its working folder is kept: {_shown(Path(result.folder))}")
 
 
+def _coloured(status: str) -> Text:
+    return Text(status, COLOURS[status])
+
+
 def _shown(path: Path) -> str:
     return os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path)
 
@@ -170,8 +165,7 @@ def _lesson_table(results: Sequence[LessonResult]) -> Table:
         if use := result.gpu:
             notes.append(f"GPU {use['mean_utilisation']:.0f}% busy, peak {use['peak_memory_mib']:,.0f} MiB")
         took = "" if result.tier is None else f"{result.seconds:.1f} s" + (" (cached)" if result.cached else "")
-        status = Text(result.status, COLOURS[result.status])
-        table.add_row(result.id, status, result.tier or "", took, "; ".join(filter(None, notes)))
+        table.add_row(result.id, _coloured(result.status), result.tier or "", took, "; ".join(filter(None, notes)))
     return table
 
 

@@ -20,16 +20,8 @@ from bootcamp_build.doctor.on_node import facts
 from bootcamp_build.doctor.on_node.facts import Facts
 from bootcamp_build.doctor.storage import UNSHARED_FIX
 from bootcamp_build.labkit.machine import Gpu
+from bootcamp_build.labkit.scheduling import scheduler as scheduling
 from bootcamp_build.labkit.scheduling.monitor import JobMonitor
-from bootcamp_build.labkit.scheduling.scheduler import (
-    BatchScheduler,
-    ControllerUnreachable,
-    NodeGroup,
-    OnProgress,
-    ScheduledJob,
-    SchedulerError,
-    unique_name,
-)
 from bootcamp_build.util import installation
 
 _MINUTES = 15
@@ -50,7 +42,7 @@ class ProbeResults:
 
 
 def probe_nodes(
-    scheduler: BatchScheduler, program: bytes, home: Path, wait: float, on_progress: OnProgress
+    scheduler: scheduling.BatchScheduler, program: bytes, home: Path, wait: float, on_progress: scheduling.OnProgress
 ) -> ProbeResults:
     """Run `program` on each node. A job that has not started after `wait` seconds is given up."""
     partition, unavailable, found = scheduler.partition(), scheduler.unavailable_nodes(), ProbeResults()
@@ -65,15 +57,17 @@ def probe_nodes(
                     state, resume = unavailable[node]
                     found.add_silent(node, f"{scheduler.title} has it as {state}", f"mend it, then run `{resume}`")
                     continue
-                group, minutes = NodeGroup((_ANY_GPU,) * gpus, cpus=cpus), partition.capped(_MINUTES)
+                group, minutes = scheduling.NodeGroup((_ANY_GPU,) * gpus, cpus=cpus), partition.capped(_MINUTES)
                 header = scheduler.for_node(node).header(partition, group, 1, gpus, minutes, may_share=False)
-                jobs.append(job := ScheduledJob(unique_name(f"doctor-{node}"), Path(folder, node)))
+                jobs.append(
+                    job := scheduling.ScheduledJob(scheduling.unique_name(f"doctor-{node}"), Path(folder, node))
+                )
                 job.folder.mkdir()
                 try:
                     monitor.submit(job, f"{header}exec {command}\n")
-                except ControllerUnreachable:
+                except scheduling.ControllerUnreachable:
                     raise
-                except SchedulerError as error:
+                except scheduling.SchedulerError as error:
                     found.add_silent(node, str(error), "correct the runner's settings, or narrow its nodelist")
 
             deadline = time.monotonic() + wait
@@ -85,12 +79,12 @@ def probe_nodes(
                     _add_answer(job, scheduler.read_log(job), found)
                 on_progress(f"[{len(monitor.jobs)} nodes to go]")
         finally:
-            with suppress(SchedulerError):
+            with suppress(scheduling.SchedulerError):
                 scheduler.cancel(jobs)
     return found
 
 
-def _add_answer(job: ScheduledJob, log: str, found: ProbeResults) -> None:
+def _add_answer(job: scheduling.ScheduledJob, log: str, found: ProbeResults) -> None:
     node, status = job.folder.name, job.status
     if answer := answer_in(log):
         found.answers.append(replace(answer, node=node))

@@ -89,28 +89,27 @@ def _modes(cards: Sequence[smi.GpuInfo]) -> Iterator[Finding]:
 
 
 def _ecc(cards: Sequence[smi.GpuInfo]) -> Finding:
-    unrepairable = (
+    fatal = (
         "remapped rows/remapping failure occurred|ecc errors/(aggregate/sram threshold exceeded|unrepairable memory)"
     )
     recent = r"ecc errors/volatile/(\w+ uncorrectable.*|double bit/total)"
-    pending_repair = "remapped rows/pending|retired pages/pending.*|ecc errors/.* repair pending|gpu reset status/.*"
     reset = "end its jobs, and reset it with nvidia-smi -r or a reboot"
-    if found := _gpus_where(cards, lambda card: smi.has_value(card, unrepairable, "Yes")):
+    if found := _gpus_where(cards, lambda card: smi.has_value(card, fatal, "Yes")):
         return Finding("ecc", "error", f"the memory of {found} is beyond repair", "take it out of use, and replace it")
     if found := _gpus_where(cards, lambda card: smi.total(card, recent)):
         return Finding("ecc", "error", f"{found} had uncorrectable ECC errors since the driver was loaded", reset)
-    if found := _gpus_where(
-        cards,
-        lambda card: (
-            smi.has_value(card, pending_repair, "Yes") or not _UNKNOWN.fullmatch(card.get("gpu recovery action", ""))
-        ),
-    ):
+    if found := _gpus_where(cards, _wants_reset):
         return Finding("ecc", "warning", f"the driver asks for a reset of {found}", reset)
     if found := _gpus_where(cards, lambda card: card.get("ecc mode/current") == "Disabled"):
         return Finding("ecc", "warning", f"off on {found}, so errors go unseen", "run `nvidia-smi -e 1`, and reboot")
     if not any(card.get("ecc mode/current") == "Enabled" for card in cards):
         return Finding("ecc", "skipped", "the driver reports no ECC")
     return Finding("ecc", "ok", "no uncorrectable errors")
+
+
+def _wants_reset(card: smi.GpuInfo) -> bool:
+    pending = "remapped rows/pending|retired pages/pending.*|ecc errors/.* repair pending|gpu reset status/.*"
+    return smi.has_value(card, pending, "Yes") or not _UNKNOWN.fullmatch(card.get("gpu recovery action", ""))
 
 
 def _clocks(cards: Sequence[smi.GpuInfo]) -> Finding:

@@ -87,9 +87,8 @@ def _mpi(facts: Facts) -> Finding:
     if "mpi" not in facts.command_results:
         return Finding("mpi", "skipped", "mpirun is not on PATH")
     if not (text := facts.output("mpi")):
-        return Finding(
-            "mpi", "warning", f"mpirun fails: {last_line(facts.command_results['mpi'][1])}", "load MPI's module"
-        )
+        error = last_line(facts.command_results["mpi"][1])
+        return Finding("mpi", "warning", f"mpirun fails: {error}", "load MPI's module")
     name = "Open MPI" if "Open" in text else "MPICH" if "HYDRA" in text else "MPI"
     aware = {"true": ", CUDA-aware", "false": ", not CUDA-aware"}.get(facts.output("mpi build").rpartition(":")[2], "")
     return Finding("mpi", "ok", f"{name} {_version(text)}{aware}")

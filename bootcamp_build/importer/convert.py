@@ -59,7 +59,7 @@ def convert(tree: Tree) -> ImportResult:
 
     cells = {path: list(tree.workspace.pages[path].cells) for path in order}
     text, without_footer = footer.extract(cells)
-    absent = {path for page in tree.workspace.pages.values() for path in outline.linked_from(page)}
+    absent = {path for page in tree.workspace.pages.values() for path in page.linked_paths}
     absent = {path for path in absent if not tree.workspace.has(path) and not path.startswith(("/", ".."))}
     proposed = []
     for notebook in (each for each in tree.notebooks if each.page.path in cells):
@@ -93,17 +93,14 @@ def convert(tree: Tree) -> ImportResult:
         result.files["templates/footer.md.j2"] = page.encode(errors="replace")
 
     result.lessons = len(order)
-    result.note(
-        [path for path in unlinked if path in cells and linked],
-        "The start page does not lead to these, so they come last",
-    )
+    unreached = [path for path in unlinked if path in cells and linked]
+    result.note(unreached, "The start page does not lead to these, so they come last")
     result.note(proposed, "Check the needs and outputs that were guessed, under metadata.bootcamp")
     result.note(without_footer, "These ended otherwise, and now get templates/footer.md.j2 as well")
     result.note(verbatim, "Listed as verbatim in lab.yml, so no template is expanded and no solution stripped in")
     result.note(not_python, "Shipped, but not run, since they are not Python")
-    result.note(
-        left_out, f"Left out, as over {MAX_FILE_BYTES // 10**6} MB, a link to a folder or to elsewhere, or oddly named"
-    )
+    reasons = f"over {MAX_FILE_BYTES // 10**6} MB, a link to a folder or to elsewhere, or oddly named"
+    result.note(left_out, f"Left out, as {reasons}")
     result.review.append("Give book.yml a copyright, a license, and the packages that the notebooks need")
     return result
 

@@ -92,9 +92,8 @@ def _for_site(cell: Cell, page: Page, links: SiteLinks) -> Cell:
     # Links name a heading as JupyterLab does. Sphinx has ids of its own, so add JupyterLab's.
     for heading in reversed(markdown.headings(text)):
         if not heading.nested:
-            lines.insert(
-                heading.lines[1], f'\n<div class="heading-anchor" id="{html.escape(heading.jupyter_id)}"></div>\n'
-            )
+            anchor = f'<div class="heading-anchor" id="{html.escape(heading.jupyter_id)}"></div>'
+            lines.insert(heading.lines[1], f"\n{anchor}\n")
     # MyST would take a rule at the very start for front matter.
     text = "\n".join(["<hr>\n" if lines[0].strip() == "---" else lines[0], *lines[1:]])
     return replace(cell.with_text(text), attachments={})
