@@ -64,9 +64,10 @@ def start(
         now, jobs, before = time.monotonic(), monitor.jobs, len(queued)
         statuses |= _ask_servers([*ended, *jobs])
         queued = [statuses[job.folder].detail for job in jobs if statuses[job.folder].state == "queued"]
-        for job in (job for job in list(jobs) if statuses[job.folder].state != "queued"):
-            is_overdue = now - running_since.setdefault(job.folder, now) > _START_SECONDS
-            if statuses[job.folder].state != "starting" or is_overdue:
+        for job in list(jobs):
+            if (state := statuses[job.folder].state) == "queued":
+                running_since.pop(job.folder, None)
+            elif state != "starting" or now - running_since.setdefault(job.folder, now) > _START_SECONDS:
                 jobs.remove(job)
         submit_more()
         moved_at, are_all_queued = moved_at if len(queued) == before else now, len(queued) == len(jobs) > 0
