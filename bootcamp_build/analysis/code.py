@@ -23,7 +23,7 @@ BUILT_IN = frozenset([*dir(builtins), "display", "get_ipython", "In", "Out", "_"
 
 @dataclass(frozen=True)
 class ShellSnippet:
-    """ShellSnippet code in a cell, starting at line `index`. A `cd` in it lasts only if `is_magic`."""
+    """Shell code in a cell, starting at line `index`. A `cd` in it lasts only if `is_magic`."""
 
     cell: Cell
     index: int

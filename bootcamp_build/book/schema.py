@@ -84,9 +84,10 @@ Size = Annotated[float, BeforeValidator(_gigabytes, str | float)]
 Texts = Annotated[tuple[Text, ...], ListOf]
 LabPaths = Annotated[tuple[LabPath, ...], ListOf]
 Levels = dict[str, Annotated[Literal["error", "warning", "off"], BeforeValidator(lambda value: value or "off")]]
-Runner = Annotated[
-    RunnerConfig, BeforeValidator(_runner_of_its_kind, reduce(operator.or_, schedulers.configs().values()))
-]
+Requirement = Annotated[str, matching(r"\w[^\n\r]*", "one requirement, as in rich==14.0")]
+SchemaVersion = Annotated[Literal[1], BeforeValidator(lambda value: 1 if value == "1" else value)]
+_ANY_RUNNER = reduce(operator.or_, schedulers.configs().values())
+Runner = Annotated[RunnerConfig, BeforeValidator(_runner_of_its_kind, _ANY_RUNNER)]
 
 
 class Needs(Section):
@@ -158,9 +159,7 @@ class Environment(Section):
     base: Annotated[str, matching(r"\w[\w./:@+-]*", "an image's name, as in python:3.12-slim")] | None = None
     python: Annotated[Text, matching(r"3\.\d+(\.\d+)?", 'a version, as in "3.12"')] = "3.12"
     apt: Annotated[tuple[Annotated[str, matching(r"\w[\w.+:=~*/-]*", "one package's name")], ...], ListOf] = ()
-    pip: Annotated[
-        tuple[Annotated[str, matching(r"\w[^\n\r]*", "one requirement, as in rich==14.0")], ...], ListOf
-    ] = ()
+    pip: Annotated[tuple[Requirement, ...], ListOf] = ()
     env: Variables = {}
 
     @property
@@ -192,9 +191,7 @@ class CiConfig(Section):
 
 
 class BookConfig(Section):
-    schema_version: Annotated[Literal[1], BeforeValidator(lambda value: 1 if value == "1" else value)] = Field(
-        default=1, alias="schema"
-    )
+    schema_version: SchemaVersion = Field(default=1, alias="schema")
     title: Annotated[Text, matching(r"(?s).*\S.*", "a title")]
     summary: Text = ""
     prerequisites: Texts = ()

@@ -159,9 +159,8 @@ def _explain_syntax(error: YAMLError, text: str, file: str, first_line: int) -> 
         mark = context
     line = mark.line if mark else text.count("\n", 0, getattr(error, "position", 0))
     problem = getattr(error, "problem", None) or str(error).splitlines()[0]
-    fix = (
-        "indent with spaces, not tabs" if "\\t" in problem else "check the indentation, and quote text with ': ' in it"
-    )
+    has_tab = "\\t" in problem
+    fix = "indent with spaces, not tabs" if has_tab else "check the indentation, and quote text with ': ' in it"
     if pasted := re.search(r"^[ \xa0]*(?:[\w-]+:|-)?\xa0", text, re.M):
         line, problem, fix = text.count("\n", 0, pasted.start()), "a no-break space", "type a plain space in its place"
     return Diagnostic(file, first_line + line, f"not valid YAML: {problem}", fix)
@@ -179,11 +178,8 @@ def _keys_allowed(model: type[pydantic.BaseModel], key: Key) -> list[str]:
     def resolved(schema: dict[str, Any]) -> dict[str, Any]:
         if "anyOf" in schema:
             # The kinds of runner, or a section and null.
-            return {
-                "properties": {
-                    k: v for each in schema["anyOf"] for k, v in resolved(each).get("properties", {}).items()
-                }
-            }
+            options = (resolved(each).get("properties", {}) for each in schema["anyOf"])
+            return {"properties": {name: rule for each in options for name, rule in each.items()}}
         return dict(root["$defs"][schema["$ref"].rpartition("/")[2]]) if "$ref" in schema else schema
 
     schema = resolved(root)

@@ -75,7 +75,7 @@ _Fault = tuple[str, str, str, str]
 
 
 class _LinkResolver:
-    """Resolves link resolver. A book declares its cells' outputs; in a plain folder they are inferred."""
+    """Resolves local links. A book declares its cells' outputs; in a plain folder they are inferred."""
 
     def __init__(self, tree: Tree) -> None:
         self._tree, self._workspace = tree, tree.workspace

@@ -28,7 +28,6 @@ _LIBRARIES = {
     ),
 }
 _SEEDS_ALL = r"labkit\.start|(?!tensorflow\.(random|compat)).*\b(seed_everything|set_(random_)?seeds?|set_determinism)"
-_ANY_DRAW = re.compile("|".join(draws for draws, _, _ in _LIBRARIES.values()))
 _GENERATOR = r"(numpy|cupy)\.random\.(default_rng|RandomState)|random\.Random"
 
 
@@ -64,7 +63,7 @@ def _find_unseeded_calls(
         if not call.args and not call.keywords and re.fullmatch(_GENERATOR, name):
             yield call, f"{name}() has no seed, and no other seed reaches it", "give it one"
     # In a book, labkit seeds each library in every process.
-    if tree.book or not any(_ANY_DRAW.fullmatch(name) for name, _ in calls):
+    if tree.book:
         return
     modules = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
     modules += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)]

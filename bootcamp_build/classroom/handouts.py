@@ -63,13 +63,12 @@ def signed_in(site: str, token: str) -> str:
 
 def handouts(book: Book, cards: Sequence[Card]) -> Files:
     table = io.StringIO()
+    rows = [["name", "url", "workspace", "contact"]]
+    for card in cards:
+        url = signed_in(card.address.site, card.seat.token)
+        rows.append([_as_text(card.seat.name), url, card.workspace, _as_text(card.seat.contact)])
     has_contacts = any(card.seat.contact for card in cards)
-    rows = [
-        [_as_text(card.seat.name), signed_in(card.address.site, card.seat.token), card.workspace]
-        + ([_as_text(card.seat.contact)] if has_contacts else [])
-        for card in cards
-    ]
-    csv.writer(table).writerows([["name", "url", "workspace"] + (["contact"] if has_contacts else []), *rows])
+    csv.writer(table).writerows(row if has_contacts else row[:-1] for row in rows)
     page = book.template(f"class/{CARDS}", cards=cards, signed_in=signed_in)
     return {TABLE: Private(table.getvalue().encode(errors="replace")), CARDS: Private(page.encode(errors="replace"))}
 

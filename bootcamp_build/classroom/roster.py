@@ -185,7 +185,6 @@ def _person_from_fields(values: Mapping[str, str]) -> Person:
 def _person_from_cells(cells: Sequence[str], separator: str) -> Person:
     address = next((found[0] for cell in cells if (found := _EMAIL.search(cell))), "")
     words = [re.sub(rf"\s*<?{re.escape(address)}>?", "", cell) if address else cell for cell in cells]
-    name = (", " if separator == "," and not address else " ").join(
-        word for word in words if word and not word.isdigit()
-    )
+    joiner = ", " if separator == "," and not address else " "
+    name = joiner.join(word for word in words if word and not word.isdigit())
     return Person(name or address or "".join(cells), address)

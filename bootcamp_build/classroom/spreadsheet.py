@@ -34,9 +34,8 @@ def read_rows(path: Path, encoding: str | None) -> tuple[list[Row], str, str]:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise invalid(
-            f"cannot read the roster: {error.strerror}", "give the path of a file, even for one name"
-        ) from error
+        fix = "give the path of a file, even for one name"
+        raise invalid(f"cannot read the roster: {error.strerror}", fix) from error
     if len(data) > MAX_BYTES:
         raise invalid(f"the roster is over the limit of {MAX_BYTES // 10**6} MB", "keep only names and addresses")
     if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0", b"%PDF", b"{\\rtf")):

@@ -1,5 +1,6 @@
 """What the commands share. Like them, it imports nothing slow until one runs."""
 
+import json
 from collections.abc import Callable
 from contextlib import closing
 from functools import reduce
@@ -31,8 +32,6 @@ def new_terminal(use_stderr: bool = False) -> "Terminal":
 
 
 def echo_json(value: object) -> None:
-    import json
-
     click.echo(json.dumps(value, indent=1))
 
 

@@ -1,5 +1,6 @@
 """The commands for class day."""
 
+import ipaddress
 import os
 import re
 import sys
@@ -24,8 +25,6 @@ _FORMAT = click.option("--format", "style", type=click.Choice(["text", "json"]),
 
 
 def _ip(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
-    import ipaddress
-
     try:
         return text and str(ipaddress.ip_address({"localhost": "127.0.0.1", "*": "0.0.0.0"}.get(text, text)))
     except ValueError:

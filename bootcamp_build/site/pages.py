@@ -9,16 +9,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from bootcamp_build.book import languages
-from bootcamp_build.book.model import GUIDE_PAGE, Book, Cell, Page, Workspace
+from bootcamp_build.book.model import GUIDE_PAGE, Book, Cell, Lesson, Page, Workspace
 from bootcamp_build.book.notebook import notebook_of
-from bootcamp_build.book.results import CellRun, Execution
+from bootcamp_build.book.reference import Figure
+from bootcamp_build.book.results import CellRun, Claim, Execution, LessonResult
 from bootcamp_build.book.sources import decode
-from bootcamp_build.site import status
 from bootcamp_build.site.jupyter_book import SIDEBAR, Contents
 from bootcamp_build.site.links import SiteLinks, document_of
 from bootcamp_build.util import markdown, quoting
 from bootcamp_build.util.files import Executable, Files, to_json
 
+_DRIFT = 0.10
 _DOWNLOADS = "_notebooks"
 _ARCHIVE = f"{_DOWNLOADS}/workspace.zip"
 _FAILED_HERE = {"output_type": "stream", "name": "stderr", "text": "The run failed at this cell.\n"}
@@ -33,6 +34,34 @@ class SiteSource:
     served: Files
     runs: Mapping[str, Mapping[str, CellRun]]
     artifacts: Files
+
+
+@dataclass(frozen=True)
+class ClaimRow:
+    claim: Claim
+    recorded: Figure | None
+    result: LessonResult
+
+    @property
+    def change(self) -> float | None:
+        """Return the relative change from the recorded figure, or None if the two cannot be compared."""
+        recorded, value = self.recorded, self.claim.value
+        ran_on = (self.result.tier, self.result.hardware)
+        if recorded is None or value is None or (recorded.tier, recorded.hardware) != ran_on:
+            return None
+        return (value - recorded.value) / (abs(recorded.value) or abs(value) or 1)
+
+    @property
+    def has_drifted(self) -> bool:
+        return abs(self.change or 0) > _DRIFT
+
+
+@dataclass(frozen=True)
+class LessonRow:
+    lesson: Lesson
+    url: str
+    result: LessonResult | None
+    claims: list[ClaimRow]
 
 
 def site_source(
@@ -60,7 +89,7 @@ def site_source(
     # A folder's page links to its files, which may need pages in turn.
     while pending := [path for path in links.viewed if f"{path}.md" not in documents]:
         documents |= {f"{path}.md": _file_page(book, path, links) for path in pending}
-    documents["status.md"] = _render(book, "status.md", rows=status.rows(book, executions), drift=status.DRIFT)
+    documents["status.md"] = _render(book, "status.md", rows=_status_rows(book, executions), drift=_DRIFT)
     documents[SIDEBAR] = _render(book, "sidebar.html")
     documents |= {f"_static/{name}": _render(book, name) for name in ("bootcamp.css", "bootcamp.js")}
     documents |= {path: links.copied[path] for path in sorted(links.pictures)}
@@ -126,6 +155,17 @@ def _file_page(book: Book, path: str, links: SiteLinks) -> bytes:
         listing=None if text is None else quoting.fenced(text, languages.of_file(path, text)),
         entries={posixpath.relpath(each, path): links.url_of(each, path) for each in links.contents_of(path)},
     )
+
+
+def _status_rows(book: Book, executions: Mapping[str, Execution]) -> list[LessonRow]:
+    """List each lesson's result, and each claim against its bound and its recorded figure."""
+    found = []
+    for lesson in book.lessons:
+        result = executions[lesson.id].result if lesson.id in executions else None
+        figures = book.lab_of(lesson).reference.lessons.get(lesson.name, {})
+        claims = [ClaimRow(claim, figures.get(claim.name), result) for claim in result.claims] if result else []
+        found.append(LessonRow(lesson, markdown.url_from("", f"{lesson.id}.html"), result, claims))
+    return found
 
 
 def _contents(book: Book) -> Contents:

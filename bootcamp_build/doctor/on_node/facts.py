@@ -98,11 +98,8 @@ def collect(
     paths = {name: find_tool(name) or "" for name in ("nsys", "nvidia-container-runtime-hook", "nvidia-cdi-hook")}
     paths |= {"nsys elsewhere": next(places, ""), "book": folder if os.path.isdir(folder) else ""}
     loads = "".join(f"\nmodule load {shlex.quote(name)} || exit 1" for name in modules)
-    commands = {
-        **_COMMANDS,
-        **engines,
-        "modules": ["bash", "-c", f"{DEFINE_MODULE}\ntype module >/dev/null || exit 127{loads}"],
-    }
+    try_modules = ["bash", "-c", f"{DEFINE_MODULE}\ntype module >/dev/null || exit 127{loads}"]
+    commands = {**_COMMANDS, **engines, "modules": try_modules}
     with ThreadPoolExecutor() as pool:
         profiled = pool.submit(_try_nsys, paths["nsys"] or paths["nsys elsewhere"])
         answers = dict(zip(commands, pool.map(_run, commands.values()), strict=True)) | profiled.result()
