@@ -48,8 +48,8 @@ def probe_nodes(
     partition, unavailable, found = scheduler.partition(), scheduler.unavailable_nodes(), ProbeResults()
     monitor = JobMonitor(scheduler, on_progress, installation.environment())
     with tempfile.TemporaryDirectory(dir=home, prefix="jobs-", ignore_cleanup_errors=True) as folder:
-        Path(folder, "cluster.pyz").write_bytes(program)
-        command, jobs = shlex.join([sys.executable, f"{folder}/cluster.pyz"]), []
+        Path(folder, "probe.pyz").write_bytes(program)
+        command, jobs = shlex.join([sys.executable, f"{folder}/probe.pyz"]), []
         try:
             for node, (gpus, cpus) in partition.members.items():
                 found.granted[node] = gpus
