@@ -21,6 +21,8 @@ from bootcamp_build.doctor.finding import Finding, last_line, with_odd_ones_mark
 from bootcamp_build.doctor.on_node.facts import Facts, collect
 from bootcamp_build.labkit.machine import Machine, software_in
 from bootcamp_build.labkit.tiers import why_not
+from bootcamp_build.packaging.images import ImageBuilder
+from bootcamp_build.run.host import inside_the_image
 from bootcamp_build.run.options import RunOptions
 from bootcamp_build.run.plan import plan
 from bootcamp_build.util import known_errors
@@ -36,9 +38,13 @@ def doctor(
     hosts: Path | None = None,
     gpu_test: bool = False,
     wait: float = 300,
+    container: str | None = None,
     observer: Observer = QUIET,
 ) -> list[Finding]:
-    """Examine this machine, each node of a cluster's `runner`, or the answers in `hosts`. Return the findings."""
+    """Examine this machine, each node of a cluster's `runner`, or the answers in `hosts`. Return the findings.
+
+    With a `container` engine, lessons get the software of their images. One that is not built is taken to have it all.
+    """
     book = load(find_root(root))
     config, request, folder = select_runner(book, runner), _request(book, gpu_test), book.build_dir / "doctor"
     is_cluster = isinstance(config, BatchRunnerConfig)
@@ -65,7 +71,7 @@ def doctor(
         write_atomically(folder / "gpu-test.svg", book.template("doctor/gpu-test.svg", curves=curves).encode())
         observer.note(f"Each GPU's utilisation is plotted in {folder / 'gpu-test.svg'}")
     if nodes:
-        findings += _judge_lessons(book, [facts.machine for facts in nodes], is_cluster)
+        findings += _judge_lessons(book, [facts.machine for facts in nodes], is_cluster, container)
     return findings
 
 
@@ -76,7 +82,7 @@ def write_playbook(root: Path, *, gpu_test: bool = False, observer: Observer = Q
     command = [sys.executable, "-m", "bootcamp_build", "-C", str(book.root), "doctor", "--hosts", str(folder / "hosts")]
     files = {
         "doctor.yml": book.template("doctor/playbook.yml", command=command).encode(),
-        "cluster.pyz": cluster.program(_request(book, gpu_test) | {"modules": []}),
+        "probe.pyz": cluster.program(_request(book, gpu_test) | {"modules": []}),
     }
     observer.wrote(sync(folder, files, ledger(book.build_dir, "ansible")))
     observer.note(f"Next: ansible-playbook -i INVENTORY {folder / 'doctor.yml'}")
@@ -120,19 +126,31 @@ def _judge_node(book: Book, facts: Facts, granted: int, modules: Sequence[str]) 
     yield from storage.findings(facts)
 
 
-def _judge_lessons(book: Book, machines: Sequence[Machine], can_join: bool) -> Iterator[Finding]:
+def _judge_lessons(book: Book, machines: Sequence[Machine], can_join: bool, engine: str | None) -> Iterator[Finding]:
     def is_as_good(other: Machine, one: Machine) -> bool:
         has_gpus = sum(gpu.name in {each.name for each in one.gpus} for gpu in other.gpus) >= len(one.gpus)
         return has_gpus and other.tools >= one.tools and other.packages >= one.packages
 
     if can_join:
         machines = [replace(one, nodes=sum(is_as_good(other, one) for other in machines)) for one in machines]
-    for each in plan(book.lessons, {lab.id: machines for lab in book.labs}, RunOptions()):
+    by_environment = dict.fromkeys((lab.environment for lab in book.labs), machines)
+    if engine:
+        for environment in by_environment:
+            builder, needs = ImageBuilder(book, environment, engine), needs_of(book.lessons)
+            image = builder.find(needs) or builder.unbuilt(needs)
+            by_environment[environment] = [inside_the_image(machine, image) for machine in machines]
+    by_lab = {lab.id: by_environment[lab.environment] for lab in book.labs}
+    for each in plan(book.lessons, by_lab, RunOptions()):
         name, first = f"lesson {each.lesson.id}", each.lesson.tiers[0]
         if each.tier is None:
             yield Finding(name, "error", "no tier fits, so it cannot run", each.reason)
         elif each.tier.name != first.name:
             omits = f", which omits {each.tier.omits}" if each.tier.omits else ""
-            yield Finding(name, "warning", f"tier {each.tier.name}{omits}", why_not(first.for_labkit(), machines))
+            yield Finding(
+                name,
+                "warning",
+                f"tier {each.tier.name}{omits}",
+                why_not(first.for_labkit(), by_lab[each.lesson.lab_id]),
+            )
         else:
             yield Finding(name, "ok", f"tier {each.tier.name}")

@@ -3,7 +3,6 @@
 Faults are raised as `BootcampError`. A lesson that fails is not a fault of the build: it is in the `Report`.
 """
 
-import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -30,11 +29,11 @@ from bootcamp_build.run.report import Report
 from bootcamp_build.run.session import Step
 from bootcamp_build.run.submissions import cancel_abandoned
 from bootcamp_build.site import jupyter_book
-from bootcamp_build.util.files import sync
+from bootcamp_build.util.files import remove_tree, sync
 
 __all__ = [
     "BuildOptions", "Observer", "RunOptions", "build", "check", "ci", "containers", "data", "dry_run", "export",
-    "prune", "render", "run", "site",
+    "prune", "record", "render", "run", "site",
 ]  # fmt: skip
 
 _DEFAULTS, _PLAIN_BUILD = RunOptions(), BuildOptions()
@@ -58,7 +57,7 @@ def build(
         steps.write_editions(course, labs, observer)
         report = steps.execute(course, session, observer) if session else None
         if report and options.record:
-            course = steps.record(course, report, labs, observer)
+            course = steps.record(course, labs, observer, report)
         steps.write_containers(course, observer)
         if with_site:
             steps.write_site(course, observer)
@@ -101,8 +100,14 @@ def run(
         steps.write_editions(course, targets, observer)
         report = steps.execute(course, session, observer)
         if options.record:
-            steps.record(course, report, targets, observer)
+            steps.record(course, targets, observer, report)
         return report
+
+
+def record(root: Path, targets: Sequence[str] = (), *, observer: Observer = QUIET) -> None:
+    """Keep the latest run of these labs or lessons with the sources, as `run --record` does. Nothing is executed."""
+    with locked(root, observer) as root:
+        steps.record(read(root, observer), targets, observer)
 
 
 def dry_run(root: Path, targets: Sequence[str] = (), options: RunOptions = _DEFAULTS) -> list[Step]:
@@ -181,5 +186,5 @@ def prune(root: Path, *, everything: bool = False, observer: Observer = QUIET) -
             DataStore(book, observer.progress).prune()
         count, size = RunCache(root / BUILD_FOLDER).prune(keep)
         cancel_abandoned(root / BUILD_FOLDER)
-        shutil.rmtree(root / BUILD_FOLDER / "work", ignore_errors=True)
+        remove_tree(root / BUILD_FOLDER / "work")
         observer.note(f"Removed {count} cached results ({size / 1e6:.1f} MB), and any kept working folders")

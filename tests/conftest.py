@@ -34,9 +34,9 @@ def slurm_book(tmp_path, cluster):
 @pytest.fixture(params=["local", "slurm"])
 def either_book(request, tmp_path):
     """A book on each back end, with no GPU on either."""
-    return BookFolder(
-        tmp_path / "book", cluster=request.getfixturevalue("cluster") if request.param == "slurm" else None
-    )
+    if request.param == "local":
+        return BookFolder(tmp_path / "book").as_ordinary_user()
+    return BookFolder(tmp_path / "book", cluster=request.getfixturevalue("cluster"))
 
 
 @pytest.fixture(scope="module")

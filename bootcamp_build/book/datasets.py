@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-import shutil
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from bootcamp_build.book.model import Book
 from bootcamp_build.diagnostics import Diagnostic, MachineError, SourceError
 from bootcamp_build.labkit import data
 from bootcamp_build.labkit.data import DataError, Spec
-from bootcamp_build.util.files import digest, replacing, write_atomically
+from bootcamp_build.util.files import digest, remove_tree, replacing, write_atomically
 
 _BAR_WIDTH = 20
 
@@ -64,7 +63,7 @@ class DataStore:
         """Remove downloaded archives, and data sets that the book no longer has."""
         kept = {path for name in self._book.config.data for path in (self.folder_of(name), self._stamp_of(name))}
         for path in set(self._folder.glob("*")) - kept:
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+            remove_tree(path) if path.is_dir() else path.unlink()
 
     def _fetch(self, name: str, spec: Spec) -> None:
         def show_progress(done: int, total: int) -> None:
@@ -72,14 +71,14 @@ class DataStore:
             self._progress(f"data/{name}", f"[{'#' * filled:{_BAR_WIDTH}}] {done / 1e6:,.0f} MB")
 
         for leftover in self._folder.glob(".partial-*"):
-            shutil.rmtree(leftover)
+            remove_tree(leftover)
         download = self._folder / "downloads" / (re.sub(r"\W", "_", spec["sha256"])[:64] or "_")
         if not download.exists() or _sha256(download) != spec["sha256"]:
             with replacing(download) as partial:
                 data.download(spec, partial, show_progress)
         self._progress(f"data/{name}", "unpacking")
         self._stamp_of(name).unlink(missing_ok=True)
-        shutil.rmtree(self.folder_of(name), ignore_errors=True)
+        remove_tree(self.folder_of(name))
         try:
             data.install(spec, download, self.folder_of(name))
         except DataError:

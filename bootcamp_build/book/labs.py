@@ -5,12 +5,13 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from bootcamp_build.book import directives, editions, lessons, myst, reference
+from bootcamp_build.book import directives, editions, lessons, myst, recording, reference
 from bootcamp_build.book.functions import TemplateFunctions
 from bootcamp_build.book.lessons import Draft, Expander
 from bootcamp_build.book.model import Cell, Edition, Lab, Lesson, Solution, environments_of
 from bootcamp_build.book.schema import BookConfig, LabConfig
-from bootcamp_build.book.sources import SourceReader, as_text, clean_name
+from bootcamp_build.book.sources import KEEP_FILE, SourceReader, as_text, clean_name
+from bootcamp_build.book.yaml_source import Model
 from bootcamp_build.diagnostics import Diagnostic, SourceError, collecting
 from bootcamp_build.templating.templates import Templates
 from bootcamp_build.util.files import Files
@@ -27,6 +28,7 @@ class LabReader:
     templates: Templates
     lesson_ids: Collection[str]
     faults: list[Diagnostic]
+    references: Mapping[str, reference.Reference]
 
     def read(self, id: str, folder: Path, config: LabConfig, paths: Mapping[str, Path]) -> Lab:
         """Read a lab. `paths` maps the name of each lesson to its file."""
@@ -34,7 +36,9 @@ class LabReader:
         context = {"book": self.book, "vars": self.book.vars, "lab": {"id": id, "title": title}}
         expander, solutions = Expander(self.templates, context, self.faults), list[Solution]()
         files = self._read_shipped_files(folder, expander, {*paths.values()}, config.verbatim, solutions)
-        drafts, figures = self._read_drafts(paths, expander, config.verbatim), self._read_figures(folder)
+        drafts = self._read_drafts(paths, expander, config.verbatim)
+        stored = self._read_recorded(folder / reference.FILE_NAME, reference.Reference)
+        figures = self.references.get(id) or stored or reference.Reference()
         outputs = {path for draft in drafts.values() for path in draft.front.all_outputs}
 
         def expander_for(name: str) -> Expander:
@@ -46,7 +50,8 @@ class LabReader:
             with collecting(self.faults):
                 cells = _split_editions(lessons.expand(draft, expander_for(name)), solutions)
                 lesson_title = draft.front.title or lessons.title_of(cells["attendee"]) or name
-                read.append(Lesson(f"{id}/{name}", draft.file, lesson_title, draft.front, cells))
+                recorded = self._read_recorded(paths[name].with_suffix(recording.SUFFIX), recording.Recording)
+                read.append(Lesson(f"{id}/{name}", draft.file, lesson_title, draft.front, cells, recorded))
         intro = _split_editions((), solutions)
         with collecting(self.faults):
             intro = _split_editions(self._read_intro(folder, expander_for("")), solutions)
@@ -76,11 +81,11 @@ class LabReader:
                 drafts[name] = lessons.read_draft(text, self.sources.name(path), expander, is_verbatim)
         return drafts
 
-    def _read_figures(self, folder: Path) -> reference.Reference:
-        if (path := folder / reference.FILE_NAME).exists():
+    def _read_recorded(self, path: Path, model: type[Model]) -> Model | None:
+        if path.exists():
             with collecting(self.faults):
-                return reference.parse(self.sources.read_text(path), self.sources.name(path))
-        return reference.Reference()
+                return reference.parse(self.sources.read_text(path), self.sources.name(path), model)
+        return None
 
     def _read_shipped_files(
         self,
@@ -95,9 +100,11 @@ class LabReader:
         starter: dict[str, bytes] = {}
         for path in self.sources.walk(folder):
             is_ours = path.name in ("lab.yml", reference.FILE_NAME) or is_lesson(path) or _is_readme(path)
-            if (path.parent == folder and is_ours) or path in own_lessons:
+            if (path.parent == folder and is_ours) or path in own_lessons or path.name.endswith(recording.SUFFIX):
                 continue
             file, name = self.sources.name(path), clean_name(path.relative_to(folder).as_posix())
+            if name in (f"data/{each}/{KEEP_FILE}" for each in self.book.data):
+                continue
             with collecting(self.faults):
                 data = self.sources.read_bytes(path)
                 if name in verbatim:

@@ -7,6 +7,7 @@ from pathlib import Path
 from bootcamp_build.book import yaml_source
 from bootcamp_build.book.labs import LabReader, is_lesson
 from bootcamp_build.book.model import Book, environments_of
+from bootcamp_build.book.reference import Reference
 from bootcamp_build.book.schema import BookConfig, LabConfig
 from bootcamp_build.book.sources import SourceReader, as_text, clean_name
 from bootcamp_build.book.yaml_source import YamlDocument
@@ -18,9 +19,12 @@ from bootcamp_build.util.installation import TEMPLATE_FOLDERS
 RESERVED_LABS = ("labkit", "data", "containers", "_static", "_images", "_notebooks", "_templates")
 
 
-def load(root: Path) -> Book:
-    """Read the book at `root`, or raise `SourceError` with every fault found."""
-    return _Loader(root).load()
+def load(root: Path, references: Mapping[str, Reference] | None = None) -> Book:
+    """Read the book at `root`, or raise `SourceError` with every fault found.
+
+    `references` are figures to quote, by lab, in place of those in reference.json.
+    """
+    return _Loader(root).load(references or {})
 
 
 class _Loader:
@@ -31,7 +35,7 @@ class _Loader:
         self.config = BookConfig(title="?")
         self.templates = Templates(self._read_template_overrides())
 
-    def load(self) -> Book:
+    def load(self, references: Mapping[str, Reference]) -> Book:
         document = YamlDocument({}, {(): ("book.yml", 1)})
         with collecting(self.faults):
             document = self._read_yaml(self.root / "book.yml")
@@ -50,7 +54,7 @@ class _Loader:
         chosen = self._select(folders, self.config.labs, document, "labs")
         listed = {id: self._list_lab(id, folder) for id, folder in chosen.items()}
         lesson_ids = {f"{id}/{name}": None for id, (_, paths) in listed.items() for name in paths}
-        reader = LabReader(self.sources, self.config, self.templates, lesson_ids, self.faults)
+        reader = LabReader(self.sources, self.config, self.templates, lesson_ids, self.faults, references)
         labs = tuple(reader.read(id, chosen[id], config, paths) for id, (config, paths) in listed.items())
         if not lesson_ids and not self.faults:
             self.faults.append(Diagnostic("book.yml", 1, "the book has no lessons", "add one as labs/lab1/01_intro.md"))

@@ -8,14 +8,15 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal, Self
 
-from bootcamp_build.book.reference import Reference
+from bootcamp_build.book.recording import Recording
+from bootcamp_build.book.reference import Figure, Reference
 from bootcamp_build.book.schema import BookConfig, Environment, FrontMatter, Needs, Tier
 from bootcamp_build.book.sources import BUILD_FOLDER
 from bootcamp_build.diagnostics import Diagnostic
 from bootcamp_build.labkit.tiers import describe_needs
 from bootcamp_build.templating.templates import Templates
 from bootcamp_build.util import markdown
-from bootcamp_build.util.files import Files
+from bootcamp_build.util.files import Files, digest
 
 Edition = Literal["attendee", "solutions"]
 CellKind = Literal["markdown", "code", "raw"]
@@ -23,6 +24,8 @@ Line = tuple[int, str]
 
 START_PAGE = "start_here.ipynb"
 GUIDE_PAGE = "deployment.md"
+# How the id starts of a cell that shows attendees a recorded output.
+RECORDED_CELL = "bootcamp-recorded-"
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,10 @@ class Cell:
     def tiers(self) -> list[str]:
         return [tag.removeprefix("tier-") for tag in self.tags if tag.startswith("tier-") and not self.is_verbatim]
 
+    @property
+    def is_generated(self) -> bool:
+        return self.id.startswith("bootcamp-")
+
     def source_line(self, index: int = 0) -> int:
         return self.lines[min(index, len(self.lines) - 1)][0] if self.lines else 1
 
@@ -94,6 +101,7 @@ class Lesson:
     title: str
     front: FrontMatter
     cells: Mapping[Edition, tuple[Cell, ...]]
+    recording: Recording | None = None
 
     @property
     def lab_id(self) -> str:
@@ -115,6 +123,11 @@ class Lesson:
     @property
     def tiers(self) -> tuple[Tier, ...]:
         return self.front.tiers or (Tier(name="full", needs=self.front.needs or Needs()),)
+
+    def rank(self, tier: str | None) -> int:
+        """Return 0 for the first and highest tier, and so on. One that the lesson lacks comes after them all."""
+        names = [each.name for each in self.tiers]
+        return names.index(tier) if tier in names else len(names)
 
     @property
     def params(self) -> set[str]:
@@ -151,6 +164,13 @@ class Lab:
     solutions: tuple[Solution, ...]
     reference: Reference
     data: tuple[str, ...] = ()
+
+    @cached_property
+    def file_digests(self) -> dict[str, str]:
+        return {path: digest(data) for path, data in self.files["solutions"].items()}
+
+    def figures(self, lesson: Lesson) -> Mapping[str, Figure]:
+        return self.reference.lessons.get(lesson.name, {})
 
     @property
     def readme(self) -> str:

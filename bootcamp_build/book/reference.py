@@ -1,15 +1,20 @@
 """labs/LAB/reference.json: the figures that `--record` saves and `measured()` prints."""
 
 import json
+import re
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from bootcamp_build.book.yaml_source import YamlDocument
+from bootcamp_build.book.results import Claim, LessonResult
+from bootcamp_build.book.yaml_source import Model, YamlDocument
 from bootcamp_build.diagnostics import Diagnostic, SourceError
 from bootcamp_build.labkit.claims import format_figure
+from bootcamp_build.util.files import to_json
 
 FILE_NAME = "reference.json"
+# A figure has drifted once it is this far from the recorded one.
+DRIFT = 0.10
 
 
 class Figure(BaseModel, frozen=True):
@@ -24,20 +29,58 @@ class Figure(BaseModel, frozen=True):
     def __str__(self) -> str:
         return f"{format_figure(self.value, self.unit)} ({self.hardware})"
 
+    def change_in(self, result: LessonResult, claim: Claim) -> float | None:
+        """Return a claim's relative change from this figure, or None if the two were not measured alike."""
+        is_alike = (self.tier, self.params, self.unit) == (result.tier, result.params, claim.unit)
+        if claim.value is None or not is_alike or not is_same_hardware(self.hardware, result.hardware):
+            return None
+        return (claim.value - self.value) / (abs(self.value) or abs(claim.value) or 1)
+
 
 class Reference(BaseModel, frozen=True):
-    """Figures by the lesson's name, then by the claim's."""
+    """Recorded figures, by lesson name and then by claim name."""
 
     schema_version: Literal[1] = Field(default=1, alias="schema")
     lessons: dict[str, dict[str, Figure]] = {}
 
+    def to_json(self) -> bytes:
+        return to_json({"schema": 1, "lessons": self.model_dump(exclude_defaults=True).get("lessons", {})})
 
-def parse(text: str, file: str) -> Reference:
+
+def figures_of(result: LessonResult) -> dict[str, Figure]:
+    """Return the figures that a run measured: its finite claims, but none that is limited to other tiers."""
+    run = {"tier": result.tier, "hardware": result.hardware, "versions": result.versions, "date": result.date}
+    return {
+        claim.name: Figure.model_validate(
+            run | {"value": float(f"{claim.value:.6g}"), "unit": claim.unit, "params": result.params}
+        )
+        for claim in result.claims
+        if claim.applies and claim.value is not None
+    }
+
+
+def is_same_hardware(one: str, other: str) -> bool:
+    """Compare two names of hardware, which firmware, drivers and hypervisors each spell in their own way."""
+    return _model_words(one) == _model_words(other)
+
+
+def parse(text: str, file: str, model: type[Model]) -> Model:
+    """Parse one of the JSON files that `--record` writes."""
     fix = "restore the file, or delete it and run `bootcamp run --record`"
     try:
         data = json.loads(text)
     except json.JSONDecodeError as error:
+        if text.startswith("version https://git-lfs"):
+            raise SourceError(Diagnostic(file, 1, "this is a Git LFS pointer", "run `git lfs pull`")) from error
         raise SourceError(Diagnostic(file, error.lineno, f"not valid JSON: {error.msg}", fix)) from error
     if not isinstance(data, dict):
         raise SourceError(Diagnostic(file, 1, "not a file of recorded figures", fix))
-    return YamlDocument(data, {(): (file, 1)}).validate(Reference)
+    return YamlDocument(data, {(): (file, 1)}).validate(model)
+
+
+def _model_words(name: str) -> list[str]:
+    name = re.sub(r"\((r|tm)\)|[®™]|\b(\d+-cores?|\d+th gen|cpu|processor|nvidia|tesla)\b", " ", name.casefold())
+    # A clock rate adds nothing to a model's number, but is all that tells some virtual processors apart.
+    model, _, clock = name.partition("@")
+    has_number = re.search(r"\d", re.sub(r"^\s*\d+ nodes", "", model))
+    return re.findall(r"[^\W_]+", model if has_number else f"{model} {clock}")

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-from bootcamp_build.book.model import Page
 from bootcamp_build.labkit.claims import format_bounds, format_figure
 from bootcamp_build.util.files import Files
+
+if TYPE_CHECKING:
+    from bootcamp_build.book.model import Page
 
 # What running gave a code cell: its "outputs" and "execution_count".
 CellRun = Mapping[str, Any]
@@ -37,7 +39,11 @@ class Claim:
 
 @dataclass(frozen=True)
 class LessonResult:
-    """One entry of report.json. The fields from `source` on describe a failure."""
+    """One entry of report.json. The fields from `source` to `folder` describe a failure.
+
+    `changes` are what differs from the lesson's recording, if it failed. `shortfall` says how it misses
+    `--require recorded`.
+    """
 
     id: str
     status: Status
@@ -58,6 +64,8 @@ class LessonResult:
     output: str | None = None
     folder: str | None = None
     checks_proven: int = 0
+    changes: Sequence[str] | None = None
+    shortfall: str | None = None
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
@@ -71,11 +79,16 @@ class LessonResult:
 
 @dataclass(frozen=True)
 class Execution:
-    """`runs` has an item for each code cell that ran, in order. `artifacts` are the declared outputs."""
+    """`runs` has an item for each code cell that ran, in order. `artifacts` are the declared outputs.
+
+    `packages` lists what was installed, as name-version, and `image` names the container's, if it ran in one.
+    """
 
     result: LessonResult
     runs: Sequence[CellRun] = ()
     artifacts: Files = field(default_factory=dict)
+    packages: Sequence[str] = ()
+    image: str = ""
 
-    def runs_by_cell(self, page: Page) -> dict[str, CellRun]:
+    def runs_by_cell(self, page: "Page") -> dict[str, CellRun]:
         return {cell.id: run for cell, run in zip(page.code, self.runs, strict=False)}

@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from bootcamp_build import backends
 from bootcamp_build.backends import schedulers
 from bootcamp_build.backends.schedulers import RunnerConfig
 from bootcamp_build.book.sources import clean_name
@@ -50,6 +51,12 @@ def _lab_path(path: str) -> str:
 def _variable(name: str) -> str:
     if not name.isidentifier() or keyword.iskeyword(name) or name == "labkit":
         raise ValueError(f"'{name}' cannot be a Python variable; use letters, digits and underscores")
+    return name
+
+
+def _engine(name: str) -> str:
+    if name not in (known := [*backends.names("engines"), "none"]):
+        raise ValueError(f"there is no engine '{name}'; write {', '.join(known[:-1])}, or none for bare metal")
     return name
 
 
@@ -186,6 +193,7 @@ class DataSet(Section):
 
 class CiConfig(Section):
     package: Texts = ()
+    engine: Annotated[str, AfterValidator(_engine)] = "docker"
     runner: Annotated[tuple[Name, ...], ListOf] = ("self-hosted", "linux", "h100")
     cron: Annotated[str, matching(r"([\w*,/-]+ ){4}[\w*,/-]+", "five cron fields, as in 17 2 * * *")] = "17 2 * * *"
 

@@ -13,6 +13,7 @@ from bootcamp_build.util.installation import TEMPLATE_FOLDERS
 
 BUILD_FOLDER = "_build"
 SOURCE_NAMES = ("book.yml", "book.local.yml", "labs", *TEMPLATE_FOLDERS)
+KEEP_FILE = ".gitkeep"
 MAX_FILE_BYTES = 100_000_000
 
 _JUNK = re.compile(
@@ -96,8 +97,12 @@ class SourceReader:
         return sorted(filter(self._is_allowed, found), key=lambda path: natural_key(clean_name(path.name)))
 
     def walk(self, folder: Path, inside: tuple[Path, ...] = ()) -> Iterator[Path]:
+        children = self.children(folder)
+        # It is junk beside other files, but a lesson may need the empty folder that it stands for.
+        if inside and not children and (folder / KEEP_FILE).is_file():
+            yield folder / KEEP_FILE
         inside = (*inside, folder.resolve())
-        for path in self.children(folder):
+        for path in children:
             if not path.is_dir():
                 yield path
             elif any(above.is_relative_to(path.resolve()) for above in inside):

@@ -1,28 +1,29 @@
 """The steps that the commands in `pipeline` share. Here the products meet."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from bootcamp_build.backends.engines import BuildOptions, Image
-from bootcamp_build.book import reference
 from bootcamp_build.book.datasets import DataStore
+from bootcamp_build.book.load import load
 from bootcamp_build.book.model import Book, Edition, needs_of
-from bootcamp_build.book.selection import select_labs
+from bootcamp_build.book.selection import select_labs, select_lessons
 from bootcamp_build.build.course import Course, enforce, read
 from bootcamp_build.build.locks import locked
 from bootcamp_build.build.observer import QUIET, Observer, showing_progress
+from bootcamp_build.build.recordings import write_recordings
 from bootcamp_build.check import leaks
 from bootcamp_build.diagnostics import MachineError
 from bootcamp_build.packaging.images import ImageBuilder, context_files
 from bootcamp_build.render import workspace
 from bootcamp_build.run.cache import current_executions, executed_files
 from bootcamp_build.run.options import RunOptions
-from bootcamp_build.run.record import recorded
 from bootcamp_build.run.report import Report
 from bootcamp_build.run.session import Session
-from bootcamp_build.site import jupyter_book
+from bootcamp_build.site import jupyter_book, outputs
 from bootcamp_build.site.pages import site_source
-from bootcamp_build.util.files import Files, sync, write_atomically
+from bootcamp_build.util.files import Files, sync
 
 _EDITION_FOLDERS: dict[Edition, str] = {"attendee": "workspace", "solutions": "solutions"}
 
@@ -81,16 +82,11 @@ def _write_executed(course: Course, observer: Observer) -> None:
     _sync(book, "executed", executed_files(book, solved, current_executions(book, solved)), observer)
 
 
-def record(course: Course, report: Report, targets: Sequence[str], observer: Observer) -> Course:
-    results = {result.id: result for result in report.lessons}
-    changed = {lab.id: data for lab in course.book.labs if (data := recorded(lab, results))}
-    for id, data in changed.items():
-        write_atomically(course.book.root / "labs" / id / reference.FILE_NAME, data)
-        observer.note(f"Recorded labs/{id}/{reference.FILE_NAME}")
-    if changed and (given := sorted({name for result in report.lessons if result.ran for name in result.params})):
-        observer.note(f"Those figures are from -p {', '.join(given)}, and attendees run the lesson's own values")
-    if not changed:
-        observer.note("Nothing new to record. A lesson must pass, and a figure from an earlier tier is never replaced")
+def record(course: Course, targets: Sequence[str], observer: Observer, report: Report | None = None) -> Course:
+    """Record these lessons' latest runs, but none that failed in `report`. Return the course as it then is."""
+    failed = {result.id for result in report.lessons if not result.ran} if report else ()
+    lessons = [lesson for lesson in select_lessons(course.book, targets) if lesson.id not in failed]
+    if not write_recordings(course, lessons, observer):
         return course
     course = read(course.book.root, QUIET)
     write_editions(course, targets, observer)
@@ -124,13 +120,17 @@ def write_site(course: Course, observer: Observer) -> None:
 def site_files(course: Course, observer: Observer, is_preview: bool = False) -> Files:
     book, attendee, solved = course.book, course.editions["attendee"], course.editions["solutions"]
     recipes = container_files(course, book.environments)
-    source = site_source(book, attendee, solved, current_executions(book, solved), recipes)
+    shown = outputs.choose_runs(book, solved, current_executions(book, solved))
+    # The prose must quote the very run whose outputs stand beside it.
+    references = outputs.references_for(book, shown)
+    pages = workspace.render(load(book.root, references), "attendee").pages if references else attendee.pages
+    source = site_source(book, replace(attendee, pages=pages), solved, shown, recipes)
     enforce(course.graded(leaks.in_results(book, attendee, source.runs, source.artifacts)), observer)
     with showing_progress("site", observer) as on_progress:
         on_progress("building")
         scratch = book.build_dir / ".state" / ("preview" if is_preview else "site")
-        pages = jupyter_book.html_of(book.config.title, source.contents, source.documents, scratch, is_preview)
-    return {**source.served, **pages}
+        html = jupyter_book.html_of(book.config.title, source.contents, source.documents, scratch, is_preview)
+    return {**source.served, **html}
 
 
 def _sync(book: Book, folder: str, files: Files, observer: Observer) -> None:

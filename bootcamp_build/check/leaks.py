@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from bootcamp_build.analysis.tree import GENERATED_CELLS, Tree
-from bootcamp_build.book.model import Book, Solution, Workspace
+from bootcamp_build.book.model import RECORDED_CELL, Book, Solution, Workspace
 from bootcamp_build.book.results import CellRun
 from bootcamp_build.book.sources import as_text
 from bootcamp_build.check.rules import rule
@@ -131,7 +131,7 @@ def _collect_outputs(
 def _collect_sources(attendee: Workspace) -> Iterator[_VisibleText]:
     for page in attendee.pages.values():
         for cell in page.cells:
-            if not cell.id.startswith(GENERATED_CELLS):
+            if not cell.id.startswith((*GENERATED_CELLS, RECORDED_CELL)):
                 yield _VisibleText("this cell", cell.file, cell.source_line(), cell.text, cell.kind == "code")
     for path, data in attendee.files.items():
         if path not in attendee.pages and not path.startswith("labkit/") and (text := as_text(data)):

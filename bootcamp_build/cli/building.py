@@ -28,14 +28,18 @@ _run_flags = with_options(
     click.option("--tier", metavar="NAME", help="Use this tier instead of the first that fits."),
     click.option("--runner", metavar="NAME", default="local", help="Execute on this runner of book.yml."),
     click.option("--container", type=ENGINES, help="Execute inside each lab's image, building it if need be."),
-    click.option("--require", type=click.Choice(["full"]), help="Fail if a lesson is reduced or skipped."),
+    click.option(
+        "--require",
+        type=click.Choice(["full", "recorded"]),
+        help="Fail if a lesson is skipped, or runs below its first or its recorded tier.",
+    ),
     click.option(
         "--edition",
         type=click.Choice(["solutions", "attendee"]),
         default="solutions",
         help="With attendee, also prove that each check fails on the starter.",
     ),
-    click.option("--record", is_flag=True, help="Save the claims' figures in labs/LAB/reference.json."),
+    click.option("--record", is_flag=True, help="Keep each lesson's outputs and figures with its sources."),
     click.option("--dry-run", is_flag=True, help="Print what would run, be reused or be skipped, and why."),
 )
 
@@ -43,7 +47,7 @@ _run_flags = with_options(
 def _execute(
     command: Callable[..., Any], folder: Path, targets: Sequence[str], dry_run: bool, require: str | None, **flags: Any
 ) -> None:
-    options = api.pipeline.RunOptions(require_full=require == "full", **flags)
+    options = api.pipeline.RunOptions(require_full=require == "full", require_recorded=require == "recorded", **flags)
     if dry_run:
         new_terminal().show_plan(api.pipeline.dry_run(folder, targets, options))
     elif report := command(folder, targets, options, observer=new_terminal()):
@@ -76,6 +80,14 @@ def render(folder: Path, labs: tuple[str, ...]) -> None:
 def run(folder: Path, /, targets: tuple[str, ...], **flags: Any) -> None:
     """Render, then execute lessons, each in a fresh copy of its lab."""
     _execute(api.pipeline.run, folder, targets, **flags)
+
+
+@click.command()
+@click.argument("targets", nargs=-1, metavar="[LAB or LESSON]...", shell_complete=lab_names)
+@click.pass_obj
+def record(folder: Path, targets: tuple[str, ...]) -> None:
+    """Keep the latest runs with the sources. Nothing is executed."""
+    api.pipeline.record(folder, targets, observer=new_terminal())
 
 
 @click.command()
@@ -114,7 +126,7 @@ def export(folder: Path, labs: tuple[str, ...], to: Path | None, solutions: bool
 @click.command()
 @click.pass_obj
 def site(folder: Path) -> None:
-    """Write the site from each lesson's latest run. Nothing is executed."""
+    """Write the site from runs and recordings. Nothing is executed."""
     api.pipeline.site(folder, observer=new_terminal())
 
 
@@ -134,4 +146,4 @@ def prune(folder: Path, everything: bool) -> None:
     api.pipeline.prune(folder, everything=everything, observer=new_terminal())
 
 
-COMMANDS = (build, render, run, containers, data, export, site, ci, prune)
+COMMANDS = (build, render, run, record, containers, data, export, site, ci, prune)

@@ -134,13 +134,14 @@ def reset(folder: Path, who: str, lesson: str) -> None:
 @_FORMAT
 @click.option("--gpu-test", is_flag=True, help="Also load each GPU briefly, check its results, and compare its rates.")
 @click.option("--runner", metavar="NAME", default="local", help="Examine every node of this cluster's runner.")
+@click.option("--container", type=ENGINES, help="Judge the lessons by the software in their images.")
 @click.option("--wait", type=click.IntRange(min=0), default=300, metavar="SECONDS", help="For busy nodes; 300.")
 @click.option("--ansible", is_flag=True, help="Write a playbook that examines hosts with no scheduler.")
 @click.option("--hosts", type=EXISTING_FOLDER, help="Judge what that playbook collected in this folder.")
 @click.option("--explain", "log", type=click.File("rb"), metavar="LOG", help="Name the known failures in a log.")
 @click.pass_obj
 def doctor(
-    folder: Path, style: str, gpu_test: bool, runner: str, wait: int, ansible: bool, hosts: Path | None, log: Any
+    folder: Path, /, style: str, gpu_test: bool, runner: str, ansible: bool, hosts: Path | None, log: Any, **flags: Any
 ) -> None:
     """Find out whether this machine can teach this book. No setting is changed."""
     if sum(map(bool, (runner != "local", ansible, hosts, log))) > 1:
@@ -152,7 +153,7 @@ def doctor(
     if log:
         findings = api.examining.explain(log)
     else:
-        findings = api.examining.doctor(folder, runner, hosts=hosts, gpu_test=gpu_test, wait=wait, observer=terminal)
+        findings = api.examining.doctor(folder, runner, hosts=hosts, gpu_test=gpu_test, observer=terminal, **flags)
     if style == "json":
         echo_json([finding.for_json() for finding in findings])
     else:

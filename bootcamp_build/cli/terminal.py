@@ -17,7 +17,7 @@ from bootcamp_build.build.observer import Observer
 from bootcamp_build.classroom.handouts import Card
 from bootcamp_build.diagnostics import Diagnostic
 from bootcamp_build.doctor.finding import Finding, grouped
-from bootcamp_build.run.report import Report
+from bootcamp_build.run.report import Report, describe_changes
 from bootcamp_build.run.session import Step
 from bootcamp_build.util.files import SyncResult
 
@@ -93,6 +93,8 @@ class Terminal(Observer):
         for result in report.lessons:
             if result.source:
                 self._show_failure(result)
+            if result.shortfall:
+                self._err.print(f"{result.id}: {result.shortfall}: {result.reason}", style="red")
             for warning in result.warnings:
                 self.warned(Diagnostic(result.id, 0, warning, severity="warning"))
         self._show("", _lesson_table(report.lessons), report.totals)
@@ -144,6 +146,8 @@ class Terminal(Observer):
         for heading, lines in (("The cell:", cell), ("The end of its output:", (result.output or "").splitlines())):
             if lines:
                 self._err.print("\n".join([f"  {heading}", *(f"    {line}" for line in lines)]))
+        if changes := describe_changes(result):
+            self._err.print(f"  {changes[0].upper()}{changes[1:]}")
         if result.folder:
             self._err.print(f"  Its working folder is kept: {_shown(Path(result.folder))}")
 

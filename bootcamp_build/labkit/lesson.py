@@ -1,10 +1,14 @@
 """The set-up cell of every lesson: seeds, tier and parameters."""
 
+import atexit
 import copy
 import json
 import os
+import shutil
 import sys
+import tempfile
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from . import jupyter, resources
@@ -91,6 +95,18 @@ def _reach_child_processes() -> None:
     workspace = os.path.dirname(_HERE)
     # The set-up cell found us through "..", which a later %cd would redirect.
     sys.path[:] = dict.fromkeys(workspace if set(folder.split("/")) == {".."} else folder for folder in sys.path)
+    if os.pathsep in workspace:
+        workspace = _link_without_a_colon(workspace)
     inherited = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
-    os.environ["PYTHONPATH"] = os.pathsep.join(dict.fromkeys([os.path.join(_HERE, "startup"), workspace, *inherited]))
+    os.environ["PYTHONPATH"] = os.pathsep.join(
+        dict.fromkeys([os.path.join(workspace, "labkit", "startup"), workspace, *inherited])
+    )
     os.environ["PATH"] = search_path()
+
+
+@cache
+def _link_without_a_colon(folder: str) -> str:
+    """Return a temporary link to a folder, since PYTHONPATH has no way to escape its separator."""
+    atexit.register(shutil.rmtree, parent := tempfile.mkdtemp(prefix="labkit-"), ignore_errors=True)
+    os.symlink(folder, link := os.path.join(parent, "workspace"))
+    return link

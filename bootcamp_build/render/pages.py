@@ -7,6 +7,7 @@ from bootcamp_build.book import directives, lessons, myst
 from bootcamp_build.book.model import GUIDE_PAGE, START_PAGE, Book, Cell, Edition, Lab, Lesson, Page
 from bootcamp_build.book.parameters import parameters_cell_index
 from bootcamp_build.labkit.jupyter import tier_line
+from bootcamp_build.render.recorded import with_recorded_outputs
 from bootcamp_build.util import markdown, quoting
 
 _MAX_LISTED_FILES = 40
@@ -87,6 +88,8 @@ def _lesson_page(
     context = _navigation(lesson.path, lab, previous, following)
     context |= {"lesson": lesson, "edition": edition, "number": number}
     body = [_limited_to_tiers(cell) for cell in _sharing_definitions(lesson.cells[edition])]
+    if edition == "attendee":
+        body = list(with_recorded_outputs(book, lesson, body))
     if not lessons.title_of(body):
         body.insert(0, _title_cell(lesson.title, lesson.source))
     cells = (

@@ -22,14 +22,15 @@ def collect_artifacts(lab: Path, outputs: Sequence[str]) -> tuple[dict[str, byte
             warnings.append(f"the output {name} is a link out of the lab, so it is not kept")
         elif path.stat().st_size > MAX_FILE_BYTES:
             warnings.append(f"the output {name} is over {MAX_FILE_BYTES // 10**6} MB, so it is not kept")
-        elif secret := _secret_in(data := path.read_bytes()):
+        elif secret := secret_in(data := path.read_bytes()):
             warnings.append(f"the output {name} holds the value of {secret}, so it is not kept; unset that variable")
         else:
             kept[name] = data
     return kept, warnings
 
 
-def _secret_in(data: bytes) -> str | None:
+def secret_in(data: bytes) -> str | None:
+    """Return the name of a secret variable whose value is in the data, if there is one."""
     # An Nsight Systems report records the whole environment, and a CI job's holds its tokens.
     for name, value in os.environ.items():
         if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET and os.fsencode(value) in data:

@@ -23,7 +23,7 @@ from bootcamp_build.run.runner import FinishedJob, Progress
 from bootcamp_build.run.submissions import SubmissionLog, SubmissionRecord
 from bootcamp_build.run.worker.protocol import PROGRESS, AllocationResult
 from bootcamp_build.util import installation
-from bootcamp_build.util.files import digest
+from bootcamp_build.util.files import digest, remove_tree
 
 # On top of the lesson's timeout: for checking the allocation, and for a kernel that starts from a slow file system.
 _SPARE_MINUTES = 10
@@ -142,7 +142,8 @@ class BatchRunner:
     def _submit(self, job: Job) -> None:
         submitted = ScheduledJob.under(self._submissions_folder(job), f"bootcamp-{job.name}")
         record = SubmissionRecord(submitted.name, self._work_digest(job))
-        shutil.rmtree(submitted.folder.parent, ignore_errors=True)
+        with suppress(OSError):
+            remove_tree(submitted.folder.parent)
         needs = outside_the_image(job.tier.needs.model_dump(), bool(job.host.image))
         needs["tools"] = [*needs["tools"], *filter(None, [self._options.container])]
         staging.stage(job, submitted.folder, {}, scheduler=self._config.kind, needs=needs)

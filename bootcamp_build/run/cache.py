@@ -1,7 +1,6 @@
 """_build/cache: executions by key, each lesson's latest result, and which of those still hold."""
 
 import json
-import shutil
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -10,7 +9,7 @@ from bootcamp_build.book.model import Book, Workspace
 from bootcamp_build.book.notebook import notebook_of
 from bootcamp_build.book.results import Execution, LessonResult
 from bootcamp_build.run.jobs import JobFactory
-from bootcamp_build.util.files import Files, digest, read_tree, to_json, write_atomically, write_tree
+from bootcamp_build.util.files import Files, digest, read_tree, remove_tree, to_json, write_atomically, write_tree
 
 _UNREADABLE = (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError)
 
@@ -36,7 +35,13 @@ class RunCache:
             artifacts = read_tree(self._entries / key / "artifacts")
             if {path: digest(data) for path, data in artifacts.items()} != entry["artifacts"]:
                 return None
-            return Execution(LessonResult.from_json(entry["result"]), entry["runs"], artifacts)
+            return Execution(
+                LessonResult.from_json(entry["result"]),
+                entry["runs"],
+                artifacts,
+                entry.get("packages", ()),
+                entry.get("image", ""),
+            )
         except _UNREADABLE:
             return None
 
@@ -48,6 +53,7 @@ class RunCache:
         write_tree(folder / "artifacts", execution.artifacts)
         digests = {path: digest(data) for path, data in execution.artifacts.items()}
         entry = {"result": asdict(execution.result), "runs": execution.runs, "artifacts": digests}
+        entry |= {"packages": execution.packages, "image": execution.image}
         write_atomically(folder / "entry.json", json.dumps(entry).encode())
 
     def latest(self, lesson_id: str) -> LatestRun | None:
@@ -69,7 +75,7 @@ class RunCache:
         doomed = [entry for entry in self._entries.glob("*") if entry.name not in keys]
         size = sum(path.stat().st_size for entry in doomed for path in entry.rglob("*") if path.is_file())
         for entry in doomed:
-            shutil.rmtree(entry)
+            remove_tree(entry)
         return len(doomed), size
 
 

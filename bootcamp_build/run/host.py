@@ -6,12 +6,12 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, Self
 
 from bootcamp_build.backends.engines import Image
 from bootcamp_build.labkit.machine import Machine, cpu_model, detect, find_tool
 from bootcamp_build.labkit.tiers import Needs
+from bootcamp_build.util.files import digest
 
 _REPORTED_PACKAGES = ("torch", "torchao", "triton", "tensorflow", "jax", "cupy", "numpy", "ipykernel")
 _FROM_THE_DRIVER = frozenset({"nvidia-smi"})
@@ -46,11 +46,14 @@ class Host:
         return cls(groups, runner, settings, "", 0, _packages(), _identities(groups[0]))
 
     def inside(self, image: Image) -> Self:
-        """Return this host with the image's software. A container has no srun, and so reaches one node."""
-        tools, packages = (frozenset(image.software.get(key, ())) for key in ("tools", "packages"))
-        contained = partial(replace, nodes=1, packages=packages, place="a container")
-        machines = [contained(each, tools=tools | (each.tools & _FROM_THE_DRIVER)) for each in self.machines]
+        """Return this host with the image's software in place of its own."""
+        machines = [inside_the_image(each, image) for each in self.machines]
         return replace(self, machines=machines, packages=tuple(image.installed), tools={}, image=image)
+
+    @property
+    def image_label(self) -> str:
+        """The image's engine and identity, for people to compare."""
+        return f"{self.image.engine} {digest(self.image.identity.encode())[:12]}" if self.image else ""
 
     def versions(self, driver: str = "") -> dict[str, str]:
         installed = dict(package.partition("-")[::2] for package in reversed(self.packages))
@@ -70,6 +73,13 @@ class Host:
             "gpus": [{"name": gpu.name, "memory_mib": gpu.memory_mib, "capability": gpu.capability} for gpu in gpus],
             "versions": self.versions(gpus[0].driver if gpus else ""),
         }
+
+
+def inside_the_image(machine: Machine, image: Image) -> Machine:
+    """Return a machine as a container sees it. A container has no srun, and so reaches one node."""
+    tools, packages = (frozenset(image.software.get(key, ())) for key in ("tools", "packages"))
+    tools |= machine.tools & _FROM_THE_DRIVER
+    return replace(machine, nodes=1, tools=tools, packages=packages, place="a container")
 
 
 def outside_the_image(needs: Needs, is_contained: bool) -> dict[str, Any]:

@@ -18,7 +18,7 @@ _PACKAGE = Path(__file__).parents[1]
 # What sets a lesson up, executes it or judges it. Reports and messages are left out, and labkit is a shipped file.
 EXECUTING = (
     "run/worker", "run/staging.py", "run/local.py", "run/batch.py", "run/verdict.py", "run/artifacts.py",
-    "util/processes.py",
+    "util/processes.py", "util/files.py",
 )  # fmt: skip
 CONTAINING = ("backends/engines",)
 
@@ -116,16 +116,29 @@ class JobFactory:
         """Find the generated files that the code names. With all of them, each edit would rerun the whole lab."""
         assert page.lab
         lab = page.lab
-        texts = ["\n".join(cell.text for cell in page.code).encode(errors="replace"), *self._shipped[lab.id].values()]
+        texts = [_code_of(page), *self._shipped[lab.id].values()]
 
         def is_named(name: str) -> bool:
             return any(name.encode() in text for text in texts)
 
-        paths = [lab.readme] if is_named("README") else []
-        notebooks = lab.lessons if is_named(".ipynb") else ()
-        paths += [each.path for each in notebooks if is_named(each.path.rpartition("/")[2]) or is_named("*.ipynb")]
+        paths: list[str] = []
+        # A notebook that is run may run others in turn.
+        while found := [
+            each.path
+            for each in lab.lessons
+            if each.path not in paths
+            and is_named(".ipynb")
+            and (is_named(each.path.rpartition("/")[2]) or is_named("*.ipynb"))
+        ]:
+            paths += found
+            texts += (_code_of(self._workspace.pages[path]) for path in found)
+        paths += [lab.readme] if is_named("README") else []
         paths += [f"labkit/{LESSONS_FILE}"] if is_named("what_can_run") else []
         return {path: self._workspace.files[path] for path in paths}
+
+
+def _code_of(page: Page) -> bytes:
+    return "\n".join(cell.text for cell in page.code).encode(errors="replace")
 
 
 def _digest_of_files(files: Files) -> str:

@@ -20,3 +20,4 @@ class RunOptions:
     record: bool = False
     runner: str = "local"
     container: str | None = None
+    require_recorded: bool = False

@@ -13,7 +13,7 @@ from bootcamp_build.diagnostics import CRASH_MESSAGE, CRASH_STATUS
 from bootcamp_build.util import quoting
 from bootcamp_build.util.files import Files, to_json, write_atomically
 
-_FAILURE_FIELDS = ("source", "line", "cell", "output", "folder")
+_OPTIONAL_FIELDS = ("source", "line", "cell", "output", "folder", "changes", "shortfall")
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -31,6 +31,8 @@ class Report:
             return "nothing ran, so nothing is proven; use a machine that fits, or add a lower tier"
         if short and self.require_full:
             return f"--require full: {short} of {len(self.lessons)} lessons did not run on their first tier"
+        if missed := sum(bool(lesson.shortfall) for lesson in self.lessons):
+            return f"--require recorded: {missed} of {len(self.lessons)} lessons did not run on their recorded tier"
         return ""
 
     @property
@@ -46,7 +48,7 @@ class Report:
 
     def files(self) -> Files:
         lessons = [
-            {key: value for key, value in asdict(lesson).items() if value is not None or key not in _FAILURE_FIELDS}
+            {key: value for key, value in asdict(lesson).items() if value is not None or key not in _OPTIONAL_FIELDS}
             for lesson in self.lessons
         ]
         return {
@@ -63,19 +65,22 @@ class Report:
         # JUnit has no word for "reduced", and it must not look like a pass.
         short = "failure" if self.require_full else "skipped"
         elements = {"failed": "failure", "error": "error", "reduced": short, "skipped": short}
-        counts = Counter(elements.get(lesson.status) for lesson in self.lessons)
+        kinds = ["failure" if lesson.shortfall else elements.get(lesson.status) for lesson in self.lessons]
+        counts = Counter(kinds)
         root = Element("testsuites")
         suite = SubElement(root, "testsuite", name="bootcamp", tests=str(len(self.lessons)))
         suite.attrib |= {"failures": str(counts["failure"]), "errors": str(counts["error"])}
         suite.attrib |= {"skipped": str(counts["skipped"]), "time": f"{sum(r.seconds for r in self.lessons):.2f}"}
-        for lesson in self.lessons:
+        for lesson, element in zip(self.lessons, kinds, strict=True):
             lab = lesson.id.partition("/")[0]
             case = SubElement(suite, "testcase", classname=lab, name=lesson.id, time=f"{lesson.seconds:.2f}")
             if lesson.source:
                 case.attrib |= {"file": lesson.source, "line": str(lesson.line)}
-            if element := elements.get(lesson.status):
+            if element:
                 detail = SubElement(case, element, message=f"{lesson.status}: {lesson.reason}")
-                detail.text = "\n\n".join(filter(None, [lesson.cell, lesson.output]))
+                detail.text = "\n\n".join(
+                    filter(None, [lesson.shortfall, lesson.cell, lesson.output, describe_changes(lesson)])
+                )
         indent(root)
         xml = _NOT_XML.sub("", tostring(root, "unicode"))
         return f'<?xml version="1.0" encoding="utf-8"?>\n{xml}\n'.encode()
@@ -84,8 +89,17 @@ class Report:
         rows = [["Lesson", "Status", "Tier", "Seconds", "Hardware", "Notes"]]
         for lesson in self.lessons:
             place = f"{lesson.source}:{lesson.line}: " if lesson.source else ""
-            notes = "; ".join(filter(None, [place + lesson.reason, *lesson.warnings]))
+            notes = "; ".join(
+                filter(None, [lesson.shortfall, place + lesson.reason, describe_changes(lesson), *lesson.warnings])
+            )
             rows.append([lesson.id, lesson.status, lesson.tier or "", f"{lesson.seconds:.1f}", lesson.hardware, notes])
         lines = ["| " + " | ".join(map(quoting.escape, row)) + " |" for row in rows]
         heading = "; ".join(filter(None, [self.totals, self.shortfall]))
         return "\n".join([f"### Lessons: {heading}", "", lines[0], "|---" * len(rows[0]) + "|", *lines[1:], ""])
+
+
+def describe_changes(result: LessonResult) -> str:
+    """Say what has changed since a failed lesson was recorded, if it was."""
+    if result.changes is None:
+        return ""
+    return f"changed since its recording: {', '.join(result.changes) or 'nothing that bootcamp can see'}"

@@ -2,9 +2,8 @@
 
 import logging
 import math
-import shutil
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 
 from bootcamp_build.backends.engines import Image
@@ -17,14 +16,15 @@ from bootcamp_build.labkit.scheduling.scheduler import SchedulerError
 from bootcamp_build.run import verdict
 from bootcamp_build.run.batch import BatchRunner
 from bootcamp_build.run.cache import LatestRun, RunCache
+from bootcamp_build.run.comparison import compared
 from bootcamp_build.run.jobs import Job, JobFactory
 from bootcamp_build.run.local import LocalRunner
 from bootcamp_build.run.options import RunOptions
 from bootcamp_build.run.plan import LessonPlan, plan
-from bootcamp_build.run.record import unclaimed_figures
 from bootcamp_build.run.report import Report
 from bootcamp_build.run.runner import FinishedJob, Progress, Runner
 from bootcamp_build.run.submissions import cancel_abandoned
+from bootcamp_build.util.files import remove_tree
 
 log = logging.getLogger(__name__)
 
@@ -82,7 +82,7 @@ class Session:
             for planned in self._plan:
                 if planned.tier is None:
                     inputs = self._factories["solutions"].fingerprint(self._pages[planned.lesson.path])
-                    self._cache.set_latest(LatestRun(self._result(planned), inputs, ""))
+                    self._cache.set_latest(LatestRun(self._combined_result(planned), inputs, ""))
                 for job in self._jobs[planned.lesson.id]:
                     if cached := self._cached(job):
                         log.debug("cache hit for %s, key %s", job.name, job.key)
@@ -167,9 +167,12 @@ class Session:
         log.debug("caching %s as %s, key %s", run.job.name, result.status, run.job.key)
         # Removing the folder is also what makes room to report a full disk.
         if result.status != "failed":
-            shutil.rmtree(run.folder, ignore_errors=True)
+            with suppress(OSError):
+                remove_tree(run.folder)
             execution = replace(execution, result=replace(result, folder=None))
-        self._cache.save(run.job.key, execution)
+        self._cache.save(
+            run.job.key, replace(execution, packages=run.job.host.packages, image=run.job.host.image_label)
+        )
         self._finish(run.job, execution.result)
 
     def _finish(self, job: Job, result: LessonResult) -> None:
@@ -181,18 +184,22 @@ class Session:
         return all(job.name in self._done for job in self._jobs[planned.lesson.id])
 
     def _result(self, planned: LessonPlan) -> LessonResult:
+        lesson, required = planned.lesson, self._options.require_recorded
+        return compared(self._combined_result(planned), self._book, lesson, self._hosts[lesson.lab_id], required)
+
+    def _combined_result(self, planned: LessonPlan) -> LessonResult:
+        """Combine the results of a lesson's editions. The first that failed stands for all."""
         id = planned.lesson.id
         if planned.tier is None:
             return LessonResult(id, "skipped", reason=planned.reason)
         if not self._is_complete(planned):
             return LessonResult(id, "error", planned.tier.name, reason="the run stopped before this lesson ended")
         results = [self._done[job.name] for job in self._jobs[id]]
-        unclaimed = unclaimed_figures(self._book.lab_of(planned.lesson), planned.lesson, results[0])
         return replace(
             next((result for result in results if not result.ran), results[0]),
             cached=all(result.cached for result in results),
             seconds=round(sum(result.seconds for result in results), 2),
-            warnings=list(dict.fromkeys(warning for result in results for warning in result.warnings)) + unclaimed,
+            warnings=list(dict.fromkeys(warning for result in results for warning in result.warnings)),
             checks_proven=sum(result.checks_proven for result in results),
         )
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from bootcamp_build.book.notebook import notebook_of
+from bootcamp_build.book.sources import KEEP_FILE
 from bootcamp_build.labkit.claims import HEADLESS_VARIABLE, TIER_VARIABLE
 from bootcamp_build.labkit.data import link
 from bootcamp_build.labkit.lesson import PARAMS_VARIABLE
@@ -45,7 +46,9 @@ def stage(job: Job, folder: Path, env: Mapping[str, str], **placement: Any) -> N
         working_folder=lesson.folder,
         timeout=lesson.front.timeout,
         env={**job.env, **env, **ours},
-        shipped=[path.removeprefix(prefix) for path in job.files if path.startswith(prefix)],
+        shipped=[
+            path.removeprefix(prefix) for path in job.files if path.startswith(prefix) and not path.endswith(KEEP_FILE)
+        ],
         keep_going=job.edition == "attendee",
         outputs=list(job.outputs),
         data=list(map(str, job.data.values())),

@@ -1,8 +1,10 @@
 """The one place that touches Jupyter Book. It only renders: nothing is executed."""
 
+import errno
 import html
 import importlib.util
 import io
+import os
 import re
 import shutil
 from collections.abc import Mapping, Sequence
@@ -73,6 +75,10 @@ def _build(source: Path, output: Path, log_file: Path, only: list[str]) -> None:
         )
     if isinstance(failure, KeyboardInterrupt | OSError):
         raise failure
+    # Sphinx wraps some errors of the disk in its own, and only warns of others, which leaves pages cut short.
+    for number in (errno.ENOSPC, errno.EDQUOT):
+        if f"[Errno {number}]" in f"{failure} {log.getvalue()}":
+            raise OSError(number, os.strerror(number), str(output))
     write_atomically(log_file, log.getvalue().encode(errors="replace"))
     if failure:
         raise SourceError(f"Jupyter Book could not build the site: {failure}; its log is {log_file}")

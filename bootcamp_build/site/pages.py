@@ -9,20 +9,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from bootcamp_build.book import languages
-from bootcamp_build.book.model import GUIDE_PAGE, Book, Cell, Lesson, Page, Workspace
+from bootcamp_build.book.model import GUIDE_PAGE, RECORDED_CELL, Book, Cell, Page, Workspace
 from bootcamp_build.book.notebook import notebook_of
-from bootcamp_build.book.reference import Figure
-from bootcamp_build.book.results import CellRun, Claim, Execution, LessonResult
+from bootcamp_build.book.reference import DRIFT
+from bootcamp_build.book.results import CellRun
 from bootcamp_build.book.sources import decode
 from bootcamp_build.site.jupyter_book import SIDEBAR, Contents
 from bootcamp_build.site.links import SiteLinks, document_of
+from bootcamp_build.site.outputs import LessonRuns, shown_outputs
+from bootcamp_build.site.status import status_rows
 from bootcamp_build.util import markdown, quoting
 from bootcamp_build.util.files import Executable, Files, to_json
 
-_DRIFT = 0.10
 _DOWNLOADS = "_notebooks"
 _ARCHIVE = f"{_DOWNLOADS}/workspace.zip"
-_FAILED_HERE = {"output_type": "stream", "name": "stderr", "text": "The run failed at this cell.\n"}
 
 
 @dataclass(frozen=True)
@@ -36,37 +36,10 @@ class SiteSource:
     artifacts: Files
 
 
-@dataclass(frozen=True)
-class ClaimRow:
-    claim: Claim
-    recorded: Figure | None
-    result: LessonResult
-
-    @property
-    def change(self) -> float | None:
-        """Return the relative change from the recorded figure, or None if the two cannot be compared."""
-        recorded, value = self.recorded, self.claim.value
-        ran_on = (self.result.tier, self.result.hardware)
-        if recorded is None or value is None or (recorded.tier, recorded.hardware) != ran_on:
-            return None
-        return (value - recorded.value) / (abs(recorded.value) or abs(value) or 1)
-
-    @property
-    def has_drifted(self) -> bool:
-        return abs(self.change or 0) > _DRIFT
-
-
-@dataclass(frozen=True)
-class LessonRow:
-    lesson: Lesson
-    url: str
-    result: LessonResult | None
-    claims: list[ClaimRow]
-
-
 def site_source(
-    book: Book, attendee: Workspace, solved: Workspace, executions: Mapping[str, Execution], containers: Files
+    book: Book, attendee: Workspace, solved: Workspace, runs: Mapping[str, LessonRuns], containers: Files
 ) -> SiteSource:
+    executions = {id: each.shown for id, each in runs.items() if each.shown}
     artifacts = {
         f"{id.partition('/')[0]}/{path}": data
         for id, each in executions.items()
@@ -79,35 +52,22 @@ def site_source(
     served = {_ARCHIVE: archive, ".nojekyll": b""}
     for path, page in attendee.pages.items():
         execution = executions.get(page.lesson.id) if page.lesson else None
-        shown[path] = _shown_runs(page, solved.pages[path], execution) if execution else {}
-        cells = [_for_site(cell, page, links) for cell in page.cells]
+        shown[path] = shown_outputs(page, solved.pages[path], execution) if execution else {}
+        cells = [_for_site(cell, page, links) for cell in page.cells if not cell.id.startswith(RECORDED_CELL)]
         if path.endswith(".ipynb"):
             served[f"{_DOWNLOADS}/{path}"] = attendee.files[path]
-            cells.insert(1, _banner(book, page, attendee.files[path], execution))
+            cells.insert(1, _banner(book, page, attendee.files[path], runs[page.lesson.id] if page.lesson else None))
         documents[f"{document_of(path)}.ipynb"] = to_json(notebook_of(cells, shown[path]))
 
     # A folder's page links to its files, which may need pages in turn.
     while pending := [path for path in links.viewed if f"{path}.md" not in documents]:
         documents |= {f"{path}.md": _file_page(book, path, links) for path in pending}
-    documents["status.md"] = _render(book, "status.md", rows=_status_rows(book, executions), drift=_DRIFT)
+    documents["status.md"] = _render(book, "status.md", rows=status_rows(book, runs), drift=DRIFT)
     documents[SIDEBAR] = _render(book, "sidebar.html")
     documents |= {f"_static/{name}": _render(book, name) for name in ("bootcamp.css", "bootcamp.js")}
     documents |= {path: links.copied[path] for path in sorted(links.pictures)}
     published = {path: data for path, data in artifacts.items() if path in links.copied}
     return SiteSource(documents, _contents(book), links.copied | served, shown, published)
-
-
-def _shown_runs(attendee: Page, solved: Page, execution: Execution) -> dict[str, CellRun]:
-    """Return the outputs that the site may show. They come from the solutions edition."""
-    runs = execution.runs_by_cell(solved)
-    # A traceback quotes the solved code.
-    if not execution.result.ran:
-        for cell in solved.code:
-            raised = any(output["output_type"] == "error" for output in runs.get(cell.id, {}).get("outputs", ()))
-            if cell.id in runs and (raised or cell.text == execution.result.cell):
-                runs[cell.id] = {**runs[cell.id], "outputs": [_FAILED_HERE]}
-    # Under a stub, the solved cell's output would be the answer.
-    return {cell.id: runs[cell.id] for cell in attendee.code if cell.id in runs and "exercise" not in cell.tags}
 
 
 def _for_site(cell: Cell, page: Page, links: SiteLinks) -> Cell:
@@ -128,11 +88,19 @@ def _for_site(cell: Cell, page: Page, links: SiteLinks) -> Cell:
     return replace(cell.with_text(text), attachments={})
 
 
-def _banner(book: Book, page: Page, notebook: bytes, execution: Execution | None) -> Cell:
+def _banner(book: Book, page: Page, notebook: bytes, runs: LessonRuns | None) -> Cell:
+    result = runs.shown.result if runs and runs.shown else None
+    quoted_from = []
+    if page.lab and page.lesson and result:
+        higher = page.lesson.tiers[: page.lesson.rank(result.tier)]
+        figures = page.lab.figures(page.lesson).values()
+        quoted_from = sorted({each.hardware for each in figures if each.tier in (tier.name for tier in higher)})
     text = book.template(
         "site/banner.md",
         lesson=page.lesson,
-        result=execution.result if execution else None,
+        result=result,
+        runs=runs,
+        quoted_from=quoted_from,
         notebook=markdown.url_from(page.path, f"{_DOWNLOADS}/{page.path}"),
         content=base64.b64encode(notebook).decode(),
         archive=markdown.url_from(page.path, _ARCHIVE),
@@ -155,17 +123,6 @@ def _file_page(book: Book, path: str, links: SiteLinks) -> bytes:
         listing=None if text is None else quoting.fenced(text, languages.of_file(path, text)),
         entries={posixpath.relpath(each, path): links.url_of(each, path) for each in links.contents_of(path)},
     )
-
-
-def _status_rows(book: Book, executions: Mapping[str, Execution]) -> list[LessonRow]:
-    """List each lesson's result, and each claim against its bound and its recorded figure."""
-    found = []
-    for lesson in book.lessons:
-        result = executions[lesson.id].result if lesson.id in executions else None
-        figures = book.lab_of(lesson).reference.lessons.get(lesson.name, {})
-        claims = [ClaimRow(claim, figures.get(claim.name), result) for claim in result.claims] if result else []
-        found.append(LessonRow(lesson, markdown.url_from("", f"{lesson.id}.html"), result, claims))
-    return found
 
 
 def _contents(book: Book) -> Contents:

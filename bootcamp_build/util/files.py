@@ -51,10 +51,22 @@ def read_tree(folder: Path) -> dict[str, bytes]:
 
 def write_tree(folder: Path, files: Files) -> None:
     """Fill a scratch folder of our own, replacing whatever it held."""
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True, exist_ok=True)
+    remove_tree(folder)
+    folder.mkdir(parents=True)
     for name, data in files.items():
         _write(folder / name, data)
+
+
+def remove_tree(folder: Path) -> None:
+    """Remove a folder of our own, even where a lesson has made parts of it read-only. Raise if any of it stays."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():
+        folder.chmod(0o700)
+        for parent, names, _ in os.walk(folder):
+            for path in (Path(parent, name) for name in names):
+                if not path.is_symlink():
+                    path.chmod(0o700)
+        shutil.rmtree(folder)
 
 
 def write_atomically(path: Path, data: bytes) -> None:

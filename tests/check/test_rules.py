@@ -23,6 +23,7 @@ TESTED_ELSEWHERE = {
     "unknown-rule",
     "unpinned-requirement",
     "unrecorded-figure",
+    "stale-recording",
     "stray-tag",
     "unlisted-package",
 }

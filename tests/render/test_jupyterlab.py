@@ -15,8 +15,8 @@ LESSON = front("outputs: [report.nsys-rep]\ntiers: [{name: gpu, needs: {gpus: 1}
     "# First steps\n\nOpen `src/mon été.py`, and download @{{ output('report.nsys-rep') }}.\n\n"
     "```{hint}\nLook *closely*.\n```\n"
     + cell("!head -c 300 /dev/urandom > report.nsys-rep")
-    + cell("1 / 0", "tier-gpu")
-    + cell("labkit.claim('speed', 1, at_least=2)")
+    + cell("import matplotlib.pyplot as plt\nplt.plot([1, 2])\nprint('<b>on the GPU')", "tier-gpu")
+    + cell("labkit.claim('speed', 3 if labkit.tier() == 'gpu' else 1, at_least=2)")
 )
 
 
@@ -24,7 +24,10 @@ LESSON = front("outputs: [report.nsys-rep]\ntiers: [{name: gpu, needs: {gpus: 1}
 def lab(tmp_path_factory, browser):
     folder = tmp_path_factory.mktemp("jupyter")
     book = BookFolder(folder / "book", {"labs/lab1/src/mon été.py": "ANSWER = 'in the editor'\n"}).lessons(a=LESSON)
-    book("render")
+    without_gpu = dict(book.env)
+    book.fake_gpus(1)
+    book("run", "--record")
+    book.env = without_gpu
     private = ("JUPYTER_RUNTIME_DIR", "JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "IPYTHONDIR")
     env = book.env | {name: str(folder / name) for name in private}
     env["PATH"] = os.path.dirname(sys.executable) + os.pathsep + env["PATH"]
@@ -65,8 +68,14 @@ def test_from_start_here_to_a_lesson_a_report_and_a_source_file(lab):
     notebook = page.locator(".jp-NotebookPanel", has_text="Lesson 1 of 1")
     expect(notebook.locator("h1")).to_contain_text("First steps")
     expect(notebook.locator("details em")).to_be_hidden()
-    notebook.locator("summary").click()
+    notebook.locator("summary").first.click()
     expect(notebook.locator("details em")).to_have_text("closely")
+
+    recorded = notebook.locator("details", has_text="<b>on the GPU")
+    expect(recorded.locator("pre").first).to_be_hidden()
+    recorded.get_by_text("See what this cell gave on NVIDIA H100").click()
+    expect(recorded.locator("pre").first).to_be_visible()
+    wait_for(lambda: recorded.locator("img").evaluate("image => image.naturalWidth"))
 
     run_all(page, notebook, until="the text expects at least 2")
     expect(notebook).to_contain_text("Skipped: this cell is for tier gpu")

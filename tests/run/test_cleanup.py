@@ -81,15 +81,24 @@ def test_two_builds_at_once_take_turns(either_book, tmp_path):
     assert "kept" not in "".join(texts)
 
 
-@pytest.mark.parametrize("code", ["!head -c 9000000 /dev/zero > big", "pass"], ids=["lesson", "build"])
-def test_a_full_disk_is_exit_3(tmp_path, code):
+@pytest.mark.parametrize(
+    ("command", "code", "size"),
+    [
+        ("run", "!head -c 9000000 /dev/zero > big", "4m"),
+        ("run", "pass", "40k"),
+        ("site", "pass", "1m"),
+        ("site", "pass", "4m"),
+    ],
+)
+def test_a_full_disk_is_exit_3(tmp_path, command, code, size):
     book = BookFolder(tmp_path / "book").lessons(a=cell(code))
     book.build.mkdir()
-    size = "size=40k" if code == "pass" else "size=4m"
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", size, "tmpfs", book.build], capture_output=True).returncode:
+    if subprocess.run(
+        ["mount", "-t", "tmpfs", "-o", f"size={size}", "tmpfs", book.build], capture_output=True
+    ).returncode:
         missing("mounting a small file system needs root")
     try:
-        assert "the disk is full" in book("run", status=3).text
+        assert "the disk is full" in book(command, status=3).text
         assert not list(book.build.rglob("*partial"))
     finally:
         subprocess.run(["umount", book.build], check=True)

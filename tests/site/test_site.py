@@ -146,7 +146,7 @@ def test_the_status_page_has_every_lab_and_marks_drift(book, browser):
     page.goto((book.build / "site/status.html").as_uri())
     rows = {row.split("\t")[0].strip(): row.split("\t")[1:] for row in page.locator("tbody tr").all_inner_texts()}
     assert [rows[id][0].strip() for id in ("lab1/a", "lab1/big", "lab 2/b")] == ["reduced", "skipped", "passed"]
-    assert [rows["rate"][column].strip() for column in (0, 1, 3)] == ["15", "at least 1", "drift +50%"]
+    assert [rows["rate"][column].strip() for column in (0, 1, 3, 4)] == ["15", "at least 1", "drift +50%", "holds"]
     assert rows["steady"][3].strip() == "+0%"
 
 

@@ -70,6 +70,8 @@ class ContainerEngine(ABC):
     gpu_hint: str
     # What a person who is not root builds with.
     user_build_options = BuildOptions()
+    # The flags of `bootcamp containers --build` with which the nightly job gets the base image's latest version.
+    nightly_flags: Sequence[str] = ()
 
     @abstractmethod
     def build_command(self, image: str, options: BuildOptions, certificates: str = "") -> list[str]:

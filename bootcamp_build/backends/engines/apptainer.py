@@ -13,6 +13,7 @@ class Apptainer(ContainerEngine):
     install_hint = "Apptainer 1.2 or newer (on a cluster, try `module load apptainer`)"
     gpu_hint = "On a cluster, run the last command inside a job that has a GPU."
     user_build_options = BuildOptions(fakeroot=True)
+    nightly_flags = ("--fakeroot",)
 
     def build_command(self, image: str, options: BuildOptions, certificates: str = "") -> list[str]:
         words = ["--force", *(["--fakeroot"] if options.fakeroot else []), *(["--sandbox"] if options.sandbox else [])]

@@ -17,6 +17,7 @@ class Docker(ContainerEngine):
     name, title = "docker", "Docker"
     install_hint = "Docker Engine, and for GPUs the NVIDIA Container Toolkit"
     gpu_hint = "GPUs need the NVIDIA Container Toolkit. With no GPU, leave out `--gpus`."
+    nightly_flags: Sequence[str] = ("--engine-option=--pull",)
     remove_options: Sequence[str] = ("--force",)
 
     def build_command(self, image: str, options: BuildOptions, certificates: str = "") -> list[str]:

@@ -17,6 +17,7 @@ class Podman(Docker):
     gpu_hint = (
         "GPUs need a CDI specification, which `nvidia-ctk cdi generate` writes. With no GPU, leave out `--device`."
     )
+    nightly_flags = ("--engine-option=--pull=newer",)
     remove_options = ("--force", "--time=0")
 
     def build_command(self, image: str, options: BuildOptions, certificates: str = "") -> list[str]:

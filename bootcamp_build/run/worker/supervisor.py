@@ -4,12 +4,12 @@ import gc
 import logging
 import os
 import select
-import shutil
 import signal
 import sys
 import tempfile
 import traceback
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -17,6 +17,7 @@ import psutil
 from bootcamp_build.backends.engines import find_engine
 from bootcamp_build.diagnostics import CRASH_STATUS
 from bootcamp_build.util import processes
+from bootcamp_build.util.files import remove_tree
 
 from .protocol import Request, SupervisorResult, WorkerResult
 from .sampling import GpuSampler
@@ -57,7 +58,8 @@ def supervise(folder: Path, request: Request, keep_alive: Sequence[int] = ()) ->
         remove_container(request)
         processes.terminate_all(lambda: psutil.Process().children(recursive=True))
         remove_container(request)
-        shutil.rmtree(scratch, ignore_errors=True)
+        with suppress(OSError):
+            remove_tree(Path(scratch))
     for number in _STOPPING_SIGNALS:
         signal.signal(number, signal.SIG_DFL)
     # A scheduler signals all of a job's processes at once, and the child's end may be seen before our own signal.

@@ -1,0 +1,100 @@
+"""labs/LAB/NAME.recording.json: a lesson's outputs as `--record` kept them, and whether they still hold."""
+
+import base64
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import Base64Bytes, BaseModel, Field
+
+from bootcamp_build.book.results import Execution, LessonResult
+from bootcamp_build.book.schema import LabPath
+from bootcamp_build.util.files import digest_of, to_json
+
+if TYPE_CHECKING:
+    from bootcamp_build.book.model import Book, Cell, Lesson
+
+SUFFIX = ".recording.json"
+
+_TAGS_THAT_ACT = ("tier-", "skip-execution", "raises-exception", "parameters")
+_PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp")
+
+
+class RecordedOutput(BaseModel, frozen=True, extra="allow"):
+    output_type: Literal["stream", "display_data", "execute_result", "error"]
+
+
+class RecordedCell(BaseModel, frozen=True):
+    execution_count: int | None = None
+    outputs: list[RecordedOutput] = []
+
+
+class Recording(BaseModel, frozen=True):
+    """`cells` are the author's code cells, in order. `generated` has ours by id, since another release may add some."""
+
+    schema_version: Literal[1] = Field(default=1, alias="schema")
+    fingerprint: dict[str, str]
+    result: LessonResult
+    image: str = ""
+    packages: list[str] = []
+    generated: dict[str, RecordedCell] = {}
+    cells: list[RecordedCell] = []
+    artifacts: dict[LabPath, Base64Bytes] = {}
+
+    @classmethod
+    def of(cls, execution: Execution, code: "list[Cell]", fingerprint: dict[str, str]) -> "Recording":
+        """Make a recording. `code` are the code cells of the page that ran."""
+        runs = list(zip(code, execution.runs, strict=True))
+        cells = {
+            "generated": {cell.id: run for cell, run in runs if cell.is_generated},
+            "cells": [run for cell, run in runs if not cell.is_generated],
+            "artifacts": {path: base64.b64encode(data) for path, data in execution.artifacts.items()},
+        }
+        machine = {"image": execution.image, "packages": execution.packages}
+        return cls.model_validate({"fingerprint": fingerprint, "result": execution.result, **machine, **cells})
+
+    def execution(self, code: "list[Cell]") -> Execution:
+        """Return the recorded run, with an item for each of these code cells of the solutions edition."""
+        authors = iter(self.cells)
+        found = (self.generated.get(cell.id) if cell.is_generated else next(authors, None) for cell in code)
+        runs = [(each or RecordedCell()).model_dump() for each in found]
+        return Execution(self.result, runs, self.artifacts, self.packages, self.image)
+
+    def to_json(self) -> bytes:
+        return to_json({"schema": 1, **self.model_dump(mode="json", exclude_defaults=True)})
+
+
+def fingerprint(book: "Book", lesson: "Lesson", tier: str | None) -> dict[str, str]:
+    """Digest what the author has written that decides a lesson's outputs on a tier.
+
+    Nothing of ours is in it, so a recording outlives an upgrade of bootcamp.
+    """
+    lab, params = book.lab_of(lesson), {each.name: lesson.front.params | each.params for each in lesson.tiers}
+    code = [cell for cell in lesson.cells["solutions"] if cell.kind == "code"]
+    text = "\n".join(cell.text for cell in code)
+    # A picture that no cell names only illustrates the prose.
+    files = {
+        path: digest
+        for path, digest in lab.file_digests.items()
+        if not path.lower().endswith(_PICTURES) or "".join(path.rpartition(".")[1:]) in text
+    }
+    parts: dict[str, Any] = {
+        "code": [(cell.text, [tag for tag in cell.tags if tag.startswith(_TAGS_THAT_ACT)]) for cell in code],
+        "shipped files": sorted(files.items()),
+        "parameters": sorted(params[tier].items()) if tier in params else None,
+        "seed": book.config.seed,
+        "data": [book.config.data[name].sha256 for name in lab.data],
+        "environment variables": sorted(book.environments[lab.environment].env.items()),
+    }
+    return {name: digest_of(value)[:16] for name, value in parts.items()}
+
+
+def changes_since_recording(book: "Book", lesson: "Lesson") -> list[str]:
+    """Name the parts of a lesson that are no longer as they were recorded."""
+    if not (recording := lesson.recording):
+        return []
+    now = fingerprint(book, lesson, recording.result.tier)
+    return [name for name, value in recording.fingerprint.items() if now.get(name, value) != value]
+
+
+def current_recording(book: "Book", lesson: "Lesson") -> Recording | None:
+    """Return the lesson's recording, unless its outputs are those of other code."""
+    return None if changes_since_recording(book, lesson) else lesson.recording

@@ -1,0 +1,49 @@
+"""Fold a recording's outputs under the attendee's cells, for those whose machine gets a lower tier."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from bootcamp_build.book.model import RECORDED_CELL, Book, Cell, Lesson
+from bootcamp_build.book.recording import current_recording
+from bootcamp_build.diagnostics import without_colour
+from bootcamp_build.util import quoting
+
+_TEMPLATE = "recorded.md"
+_PICTURES = {"image/png": "png", "image/jpeg": "jpg"}
+
+
+def with_recorded_outputs(book: Book, lesson: Lesson, cells: Sequence[Cell]) -> Iterator[Cell]:
+    recording = current_recording(book, lesson)
+    if not recording or not _may_be_out_of_reach(lesson, recording.result.tier):
+        yield from cells
+        return
+    result, solved = recording.result, [cell for cell in lesson.cells["solutions"] if cell.kind == "code"]
+    runs = {cell.id: run for cell, run in zip(solved, recording.execution(solved).runs, strict=True)}
+    for cell in cells:
+        yield cell
+        # An exercise's output would be its answer, and a check's is only that it passed.
+        is_telling = cell.id in runs and not {"exercise", "check"} & set(cell.tags)
+        if is_telling and (not cell.tiers or result.tier in cell.tiers):
+            pictures: dict[str, Any] = {}
+            if parts := [part for output in runs[cell.id]["outputs"] if (part := _as_markdown(output, pictures))]:
+                text = book.template(_TEMPLATE, lesson=lesson, result=result, outputs="\n\n".join(parts))
+                folded = Cell.of(
+                    "markdown", book.templates.file_name(_TEMPLATE), text, f"{RECORDED_CELL}{cell.id}"[:64]
+                )
+                yield replace(folded, attachments=pictures)
+
+
+def _may_be_out_of_reach(lesson: Lesson, tier: str | None) -> bool:
+    needs = lesson.tiers[lesson.rank(tier)].needs
+    return lesson.rank(tier) < len(lesson.tiers) - 1 or needs.gpus > 0 or needs.nodes > 1
+
+
+def _as_markdown(output: Mapping[str, Any], pictures: dict[str, Any]) -> str:
+    """Return an output as Markdown. A picture is added to `pictures`, as a cell's attachment."""
+    data = output.get("data", {})
+    for kind in _PICTURES.keys() & data.keys():
+        pictures[name := f"recorded-{len(pictures) + 1}.{_PICTURES[kind]}"] = {kind: data[kind]}
+        return f"![The picture that this cell drew](attachment:{name})"
+    text = "".join(output.get("text") or data.get("text/plain", "")) or "\n".join(output.get("traceback", ()))
+    return quoting.fenced(without_colour(text), "text") if text.strip() else ""

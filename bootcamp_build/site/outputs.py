@@ -1,0 +1,76 @@
+"""Choose the run whose outputs a lesson's page shows: the one made here, or the recording."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from bootcamp_build.book.model import Book, Lesson, Page, Workspace
+from bootcamp_build.book.recording import current_recording
+from bootcamp_build.book.reference import Reference, figures_of, is_same_hardware
+from bootcamp_build.book.results import CellRun, Execution
+
+_FAILED_HERE = {"output_type": "stream", "name": "stderr", "text": "The run failed at this cell.\n"}
+
+
+@dataclass(frozen=True)
+class LessonRuns:
+    """The runs of a lesson's present code. Either may be missing."""
+
+    lesson: Lesson
+    here: Execution | None
+    recorded: Execution | None
+
+    @property
+    def shows_recording(self) -> bool:
+        """Whether the recording is the better run. On a tie it is, unless this one is newer on the same hardware."""
+        if not self.recorded or not self.here or not self.here.result.ran:
+            return bool(self.recorded)
+        here, recorded = self.here.result, self.recorded.result
+        if here.tier != recorded.tier:
+            return self.lesson.rank(recorded.tier) < self.lesson.rank(here.tier)
+        return not is_same_hardware(here.hardware, recorded.hardware) or here.date < recorded.date
+
+    @property
+    def shown(self) -> Execution | None:
+        return self.recorded if self.shows_recording else self.here
+
+
+def choose_runs(book: Book, solved: Workspace, executions: Mapping[str, Execution]) -> dict[str, LessonRuns]:
+    found = {}
+    for lesson in book.lessons:
+        recording = current_recording(book, lesson)
+        recorded = recording.execution(solved.pages[lesson.path].code) if recording else None
+        found[lesson.id] = LessonRuns(lesson, executions.get(lesson.id), recorded)
+    return found
+
+
+def references_for(book: Book, runs: Mapping[str, LessonRuns]) -> dict[str, Reference]:
+    """Return the figures for the prose to quote, for each lab whose shown runs differ from its reference.json.
+
+    A figure from a higher tier stays, as the prose is about that hardware. The page's banner then says so.
+    """
+    found = {}
+    for lab in book.labs:
+        lessons = dict(lab.reference.lessons)
+        for lesson in (lesson for lesson in lab.lessons if lesson.name in lessons):
+            if shown := runs[lesson.id].shown:
+                rank, measured = lesson.rank(shown.result.tier), figures_of(shown.result)
+                lessons[lesson.name] = {
+                    name: figure if lesson.rank(figure.tier) < rank else measured.get(name, figure)
+                    for name, figure in lessons[lesson.name].items()
+                }
+        if lessons != lab.reference.lessons:
+            found[lab.id] = Reference(lessons=lessons)
+    return found
+
+
+def shown_outputs(attendee: Page, solved: Page, execution: Execution) -> dict[str, CellRun]:
+    """Return the outputs that the site may show. They come from the solutions edition."""
+    runs = execution.runs_by_cell(solved)
+    # A traceback quotes the solved code.
+    if not execution.result.ran:
+        for cell in solved.code:
+            raised = any(output["output_type"] == "error" for output in runs.get(cell.id, {}).get("outputs", ()))
+            if cell.id in runs and (raised or cell.text == execution.result.cell):
+                runs[cell.id] = {**runs[cell.id], "outputs": [_FAILED_HERE]}
+    # Under a stub, the solved cell's output would be the answer.
+    return {cell.id: runs[cell.id] for cell in attendee.code if cell.id in runs and "exercise" not in cell.tags}

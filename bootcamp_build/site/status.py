@@ -1,0 +1,79 @@
+"""The rows of the status page: each lesson's result, and what became of each of its figures."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from bootcamp_build.book.model import Book, Lesson
+from bootcamp_build.book.reference import DRIFT, Figure
+from bootcamp_build.book.results import Claim, LessonResult
+from bootcamp_build.site.outputs import LessonRuns
+from bootcamp_build.util import markdown
+
+
+@dataclass(frozen=True)
+class ClaimRow:
+    """`verdict` is on `result`. If that did not measure the figure, `recorded_verdict` is on the recording."""
+
+    claim: Claim
+    recorded: Figure | None
+    result: LessonResult
+    verdict: str
+    recorded_verdict: str = ""
+
+    @property
+    def change(self) -> float | None:
+        return self.recorded.change_in(self.result, self.claim) if self.recorded else None
+
+    @property
+    def has_drifted(self) -> bool:
+        return abs(self.change or 0) > DRIFT
+
+
+@dataclass(frozen=True)
+class LessonRow:
+    """`result` is of the run here, or with none, of the recording."""
+
+    lesson: Lesson
+    url: str
+    result: LessonResult | None
+    claims: list[ClaimRow]
+    runs: LessonRuns
+
+
+def status_rows(book: Book, runs: Mapping[str, LessonRuns]) -> list[LessonRow]:
+    rows = []
+    for each in runs.values():
+        latest, url = each.here or each.recorded, markdown.url_from("", f"{each.lesson.id}.html")
+        claims = _claim_rows(book, each, latest.result) if latest else []
+        rows.append(LessonRow(each.lesson, url, latest.result if latest else None, claims, each))
+    return rows
+
+
+def _claim_rows(book: Book, runs: LessonRuns, result: LessonResult) -> list[ClaimRow]:
+    lesson, figures = runs.lesson, book.lab_of(runs.lesson).figures(runs.lesson)
+    recorded = {claim.name: claim for claim in runs.recorded.result.claims} if runs.recorded else {}
+    # A figure whose cell this tier skips is no claim of this run, but the text still relies on it.
+    claims = {name: Claim(name, None, each.unit, None, None, None, False, True) for name, each in figures.items()}
+    claims |= {name: replace(claim, value=None, applies=False) for name, claim in recorded.items()}
+    rows = []
+    for name, claim in (claims | {claim.name: claim for claim in result.claims}).items():
+        row = ClaimRow(claim, figures.get(name), result, _verdict(claim, lesson, result))
+        if runs.recorded and not claim.applies and name in recorded and recorded[name].applies:
+            row = replace(row, recorded_verdict=_verdict(recorded[name], lesson, runs.recorded.result))
+        rows.append(row)
+    return rows
+
+
+def _verdict(claim: Claim, lesson: Lesson, result: LessonResult) -> str:
+    if not claim.applies:
+        return "not measured on this tier" if result.ran else "not measured"
+    if not claim.ok:
+        return "out of bounds"
+    verdict = "holds" if claim.bounds else "measured"
+    return f"{verdict} in a rehearsal" if _is_rehearsal(lesson, result.tier) else verdict
+
+
+def _is_rehearsal(lesson: Lesson, tier: str | None) -> bool:
+    """Tell whether a lesson about several GPUs or nodes ran on fewer."""
+    full, used = lesson.tiers[0].needs, lesson.tiers[lesson.rank(tier)].needs
+    return max(full.nodes, full.gpus) > 1 and (used.nodes < full.nodes or used.gpus < full.gpus)

@@ -1,0 +1,161 @@
+"""What `--record` keeps, and how later runs are compared with it."""
+
+import json
+from xml.etree import ElementTree
+
+import pytest
+from support import cell, front
+
+from bootcamp_build import pipeline
+from bootcamp_build.book.reference import is_same_hardware
+
+pytestmark = pytest.mark.slow
+TIERS = "tiers: [{name: gpu, needs: {gpus: 1}}, {name: cpu, omits: speed}]"
+RATE = front(TIERS) + cell("import os\nlabkit.claim('rate', float(os.environ['RATE']), at_least=1, unit='ms')")
+FILE = "labs/lab1/a.recording.json"
+
+
+def stale(book):
+    return [each.problem for each in pipeline.check(book.root) if each.rule == "stale-recording"]
+
+
+def test_a_recording_is_small_and_portable_and_is_never_shipped(book):
+    code = """
+        import os, matplotlib.pyplot as plt
+        print(os.getcwd())
+        plt.plot(range(99))
+        !echo small > a.txt; echo report > a.nsys-rep; head -c 300000 /dev/urandom > big.bin
+    """
+    book.lessons(a=front("outputs: [a.txt, a.nsys-rep, big.bin]") + cell(code), b=cell("print(2)"))("run", "--record")
+    text = (book.root / FILE).read_text()
+    assert list(json.loads(text)["artifacts"]) == ["a.txt"]
+    assert ("image/png" in text, str(book.root) in text, len(text) < 30_000) == (True, False, True)
+    assert not [path for folder in ("workspace", "solutions") for path in book.tree(folder) if "recording" in path]
+
+    assert "Nothing new to record" in book("run", "--record").text
+    book.lessons(b=cell("print(3)"))
+    assert "b.recording.json" in book("run", "lab1/b", "--record").text
+    assert (book.root / FILE).read_text() == text
+
+
+def test_neither_a_lower_tier_nor_a_failure_replaces_a_recording(book):
+    book.env["RATE"] = "5"
+    book.lessons(a=RATE).fake_gpus(1)
+    book("run", "--record")
+    recorded = (book.root / FILE).read_bytes()
+    assert f"Kept {FILE}, which is from tier gpu" in book("run", "--record", "--tier", "cpu").text
+    book.env["RATE"] = "0"
+    book("run", "--record", "--force", status=1)
+    book("record")
+    assert (book.root / FILE).read_bytes() == recorded
+
+
+def test_check_reports_a_recording_of_other_code(book):
+    book.write({"labs/lab1/f.py": ""}).lessons(a="Old words.\n" + cell("print(1)"))("run", "--record")
+    book.lessons(a="New words.\n\nAnd more.\n" + cell("print(1)")).write({"labs/lab1/diagram.png": ""})
+    assert stale(book) == []
+    book.write({"labs/lab1/f.py": "1"})
+    assert stale(book) == ["its recording is not shown, since this has changed: shipped files"]
+    book.lessons(a=cell("print(2)"))
+    assert stale(book) == ["its recording is not shown, since this has changed: code, shipped files"]
+    (book.root / "labs/lab1/a.md").rename(book.root / "labs/lab1/b.md")
+    assert stale(book) == ["there is no lesson a"]
+
+
+@pytest.mark.parametrize(
+    ("content", "says"),
+    [
+        ("<<<<<<< HEAD", "not valid JSON"),
+        ("version https://git-lfs.github.com/spec/v1", "git lfs pull"),
+        ("{}", "result"),
+    ],
+)
+def test_a_damaged_recording_is_named(book, content, says):
+    text = book.lessons(a="").write({FILE: content})("render", status=2).text
+    assert FILE in text
+    assert says in text
+
+
+def test_a_recorded_answer_does_not_reach_attendees(book):
+    answer = "return sum(value * value for value in values) / len(values)"
+    exercise = cell(f"def f(values):\n    ### BEGIN SOLUTION\n    {answer}\n    ### END SOLUTION\nprint(f([111]))")
+    book.lessons(a=front(TIERS) + exercise + cell("print('harmless')")).fake_gpus(1)
+    book("run", "--record")
+    shown = book.text_of("lab1/a.ipynb")
+    assert ("```text\nharmless" in shown, "12321" in shown) == (True, False)
+
+    book.write({FILE: (book.root / FILE).read_text().replace("harmless", answer)})
+    assert "output gives away the solution" in book("render", status=1).text
+    assert answer not in book.text_of("lab1/a.ipynb")
+
+
+def test_a_secret_is_not_recorded(book):
+    book.env["HUB_TOKEN"] = "s3cr3t-0123456789abcdef"
+    assert "holds the value of HUB_TOKEN" in book.lessons(a=cell("!echo $HUB_TOKEN"))("run", "--record").text
+    assert not (book.root / FILE).exists()
+
+
+def test_drift_shows_in_the_terminal_and_the_summary_and_record_prints_old_beside_new(book):
+    def run(rate, *flags):
+        book.env["RATE"] = rate
+        return book("run", "--force", *flags).text
+
+    book.lessons(a=RATE)
+    run("100", "--record")
+    assert "drifted" not in run("109")
+    drift = "has drifted by -11%: it is 89 ms, and was recorded as 100 ms"
+    assert drift in run("89")
+    assert drift in (book.build / "summary.md").read_text().replace("\\", "")
+    assert "lab1/a, rate: 100 ms -> 89 ms (-11%)" in book("record").text
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "is_same"),
+    [
+        ("CPU, Intel(R) Xeon(R) Platinum 8481C CPU @ 2.70GHz", "CPU, INTEL XEON PLATINUM 8481C", True),
+        ("CPU, AMD EPYC 7763 64-Core Processor", "CPU, AMD EPYC 7763", True),
+        ("Tesla T4", "NVIDIA T4", True),
+        ("NVIDIA H100 80GB HBM3", "NVIDIA H100 PCIe", False),
+        ("2 x NVIDIA H100 80GB HBM3", "NVIDIA H100 80GB HBM3", False),
+        ("CPU, Intel Xeon Platinum 8481C", "CPU, Intel Xeon Platinum 8488C", False),
+        ("CPU, Intel(R) Xeon(R) CPU @ 2.20GHz", "CPU, Intel(R) Xeon(R) CPU @ 2.80GHz", False),
+    ],
+)
+def test_hardware_is_the_same_in_any_spelling(one, other, is_same):
+    assert is_same_hardware(one, other) == is_same
+
+
+def test_require_recorded_fails_a_lesson_that_drops_a_tier_or_is_skipped(book):
+    three = front("tiers: [{name: two, needs: {gpus: 2}}, {name: one, needs: {gpus: 1}}, {name: cpu}]")
+    book.lessons(a=three, b=front("needs: {gpus: 1}"), c="").fake_gpus(1)
+    assert "it has no recording" in book("run", "--require", "recorded", "--record").text
+    assert "no recording" not in book("run", "--require", "recorded").text
+    book.fake_gpus(0)
+    book("run")
+    assert "2 of 3 lessons did not run on their recorded tier" in book("run", "--require", "recorded", status=1).text
+    assert [each.get("shortfall") for each in book.results().values()] == [
+        "it ran on tier cpu, but was recorded on tier one",
+        "it was skipped",
+        None,
+    ]
+    assert ElementTree.parse(book.build / "junit.xml").find("testsuite").get("failures") == "2"
+
+
+def test_a_failure_says_what_has_changed_since_the_recording(book):
+    def install(version, code):
+        for old in book.root.glob("site/*.dist-info"):
+            old.rename(old.with_name(f"widget-{version}.dist-info"))
+        metadata = f"Name: widget\nVersion: {version}\n"
+        book.write({f"site/widget-{version}.dist-info/METADATA": metadata, "site/widget.py": code})
+
+    book.env["PYTHONPATH"] = str(book.root / "site")
+    install("1.0", "spin = 1")
+    book.lessons(a=front(TIERS) + cell("from widget import spin")).fake_gpus(1)
+    book("run", "--record")
+    install("2.0", "")
+    book.fake_gpus(1, driver="590.2")
+    changes = "since its recording: driver 580.1 -> 590.2, widget 1.0 -> 2.0"
+    assert changes in book("run", status=1).text
+    assert book.results()["a"]["changes"] == ["driver 580.1 -> 590.2", "widget 1.0 -> 2.0"]
+    book.fake_gpus(0)
+    assert "hardware NVIDIA H100 80GB HBM3 -> CPU" in book("run", status=1).text

@@ -1,0 +1,95 @@
+"""The site of a book that was recorded on a GPU, and is published from a machine with none."""
+
+import shutil
+
+import pytest
+from ruamel.yaml import YAML
+from support import BookFolder, cell, front
+
+pytestmark = pytest.mark.slow
+LESSON = front("tiers: [{name: gpu, needs: {gpus: 1}}, {name: cpu, omits: speed}]") + (
+    "It reaches @{{ measured('share', hardware=false) }}.\n"
+    + cell("import os\nprint('output of', os.environ['MARK'])")
+    + cell("labkit.claim('share', float(os.environ['SHARE']), at_least=1, unit='ms')", "tier-gpu")
+    + cell("labkit.claim('error', 0, at_most=1)")
+)
+REHEARSAL = front("tiers: [{name: two, needs: {gpus: 2}}, {name: one}]") + cell("labkit.claim('agree', 1, at_least=1)")
+
+
+@pytest.fixture(scope="module")
+def recorded(tmp_path_factory):
+    book = BookFolder(tmp_path_factory.mktemp("recorded") / "book").lessons(a=LESSON, b=REHEARSAL)
+    book.fake_gpus(1)
+    book.env |= {"MARK": "the GPU", "SHARE": "46"}
+    book("run", "--record")
+    return book
+
+
+@pytest.fixture
+def clone(recorded, tmp_path):
+    shutil.copytree(recorded.root / "labs", tmp_path / "clone/labs")
+    return BookFolder(tmp_path / "clone")
+
+
+@pytest.fixture
+def read(browser):
+    page = browser.new_page()
+
+    def text_of(book, name):
+        page.goto((book.build / f"site/{name}.html").as_uri())
+        return " ".join(page.locator("article.bd-article").inner_text().split())
+
+    yield text_of
+    page.close()
+
+
+def test_a_fresh_clone_shows_the_recording_even_after_a_run_on_a_lower_tier(clone, read):
+    clone("site")
+    assert "output of the GPU" in read(clone, "lab1/a")
+    assert "share 46 ms at least 1 ms 46 ms (NVIDIA H100 80GB HBM3) holds" in read(clone, "status")
+
+    clone.env["MARK"] = "the laptop"
+    clone("build")
+    page, status = read(clone, "lab1/a"), read(clone, "status")
+    assert "Passed on tier gpu: NVIDIA H100" in page
+    assert "These outputs are the lesson's recording" in page.replace("\u2019", "'")
+    assert ("output of the GPU" in page, "the laptop" in page, "See what this cell" in page) == (True, False, False)
+    assert "the recording, on tier gpu" in status
+    assert "not measured on this tier; in the recording: holds" in status
+    assert "holds in a rehearsal" in status
+
+
+def test_the_prose_quotes_the_run_that_the_page_shows(clone, read):
+    clone.fake_gpus(1)
+    clone.env |= {"MARK": "tonight", "SHARE": "35"}
+    clone("build")
+    page = read(clone, "lab1/a")
+    assert ("It reaches 35 ms" in page, "output of tonight" in page, "46" in page) == (True, True, False)
+    assert "own build" in page
+
+
+def test_a_recording_of_other_code_is_not_shown_and_the_banner_says_whose_figures_stay(clone, read):
+    clone.env["MARK"] = "the laptop"
+    clone.lessons(a=LESSON.replace("output of", "text of"))("build")
+    page = read(clone, "lab1/a")
+    assert ("text of the laptop" in page, "output of" in page) == (True, False)
+    assert "The figures in the text are not from this run, but from NVIDIA H100" in page
+
+
+def test_the_nightlys_artifact_rebuilds_its_site_elsewhere(clone, recorded, read, tmp_path):
+    clone.fake_gpus(1)
+    clone.env |= {"MARK": "tonight", "SHARE": "0"}
+    for command in ("ci", "build", "record"):
+        clone(command, status=int(command == "build"))
+    steps = YAML(typ="safe").load(clone.root / ".github/workflows/bootcamp.yml")["jobs"]["nightly"]["steps"]
+    patterns = next(step["with"]["path"] for step in steps if step.get("with", {}).get("name") == "results").split()
+
+    elsewhere = BookFolder(tmp_path / "far/elsewhere")
+    shutil.copytree(recorded.root / "labs", elsewhere.root / "labs")
+    for path in (path for pattern in patterns for path in clone.root.glob(pattern)):
+        files = filter(lambda each: each.is_file(), [path, *path.rglob("*")])
+        elsewhere.write({str(file.relative_to(clone.root)): file.read_bytes() for file in files})
+    elsewhere("site")
+    assert "did not pass" in read(elsewhere, "lab1/a")
+    for name in ("status", "lab1/a", "lab1/b"):
+        assert read(elsewhere, name) == read(clone, name)
