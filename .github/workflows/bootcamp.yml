@@ -17,6 +17,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
+          lfs: true
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
@@ -38,35 +39,44 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
+          lfs: true
           persist-credentials: false
-      - name: Require a GPU, or every lesson would fall to a lower tier
+      - name: Require a GPU
         run: nvidia-smi
-      - name: Install bootcamp and what the labs need
-        id: install
+      - name: Install bootcamp
         run: |
           python3 -m venv --clear "$RUNNER_TEMP/venv"
           export PATH="$RUNNER_TEMP/venv/bin:$PATH"
           echo "$RUNNER_TEMP/venv/bin" >> "$GITHUB_PATH"
           pip install .
-          bootcamp containers
-          pip install --requirement _build/containers/pytorch/requirements.txt
-      - name: Build the containers
+      - name: Build the images
+        id: prepare
         run: bootcamp containers --build docker --engine-option=--pull
+      - name: Examine the machine
+        run: bootcamp doctor --container docker
       - name: Execute every lesson, with no cache
-        if: ${{ !cancelled() && steps.install.outcome == 'success' }}
-        run: bootcamp build --force --edition attendee
+        if: ${{ !cancelled() && steps.prepare.outcome == 'success' }}
+        run: bootcamp build --force --edition attendee --require recorded --container docker
+      - name: Turn the runs into recordings, for the artifact
+        if: ${{ !cancelled() && steps.prepare.outcome == 'success' }}
+        run: bootcamp record
       - name: Write the job summary
         if: ${{ !cancelled() && hashFiles('_build/summary.md') != '' }}
         run: cat _build/summary.md >> "$GITHUB_STEP_SUMMARY"
-      - name: Upload the report and the executed notebooks, which hold the solutions
+      - name: Upload the results, which hold the solutions
         if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v4
         with:
           name: results
+          include-hidden-files: true
           path: |
             _build/junit.xml
             _build/report.json
+            _build/summary.md
             _build/executed
+            _build/cache
+            labs/**/*.recording.json
+            labs/*/reference.json
       - name: Upload the site, whose status page shows failures too
         id: site
         if: ${{ !cancelled() && hashFiles('_build/site/index.html') != '' }}

@@ -18,7 +18,7 @@ import psutil
 import pytest
 from ruamel.yaml import YAML
 from seating import seats_of
-from support import BookFolder, cell, front, is_alive, missing, program, wait_for
+from support import REPOSITORY, BookFolder, cell, front, is_alive, missing, program, wait_for
 
 pytestmark = pytest.mark.slow
 VALUE = 'it\'s "$(touch hacked)" `x` {{ y }} \\'
@@ -256,6 +256,38 @@ def test_a_pod_starts_as_its_manifest_says(built, tmp_path):
         finally:
             pod.terminate()
         assert token not in pod.stdout.read()
+
+
+def test_the_nightly_jobs_own_commands_fail_once_the_image_has_lost_a_tool(built, tmp_path):
+    config = json.loads((built.root / "book.yml").read_text()) | {"title": "Nightly", "ci": {"engine": "podman"}}
+    config["environments"]["main"]["base"] = "localhost/base:test"
+    book = with_engines(BookFolder(tmp_path / "book", {"book.yml": json.dumps(config)}), built.root.parent)
+    tiers = front("tiers: [{name: full, needs: {tools: [tree]}}, {name: plain, omits: the tree}]")
+    book.lessons(a=tiers + cell("!tree --version", "tier-full"))
+    book.write({"containers/main.constraints.txt": (built.root / "containers/main.constraints.txt").read_text()})("ci")
+    steps = YAML(typ="safe").load(book.root / ".github/workflows/bootcamp.yml")["jobs"]["nightly"]["steps"]
+    commands = [step["run"].split()[1:] for step in steps if step.get("run", "").startswith("bootcamp ")]
+
+    def nightly():
+        return {words[0]: book(*words, status=None) for words in commands}
+
+    first = nightly()
+    assert {name: done.status for name, done in first.items()} == {
+        "containers": 0,
+        "doctor": 0,
+        "build": 0,
+        "record": 0,
+    }
+    assert "tree v" in book.printed("a")
+    recorded = (book.root / "labs/lab1/a.recording.json").read_bytes()
+
+    recipe = (REPOSITORY / "containers/Dockerfile.j2").read_text()
+    book.write({"containers/Dockerfile.j2": f"{recipe}USER 0\nRUN rm /usr/bin/tree\n"})
+    second = nightly()
+    assert (second["containers"].status, second["build"].status) == (0, 1)
+    assert "tier plain, which omits the tree" in second["doctor"].text
+    assert "it ran on tier plain, but was recorded on tier full" in (book.build / "summary.md").read_text()
+    assert (book.root / "labs/lab1/a.recording.json").read_bytes() == recorded
 
 
 def test_a_lesson_edit_reinstalls_nothing_and_a_new_image_is_not_cached(built):

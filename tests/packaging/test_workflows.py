@@ -14,7 +14,7 @@ def test_this_books_workflow_is_the_generated_one():
     assert workflow_files(load(REPOSITORY), gitlab=False) == {WORKFLOW: (REPOSITORY / WORKFLOW).read_bytes()}
 
 
-@pytest.mark.parametrize("settings", ["", "ci: {package: ['a; b \"c\"'], runner: [self-hosted, h100]}"])
+@pytest.mark.parametrize("settings", ["", "ci: {package: ['a; b \"c\"'], runner: [self-hosted, h100], engine: none}"])
 def test_actionlint_passes_the_workflow(book, settings):
     program("shellcheck")
     book.lessons(a="").write({"book.yml": f"title: x\n{settings}"})("ci")
@@ -31,10 +31,30 @@ def test_pull_requests_never_reach_the_gpu_runner(book):
     assert set(github["on"]) == {"pull_request", "schedule", "workflow_dispatch"}
     (nightly,) = (job for job in github["jobs"].values() if "self-hosted" in job["runs-on"])
     assert nightly["if"] == "github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'"
-    assert "bootcamp build --force --edition attendee" in [step.get("run") for step in nightly["steps"]]
     assert [name for name, job in gitlab.items() if "tags" in job] == ["nightly"]
     (rule,) = gitlab[gitlab["nightly"]["extends"]]["rules"]
     assert rule["if"].endswith('"web") && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH')
+
+
+@pytest.mark.parametrize(
+    ("setting", "where"), [("", " --container docker"), ("apptainer", " --container apptainer"), ("none", "")]
+)
+def test_the_nightly_job_examines_and_then_runs_where_the_book_says(book, setting, where):
+    book.lessons(a="").write({"book.yml": f"title: x\nci: {{engine: {setting}}}"})("ci")
+    book("ci", "--gitlab")
+    steps = YAML(typ="safe").load(book.root / WORKFLOW)["jobs"]["nightly"]["steps"]
+    script = YAML(typ="safe").load(book.root / ".gitlab-ci.yml")["nightly"]["script"]
+    expected = [f"bootcamp doctor{where}", f"bootcamp build --force --edition attendee --require recorded{where}"]
+    for commands in ([step.get("run") for step in steps], [line.removesuffix(" || failed=1") for line in script]):
+        assert [command for command in commands if command in expected] == expected
+    assert steps[0]["with"]["lfs"]
+    assert "git lfs pull" in script
+
+
+def test_an_unknown_engine_is_named(book):
+    text = book.lessons(a="").write({"book.yml": "title: x\nci: {engine: dokcer}"})("ci", status=2).text
+    assert "book.yml:2" in text
+    assert "there is no engine 'dokcer'" in text
 
 
 def test_an_edited_workflow_is_kept(book):
