@@ -1,12 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: build test quick stress bench lint clean
+.PHONY: build all test quick stress bench lint clean
 
 # Compiled files halve the start-up time of every kernel and worker.
 unexport PYTHONDONTWRITEBYTECODE
 
+# The other labs' pages come from their recordings.
 build: .venv/installed
+	$(BIN)/bootcamp build lab1
+
+all: .venv/installed
 	$(BIN)/bootcamp build
 
 test: .venv/installed $(if $(THOROUGH),.venv/old-kernel/installed)
