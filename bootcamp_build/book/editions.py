@@ -1,37 +1,56 @@
 """Make the attendee's edition of cells and shipped files."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 
-from bootcamp_build.book import ipynb, languages, solutions
+from bootcamp_build.book import graders, ipynb, languages, leftovers, markers, solutions
 from bootcamp_build.book.model import Cell, Solution
 from bootcamp_build.book.sources import as_text
 from bootcamp_build.diagnostics import Diagnostic, SourceError, collecting
 from bootcamp_build.util.files import Executable, to_json
 
 
-def strip_cells(cells: Iterable[Cell]) -> tuple[tuple[Cell, ...], list[Solution]]:
+def strip_cells(cells: Sequence[Cell]) -> tuple[tuple[Cell, ...], list[Solution]]:
     """Return the attendee's cells, and the solutions taken out. A cell that lost one is tagged `exercise`."""
     kept: list[Cell] = []
     taken: list[Solution] = []
     faults: list[Diagnostic] = []
-    for cell in cells:
-        if "solution" in cell.tags and not cell.is_verbatim:
-            taken.append(Solution(cell.file, cell.lines))
-        elif cell.is_verbatim or "solution" not in cell.text.lower():
+    is_otter = any("BEGIN QUESTION" in cell.text for cell in cells)
+    for cell, role in graders.assign_roles(cells):
+        if cell.is_verbatim:
             kept.append(cell)
-        else:
-            language = languages.of_cell(cell.text) if cell.kind == "code" else "markdown"
+        elif "solution" in cell.tags:
+            taken.append(Solution(cell.file, cell.lines))
+        elif role == "hidden":
+            taken.append(Solution(cell.file, ()))
+        elif role != "delimiter":
             with collecting(faults):
-                lines, found = solutions.strip(cell.lines, cell.file, language)
-                tags = list(dict.fromkeys([*cell.tags, "exercise"]))
-                attachments = {name: bundle for name, bundle in cell.attachments.items() if name in str(lines)}
-                stub = replace(cell, lines=lines, metadata={**cell.metadata, "tags": tags}, attachments=attachments)
-                kept.append(stub if found else cell)
+                stub, found = _strip_cell(cell, role == "answer", is_otter)
+                kept.append(stub)
                 taken += found
     if faults:
         raise SourceError(*faults)
     return tuple(kept), taken
+
+
+def _strip_cell(cell: Cell, is_answer: bool, is_otter: bool) -> tuple[Cell, list[Solution]]:
+    if not is_answer and not markers.HINT.search(cell.text):
+        return cell, []
+    language = languages.of_cell(cell.text) if cell.kind == "code" else "markdown"
+    lines, found = solutions.strip(cell.lines, cell.file, language)
+    start = graders.find_written_answer(replace(cell, lines=lines), is_otter)
+    # Hidden tests and a mark scheme do not say which part of an answer cell is the answer.
+    if is_answer and not any(markers.marks_answer(text, language == "markdown") for _, text in cell.lines):
+        start = int(cell.kind == "code" and cell.text.startswith("%%"))
+    if start is not None and (body := lines[start:]):
+        stub = solutions.code_stub(body, language) if cell.kind == "code" else [solutions.prose_stub()]
+        lines = (*lines[:start], *((body[0][0], text) for text in stub))
+        found.append(Solution(cell.file, body))
+    if lines == cell.lines:
+        return cell, found
+    metadata = {**cell.metadata, "tags": list(dict.fromkeys([*cell.tags, "exercise"]))}
+    attachments = {name: bundle for name, bundle in cell.attachments.items() if name in str(lines)}
+    return replace(cell, lines=lines or ((cell.source_line(), ""),), metadata=metadata, attachments=attachments), found
 
 
 def normalize_source(path: str, data: bytes) -> bytes:
@@ -40,15 +59,38 @@ def normalize_source(path: str, data: bytes) -> bytes:
     return data if text is None or languages.of_file(path, text) == "text" else encode_like(data, text)
 
 
-def strip_file(file: str, data: bytes) -> tuple[bytes, list[Solution]]:
+def strip_file(file: str, data: bytes) -> tuple[bytes, list[Solution], list[Diagnostic]]:
+    """Return the attendee's copy, the solutions taken out, and findings for what still looks like one."""
     text = as_text(data)
-    if text is None or "solution" not in text.lower():
-        return data, []
-    if file.endswith(".ipynb"):
-        return _strip_notebook(file, data, text)
+    if text is None:
+        return data, [], list(leftovers.in_binary(file, data))
+    if file.lower().removesuffix(".j2").endswith(".ipynb"):
+        try:
+            return _strip_notebook(file, data, text)
+        except SourceError:
+            # A broken notebook may be shipped as it is, if it has nothing to hide.
+            if markers.HINT.search(text):
+                raise
     language = languages.of_file(file.removesuffix(".j2"), text)
-    lines, taken = solutions.strip(list(enumerate(text.split("\n"), 1)), file, language)
-    return (encode_like(data, "\n".join(line for _, line in lines)) if taken else data), taken
+    lines, taken = tuple(enumerate(text.split("\n"), 1)), list[Solution]()
+    if markers.HINT.search(text):
+        lines, taken = solutions.strip(lines, file, language)
+    stripped = encode_like(data, "\n".join(line for _, line in lines)) if taken else data
+    return stripped, taken, list(leftovers.in_file(file, lines, language))
+
+
+def has_marks(content: Sequence[Cell] | bytes, file: str) -> bool:
+    """Return whether a book would strip or refuse anything in these cells, or in a file of these bytes."""
+    try:
+        if isinstance(content, bytes):
+            stripped, _, findings = strip_file(file, content)
+            is_changed = stripped != content
+        else:
+            cells = tuple(replace(cell, is_verbatim=False) for cell in content)
+            is_changed, findings = strip_cells(cells)[0] != cells, list(leftovers.in_cells(cells))
+    except SourceError:
+        return True
+    return is_changed or any(finding.rule == leftovers.LEAK for finding in findings)
 
 
 def encode_like(original: bytes, text: str) -> bytes:
@@ -56,12 +98,14 @@ def encode_like(original: bytes, text: str) -> bytes:
     return Executable(data) if isinstance(original, Executable) else data
 
 
-def _strip_notebook(file: str, data: bytes, text: str) -> tuple[bytes, list[Solution]]:
-    _, cells = ipynb.parse(text, file)
-    notebook, kept, taken = ipynb.load(text, file), [], []
-    for raw, cell in zip(notebook["cells"], cells, strict=True):
-        stripped, found = strip_cells([cell])
-        unrun: dict[str, object] = {"outputs": [], "execution_count": None} if cell.kind == "code" else {}
-        kept += [raw | unrun | {"source": each.text} for each in stripped]
-        taken += found
-    return (to_json(notebook | {"cells": kept}) if taken else data), taken
+def _strip_notebook(file: str, data: bytes, text: str) -> tuple[bytes, list[Solution], list[Diagnostic]]:
+    notebook = ipynb.load(text, file)
+    cells, taken = strip_cells(ipynb.cells_of(notebook, text, file, is_verbatim=False))
+    kept = []
+    for cell in cells:
+        assert cell.number
+        raw = notebook["cells"][cell.number - 1] | {"source": cell.text}
+        if cell.kind == "code":
+            raw |= {"outputs": [], "execution_count": None}
+        kept.append(raw | ({"attachments": cell.attachments} if "attachments" in raw else {}))
+    return (to_json(notebook | {"cells": kept}) if taken else data), taken, list(leftovers.in_cells(cells))

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from bootcamp_build.book import directives, editions, lessons, myst, recording, reference
+from bootcamp_build.book import directives, editions, leftovers, lessons, myst, recording, reference
 from bootcamp_build.book.functions import TemplateFunctions
 from bootcamp_build.book.lessons import Draft, Expander
 from bootcamp_build.book.model import Cell, Edition, Lab, Lesson, Solution, environments_of
@@ -49,12 +49,16 @@ class LabReader:
         for name, draft in drafts.items():
             with collecting(self.faults):
                 cells = _split_editions(lessons.expand(draft, expander_for(name)), solutions)
+                if f"{name}{paths[name].suffix}" not in config.verbatim:
+                    self.faults.extend(leftovers.in_cells(cells["attendee"]))
                 lesson_title = draft.front.title or lessons.title_of(cells["attendee"]) or name
                 recorded = self._read_recorded(paths[name].with_suffix(recording.SUFFIX), recording.Recording)
                 read.append(Lesson(f"{id}/{name}", draft.file, lesson_title, draft.front, cells, recorded))
         intro = _split_editions((), solutions)
         with collecting(self.faults):
             intro = _split_editions(self._read_intro(folder, expander_for("")), solutions)
+            if not any(_is_readme(Path(name)) and "/" not in name for name in config.verbatim):
+                self.faults.extend(leftovers.in_cells(intro["attendee"]))
         lab = Lab(
             id=id,
             title=title,
@@ -117,7 +121,8 @@ class LabReader:
                 if name in solved or is_a_page:
                     raise SourceError(Diagnostic(file, 1, f"two files would become {name}", "remove or rename one"))
                 solved[name] = editions.normalize_source(name, data)
-                starter[name], taken = editions.strip_file(file, solved[name])
+                starter[name], taken, findings = editions.strip_file(file, solved[name])
+                self.faults.extend(findings)
                 solutions += taken
         return {"solutions": solved, "attendee": starter}
 
@@ -125,7 +130,7 @@ class LabReader:
         for path in filter(_is_readme, self.sources.children(folder)):
             file = self.sources.name(path)
             lines = expander.lines(list(enumerate(self.sources.read_text(path).split("\n"), 1)), file)
-            return (Cell("markdown", file, myst.trim(directives.flatten(lines, file))),)
+            return (Cell("markdown", file, myst.trim(directives.flatten(myst.mark_solutions(lines), file))),)
         return ()
 
 

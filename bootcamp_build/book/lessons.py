@@ -1,17 +1,32 @@
 """Read one lesson: front matter first, then its cells with templates expanded and MyST flattened."""
 
+import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from bootcamp_build.book import directives, ipynb, myst, yaml_source
+from bootcamp_build.book import directives, ipynb, leftovers, myst, yaml_source
 from bootcamp_build.book.functions import TemplateFunctions
 from bootcamp_build.book.model import Cell, Line
 from bootcamp_build.book.schema import FrontMatter
+from bootcamp_build.book.sources import as_text, clean_name
 from bootcamp_build.diagnostics import Diagnostic, SourceError, choices, collecting, did_you_mean
 from bootcamp_build.templating.templates import Templates
 from bootcamp_build.util import markdown
+
+# JupyterLab, the slides or a grading tool reads these from the notebook.
+_CELL_OPTIONS = (
+    "tags",
+    "load",
+    "slideshow",
+    "jupyter",
+    "editable",
+    "deletable",
+    "scrolled",
+    "raw_mimetype",
+    "nbgrader",
+)
 
 
 @dataclass(frozen=True)
@@ -40,6 +55,7 @@ class Expander:
 
         if not lines:
             return ()
+        self.faults.extend(leftovers.in_template_comments(file, lines))
         context = {**self.context, **(self.functions.names() if self.functions else {})}
         try:
             expanded = self.templates.expand("\n".join(text for _, text in lines), file, context)
@@ -72,13 +88,35 @@ def expand(draft: Draft, expander: Expander) -> list[Cell]:
     for cell in draft.cells:
         with collecting(expander.faults):
             lines = expander.lines(cell.lines, draft.file)
-            is_notebook = draft.file.lower().endswith(".ipynb")
-            cells += [replace(cell, lines=lines)] if is_notebook else myst.parse_cells(lines, draft.file)
+            if draft.file.lower().endswith(".ipynb"):
+                cells.append(replace(cell, lines=lines))
+            else:
+                cells += [_apply_options(each, expander) for each in myst.parse_cells(lines, draft.file)]
     for index, cell in enumerate(cells):
         with collecting(expander.faults):
-            cells[index] = directives.flattened(cell)
+            marked = replace(cell, lines=myst.mark_solutions(cell.lines)) if cell.kind == "markdown" else cell
+            cells[index] = directives.flattened(marked)
     expander.faults.extend(_find_unknown_tiers(cells, draft.front))
     return with_ids(cells)
+
+
+def _apply_options(cell: Cell, expander: Expander) -> Cell:
+    """Fill a MyST cell from the file that `:load:` names, and warn of each option that has no effect."""
+    for name in cell.metadata:
+        if name not in _CELL_OPTIONS:
+            fix = did_you_mean(name, _CELL_OPTIONS, "remove it")
+            expander.faults.append(cell.finding(f"the cell option '{name}' does nothing", fix, "stray-tag"))
+    if "load" not in cell.metadata or not expander.functions:
+        return cell
+    name, files = str(cell.metadata["load"]), expander.functions.files
+    path = posixpath.normpath(posixpath.join(posixpath.dirname(expander.functions.lesson_name), clean_name(name)))
+    if path not in files or (text := as_text(files[path])) is None:
+        fix = did_you_mean(path, files, "add the file")
+        raise SourceError(cell.finding(f"cannot load '{name}': the lab ships no such text file", fix, ""))
+    if cell.text.strip():
+        raise SourceError(cell.finding(f"':load: {name}' would replace this code", "give each its own cell", ""))
+    metadata = {key: value for key, value in cell.metadata.items() if key != "load"}
+    return replace(cell.with_text(text.strip("\n")), metadata=metadata)
 
 
 def title_of(cells: Sequence[Cell]) -> str:

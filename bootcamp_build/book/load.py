@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from bootcamp_build.book import yaml_source
+from bootcamp_build.book import leftovers, yaml_source
 from bootcamp_build.book.labs import LabReader, is_lesson
 from bootcamp_build.book.model import Book, environments_of
 from bootcamp_build.book.reference import Reference
@@ -75,6 +75,10 @@ class _Loader:
             with collecting(self.faults):
                 if as_text(self.sources.read_bytes(path)) is not None:
                     overrides[self.sources.name(path)] = self.sources.read_text(path)
+        # Both editions get these pages as they are.
+        for file, text in overrides.items():
+            if re.fullmatch(r"templates/(start_here|lab_readme|header)\.md(\.j2)?", file):
+                self.faults.extend(leftovers.in_file(file, list(enumerate(text.split("\n"), 1)), "markdown"))
         return overrides
 
     def _select(

@@ -4,76 +4,146 @@ import json
 import re
 from collections.abc import Sequence
 
+from bootcamp_build.book import markers
+from bootcamp_build.book.markers import Marker
 from bootcamp_build.book.model import Line, Solution
 from bootcamp_build.diagnostics import Diagnostic, SourceError
 
-_COMMENT = r"<!--|/\*|//|--|[#!%;]"
-MARKER = re.compile(
-    rf"(?P<indent>[ \t\xa0]*)(?P<comment>{_COMMENT}|C(?= ))[#/!*%;= \t\xa0-]*(?P<edge>BEGIN|END)[ \xa0_-]+SOLUTION"
-    r"(?:(?:[ \t\xa0]*:|(?-i:(?<=SOLUTION))[ \t\xa0])(?P<task>.*?))?[#=*/ \t\xa0-]*>?",
-    re.I,
-)
 _AFTER_CODE = re.compile(r"\S.*?(?:#|//|/\*|!)[ \t\xa0]*(?:BEGIN|END)[ \xa0_]SOLUTION[#*/ \t\xa0]*")
 _COMMENT_END = {"<!--": " -->", "/*": " */"}
 _STRING_OR_COMMENT = re.compile(r'''""".*?"""|\'\'\'.*?\'\'\'|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|#[^\n]*''', re.S)
+_ASSIGNMENT = re.compile(r"[\w.]+(?:\[[\w'\"]+\])?(?:, *[\w.]+)* *=(?!=) *")
 
 
 def find_regions(lines: Sequence[Line], file: str, language: str) -> list[tuple[int, int]]:
-    """Return the indexes of each pair of BEGIN SOLUTION and END SOLUTION lines."""
-    found, faults, begin = [], [], None
+    """Return the indexes of each pair of markers. A lone one is a fault if it is plain, and is otherwise left."""
+    prose = markers.find_prose(lines, language)
+    marked = {index: marker for index, (_, text) in enumerate(lines) if (marker := markers.parse(text, prose[index]))}
+    found, faults, done = [], [], -1
     for index, (number, text) in enumerate(lines):
-        if not (marker := MARKER.fullmatch(text)):
+        if not (marker := marked.get(index)):
             if language != "markdown" and "SOLUTION" in text and _AFTER_CODE.fullmatch(text.strip()):
                 faults.append(Diagnostic(file, number, "a solution marker follows code", "give it a line of its own"))
-        elif marker["edge"].upper() == "BEGIN":
-            if begin is not None:
-                faults.append(_unclosed(file, lines[begin][0]))
-            begin = index
-        elif begin is None:
-            faults.append(Diagnostic(file, number, "END SOLUTION has no BEGIN SOLUTION", "add one above it"))
+        elif index <= done or (not marker.is_plain and markers.is_ignored(lines, index)):
+            continue
+        elif not marker.opens:
+            is_heading = prose[index] and marker.comment == "#" and "END" not in text
+            if marker.is_plain and not is_heading:
+                faults.append(Diagnostic(file, number, "END SOLUTION has no BEGIN SOLUTION", "add one above it"))
+        elif re.search(r"(-->|\*/).*\w", marker.task):
+            faults.append(Diagnostic(file, number, "text follows a solution marker", "give it a line of its own"))
         else:
-            found.append((begin, index))
-            begin = None
-    if begin is not None:
-        faults.append(_unclosed(file, lines[begin][0]))
+            end = next((n for n, other in marked.items() if n > index and other.noun == marker.noun), index)
+            if not marked[end].opens:
+                found.append((index, done := end))
+            elif marker.is_plain:
+                faults.append(unclosed(file, number))
     if faults:
         raise SourceError(*faults)
     return found
 
 
 def strip(lines: Sequence[Line], file: str, language: str) -> tuple[tuple[Line, ...], list[Solution]]:
-    """Return the lines with a stub for each solution, and the solutions that were taken out."""
+    """Return the lines with a stub for each solution, and the solutions that were taken out.
+
+    A hidden test gives a solution of no lines, since a public test may well repeat it.
+    """
     kept: list[Line] = []
-    taken, done = [], 0
+    taken, done, prose = [], 0, markers.find_prose(lines, language)
     for begin, end in find_regions(lines, file, language):
         kept += lines[done:begin]
-        number, marker = lines[begin]
-        body = tuple(lines[begin + 1 : end])
-        kept += [(number, text) for text in _make_stub(marker, body, kept, language)]
-        taken.append(Solution(file, body))
-        done = end + 1
-    return (*kept, *lines[done:]), taken
+        number, text = lines[begin]
+        marker, body, done = markers.parse(text, prose[begin]), tuple(lines[begin + 1 : end]), end + 1
+        assert marker
+        has_stub = marker.is_answer and marker.task != "NO PROMPT"
+        if has_stub and prose[begin]:
+            kept.append((number, marker.indent + prose_stub(marker.task)))
+        elif has_stub:
+            kept += [(number, stub) for stub in _make_stub(marker, body, kept, language)]
+        elif language == "python" and _is_empty_block(kept, lines[done:]):
+            kept.append((number, f"{marker.indent}..."))
+        taken.append(Solution(file, () if marker.noun == "HIDDEN" else body))
+    kept, solved_lines = _strip_marked_lines([*kept, *lines[done:]], file, language)
+    return tuple(line for line in kept if not markers.PROMPT_QUOTE.fullmatch(line[1])), taken + solved_lines
 
 
-def _unclosed(file: str, line: int) -> Diagnostic:
+def prose_stub(task: str = "") -> str:
+    return f"*Your answer here{': ' + task if task else '.'}*"
+
+
+def code_stub(body: Sequence[Line], language: str) -> list[str]:
+    """Return the stub for a whole cell."""
+    comment = "//" if language in ("c", "cpp", "cuda", "rust") else "!" if "fortran" in language else "#"
+    return _make_stub(Marker(True, "SOLUTION", "", comment, "", True), body, (), language)
+
+
+def unclosed(file: str, line: int) -> Diagnostic:
     return Diagnostic(file, line, "BEGIN SOLUTION has no END SOLUTION", "close it within the same cell or file")
 
 
-def _make_stub(marker_line: str, body: Sequence[Line], above: Sequence[Line], language: str) -> list[str]:
-    marker = MARKER.fullmatch(marker_line)
-    assert marker
-    task = (marker["task"] or "").strip()
-    above_text = "\n".join(text for _, text in above)
-    if language == "markdown" and len(re.findall(r"^\s*(?:```|~~~)", above_text, re.M)) % 2 == 0:
-        return [f"{marker['indent']}*Your answer here{': ' + task if task else '.'}*"]
+def _strip_marked_lines(lines: list[Line], file: str, language: str) -> tuple[list[Line], list[Solution]]:
+    """Take out each statement that ends in Otter's `# SOLUTION`."""
+    kept: list[Line] = []
+    taken, done, prose = [], 0, markers.find_prose(lines, language)
+    for index, (_, text) in enumerate(lines):
+        mark = markers.SOLVED_LINE.fullmatch(text) if "SOLUTION" in text else None
+        if not mark or index < done or prose[index] or markers.is_ignored(lines, index):
+            continue
+        first, end = _find_statement(lines, index, done) if language == "python" else (index, index + 1)
+        body = [(n, _without_mark(line)) for n, line in lines[first:end]]
+        if _depth(_join(body)) or re.match(r"\s*(async def|def|class) ", body[0][1]):
+            continue
+        kept += lines[done:first]
+        number, indent, done = body[0][0], _indent_of(body[0][1]), end
+        if not mark["no_prompt"]:
+            blank = _blank_out(_join(body).strip()) + "  " if language == "python" else ""
+            kept.append((number, f"{indent}{blank}{mark['comment']} YOUR CODE HERE"))
+        elif language == "python" and _is_empty_block(kept, lines[done:]):
+            kept.append((number, f"{indent}..."))
+        taken.append(Solution(file, tuple(body)))
+    return kept + lines[done:], taken
 
-    comment = marker["comment"]
-    code = [text for _, text in body if text.strip() and not text.lstrip().startswith("#")]
-    indent = re.split(r"\S", code[0])[0] if code and language == "python" else marker["indent"]
+
+def _without_mark(line: str) -> str:
+    mark = markers.SOLVED_LINE.fullmatch(line)
+    return mark["code"].rstrip() if mark else line
+
+
+def _find_statement(lines: Sequence[Line], index: int, earliest: int) -> tuple[int, int]:
+    """Return the span of the Python statement at `index`, or of that line alone if it is one item of a list."""
+
+    def continues(end: int) -> bool:
+        above = _join(lines[:end])
+        return above.endswith("\\") or _depth(above) > 0
+
+    code = _without_mark(lines[index][1])
+    if code.endswith(",") and not _depth(code):
+        return index, index + 1
+    first = next((n for n in range(index, earliest, -1) if not continues(n)), earliest)
+    return first, next((n for n in range(index + 1, len(lines)) if not continues(n)), len(lines))
+
+
+def _blank_out(statement: str) -> str:
+    """Replace what a Python statement computes with `...`, and keep it valid."""
+    if statement.endswith(":"):
+        keyword = re.split(r"\W", statement)[0]
+        return statement if keyword in ("else", "try") else "for _ in ...:" if keyword == "for" else f"{keyword} ...:"
+    target = _ASSIGNMENT.match(statement) or re.match(r"""return |["']\w+["']: *""", statement)
+    return f"{target[0] if target else ''}...{',' if statement.endswith(',') else ''}"
+
+
+def _is_empty_block(above: Sequence[Line], below: Sequence[Line]) -> bool:
+    header, following = "".join(_code_lines(above)[-1:]), "".join(_code_lines(below)[:1])
+    return header.partition("#")[0].rstrip().endswith(":") and _indent_of(following) <= _indent_of(header)
+
+
+def _make_stub(marker: Marker, body: Sequence[Line], above: Sequence[Line], language: str) -> list[str]:
+    task, comment, code, above_text = marker.task, marker.comment, _code_lines(body), _join(above)
+    indent = _indent_of(code[0]) if code and language == "python" else marker.indent
     stub = [f"{indent}{comment} YOUR CODE HERE{': ' + task if task else ''}{_COMMENT_END.get(comment, '')}"]
     message = f"Exercise: {task or _default_task(above_text, indent)}. Replace this line with your code."
     if code and comment == "#" and not above_text.endswith("\\"):
-        if language == "python" and not _inside_expression(above_text):
+        if language == "python" and _depth(above_text) <= 0:
             stub.append(f"{indent}raise NotImplementedError({json.dumps(message, ensure_ascii=False)})")
         elif language == "bash":
             quoted = message.replace("'", "'\\''")
@@ -86,6 +156,19 @@ def _default_task(above: str, indent: str) -> str:
     return f"complete {enclosing[-1]}()" if enclosing else "write the code marked YOUR CODE HERE"
 
 
-def _inside_expression(above: str) -> bool:
-    code = _STRING_OR_COMMENT.sub("", re.sub(r"^\s*[!%].*", "", above, flags=re.M))
-    return sum(map(code.count, "([{")) > sum(map(code.count, ")]}"))
+def _depth(text: str) -> int:
+    """Count the brackets that are still open at the end of the text."""
+    code = _STRING_OR_COMMENT.sub("", re.sub(r"^\s*[!%].*", "", text, flags=re.M))
+    return sum(map(code.count, "([{")) - sum(map(code.count, ")]}"))
+
+
+def _code_lines(lines: Sequence[Line]) -> list[str]:
+    return [text for _, text in lines if text.strip() and not text.lstrip().startswith("#")]
+
+
+def _indent_of(line: str) -> str:
+    return line.removesuffix(line.lstrip())
+
+
+def _join(lines: Sequence[Line]) -> str:
+    return "\n".join(text for _, text in lines)

@@ -1,0 +1,86 @@
+"""Find the whole cells that nbgrader and Otter keep from students."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from bootcamp_build.book import markers, solutions
+from bootcamp_build.book.model import Cell
+from bootcamp_build.diagnostics import Diagnostic, SourceError
+
+# An `answer` becomes a stub unless markers say which part to hide. Attendees get no `hidden` cell and no `delimiter`.
+Role = Literal["public", "answer", "hidden", "delimiter"]
+
+_DELIMITER = re.compile(r"#\s*(?:(BEGIN|END) (QUESTION|PROMPT|SOLUTION|TESTS)|ASSIGNMENT CONFIG)\s*", re.I)
+_HIDDEN_CELL = re.compile(r"\s*(?:(?i:##\s*(?:hidden test|ignore)\s*##)|#+\s*HIDDEN TESTS?)\s*$", re.M)
+_HIDDEN_TEST = re.compile(r"\s*#+\s*hidden\s*$", re.I | re.M)
+_HIDDEN_BY_CONFIG = re.compile(r"# BEGIN TEST CONFIG.*^\s*hidden:\s*true\b.*# END TEST CONFIG", re.I | re.M | re.S)
+_STUDENT_COPY = re.compile(r"# YOUR CODE HERE\s+raise NotImplementedError|\AYOUR ANSWER HERE\Z")
+_WRITTEN_ANSWER = r"\s*(?:\*\*|<strong>)SOLUTION:?(?:\*\*|</strong>)"
+
+
+def assign_roles(cells: Sequence[Cell]) -> Iterator[tuple[Cell, Role]]:
+    """Yield each cell with its role. Otter's blocks begin and end with raw cells."""
+    opened: dict[str, Cell] = {}
+    has_exercise = any("SOLUTION" in cell.text for cell in cells)
+    for cell in cells:
+        if cell.is_verbatim:
+            yield cell, "public"
+        elif delimiter := _read_delimiter(cell):
+            edge, block = (word.upper() for word in delimiter.groups(""))
+            if block == "SOLUTION" and (edge == "BEGIN") == (block in opened):
+                raise SourceError(_unpaired(opened.get(block, cell)))
+            if edge == "BEGIN":
+                opened[block] = cell
+            else:
+                opened.pop(block, None)
+            yield cell, "delimiter"
+        elif _is_hidden(cell, "TESTS" in opened, has_exercise):
+            yield cell, "hidden"
+        else:
+            yield cell, "answer" if "SOLUTION" in opened or _is_nbgrader_answer(cell) else "public"
+    if "SOLUTION" in opened:
+        raise SourceError(_unpaired(opened["SOLUTION"]))
+
+
+def find_written_answer(cell: Cell, is_otter: bool) -> int | None:
+    """Return the index of the line `**SOLUTION:**`. Other letter cases are ordinary prose, except among questions."""
+    if cell.kind != "markdown":
+        return None
+    prose = markers.find_prose(cell.lines, "markdown")
+    for index, (_, text) in enumerate(cell.lines):
+        if prose[index] and re.match(_WRITTEN_ANSWER, text, re.I if is_otter else 0):
+            # A text notebook's cell may run on into the next section, so where the answer ends is in doubt.
+            below = zip(cell.lines[index:], prose[index:], strict=True)
+            runs_on = cell.number is None and any(is_prose and line.startswith("#") for (_, line), is_prose in below)
+            return None if runs_on or markers.is_ignored(cell.lines, index) else index
+    return None
+
+
+def _read_delimiter(cell: Cell) -> re.Match[str] | None:
+    first, _, rest = cell.text.strip().partition("\n")
+    delimiter = _DELIMITER.fullmatch(first) if cell.kind == "raw" else None
+    # With more lines, it is a region within the cell.
+    return None if rest and "SOLUTION" in first.upper() else delimiter
+
+
+def _is_hidden(cell: Cell, is_test: bool, has_exercise: bool) -> bool:
+    if _HIDDEN_CELL.match(cell.text) and (cell.kind == "code" or cell.lines[0][1].rstrip().endswith("##")):
+        return True
+    # Some books put `# HIDDEN` on their set-up cells, which attendees need.
+    if cell.text.startswith("# HIDDEN"):
+        is_test |= "assert" in cell.text or (has_exercise and not re.search(r"\b(import|def)\b| = ", cell.text))
+    return cell.kind == "code" and bool(
+        (is_test and _HIDDEN_TEST.match(cell.text)) or _HIDDEN_BY_CONFIG.search(cell.text)
+    )
+
+
+def _is_nbgrader_answer(cell: Cell) -> bool:
+    settings = cell.metadata.get("nbgrader")
+    return isinstance(settings, dict) and bool(settings.get("solution")) and not _STUDENT_COPY.search(cell.text)
+
+
+def _unpaired(cell: Cell) -> Diagnostic:
+    if "BEGIN" in cell.text.upper():
+        return solutions.unclosed(cell.file, cell.source_line())
+    return Diagnostic(cell.file, cell.source_line(), "END SOLUTION has no BEGIN SOLUTION", "add one above it")
