@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 
 from bootcamp_build.analysis import outline, outputs, recipes
 from bootcamp_build.analysis.tree import Notebook, Tree
-from bootcamp_build.book import lessons
+from bootcamp_build.book import editions, lessons
 from bootcamp_build.book.model import Cell, slug
 from bootcamp_build.book.notebook import notebook_of
 from bootcamp_build.book.sources import MAX_FILE_BYTES, as_text
@@ -70,11 +70,15 @@ def convert(tree: Tree) -> ImportResult:
             proposed.append(path)
         result.files[f"labs/{LAB}/{top}/{path}"] = _dump_notebook(cells[path], front)
 
-    verbatim = [path for path in order if any(map(_needs_verbatim, tree.workspace.pages[path].cells))]
+    pages = {path: tree.workspace.pages[path].cells for path in order}
+    verbatim = [
+        path for path in order if any(map(_needs_verbatim, pages[path])) or editions.has_marks(pages[path], path)
+    ]
     left_out = [path for path in tree.paths if path not in cells and _is_unshippable(tree, path)]
     for path in (path for path in tree.paths if path not in cells and path not in left_out):
         result.copies[f"labs/{LAB}/{top}/{path}"] = tree.paths[path]
-        marked = re.search(_SOLUTION, as_text(tree.paths[path].read_bytes()) or "", re.I)
+        data = tree.paths[path].read_bytes()
+        marked = re.search(_SOLUTION, as_text(data) or "", re.I) or editions.has_marks(data, path)
         if marked or path.lower().endswith((".j2", ".ipynb")):
             verbatim.append(path)
 
@@ -135,7 +139,9 @@ def _is_unshippable(tree: Tree, name: str) -> bool:
 
 
 def _needs_verbatim(cell: Cell) -> bool:
-    has_our_tag = any(tag == "solution" or tag.startswith("tier-") or re.search(r"[,\[\]]", tag) for tag in cell.tags)
+    has_our_tag = any(
+        "solution" in tag.lower() or tag.startswith("tier-") or re.search(r"[,\[\]]", tag) for tag in cell.tags
+    )
     has_odd_key = any(key != "tags" and key.lower() in ("tag", "tags") for key in cell.metadata)
     is_myst = cell.kind == "markdown" and _IS_MYST.search(cell.text)
     return has_our_tag or has_odd_key or bool(is_myst or _HAS_MEANING.search(cell.text))

@@ -20,6 +20,7 @@ TESTED_ELSEWHERE = {
     "dead-url",
     "solution-leak",
     "solution-echo",
+    "doubtful-solution",
     "unknown-rule",
     "unpinned-requirement",
     "unrecorded-figure",
