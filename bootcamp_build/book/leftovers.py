@@ -229,6 +229,8 @@ def _grade(suspect: _Suspect, lines: Sequence[Line], edges: set[str], asks: bool
     if place == "comment" and not phrase.has_tail:
         heads_answer = (suspect.index == 0 and asks) or {"exercise", "question", "task"} & set(phrase.words)
         return LEAK if is_paired or heads_answer or is_html else DOUBT
+    if is_html and re.match(r"\w+:", text):
+        return DOUBT
     if place == "trailing":
         return DOUBT if text == "Solution" or (asks and not phrase.has_tail) else ""
     if place == "prose" and re.fullmatch(r"([=~-]{2,}).*\1", text):

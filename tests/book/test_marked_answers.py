@@ -278,6 +278,7 @@ def test_ordinary_talk_of_solutions_is_left_alone(book, files):
         (prose("**Solution:** pin the memory."), "doubtful-solution"),
         (prose("```{dropdown} Answer\n42\n```"), "doubtful-solution"),
         (code("# HIDDEN\nx = 1"), "doubtful-solution"),
+        (prose("Why?\n<!-- answer: the copy -->"), "doubtful-solution"),
         (prose("```{admonition} The solution\nPin it.\n```"), "doubtful-solution"),
         (shipped("s.f", "C     SOLUTION\n      X = 1\n"), "doubtful-solution"),
         (shipped("solutions/k.cu", "int x;"), "doubtful-solution"),
