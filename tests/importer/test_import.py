@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from support import BookFolder, notebook_json, plain_folder
 
 from bootcamp_build import authoring, pipeline
+from bootcamp_build.analysis.tree import GENERATED_CELLS
 from bootcamp_build.book.load import load
 from bootcamp_build.util.files import read_tree
 
@@ -160,4 +161,4 @@ def test_import_then_render_keeps_any_notebooks_cells(tmp_path_factory, notebook
     for number, cells in enumerate(notebooks):
         for edition in ("workspace", "solutions"):
             rendered = json.loads((home / f"book/_build/{edition}/course/src/d/{number}.ipynb").read_bytes())["cells"]
-            assert kept([each for each in rendered if each["id"] != "bootcamp-setup"]) == kept(cells)
+            assert kept([each for each in rendered if each["id"] not in GENERATED_CELLS]) == kept(cells)
