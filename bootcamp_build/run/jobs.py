@@ -18,7 +18,7 @@ _PACKAGE = Path(__file__).parents[1]
 # What sets a lesson up, executes it or judges it. Reports and messages are left out, and labkit is a shipped file.
 EXECUTING = (
     "run/worker", "run/staging.py", "run/local.py", "run/batch.py", "run/verdict.py", "run/artifacts.py",
-    "util/processes.py", "util/files.py",
+    "run/causes.py", "util/processes.py", "util/files.py",
 )  # fmt: skip
 CONTAINING = ("backends/engines",)
 
@@ -149,7 +149,7 @@ def _digest_of_files(files: Files) -> str:
 def code_digest(is_contained: bool) -> str:
     """Digest our own code, since a pass under other code is not a pass under this."""
     tops = [_PACKAGE / name for name in (EXECUTING + CONTAINING if is_contained else EXECUTING)]
-    paths = sorted(path for top in tops for path in (top, *top.rglob("*")) if path.suffix in (".py", ".bash"))
+    paths = sorted(path for top in tops for path in (top, *top.rglob("*")) if path.suffix in (".py", ".sh"))
     # A syntax tree has no comments or layout.
     return digest_of(
         [ast.dump(ast.parse(path.read_bytes())) if path.suffix == ".py" else path.read_text() for path in paths]

@@ -33,6 +33,8 @@ def stage(job: Job, folder: Path, env: Mapping[str, str], **placement: Any) -> N
         TIER_VARIABLE: job.tier.name,
         PARAMS_VARIABLE: json.dumps(job.plan.params),
         HEADLESS_VARIABLE: "1",
+        # The kernel offers this as `__session__`, as it does in JupyterLab.
+        "JPY_SESSION_NAME": str(folder / protocol.WORKSPACE / lesson.path),
         "PYTHONHASHSEED": str(job.seed),
         # The indices that we and Slurm give are nvidia-smi's, which CUDA uses only in this order.
         "CUDA_DEVICE_ORDER": "PCI_BUS_ID",

@@ -138,7 +138,7 @@ def test_only_code_that_executes_or_judges_is_in_the_key(book):
     assert after("run/report.py", "Lessons: ", "All lessons: ") == "nothing changed"
     assert after("run/verdict.py", "import re\n", "import re  # A remark.\n") == "nothing changed"
     assert after("backends/engines/docker.py", "--shm-size=8g", "--shm-size=1m") == "nothing changed"
-    assert after("run/worker/in_kernel/watch.bash", "set -E -T", "set -E") == "changed: bootcamp"
+    assert after("run/worker/in_kernel/watch.sh", ",141,", ",") == "changed: bootcamp"
 
 
 def test_an_engines_code_is_in_the_key_of_a_run_in_a_container(book, monkeypatch):
