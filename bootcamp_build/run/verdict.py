@@ -13,12 +13,15 @@ from bootcamp_build.book.model import Cell
 from bootcamp_build.book.results import Claim, Execution, LessonResult, Status
 from bootcamp_build.diagnostics import CRASH_MESSAGE, CRASH_STATUS, without_colour
 from bootcamp_build.run.artifacts import collect_artifacts
+from bootcamp_build.run.causes import quote_error
 from bootcamp_build.run.jobs import Job
 from bootcamp_build.run.runner import FinishedJob
+from bootcamp_build.run.worker.error_lines import program_errors
 from bootcamp_build.run.worker.protocol import WORKSPACE, SupervisorResult, WorkerResult, read_progress
 from bootcamp_build.util import known_errors
 
 _OUTPUT_LINES = 25
+_WHOLE_OUTPUT = 10_000
 _FULL_DISK_BYTES = 100_000_000
 _CHANGED_DATA = "this lesson, or one running beside it, changed data/{}, which all share; write elsewhere"
 
@@ -126,7 +129,7 @@ def _early_ending(job: Job, outcome: WorkerResult) -> Iterator[_Fault]:
 
 def _solution_faults(job: Job, outcome: WorkerResult, lab: Path) -> Iterator[_Fault]:
     pairs = list(enumerate(zip(job.page.code, outcome.cells, strict=False)))
-    errors = [_raised(index, cell, seen["error"]) for index, (cell, seen) in pairs if _is_unexpected(cell, seen)]
+    errors = [_raised(index, cell, seen) for index, (cell, seen) in pairs if _is_unexpected(cell, seen)]
     yield from errors
     for index, (cell, seen) in pairs:
         for claim in (Claim(**claim) for claim in seen["claims"] if not claim["ok"]):
@@ -156,6 +159,10 @@ def _warnings(job: Job, cells: Sequence[Mapping[str, Any]], usage: Mapping[str, 
     for cell in job.page.code:
         if "skip-execution" in cell.tags:
             yield f"the cell at line {cell.source_line()} is tagged skip-execution, so it is not proven"
+    # A starter's cells may fail for want of a solution.
+    if job.edition == "solutions":
+        for cell, seen in zip(job.page.code, cells, strict=False):
+            yield from (f"line {_source_line(cell, each['line'] or 1)}: {each['problem']}" for each in seen["warnings"])
     tiers = {tier.name for tier in job.plan.lesson.tiers}
     for claim in (claim for cell in cells for claim in cell["claims"]):
         if claim["tiers"] is not None and not tiers & set(claim["tiers"]):
@@ -173,8 +180,18 @@ def _is_unexpected(cell: Cell, seen: Mapping[str, Any]) -> bool:
     return bool(seen["error"]) and "raises-exception" not in cell.tags
 
 
-def _raised(index: int, cell: Cell, error: Mapping[str, Any]) -> _Fault:
-    message = without_colour(error["evalue"] or "").strip().partition("\n")[0][:300]
+def _raised(index: int, cell: Cell, seen: Mapping[str, Any]) -> _Fault:
+    error = seen["error"]
+    message, _, details = without_colour(error["evalue"] or "").strip().partition("\n")
+    message = message[:300]
+    if error["ename"] in ("CommandError", "CalledProcessError"):
+        printed = "".join(output.get("text", "") for output in seen["outputs"])
+        own = error.get("output") or ""
+        # Of a long output the error holds only the end, and a compiler's first error is the one that matters.
+        quote = quote_error(own if 0 < len(own) < _WHOLE_OUTPUT else f"{printed}\n{own}")
+    else:
+        quote = next(iter(program_errors(details)), "")
+    message += f": {quote}" if quote else ""
     problem = message if error["ename"] == "CommandError" else f"{error['ename']}: {message}".rstrip(": ")
     return _Fault(problem, index, _source_line(cell, error["line"] or 1))
 

@@ -55,7 +55,7 @@ BROKEN = {
     "bash_substitution": broken("%%bash\ny=$(false | cat)\necho $y", "status 1", "y=$("),
     "bash_options": broken("%%bash -s a --out text\nfalse\ntrue", "status 1", "false"),
     "script_bash": broken("%%script bash\nfalse\ntrue", "status 1", "false"),
-    "sh_middle": broken("%%sh\nfalse\ntrue", "status 1", "%%sh"),
+    "sh_middle": broken("%%sh\nfalse\ntrue", "status 1", "false"),
     "sh_piped": broken("%%sh\nfalse | cat\ntrue", "status 1", "false | cat"),
     "script_missing": broken("%%script no-such-shell\ntrue", "no-such-shell", "%%script"),
     "python_cell": broken("%%python\nraise SystemExit(2)", "status 2", "%%python"),
@@ -73,6 +73,13 @@ BROKEN = {
         "ZeroDivisionError",
         "lambda",
     ),
+    "process": broken(
+        "import multiprocessing as mp\ndef work(): raise OSError('rank died')\n"
+        "p = mp.Process(target=work); p.start(); p.join()",
+        "OSError: rank died",
+    ),
+    "widget_output": broken("import ipywidgets\nwith ipywidgets.Output():\n    1 / 0", "ZeroDivisionError"),
+    "compiler": broken("%%bash\necho 'int n = x;' > a.c\ngcc -c a.c > /dev/null && ./a\ntrue", "undeclared", "gcc"),
     "input": broken("input()", "StdinNotImplementedError"),
     "sys_exit_0": broken("import sys\nsys.exit(0)", "SystemExit"),
     "exit": broken("exit()", "shuts the kernel down"),
@@ -173,6 +180,9 @@ SOUND = {
     + cell("labkit.claim('n', 1, at_least=2, tiers=['b'])")
     + cell("1 / 0", "tier-b")
     + cell("%%bash\nfalse", "tier-b"),
+    "widgets": cell("import ipywidgets\nprint('a')\nwith ipywidgets.Output():\n    print('b')")
+    + cell("ipywidgets.interact(lambda n: print(n), n=3)"),
+    "session": cell("import os\nassert __session__ == os.path.abspath('sound_session.ipynb'), __session__"),
     "many_flushes": cell("for n in range(3000):\n    print(n, flush=True)"),
     "many_displays": cell("for n in range(5000):\n    display(n)"),
     "daemon_keeps_terminal": cell("!nohup setsid sleep 600 & sleep 0.2"),

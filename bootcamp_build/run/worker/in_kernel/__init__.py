@@ -1,7 +1,11 @@
 """Runs inside the kernel, and turns the failures that IPython lets pass into errors. Works from ipykernel 6 on."""
 
+# The type of our own message to the client.
+WARNING = "bootcamp_warning"
 
-def install() -> None:
+
+def install(server: str) -> None:
+    """Make the kernel strict. `server` is the socket at which the client adds checks to shell scripts."""
     from IPython.core.getipython import get_ipython
 
     from . import errors, output_cap, shell
@@ -9,4 +13,4 @@ def install() -> None:
     ipython = get_ipython()
     recent_output = output_cap.install(ipython)
     errors.install(ipython)
-    shell.install(ipython, recent_output)
+    shell.install(ipython, recent_output, server)

@@ -3,14 +3,19 @@
 import functools
 import io
 import re
+import select
+import subprocess
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout
 from typing import Any
 
 from IPython.core.error import UsageError
+
+from . import WARNING
 
 # These magics print their complaint and return as if they had worked.
 _COMPLAINTS = re.compile(r"^(\[Errno \d+\]|no stored variable).*", re.M)
@@ -23,7 +28,8 @@ def install(ipython: Any) -> None:
 
     def send_with_line(socket: Any, message: Any, *arguments: Any, **options: Any) -> Any:
         if message == "error":
-            (arguments[0] if arguments else options["content"])["line"] = _line_in_cell(ipython)
+            content = arguments[0] if arguments else options["content"]
+            content.update(line=_line_in_cell(ipython), output=_output_of_command())
         return send(socket, message, *arguments, **options)
 
     def report(name: str, text: str) -> None:
@@ -35,6 +41,7 @@ def install(ipython: Any) -> None:
         parent = ipython.parent_header
 
     def after_cell(_: object) -> None:
+        _await_output_of_children()
         if ipython.exit_now:
             report("KernelExit", "the cell shuts the kernel down")
 
@@ -43,6 +50,11 @@ def install(ipython: Any) -> None:
         if failure.exc_type is not SystemExit:
             report(failure.exc_type.__name__, f"{failure.exc_value} (in a thread)")
 
+    def set_next_input(*arguments: Any, **options: Any) -> None:
+        offer_code(*arguments, **options)
+        warn(ipython, "it puts code in a cell without running it, so that code is not proven; use %run, or paste it in")
+
+    offer_code, ipython.set_next_input = ipython.set_next_input, set_next_input
     session.send = send_with_line
     ipython.show_usage_error = lambda error: report("UsageError", str(error))
     ipython.events.register("pre_run_cell", before_cell)
@@ -51,6 +63,32 @@ def install(ipython: Any) -> None:
     for name in _QUIET_FAILURES:
         if magic := ipython.find_line_magic(name):
             ipython.magics_manager.magics["line"][name] = _raising_complaints(magic)
+
+
+def warn(ipython: Any, problem: str) -> None:
+    """Tell the client that the running line leaves something unproven."""
+    content = {"problem": problem, "line": _line_in_cell(ipython)}
+    ipython.kernel.session.send(ipython.kernel.iopub_socket, WARNING, content, parent=ipython.parent_header)
+
+
+def _await_output_of_children() -> None:
+    """Let ipykernel's threads pass on what `os.system` and its like wrote, so that it lands in this cell."""
+    pipes = [pipe for stream in (sys.stdout, sys.stderr) if (pipe := getattr(stream, "_fid", None)) is not None]
+    # Bounded, since a process in the background may never stop writing.
+    for _ in range(100):
+        is_drained = not select.select(pipes, [], [], 0)[0]
+        time.sleep(0.001)
+        if is_drained:
+            break
+
+
+def _output_of_command() -> str:
+    """Return what the command behind the current error printed, which the cell may have captured."""
+    error = sys.exc_info()[1]
+    if not isinstance(error, subprocess.CalledProcessError):
+        return ""
+    streams = (each or "" for each in (error.output, error.stderr))
+    return "".join(each.decode(errors="replace") if isinstance(each, bytes) else each for each in streams)[-20_000:]
 
 
 def _raising_complaints(magic: Callable[..., Any]) -> Callable[..., Any]:

@@ -3,25 +3,25 @@
 import codecs
 import functools
 import os
-import re
 import shlex
 import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 import termios
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from itertools import dropwhile, pairwise
 from typing import Any
 
 import pexpect
 from IPython.utils.text import LSString, SList
 
-from . import pipelines
+from .errors import warn
+from .watch import Watched, watched
 
-_WATCH = Path(__file__).with_name("watch.bash")
+_Watch = Callable[[str, str, bool], AbstractContextManager[Watched]]
+_SHELLS = ("bash", "sh", "dash", "zsh", "ksh")
 _SCRIPT_MAGICS = ("script", "sh", "bash", "perl", "ruby", "python", "python2", "python3", "pypy")
 
 
@@ -43,31 +43,30 @@ class CommandError(subprocess.CalledProcessError):
         return [f"CommandError: {self}"]
 
 
-def install(ipython: Any, recent_output: Callable[[], str]) -> None:
+def install(ipython: Any, recent_output: Callable[[], str], server: str) -> None:
     cell_stdout = sys.stdout
+    watch = functools.partial(watched, server, functools.partial(warn, ipython))
 
     def system(command: str) -> None:
-        command = _foreground(ipython.var_expand(command, depth=1))
-        with _watched() as (variables, log):
-            status, output = _run_in_terminal(command, variables)
+        with watch(_foreground(ipython.var_expand(command, depth=1)), _shell(), True) as script:
+            status, output = _run_in_terminal(script.script)
             ipython.user_ns["_exit_code"] = status
-            _judge(command, status, log(), output, is_shown=sys.stdout is cell_stdout)
+            _raise_if_failed(script, status, output, is_shown=sys.stdout is cell_stdout)
 
     def getoutput(command: str, split: bool = True, depth: int = 0) -> Any:
-        command = _foreground(ipython.var_expand(command, depth=depth + 1))
-        with _watched() as (variables, log):
-            done = subprocess.run(
-                [_shell(), "-c", command], input=b"", stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=variables
-            )
+        with watch(_foreground(ipython.var_expand(command, depth=depth + 1)), _shell(), True) as script:
+            arguments = [_shell(), "-c", script.script]
+            done = subprocess.run(arguments, input=b"", stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
             output = done.stdout.decode(errors="replace")
             ipython.user_ns["_exit_code"] = done.returncode
-            _judge(command, done.returncode, log(), output, is_shown=False)
+            _raise_if_failed(script, done.returncode, output, is_shown=False)
         return SList(output.splitlines()) if split else LSString(output)
 
     ipython.system, ipython.getoutput = system, getoutput
     originals = {name: magic for name in _SCRIPT_MAGICS if (magic := ipython.find_cell_magic(name))}
     for name, magic in originals.items():
-        strict = functools.partial(_script_cell, originals["script"], recent_output, "" if name == "script" else name)
+        program = "" if name == "script" else name
+        strict = functools.partial(_script_cell, ipython, originals["script"], watch, recent_output, program)
         ipython.magics_manager.magics["cell"][name] = functools.update_wrapper(strict, magic)
 
 
@@ -81,17 +80,9 @@ def _foreground(command: str) -> str:
     return command
 
 
-@contextmanager
-def _watched() -> Iterator[tuple[dict[str, str], Callable[[], str]]]:
-    """Yield an environment in which bash reads watch.bash, and a function that reads the log."""
-    with tempfile.NamedTemporaryFile(prefix="shell-") as log:
-        own = {"BASH_ENV": str(_WATCH), "BOOTCAMP_BASH_ENV": os.environ.get("BASH_ENV", "")}
-        yield {**os.environ, **own, "BOOTCAMP_SHELL_LOG": log.name}, lambda: log.read().decode(errors="replace")
-
-
-def _run_in_terminal(command: str, variables: dict[str, str]) -> tuple[int, str]:
+def _run_in_terminal(command: str) -> tuple[int, str]:
     """Run a command as IPython does, but without holding all its output. Return the status and the output's end."""
-    child = pexpect.spawn(_shell(), ["-c", command], env=variables, preexec_fn=_prepare_child)
+    child = pexpect.spawn(_shell(), ["-c", command], preexec_fn=_prepare_child)
     decoder, end = codecs.getincrementaldecoder("utf-8")("replace"), ""
     try:
         while True:
@@ -102,7 +93,7 @@ def _run_in_terminal(command: str, variables: dict[str, str]) -> tuple[int, str]
             except pexpect.EOF:
                 break
             sys.stdout.write(text)
-            end = (end + text)[-4000:]
+            end = (end + text)[-20_000:]
         child.wait()
     finally:
         child.ptyproc.delayafterclose = 0
@@ -118,39 +109,50 @@ def _prepare_child() -> None:
     termios.tcsetattr(1, termios.TCSANOW, modes)
 
 
-def _judge(script: str, status: int, log: str, output: str, is_shown: bool, first_line: int | None = None) -> None:
-    failure = pipelines.hidden_failure(log, script, output)
-    if failure is None and status != 0:
-        stop = pipelines.last_stop(log)
-        failure = pipelines.Failure(stop.line if stop and stop.status == status else 0, status)
-    if failure is None:
-        return
-    lines = script.split("\n")
-    is_placed = first_line is not None and 0 < failure.line <= len(lines)
-    error = CommandError(failure.status, failure.command or (lines[failure.line - 1] if is_placed else script))
-    error.line_in_cell = first_line + failure.line - 1 if is_placed and first_line else None
-    error.hidden_output = "" if is_shown else output.strip()
-    raise error from None
+def _raise_if_failed(script: Watched, status: int, output: str, is_shown: bool, is_cell: bool = False) -> None:
+    if failure := script.failure(status, output):
+        error = CommandError(failure.status, failure.command, output)
+        # The magic's own line is the cell's first.
+        error.line_in_cell = failure.line + 1 if is_cell and failure.line else None
+        error.hidden_output = "" if is_shown else output.strip()
+        raise error from None
 
 
-def _script_cell(script_magic: Any, recent_output: Callable[[], str], name: str, line: str, cell: str) -> None:
+def _script_cell(
+    ipython: Any, script_magic: Any, watch: _Watch, recent_output: Callable[[], str], name: str, line: str, cell: str
+) -> None:
     line = f"{name} {line}".strip()
     options, command = script_magic.parser.parse_known_args(shlex.split(line))
     if command and not shutil.which(command[0]):
         raise FileNotFoundError(f"no program named {command[0]}")
-    program = os.path.basename(command[0]) if command else ""
-    if options.bg or not options.raise_error or program not in ("bash", "sh", "dash", "zsh", "ksh"):
+    if options.bg:
+        warn(ipython, "it runs in the background, so a failure in it would not be seen")
+    elif command and command[0] in ("true", "false", "echo"):
+        warn(ipython, f"`%%script {command[0]}` does not run its code, so that code is not proven")
+    if options.bg or not options.raise_error or not (shell := _shell_reading_input(command)):
         script_magic(line, cell)
         return
-    # Only bash can tell which stage of a pipeline failed. Other scripts stay in their own shell.
-    as_bash = program == "bash" or (program in ("sh", "dash") and re.search(r"(?<!\|)\|(?!\|)", cell))
-    with _watched() as (variables, log):
-        watching = [f"{key}={variables[key]}" for key in ("BASH_ENV", "BOOTCAMP_BASH_ENV", "BOOTCAMP_SHELL_LOG")]
-        strict = ["env", *watching, command[0] if program == "bash" else "bash"] if as_bash else [command[0], "-e"]
-        captures = [f"--{stream}={target}" for stream in ("out", "err") if (target := getattr(options, stream))]
+    with watch(cell, shell, False) as script:
         status = 0
         try:
-            script_magic(shlex.join([*captures, *strict, *command[1:]]), cell)
+            script_magic(line, script.script)
         except subprocess.CalledProcessError as error:
             status = error.returncode
-        _judge(cell, status, log(), recent_output(), is_shown=True, first_line=2)
+        captured = "".join(ipython.user_ns[name] for name in (options.out, options.err) if name)
+        _raise_if_failed(script, status, captured or recent_output(), is_shown=not captured, is_cell=True)
+
+
+def _shell_reading_input(command: list[str]) -> str | None:
+    """Return the shell to which a command such as `env A=1 bash -s x` gives the cell as its script."""
+    if command and os.path.basename(command[0]) == "env":
+        command = list(dropwhile(lambda word: word.startswith("-") or "=" in word, command[1:]))
+    if not command or os.path.basename(command[0]) not in _SHELLS or not shutil.which(command[0]):
+        return None
+    for before, word in pairwise(command):
+        is_short_option = word.startswith(("-", "+")) and not word.startswith("--")
+        if is_short_option and "s" in word:
+            break
+        # After -c or a file's name, the cell is only data.
+        if not word.startswith(("-", "+")) and not (before.startswith(("-", "+")) and before.endswith(("o", "O"))):
+            return None
+    return command[0]

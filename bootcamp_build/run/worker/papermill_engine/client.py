@@ -22,6 +22,8 @@ from bootcamp_build.labkit.claims import CLAIMS_VARIABLE, HEADLESS_VARIABLE
 
 from .. import in_kernel
 from ..protocol import WorkerResult
+from ..shell_checks.server import serving
+from .witness import sighting
 
 # Loaded by path and under another name, so that the lesson's namespace and sys.path stay as an attendee's are.
 _INSTALL = f"""
@@ -29,7 +31,7 @@ import importlib.util, sys
 spec = importlib.util.spec_from_file_location("_bootcamp", {in_kernel.__file__!r})
 sys.modules["_bootcamp"] = module = importlib.util.module_from_spec(spec)
 spec.loader.exec_module(module)
-module.install()
+module.install(server)
 """
 # ipykernel stops capturing the output of child processes when it believes that it is under pytest.
 _NOT_INHERITED = ("PYTEST_CURRENT_TEST", "MPLBACKEND")
@@ -46,6 +48,7 @@ class StrictClient(NotebookClient):
         total_timeout: float | None = None,
         keep_going: bool = False,
         on_cell_end: Callable[[dict[str, Any]], None] = lambda seen: None,
+        session_name: str = "",
         **options: Any,
     ) -> None:
         super().__init__(
@@ -53,8 +56,10 @@ class StrictClient(NotebookClient):
         )
         self.kernel_manager_class, self.iopub_timeout, self.raise_on_iopub_timeout = StrictKernelManager, 60, True
         self._manager, self._on_text, self._on_cell_end = manager, on_text, on_cell_end
-        self._total_timeout, self._keep_going = total_timeout, keep_going
+        self._total_timeout, self._keep_going, self._session_name = total_timeout, keep_going, session_name
         self._error: dict[str, Any] | None = None
+        self._warnings: list[dict[str, Any]] = []
+        self._printed: dict[str, list[str]] = {}
 
     def run(self, result: WorkerResult, claims: Path) -> None:
         """Fill in `result`. The kernel's `labkit.claim` calls append to the file `claims`."""
@@ -62,11 +67,13 @@ class StrictClient(NotebookClient):
         assert isinstance(kernel, StrictKernelManager)
         env = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
         env |= {"SHELL": shutil.which("bash") or "/bin/sh", CLAIMS_VARIABLE: str(claims), HEADLESS_VARIABLE: "1"}
+        # Jupyter gives the notebook's path this way, and the kernel offers it as `__session__`.
+        env["JPY_SESSION_NAME"] = self._session_name
         claims.touch()
         try:
-            with self.setup_kernel(env=env), claims.open("rb") as lines:
+            with self.setup_kernel(env=env), claims.open("rb") as lines, serving(kernel.shell_socket):
                 try:
-                    self._make_strict()
+                    self._make_strict(kernel.shell_socket)
                     self._run_cells(result, lambda: [json.loads(line) for line in lines if line.endswith(b"\n")])
                 finally:
                     result.exit_status = kernel.exit_status()
@@ -81,22 +88,28 @@ class StrictClient(NotebookClient):
         self._manager.autosave_cell()
         # Any traceback fails the cell: %run and %%capture show one and then carry on as if all were well.
         if kind == "error" and self._error is None:
-            self._error = {key: content.get(key) for key in ("ename", "evalue", "line")}
+            self._error = {key: content.get(key) for key in ("ename", "evalue", "line", "output")}
+        elif kind == in_kernel.WARNING:
+            self._warnings += [] if content in self._warnings else [content]
+            return None
         elif kind in ("display_data", "execute_result"):
             self._on_text("display", content["data"].get("text/plain", ""))
         elif kind == "stream":
             self._on_text(content["name"], content["text"])
-            if cell.outputs and not self.clear_before_next_output and cell.outputs[-1].get("name") == content["name"]:
+            self._printed.setdefault(content["name"], []).append(content["text"])
+            is_diverted = self.clear_before_next_output or self.output_hook_stack[message["parent_header"]["msg_id"]]
+            if cell.outputs and not is_diverted and cell.outputs[-1].get("name") == content["name"]:
                 cell.outputs[-1]["text"] += content["text"]
                 return None
         return super().process_message(message, cell, index)
 
-    def _make_strict(self) -> None:
+    def _make_strict(self, server: str) -> None:
         assert self.kc
         self.timeout_func = lambda cell: self.startup_timeout
         self.nb.metadata["language_info"] = language = self._await_reply(self.kc.kernel_info())["language_info"]
         if language["name"] == "python":
-            self._await_reply(self.kc.execute(f"exec({_INSTALL!r}, {{}})", silent=True, store_history=False))
+            code = f"exec({_INSTALL!r}, {{'server': {server!r}}})"
+            self._await_reply(self.kc.execute(code, silent=True, store_history=False))
 
     def _await_reply(self, request: str) -> Any:
         reply: Any = self.wait_for_reply(request, cell=new_code_cell())
@@ -108,19 +121,32 @@ class StrictClient(NotebookClient):
         started, total = time.monotonic(), self._total_timeout
         self.timeout_func = (lambda cell: max(0.001, started + total - time.monotonic())) if total else None  # type: ignore[assignment]
         for index, cell in enumerate(self.nb.cells):
-            self._error = None
+            self._error, self._warnings, self._printed = None, [], {}
             self._manager.cell_start(cell, index)
             try:
                 self.execute_cell(cell, index)
+                self._read_output(cell)
             finally:
                 result.seconds = time.monotonic() - started
                 seen = {"outputs": cell.get("outputs"), "execution_count": cell.get("execution_count")}
-                result.cells.append(seen | {"error": self._error, "claims": new_claims()})
+                result.cells.append(seen | {"error": self._error, "warnings": self._warnings, "claims": new_claims()})
                 self._on_cell_end(result.cells[-1])
                 self._manager.cell_complete(cell, index)
             if self._error and not self._keep_going and "raises-exception" not in cell.metadata.tags:
                 break
         self.set_widgets_metadata()
+
+    def _read_output(self, cell: Any) -> None:
+        """Fail or warn of a cell that passed, if its output shows that something in it failed."""
+        if self._error or not self._printed or "raises-exception" in cell.metadata.tags:
+            return
+        reads_exit_codes = any("exitcode" in each.source for each in self.nb.cells if each.cell_type == "code")
+        if seen := sighting(cell.source, "\n".join(map("".join, self._printed.values())), reads_exit_codes):
+            if seen.is_certain:
+                self._error = {"ename": "UnhandledError", "evalue": f"{seen.what}: {seen.quote}", "line": seen.line}
+            else:
+                problem = f"the cell passed, but its output shows {seen.what}: {seen.quote[:200]}"
+                self._warnings.append({"problem": problem, "line": seen.line})
 
     def _note_reply(self, execute_reply: dict[str, Any], **_: Any) -> None:
         reply = execute_reply["content"]
@@ -148,6 +174,11 @@ class StrictKernelManager(AsyncKernelManager):
         # ZeroMQ drops messages when a queue is full. The kernel caps its output, so the queue needs no bound.
         client.context.setsockopt(zmq.RCVHWM, 0)
         return client
+
+    @property
+    def shell_socket(self) -> str:
+        """A path beside the connection file, since the kernel can reach that folder wherever it runs."""
+        return str(Path(self.connection_file).with_suffix(".sh"))
 
     def exit_status(self) -> int | None:
         process = getattr(self.provisioner, "process", None)

@@ -1,6 +1,7 @@
 """The engine. Papermill fails a notebook by the error outputs that it holds, so our verdict is written as those."""
 
 import logging
+import os
 import tempfile
 from pathlib import Path
 from typing import IO, Any
@@ -44,11 +45,15 @@ class BootcampEngine(Engine):  # type: ignore[misc]
 
         result = result or WorkerResult()
         options |= {"kernel_name": kernel_name, "startup_timeout": start_timeout, "timeout": execution_timeout}
+        if isinstance(input_path, str | Path):
+            options["session_name"] = os.path.abspath(input_path)
         with tempfile.TemporaryDirectory() as scratch:
             StrictClient(nb_man, on_text, **options).run(result, claims or Path(scratch, "claims"))
         if result.ending == "no-kernel":
             raise PapermillException(f"the kernel did not start: {result.detail}")
         for index, cell in enumerate(nb_man.nb.cells[: len(result.cells)]):
+            for warning in result.cells[index]["warnings"]:
+                log.warning("cell %d, line %d: %s", index + 1, warning["line"] or 1, warning["problem"])
             error = _failure(cell, index, result)
             if cell.cell_type == "code":
                 cell.outputs = [each if each is error else _as_text(each) for each in cell.outputs]

@@ -1,0 +1,91 @@
+"""Get a shell script with checks from the client, and read from its log which command failed."""
+
+import json
+import os
+import re
+import shlex
+import socket
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+_FUNCTIONS = Path(__file__).with_name("watch.sh")
+# How programs that ignore SIGPIPE, and xargs, report that their reader has left.
+_BROKEN_PIPE = re.compile(r"broken ?pipe|signal 13", re.I)
+_SHELLS_COMPLAINT = re.compile(r"^\S*sh: (?:line )?(\d+): ", re.M)
+
+
+@dataclass(frozen=True)
+class Failure:
+    """`line` counts from the script's first, and is None if only the exit status is known."""
+
+    status: int
+    command: str
+    line: int | None = None
+
+
+@dataclass(frozen=True)
+class Watched:
+    """`script` is what to run in place of `source`."""
+
+    source: str
+    script: str
+    sites: list[dict[str, Any]]
+    log: Path
+
+    def failure(self, status: int, output: str) -> Failure | None:
+        """Judge the script, once it has ended with this status and output."""
+        place, lines = None, self.source.split("\n")
+        named = [int(line) for line in _SHELLS_COMPLAINT.findall(output) if 0 < int(line) <= len(lines)]
+        for kind, number, code in map(str.split, self.log.read_text().splitlines()):
+            site = self.sites[int(number)]
+            if kind == "seen":
+                place = Failure(status, site["command"], site["line"])
+            elif not (site["reader_may_leave"] and code in ("1", "125") and _BROKEN_PIPE.search(output)):
+                # Within a statement of several lines, the shell's own complaint is more exact.
+                if named and 0 < named[-1] - site["line"] <= site["command"].count("\n"):
+                    return Failure(int(code), lines[named[-1] - 1], named[-1])
+                return Failure(int(code), site["command"], site["line"])
+        if status == 0 or place:
+            return place if status else None
+        return Failure(status, lines[named[-1] - 1], named[-1]) if named else Failure(status, self.source)
+
+
+class HereDocumentError(Exception):
+    line_in_cell: int | None = None
+
+
+@contextmanager
+def watched(server: str, warn: Callable[[str], None], source: str, shell: str, is_inline: bool) -> Iterator[Watched]:
+    """Prepare a script for `shell`. `server` is the client's socket, and `is_inline` is for `shell -c SCRIPT`."""
+    name = os.path.basename(shell)
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.connect(server)
+        connection.sendall(json.dumps({"source": source, "shell": name, "is_inline": is_inline}).encode() + b"\n")
+        with connection.makefile("rb") as reply:
+            answer = json.load(reply)
+    if line := answer.get("unclosed"):
+        error = HereDocumentError("this here-document never ends; put its closing word alone on a line, unindented")
+        error.line_in_cell = None if is_inline else line + 1
+        raise error
+    with tempfile.NamedTemporaryFile(prefix="shell-") as log:
+        script = answer["script"]
+        if script != source and (script is None or not _is_valid(script, shell)):
+            if _is_valid(source, shell):
+                warn("its shell commands could not be parsed, so only their last exit status was checked")
+            script = source
+        if script != source:
+            start = f". {shlex.quote(str(_FUNCTIONS))}; __bc_start {shlex.quote(log.name)}"
+            script = f"{{ {start}; }} 2>/dev/null; {script}"
+        yield Watched(source, script, answer["sites"], Path(log.name))
+
+
+def _is_valid(script: str, shell: str) -> bool:
+    # A script may switch extended patterns on before it uses them.
+    options = ["-O", "extglob"] if os.path.basename(shell) == "bash" else []
+    check = subprocess.run([shell, *options, "-n"], input=os.fsencode(script), capture_output=True)
+    return check.returncode == 0

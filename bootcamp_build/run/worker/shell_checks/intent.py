@@ -1,0 +1,142 @@
+"""Tell from a script's form whether a status other than 0 is a failure, or an answer that its author asked for."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+
+from tree_sitter import Node
+
+from .syntax import CLAUSES, SUBSTITUTIONS, Command, Pipeline, Statement, statements, text, walk
+
+_GREPS = {"grep", "egrep", "fgrep", "zgrep", "rg"}
+# For these, status 1 means "no": no match, they differ, not installed.
+_QUESTIONS = {
+    *_GREPS, "[", "[[", "test", "read", "diff", "cmp", "pgrep", "pidof", "lsof", "which", "type", "hash", "printenv",
+}  # fmt: skip
+_BUILDERS = {
+    "cc", "c++", "gcc", "g++", "gfortran", "clang", "clang++", "nvcc", "nvc", "nvc++", "nvfortran", "mpicc", "mpicxx",
+    "make", "cmake", "ninja",
+}  # fmt: skip
+# With their messages thrown away, these mean "if it is still there", or "unless it is there".
+_HOUSEKEEPING = {"kill", "pkill", "killall", "rm", "rmdir", "mkdir"}
+_JUMPS = {"break", "continue", "exit", "return"}
+_NOTES = {"echo", "printf", "true", ":"}
+_READ_TO_THE_END = {"cat", "cut", "sort", "tail", "tee", "tr", "uniq", "wc"}
+
+
+def is_question(command: Command) -> bool:
+    return command.program in _QUESTIONS or command.words[:2] in (["command", "-v"], ["command", "-V"])
+
+
+def is_probe(pipeline: Pipeline, following: Sequence[Pipeline]) -> bool:
+    """Tell whether the left side of `&&` may fail. `test -f x && ./run` may, and `make && ./run` may not."""
+    command, then = pipeline.stages[-1], [each.stages[0] for each in following]
+    if is_question(command) or any(each.name in _JUMPS for each in then):
+        return True
+    is_work = command.program in _BUILDERS or command.name.startswith("./")
+    is_work |= any(word.endswith((".py", ".sh")) for word in command.words[:3]) and command.program not in ("ls", "cat")
+    is_only_noted = all(each.name in _NOTES or (each.is_simple and not each.words) for each in then)
+    # Any two signs will do: `python -c 'import cupy' 2>&- && HAVE=1` has all three.
+    return sum([not is_work, is_only_noted, is_silenced(command)]) >= 2
+
+
+def is_silenced(command: Command) -> bool:
+    """Tell whether the command's error messages are thrown away."""
+    discarded: set[str] = set()
+    for redirect in (*command.node.children_by_field_name("redirect"), *command.redirects):
+        source, _, target = text(redirect).replace(">>", ">").partition(">")
+        target = next(iter(target.split()), "").strip("'\"")
+        if target in ("/dev/null", "&-") or (target == "&1" and "1" in discarded):
+            discarded |= {"1", "2"} if source == "&" else {source or "1"}
+    return "2" in discarded
+
+
+def may_leave_early(reader: Command) -> bool:
+    """Tell whether a stage may stop reading, as `head` does, and so break the pipe of the stages before it."""
+    if reader.program in _GREPS:
+        return any(word.startswith("-") and {"q", "m", "l"} & set(word.partition("=")[0]) for word in reader.words)
+    return reader.program not in _READ_TO_THE_END
+
+
+def gives_up(pipeline: Pipeline) -> bool:
+    """Tell whether the right side of `||` only passes the failure on, as `exit 1` does."""
+    command = pipeline.stages[-1]
+    if not command.is_simple:
+        return any(gives_up(last.pipelines[-1]) for last in statements(command.node)[-1:])
+    return command.name in ("exit", "return", "false") and command.words[1:] != ["0"]
+
+
+def errexit(command: Command) -> bool | None:
+    """Return what a command sets the option `errexit` to, or None if it leaves it alone."""
+    words, setting = command.words, None
+    if command.name == "shopt" and "errexit" in words:
+        return not any(word.startswith("-") and "u" in word for word in words)
+    if command.name != "set":
+        return None
+    for word, following in pairwise([*words[1:], ""]):
+        if word == "--":
+            break
+        if word.startswith(("-", "+")) and ("e" in word or (word.endswith("o") and following == "errexit")):
+            setting = word.startswith("-")
+    return setting
+
+
+def results_read(statement: Statement, functions: Mapping[str, Node]) -> set[str]:
+    """Return which results of the statement before it this one looks at: `?`, `PIPESTATUS`, or variables that it tests.
+
+    Printing `$?` does not count, since the script goes on as if all were well.
+    """
+    command = statement.pipelines[0].stages[0]
+    if body := functions.get(command.name):
+        inside = (results_read(first, {}) for first in statements(body)[:1])
+        return _variables(command.node) & {"?", "PIPESTATUS"} | next(inside, set())
+    if command.node.type == "case_statement":
+        return _variables(command.node.children[1])
+    if not command.is_simple:
+        return next((results_read(first, functions) for first in statements(command.node)[:1]), set())
+    names = _variables(command.node)
+    if command.name in ("[", "[[", "((", "test"):
+        return names
+    return names & ({"PIPESTATUS"} if command.name in ("echo", "printf") else {"?", "PIPESTATUS"})
+
+
+def assigned(command: Command) -> str:
+    """Return the variable that a command such as `x=$(...)` sets."""
+    return text(command.node.children[0]) if command.node.type == "variable_assignment" else ""
+
+
+def may_answer(command: Command, functions: Mapping[str, Node], is_read: bool = False) -> bool:
+    """Tell whether a command may end with status 1 although nothing has failed. `is_read`: its output is used."""
+    if command.name in ("((", "let", "expr") or (command.name == "read" and any("d" in w for w in _options(command))):
+        return True
+    if body := functions.get(command.name):
+        blocks, functions = [body], {name: each for name, each in functions.items() if name != command.name}
+    elif command.node.type in ("variable_assignment", "variable_assignments"):
+        blocks, is_read = [node for node in walk(command.node, stop=SUBSTITUTIONS) if node.type in SUBSTITUTIONS], True
+    elif command.is_simple:
+        return (is_read and is_question(command)) or (command.program in _HOUSEKEEPING and is_silenced(command))
+    else:
+        blocks = [command.node]
+    return any(ends_in_answer(last, functions, is_read) for block in blocks for last in _last_statements(block))
+
+
+def ends_in_answer(statement: Statement, functions: Mapping[str, Node], is_read: bool = False) -> bool:
+    """Tell whether a statement's own status is no guide, because its commands are judged one by one."""
+    last = statement.pipelines[-1]
+    # With pipefail, the status of a pipeline may be that of any stage.
+    is_chain = len(statement.pipelines) > 1 or len(last.stages) > 1
+    return is_chain or last.is_negated or may_answer(last.stages[0], functions, is_read)
+
+
+def _last_statements(block: Node) -> Iterator[Statement]:
+    yield from statements(block)[-1:]
+    for clause in block.children:
+        if clause.type in CLAUSES:
+            yield from _last_statements(clause)
+
+
+def _options(command: Command) -> list[str]:
+    return [word for word in command.words if word.startswith("-")]
+
+
+def _variables(node: Node) -> set[str]:
+    return {text(each) for each in walk(node) if each.type in ("variable_name", "special_variable_name")}
