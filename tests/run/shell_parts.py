@@ -14,6 +14,7 @@ GOOD = [
     "(set +xe; ls nope; true)", "(set +o errexit; ls nope | cat)", "command -v nope && nope", "echo é | cat",
     "sleep 0 & a=$!; sleep 0 & wait $a $!", "sleep 0 & (true & wait); wait", "rm nope 2>/dev/null",
     'echo "`true` `true`"',
+    "ls nope 2>/dev/null | wc -l", 'has() { command -v "$1"; }; has nope && nope',
 ]  # fmt: skip
 BAD = [
     "false", "nope", "ls nope", "ls nope | cat", "ls nope | awk 'NR==1 || NR==2'", "cat nope > /dev/null && ./app",
@@ -22,6 +23,7 @@ BAD = [
     "while read -r x; do :; done < nope", "(exit 3)", "h() { return 3; }; h", "ls nope | cat || exit 1",
     "trap 'echo bye' EXIT; ls nope", "(set +e; set -ue; ls nope | cat)", "ls nope | cat; s=$?", "grep a nope | wc -l",
     "echo a | cat | ls nope | cat", "echo ${nope:?} | cat", "{ echo a; exit 3; } | cat",
+    "cp nope a && echo copied", "ls nope && echo a > made", "k() { ls nope; }; k && ./app",
 ]  # fmt: skip
 GOOD_IN_BASH = [
     "n=0; ((n++))", "false | cat; s=${PIPESTATUS[0]}", "diff <(echo a) <(echo a)", "head -1 <(yes)",

@@ -70,6 +70,12 @@ def test_a_sound_notebook_gets_its_parameters_and_papermills_flags(papermill, tm
     assert (tmp_path / "printed").read_text() == "n is 7\ny\nreached the end\n"
 
 
+def test_a_failure_that_only_the_output_shows_is_logged_and_the_session_has_its_name(papermill, tmp_path):
+    done, printed = papermill("import os\nos.system('no-such-program')", "print(__session__)")
+    assert (done.returncode, printed.splitlines()[-1]) == (0, str(tmp_path / "in.ipynb"))
+    assert "cell 1, line 2: the cell passed, but its output shows an error" in done.stderr
+
+
 def test_the_engine_can_be_imported_before_papermill():
     module = "bootcamp_build.run.worker.papermill_engine.engine"
     script = f"import {module} as ours, papermill.engines as its\n"

@@ -122,7 +122,7 @@ class _Writer:
             fallbacks = [then for each, then in zip([pipeline, *rest], rest, strict=False) if each.operator == "||"]
             is_handled = pipeline.is_negated or "PIPESTATUS" in read or not all(map(intent.gives_up, fallbacks))
             is_seen = bool(fallbacks or read & {"?", intent.assigned(pipeline.stages[-1])})
-            is_seen |= pipeline.operator == "&&" and intent.is_probe(pipeline, rest)
+            is_seen |= pipeline.operator == "&&" and intent.is_probe(pipeline, rest, self._functions)
             is_tested = context.is_tested or is_handled or (is_seen and self._has_pipefail)
             self._writers(pipeline, replace(context, is_tested=is_tested))
             self._command(pipeline.stages[-1], replace(context, is_tested=is_tested or is_seen), is_bare and not rest)
@@ -139,7 +139,9 @@ class _Writer:
             if name not in self._exported and (body := command.node.child_by_field_name("body")):
                 self._block(body, _Context(is_read=name in self._read_from))
             return
-        if context.is_argument and intent.is_silenced(command):
+        # `$(nvcc --version 2>/dev/null)` and `ls *.log 2>/dev/null | wc -l` expect that there may be nothing to read.
+        may_be_empty = context.is_argument or (context.is_read and command.program in ("ls", "find"))
+        if may_be_empty and intent.is_silenced(command):
             context = replace(context, is_tested=True)
         before, after = self._wrapping(command, context, is_bare, is_writer)
         # At one offset, insertions keep the order in which they are made.
@@ -183,6 +185,10 @@ class _Writer:
             blocks += self._script.here_documents.get(each.start_byte, []) if each.type == "<" else []
             for block in blocks:
                 if not (node.has_error or block.has_error):
+                    opening = block.children[0].end_byte
+                    # Bash 5.2 cannot parse `$(time { ...; })`.
+                    if self._script.source[opening:].lstrip().startswith(b"time "):
+                        self._insertions.append((opening, ":; "))
                     may_leave = context.reader_may_leave or block.type == "process_substitution"
                     self._block(block, replace(context, is_read=True, reader_may_leave=may_leave))
 
@@ -201,6 +207,7 @@ class _Writer:
         """Check from the next line, since after an error in an expansion bash skips the rest of this one."""
         span = statement.node.start_byte, statement.node.end_byte
         expands = statement.node.has_error or any(each.type in _MAY_ABANDON for each in walk(statement.node))
+        expands |= statement.pipelines[-1].stages[-1].name in self._functions
         start = self._script.source.rfind(b"\n", span[1], following.node.start_byte) + 1
         if self._is_posix or not expands or not start or statement.ampersand:
             return

@@ -12,9 +12,9 @@ _GREPS = {"grep", "egrep", "fgrep", "zgrep", "rg"}
 _QUESTIONS = {
     *_GREPS, "[", "[[", "test", "read", "diff", "cmp", "pgrep", "pidof", "lsof", "which", "type", "hash", "printenv",
 }  # fmt: skip
-_BUILDERS = {
+_WORK = {
     "cc", "c++", "gcc", "g++", "gfortran", "clang", "clang++", "nvcc", "nvc", "nvc++", "nvfortran", "mpicc", "mpicxx",
-    "make", "cmake", "ninja",
+    "make", "cmake", "ninja", "cp", "mv", "tar", "unzip", "wget",
 }  # fmt: skip
 # With their messages thrown away, these mean "if it is still there", or "unless it is there".
 _HOUSEKEEPING = {"kill", "pkill", "killall", "rm", "rmdir", "mkdir"}
@@ -27,16 +27,24 @@ def is_question(command: Command) -> bool:
     return command.program in _QUESTIONS or command.words[:2] in (["command", "-v"], ["command", "-V"])
 
 
-def is_probe(pipeline: Pipeline, following: Sequence[Pipeline]) -> bool:
+def is_probe(pipeline: Pipeline, following: Sequence[Pipeline], functions: Mapping[str, Node]) -> bool:
     """Tell whether the left side of `&&` may fail. `test -f x && ./run` may, and `make && ./run` may not."""
     command, then = pipeline.stages[-1], [each.stages[0] for each in following]
-    if is_question(command) or any(each.name in _JUMPS for each in then):
+    inner = _last_statements(functions[command.name]) if command.name in functions else ()
+    asked = [command, *(last.pipelines[-1].stages[-1] for last in inner)]
+    if any(map(is_question, asked)) or any(each.name in _JUMPS for each in then):
         return True
-    is_work = command.program in _BUILDERS or command.name.startswith("./")
+    is_work = command.program in _WORK or "install" in command.words or command.name.startswith("./")
     is_work |= any(word.endswith((".py", ".sh")) for word in command.words[:3]) and command.program not in ("ls", "cat")
-    is_only_noted = all(each.name in _NOTES or (each.is_simple and not each.words) for each in then)
+    is_only_noted = all(map(_only_notes, then))
     # Any two signs will do: `python -c 'import cupy' 2>&- && HAVE=1` has all three.
     return sum([not is_work, is_only_noted, is_silenced(command)]) >= 2
+
+
+def _only_notes(command: Command) -> bool:
+    """Tell whether a command only prints a message or sets a variable."""
+    writes_file = any("&" not in text(redirect) for redirect in command.redirects)
+    return (command.name in _NOTES and not writes_file) or (command.is_simple and not command.words)
 
 
 def is_silenced(command: Command) -> bool:
@@ -128,7 +136,9 @@ def ends_in_answer(statement: Statement, functions: Mapping[str, Node], is_read:
 
 
 def _last_statements(block: Node) -> Iterator[Statement]:
-    yield from statements(block)[-1:]
+    # Those directly inside a `while` are its condition, whose status it does not return.
+    if block.type != "while_statement":
+        yield from statements(block)[-1:]
     for clause in block.children:
         if clause.type in CLAUSES:
             yield from _last_statements(clause)
