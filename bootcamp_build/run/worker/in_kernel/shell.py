@@ -138,7 +138,7 @@ def _script_cell(
             script_magic(line, script.script)
         except subprocess.CalledProcessError as error:
             status = error.returncode
-        captured = "".join(ipython.user_ns[name] for name in (options.out, options.err) if name)
+        captured = "".join(str(ipython.user_ns.get(name, "")) for name in (options.out, options.err) if name)
         _raise_if_failed(script, status, captured or recent_output(), is_shown=not captured, is_cell=True)
 
 
