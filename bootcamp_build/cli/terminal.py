@@ -17,7 +17,7 @@ from bootcamp_build.build.observer import Observer
 from bootcamp_build.classroom.handouts import Card
 from bootcamp_build.diagnostics import Diagnostic
 from bootcamp_build.doctor.finding import Finding, grouped
-from bootcamp_build.run.report import Report, describe_changes
+from bootcamp_build.run.report import Report, describe_changes, describe_group
 from bootcamp_build.run.session import Step
 from bootcamp_build.util.files import SyncResult
 
@@ -90,9 +90,13 @@ class Terminal(Observer):
         self._out.print(Text.assemble((f"{result.status:8}", COLOURS[result.status]), f" {result.id}{how}"))
 
     def reported(self, report: Report) -> None:
+        for cause, group in report.failures_by_cause().items():
+            self._err.print(f"\n{describe_group(cause, group)}" if len(group) > 1 else "", style="bold red")
+            for result in group:
+                self._err.print(f"{result.source}:{result.line}: {result.reason}", style="red")
+                if result is group[0]:
+                    self._show_details(result)
         for result in report.lessons:
-            if result.source:
-                self._show_failure(result)
             if result.shortfall:
                 self._err.print(f"{result.id}: {result.shortfall}: {result.reason}", style="red")
             for warning in result.warnings:
@@ -139,8 +143,7 @@ class Terminal(Observer):
         for part in parts:
             self._out.print(part, soft_wrap=isinstance(part, str))
 
-    def _show_failure(self, result: LessonResult) -> None:
-        self._err.print(f"\n{result.source}:{result.line}: {result.reason}", style="red")
+    def _show_details(self, result: LessonResult) -> None:
         cell = (result.cell or "").splitlines()
         cell[_CELL_LINES:] = ["..."] if cell[_CELL_LINES:] else []
         for heading, lines in (("The cell:", cell), ("The end of its output:", (result.output or "").splitlines())):

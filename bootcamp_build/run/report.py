@@ -10,6 +10,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from bootcamp_build.book.results import LessonResult
 from bootcamp_build.diagnostics import CRASH_MESSAGE, CRASH_STATUS
+from bootcamp_build.run.causes import cause_of
 from bootcamp_build.util import quoting
 from bootcamp_build.util.files import Files, to_json, write_atomically
 
@@ -45,6 +46,12 @@ class Report:
     @property
     def totals(self) -> str:
         return ", ".join(f"{count} {status}" for status, count in Counter(each.status for each in self.lessons).items())
+
+    def failures_by_cause(self) -> dict[str, list[LessonResult]]:
+        groups: dict[str, list[LessonResult]] = {}
+        for lesson in (lesson for lesson in self.lessons if lesson.source):
+            groups.setdefault(cause_of(lesson), []).append(lesson)
+        return groups
 
     def files(self) -> Files:
         lessons = [
@@ -95,7 +102,17 @@ class Report:
             rows.append([lesson.id, lesson.status, lesson.tier or "", f"{lesson.seconds:.1f}", lesson.hardware, notes])
         lines = ["| " + " | ".join(map(quoting.escape, row)) + " |" for row in rows]
         heading = "; ".join(filter(None, [self.totals, self.shortfall]))
-        return "\n".join([f"### Lessons: {heading}", "", lines[0], "|---" * len(rows[0]) + "|", *lines[1:], ""])
+        shared = [
+            quoting.escape(f"{describe_group(cause, group)} ({', '.join(each.id for each in group)})") + "\n"
+            for cause, group in self.failures_by_cause().items()
+            if len(group) > 1
+        ]
+        table = [lines[0], "|---" * len(rows[0]) + "|", *lines[1:]]
+        return "\n".join([f"### Lessons: {heading}", "", *shared, *table, ""])
+
+
+def describe_group(cause: str, group: Sequence[LessonResult]) -> str:
+    return f"{len(group)} failures share a cause: {cause}"
 
 
 def describe_changes(result: LessonResult) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 
 from bootcamp_build.book.model import Cell
 from bootcamp_build.book.results import Claim, Execution, LessonResult, Status
+from bootcamp_build.book.sources import KEEP_FILE
 from bootcamp_build.diagnostics import CRASH_MESSAGE, CRASH_STATUS, without_colour
 from bootcamp_build.run.artifacts import collect_artifacts
 from bootcamp_build.run.causes import quote_error
@@ -142,8 +143,13 @@ def _solution_faults(job: Job, outcome: WorkerResult, lab: Path) -> Iterator[_Fa
         yield _Fault(f"the lesson deleted {', '.join(deleted[:5])}, which the lab ships", index)
     if outcome.ending == "finished" and not errors:
         yield from (
-            _Fault(f"the declared output {path} was not made") for path in job.outputs if not (lab / path).exists()
+            _Fault(f"the declared output {path} was not made") for path in job.outputs if not _was_made(lab / path)
         )
+
+
+def _was_made(output: Path) -> bool:
+    """A folder that was shipped empty, and still is, was not made by the lesson."""
+    return output.exists() and not (output.is_dir() and [each.name for each in output.iterdir()] == [KEEP_FILE])
 
 
 def _starter_faults(job: Job, cells: Sequence[Mapping[str, Any]]) -> Iterator[_Fault]:

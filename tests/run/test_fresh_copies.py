@@ -1,7 +1,7 @@
 """What a lesson finds in its copy of the workspace."""
 
 import pytest
-from support import BookFolder, cell
+from support import BookFolder, cell, front
 
 pytestmark = pytest.mark.slow
 
@@ -16,6 +16,7 @@ def test_a_read_only_folder_does_not_outlast_its_run(book):
 def test_a_folder_kept_by_gitkeep_is_there(book):
     book.write({"labs/lab1/out/plots/.gitkeep": ""}).lessons(a=cell("open('out/plots/a.txt', 'w').close()"))("run")
     assert (book.build / "workspace/lab1/out/plots").is_dir()
+    assert "out/plots was not made" in book.lessons(a=front("outputs: [out/plots]"))("run", status=1).text
 
 
 def test_a_notebook_that_is_run_may_run_another(book):

@@ -107,6 +107,17 @@ def test_record_saves_figures_that_a_lower_tier_never_replaces(book):
     assert "200 steps." in book.text_of("lab1/a.ipynb")
 
 
+def test_failures_that_share_a_cause_are_grouped_under_it(book):
+    book.lessons(a=cell("import gone"), b=cell("1 / 0"), c=cell("!python -c 'import gone.part'"))
+    text = book("run", status=1).text
+    places = [
+        text.index(each) for each in ("2 failures share a cause: no module named gone", "a.md:2", "c.md:2", "b.md:2")
+    ]
+    assert places == sorted(places)
+    assert text.count("The cell:") == 2
+    assert "no module named gone (lab1/a, lab1/c)" in (book.build / "summary.md").read_text().replace("\\", "")
+
+
 def test_the_attendee_edition_proves_each_check(either_book):
     book = either_book
     exercise = cell("def f():\n    ### BEGIN SOLUTION\n    return 1\n    ### END SOLUTION")

@@ -14,7 +14,7 @@ OLD_KERNEL = Path(sys.prefix) / "old-kernel"
 
 @pytest.fixture(scope="module", params=["current", "ipykernel 6"])
 def book(request, tmp_path_factory):
-    book = BookFolder(tmp_path_factory.mktemp("verdicts") / "book", SHIPPED)
+    book = BookFolder(tmp_path_factory.mktemp("verdicts") / "book", SHIPPED).as_ordinary_user()
     if request.param == "ipykernel 6":
         if not IS_THOROUGH:
             missing("`make test THOROUGH=1` installs ipykernel 6 and runs this")
