@@ -66,7 +66,7 @@ class BookFolder:
         # Compiled files halve the start-up time of each of the hundreds of kernels.
         self.env.pop("PYTHONDONTWRITEBYTECODE", None)
         self.write({"book.yml": "title: Test course\n", **(files or {})})
-        self.cluster, self.enter = cluster, cluster.enter if cluster else []
+        self.cluster, self.as_user = cluster, []
         if cluster:
             self.env |= cluster.env
             self.runner(partition="cpu")
@@ -78,8 +78,8 @@ class BookFolder:
     def as_ordinary_user(self):
         """Root ignores permissions, which hides faults. In a user namespace it can give that up and keep its files."""
         if not os.geteuid():
-            self.enter = [program("unshare"), "--map-user=65534", "--map-group=65534"]
-            if subprocess.run([*self.enter, "true"], capture_output=True).returncode:
+            self.as_user = [program("unshare"), "--map-user=65534", "--map-group=65534"]
+            if subprocess.run([*self.as_user, "true"], capture_output=True).returncode:
                 missing("root needs a user namespace to act as an ordinary user")
         return self
 
@@ -97,8 +97,9 @@ class BookFolder:
         return self.write({f"labs/lab1/{name}.md": text for name, text in texts.items()})
 
     def start(self, *arguments, **options):
-        command = [*self.enter, sys.executable, "-m", "bootcamp_build", "-C", self.root, *arguments]
+        command = [*self.as_user, sys.executable, "-m", "bootcamp_build", "-C", self.root, *arguments]
         if self.cluster:
+            command = [*self.cluster.enter, *command]
             command += ["--runner", "cluster"] * (arguments[0] in ("run", "build") and "--runner" not in arguments)
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         return subprocess.Popen(command, env=self.env, text=True, **pipes, **options)
