@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import shutil
+import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -55,6 +56,11 @@ def write_tree(folder: Path, files: Files) -> None:
     folder.mkdir(parents=True)
     for name, data in files.items():
         _write(folder / name, data)
+
+
+def short_temporary_folder() -> str:
+    """Return where to make a scratch folder that will hold sockets, whose paths may have only about 100 bytes."""
+    return tempfile.gettempdir() if len(os.fsencode(tempfile.gettempdir())) <= 30 else "/tmp"
 
 
 def remove_tree(folder: Path) -> None:

@@ -17,7 +17,11 @@ def tagged(source, tag):
 
 
 @pytest.fixture
-def papermill(tmp_path):
+def papermill(tmp_path, monkeypatch):
+    # Too long for a socket's path, as a cluster's may be.
+    (temporary := tmp_path / ("t" * 110)).mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
+
     def run(*cells, flags=(), **top):
         (tmp_path / "in.ipynb").write_text(notebook_json(*cells, **top))
         # Not through its __main__, so as to save the seconds of this import.

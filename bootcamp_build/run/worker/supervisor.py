@@ -17,7 +17,7 @@ import psutil
 from bootcamp_build.backends.engines import find_engine
 from bootcamp_build.diagnostics import CRASH_STATUS
 from bootcamp_build.util import processes
-from bootcamp_build.util.files import remove_tree
+from bootcamp_build.util.files import remove_tree, short_temporary_folder
 
 from .protocol import Request, SupervisorResult, WorkerResult
 from .sampling import GpuSampler
@@ -25,8 +25,6 @@ from .sampling import GpuSampler
 # The child keeps the lesson's own deadline. This much later, the supervisor assumes that the child is stuck.
 _STUCK_AFTER_SECONDS = 300
 _STOPPING_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
-# The kernel's and PyTorch's sockets go under the scratch folder, and a socket's path holds about 100 bytes.
-_LONGEST_SCRATCH_PARENT = 30
 # Optional imports of papermill and nbformat. They take seconds, and pyarrow starts threads, which a fork must not have.
 _UNUSED_IMPORTS = ("pyarrow", "boto3", "azure", "gcsfs", "github", "rfc3987_syntax")
 
@@ -37,8 +35,7 @@ def supervise(folder: Path, request: Request, keep_alive: Sequence[int] = ()) ->
         logging.basicConfig(format="  %(name)s: %(message)s")
         logging.getLogger("bootcamp_build").setLevel(logging.DEBUG)
     processes.adopt_orphans()
-    is_short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_SCRATCH_PARENT
-    scratch = tempfile.mkdtemp(prefix="bc-", dir=None if is_short else "/tmp")
+    scratch = tempfile.mkdtemp(prefix="bc-", dir=short_temporary_folder())
     sampler = GpuSampler(request.gpus)
     child_ended, child_alive = os.pipe()
     if (child := os.fork()) == 0:

@@ -63,7 +63,7 @@ class StrictClient(NotebookClient):
 
     def run(self, result: WorkerResult, claims: Path) -> None:
         """Fill in `result`. The kernel's `labkit.claim` calls append to the file `claims`."""
-        kernel = self.km or self.create_kernel_manager()
+        kernel = self.km
         assert isinstance(kernel, StrictKernelManager)
         env = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
         env |= {"SHELL": shutil.which("bash") or "/bin/sh", CLAIMS_VARIABLE: str(claims), HEADLESS_VARIABLE: "1"}

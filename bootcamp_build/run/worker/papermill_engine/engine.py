@@ -11,6 +11,7 @@ from papermill.engines import Engine
 from papermill.exceptions import PapermillException
 
 from bootcamp_build.labkit.claims import format_bounds, format_figure
+from bootcamp_build.util.files import short_temporary_folder
 
 from ..protocol import WorkerResult
 from .client import StrictClient
@@ -47,8 +48,11 @@ class BootcampEngine(Engine):  # type: ignore[misc]
         options |= {"kernel_name": kernel_name, "startup_timeout": start_timeout, "timeout": execution_timeout}
         if isinstance(input_path, str | Path):
             options["session_name"] = os.path.abspath(input_path)
-        with tempfile.TemporaryDirectory() as scratch:
-            StrictClient(nb_man, on_text, **options).run(result, claims or Path(scratch, "claims"))
+        with tempfile.TemporaryDirectory(dir=short_temporary_folder()) as scratch:
+            client = StrictClient(nb_man, on_text, **options)
+            if not client.km:
+                client.create_kernel_manager().connection_file = f"{scratch}/kernel.json"
+            client.run(result, claims or Path(scratch, "claims"))
         if result.ending == "no-kernel":
             raise PapermillException(f"the kernel did not start: {result.detail}")
         for index, cell in enumerate(nb_man.nb.cells[: len(result.cells)]):
