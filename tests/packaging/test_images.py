@@ -133,7 +133,7 @@ def test_verdicts_hold_in_a_container_and_none_is_left(built, tmp_path):
     built.lessons(
         false=cell("!false"),
         killed=cell("import os; os.kill(os.getpid(), 9)"),
-        late=front("timeout: 3s") + cell("!touch mine; setsid sleep 600"),
+        late=front("timeout: 3s") + cell("!touch mine; setsid --wait sleep 600"),
     )
     built("run", "lab1/false", "lab1/killed", "lab1/late", "--container", "podman", status=1)
     false, killed, late = built.results().values()

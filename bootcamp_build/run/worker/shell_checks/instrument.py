@@ -11,7 +11,7 @@ from typing import Any
 from tree_sitter import Node
 
 from . import intent
-from .syntax import CLAUSES, SUBSTITUTIONS, Command, Pipeline, Script, Statement, statements, text, walk
+from .syntax import CLAUSES, SUBSTITUTIONS, Pipeline, Script, ShellCommand, Statement, statements, text, walk
 
 # These act on the shell that they are in, or never come back.
 _LEFT_ALONE = {"break", "continue", "return", "exit", "jobs", "trap", "coproc"}
@@ -59,7 +59,7 @@ class _Writer:
         self.sites: list[dict[str, Any]] = []
         self._script, self._is_posix = script, shell in ("sh", "dash")
         self._insertions: list[tuple[int, str]] = []
-        commands = [Command(node, []) for node in script.nodes if node.type == "command"]
+        commands = [ShellCommand(node, []) for node in script.nodes if node.type == "command"]
         self._programs = {command.program for command in commands}
         self._kills = any(_KILLERS & set(" ".join(command.words).split()) for command in commands)
         self._has_pipefail = any(command.name == "set" and "pipefail" in command.words for command in commands)
@@ -133,7 +133,9 @@ class _Writer:
             may_leave = context.reader_may_leave or any(map(intent.may_leave_early, pipeline.stages[index + 1 :]))
             self._command(stage, replace(context, is_read=True, reader_may_leave=may_leave), is_writer=True)
 
-    def _command(self, command: Command, context: _Context, is_bare: bool = False, is_writer: bool = False) -> None:
+    def _command(
+        self, command: ShellCommand, context: _Context, is_bare: bool = False, is_writer: bool = False
+    ) -> None:
         if command.node.type == "function_definition":
             name = text(command.node.named_children[0])
             if name not in self._exported and (body := command.node.child_by_field_name("body")):
@@ -154,7 +156,7 @@ class _Writer:
             self._substitutions(redirect, replace(context, is_argument=True, reader_may_leave=True))
         self._insertions.append((command.span[1], after))
 
-    def _wrapping(self, command: Command, context: _Context, is_bare: bool, is_writer: bool) -> tuple[str, str]:
+    def _wrapping(self, command: ShellCommand, context: _Context, is_bare: bool, is_writer: bool) -> tuple[str, str]:
         """Return what goes before and after a command."""
         is_function = command.name in self._functions
         if (is_strict := intent.errexit(command)) is not None:
@@ -227,7 +229,7 @@ class _Writer:
         return len(self.sites) - 1
 
     @staticmethod
-    def _is_bashism(command: Command) -> bool:
+    def _is_bashism(command: ShellCommand) -> bool:
         """Tell whether a test is bash's own. In a condition, sh would complain of it and take the other branch."""
         has_double_equals = "==" in command.words or any(each.type == "==" for each in walk(command.node))
         return command.name in ("[[", "((") or (command.name in ("[", "test") and has_double_equals)

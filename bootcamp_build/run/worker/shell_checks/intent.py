@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from tree_sitter import Node
 
-from .syntax import CLAUSES, SUBSTITUTIONS, Command, Pipeline, Statement, statements, text, walk
+from .syntax import CLAUSES, SUBSTITUTIONS, Pipeline, ShellCommand, Statement, statements, text, walk
 
 _GREPS = {"grep", "egrep", "fgrep", "zgrep", "rg"}
 # For these, status 1 means "no": no match, they differ, not installed.
@@ -23,7 +23,7 @@ _NOTES = {"echo", "printf", "true", ":"}
 _READ_TO_THE_END = {"cat", "cut", "sort", "tail", "tee", "tr", "uniq", "wc"}
 
 
-def is_question(command: Command) -> bool:
+def is_question(command: ShellCommand) -> bool:
     return command.program in _QUESTIONS or command.words[:2] in (["command", "-v"], ["command", "-V"])
 
 
@@ -41,13 +41,13 @@ def is_probe(pipeline: Pipeline, following: Sequence[Pipeline], functions: Mappi
     return sum([not is_work, is_only_noted, is_silenced(command)]) >= 2
 
 
-def _only_notes(command: Command) -> bool:
+def _only_notes(command: ShellCommand) -> bool:
     """Tell whether a command only prints a message or sets a variable."""
     writes_file = any("&" not in text(redirect) for redirect in command.redirects)
     return (command.name in _NOTES and not writes_file) or (command.is_simple and not command.words)
 
 
-def is_silenced(command: Command) -> bool:
+def is_silenced(command: ShellCommand) -> bool:
     """Tell whether the command's error messages are thrown away."""
     discarded: set[str] = set()
     for redirect in (*command.node.children_by_field_name("redirect"), *command.redirects):
@@ -58,7 +58,7 @@ def is_silenced(command: Command) -> bool:
     return "2" in discarded
 
 
-def may_leave_early(reader: Command) -> bool:
+def may_leave_early(reader: ShellCommand) -> bool:
     """Tell whether a stage may stop reading, as `head` does, and so break the pipe of the stages before it."""
     if reader.program in _GREPS:
         return any(word.startswith("-") and {"q", "m", "l"} & set(word.partition("=")[0]) for word in reader.words)
@@ -73,7 +73,7 @@ def gives_up(pipeline: Pipeline) -> bool:
     return command.name in ("exit", "return", "false") and command.words[1:] != ["0"]
 
 
-def errexit(command: Command) -> bool | None:
+def errexit(command: ShellCommand) -> bool | None:
     """Return what a command sets the option `errexit` to, or None if it leaves it alone."""
     words, setting = command.words, None
     if command.name == "shopt" and "errexit" in words:
@@ -107,12 +107,12 @@ def results_read(statement: Statement, functions: Mapping[str, Node]) -> set[str
     return names & ({"PIPESTATUS"} if command.name in ("echo", "printf") else {"?", "PIPESTATUS"})
 
 
-def assigned(command: Command) -> str:
+def assigned(command: ShellCommand) -> str:
     """Return the variable that a command such as `x=$(...)` sets."""
     return text(command.node.children[0]) if command.node.type == "variable_assignment" else ""
 
 
-def may_answer(command: Command, functions: Mapping[str, Node], is_read: bool = False) -> bool:
+def may_answer(command: ShellCommand, functions: Mapping[str, Node], is_read: bool = False) -> bool:
     """Tell whether a command may end with status 1 although nothing has failed. `is_read`: its output is used."""
     if command.name in ("((", "let", "expr") or (command.name == "read" and any("d" in w for w in _options(command))):
         return True
@@ -144,7 +144,7 @@ def _last_statements(block: Node) -> Iterator[Statement]:
             yield from _last_statements(clause)
 
 
-def _options(command: Command) -> list[str]:
+def _options(command: ShellCommand) -> list[str]:
     return [word for word in command.words if word.startswith("-")]
 
 

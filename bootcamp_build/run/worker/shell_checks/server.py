@@ -11,7 +11,7 @@ from socketserver import StreamRequestHandler, UnixStreamServer
 from .instrument import instrument
 
 
-class _Handler(StreamRequestHandler):
+class _ScriptHandler(StreamRequestHandler):
     def handle(self) -> None:
         if request := self.rfile.readline():
             self.wfile.write(json.dumps(instrument(**json.loads(request))).encode())
@@ -26,7 +26,7 @@ def serving(path: str) -> Iterator[None]:
         while is_open:
             server.handle_request()
 
-    with UnixStreamServer(path, _Handler) as server:
+    with UnixStreamServer(path, _ScriptHandler) as server:
         (thread := threading.Thread(target=serve, daemon=True)).start()
         try:
             yield

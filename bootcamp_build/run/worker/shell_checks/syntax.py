@@ -24,7 +24,7 @@ _RUN_THEIR_ARGUMENTS = {"command", "env", "git", "sudo", "xargs"}
 
 
 @dataclass
-class Command:
+class ShellCommand:
     """One stage of a pipeline: a simple or a compound command, with its redirections."""
 
     node: Node
@@ -62,7 +62,7 @@ class Command:
 class Pipeline:
     """`operator` is the `&&` or `||` that follows, if any."""
 
-    stages: list[Command]
+    stages: list[ShellCommand]
     is_negated: bool = False
     operator: str = ""
 
@@ -190,5 +190,5 @@ def _pipelines(statement: Node) -> list[Pipeline]:
         elif node.type == "file_redirect":
             last.stages[-1].redirects.append(node)
         elif node.is_named and node.type != "comment":
-            last.stages.append(Command(node, []))
+            last.stages.append(ShellCommand(node, []))
     return pipelines
