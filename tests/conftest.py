@@ -12,6 +12,9 @@ sys.modules.setdefault("rfc3987_syntax", None)
 for name in [name for name in os.environ if name.startswith(("SLURM", "SBATCH"))]:
     del os.environ[name]
 os.environ["SLURM_CONF"] = os.devnull
+# Under `make test`, a lesson's make would take itself for a sub-make, and word its messages differently.
+for name in ("MAKELEVEL", "MAKEFLAGS", "MFLAGS"):
+    os.environ.pop(name, None)
 
 
 @pytest.fixture
