@@ -1,0 +1,62 @@
+"""Checks for 04_stencil."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..plate import reference_step
+from ..programs import Program
+from . import exercise
+from .cuda import require_right
+from .tiles import Fenced, require_close
+
+_SHAPES = ((32, 32), (19, 70), (67, 35), (3, 3))
+_EDGES = "Points on the four edges are copied from `old`."
+_INSIDE = "A point inside is the mean of its four neighbours in `old`."
+
+
+def _compare(new: torch.Tensor, old: np.ndarray) -> None:
+    expected = torch.from_numpy(reference_step(old))
+    edges = new.clone()
+    edges[1:-1, 1:-1] = expected[1:-1, 1:-1]
+    require_close("new", edges, expected, _EDGES)
+    require_close("new", new, expected, _INSIDE)
+
+
+@exercise
+def arrays(step: Callable[[Any, Any], object], device: str) -> object:
+    for shape in _SHAPES:
+        start = np.random.default_rng(0).random(shape, np.float32)
+        step(old := start.copy(), new := np.full_like(start, np.nan))
+        assert (old == start).all(), "Leave `old` as it is."
+        assert not np.isnan(new).all(), "Write into `new`, as in new[...] = ...; assigning to the name changes nothing."
+        _compare(torch.from_numpy(new), start)
+    if device == "cuda":
+        import cupy
+
+        try:
+            step(cupy.asarray(start), on_gpu := cupy.full(start.shape, np.nan, np.float32))
+        except (TypeError, ValueError) as error:
+            raise AssertionError("It works in NumPy but not in CuPy. Use only slices and operators.") from error
+        _compare(torch.from_numpy(on_gpu.get()), start)
+    return step
+
+
+@exercise
+def cuda(source: str | Path, device: str) -> Program:
+    return require_right(source, device, reference_step, _SHAPES, f"{_EDGES} {_INSIDE} Does the grid cover them all?")
+
+
+@exercise
+def triton(kernel: Any, device: str) -> Any:
+    for rows, cols in _SHAPES[:3]:
+        fenced = Fenced(device)
+        old, new = fenced.random(rows, cols), fenced.blank(rows, cols)
+        start = old.cpu().numpy().copy()
+        kernel[(-(-cols // 32), -(-rows // 8))](old, new, rows, cols, HEIGHT=8, WIDTH=32)
+        fenced.require_intact()
+        _compare(new.cpu(), start)
+    return kernel
