@@ -87,7 +87,7 @@ def _lesson_page(
     number = [each.id for each in lab.lessons].index(lesson.id) + 1
     context = _navigation(lesson.path, lab, previous, following)
     context |= {"lesson": lesson, "edition": edition, "number": number}
-    body = [_limited_to_tiers(cell) for cell in _sharing_definitions(lesson.cells[edition])]
+    body = [_folded(_limited_to_tiers(cell)) for cell in _sharing_definitions(lesson.cells[edition])]
     if edition == "attendee":
         body = list(with_recorded_outputs(book, lesson, body))
     if not lessons.title_of(body):
@@ -155,6 +155,14 @@ def _limited_to_tiers(cell: Cell) -> Cell:
     added = [tier_line(cell.tiers)] if cell.kind == "code" else [note, ""]
     lines = myst.trim(cell.lines)
     return replace(cell, lines=(*((cell.source_line(), text) for text in added), *lines))
+
+
+def _folded(cell: Cell) -> Cell:
+    """Jupyter Book folds a cell's code by this tag, but JupyterLab needs metadata of its own."""
+    if cell.kind != "code" or cell.is_verbatim or "hide-input" not in cell.tags:
+        return cell
+    jupyter = {**cell.metadata.get("jupyter", {}), "source_hidden": True}
+    return replace(cell, metadata={**cell.metadata, "jupyter": jupyter})
 
 
 def _sharing_definitions(cells: tuple[Cell, ...]) -> list[Cell]:

@@ -16,7 +16,7 @@ LESSON = front("outputs: [report.nsys-rep]\ntiers: [{name: gpu, needs: {gpus: 1}
     "```{hint}\nLook *closely*.\n```\n"
     + cell("!head -c 300 /dev/urandom > report.nsys-rep")
     + cell("import matplotlib.pyplot as plt\nplt.plot([1, 2])\nprint('<b>on the GPU')", "tier-gpu")
-    + cell("labkit.claim('speed', 3 if labkit.tier() == 'gpu' else 1, at_least=2)")
+    + cell("labkit.claim('speed', 3 if labkit.tier() == 'gpu' else 1, at_least=2)", "hide-input")
 )
 
 
@@ -78,6 +78,7 @@ def test_from_start_here_to_a_lesson_a_report_and_a_source_file(lab):
     wait_for(lambda: recorded.locator("img").evaluate("image => image.naturalWidth"))
 
     run_all(page, notebook, until="the text expects at least 2")
+    expect(notebook.locator(".jp-InputPlaceholder")).to_have_count(1)
     expect(notebook).to_contain_text("Skipped: this cell is for tier gpu")
     with page.expect_download() as download:
         notebook.get_by_role("link", name="report.nsys-rep").click()
