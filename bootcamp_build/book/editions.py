@@ -76,7 +76,7 @@ def strip_file(file: str, data: bytes) -> tuple[bytes, list[Solution], list[Diag
     if markers.HINT.search(text):
         lines, taken = solutions.strip(lines, file, language)
     stripped = encode_like(data, "\n".join(line for _, line in lines)) if taken else data
-    return stripped, taken, list(leftovers.in_file(file, lines, language))
+    return stripped, taken, list(leftovers.in_file(file, lines, language, was_marked=bool(taken)))
 
 
 def has_marks(content: Sequence[Cell] | bytes, file: str) -> bool:

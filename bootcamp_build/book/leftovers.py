@@ -103,13 +103,13 @@ def in_cells(cells: Sequence[Cell]) -> Iterator[Diagnostic]:
             yield cell.finding(_describe(cell.lines[index][1], LEAK), fix, LEAK, index)
 
 
-def in_file(file: str, lines: Sequence[Line], language: str) -> Iterator[Diagnostic]:
+def in_file(file: str, lines: Sequence[Line], language: str, was_marked: bool = False) -> Iterator[Diagnostic]:
     if _DATA_FILE.fullmatch(file) or len(lines) > _MAX_SOURCE_LINES:
         for number, text in lines:
             if "SOLUTION" in text and (marker := _OUR_MARKER.search(text)):
                 yield Diagnostic(file, number, _describe(marker[0], LEAK), _MARKER_FIX, LEAK)
         return
-    if language != "text" and _SOLVED_PATH.search(file.split("/", 2)[-1]):
+    if not was_marked and language != "text" and _SOLVED_PATH.search(file.split("/", 2)[-1]):
         yield Diagnostic(file, 1, "this file is named like a solution, and attendees will get it", _MARKER_FIX, DOUBT)
     suspects = list(_find_suspects(lines, language))
     for index, rule in _judge(lines, language, suspects, _collect_edges(suspects, [lines]), asks=False).items():

@@ -291,6 +291,11 @@ def test_what_may_be_meant_for_attendees_is_only_a_warning(book, files, rule):
     assert [(each.rule, each.severity) for each in pipeline.check(book.write(files).root)] == [(rule, "warning")]
 
 
+def test_a_file_named_like_a_solution_is_fine_once_it_is_marked(book):
+    files = shipped("answer/k.py", f"### BEGIN SOLUTION NO PROMPT\n{ANSWER}\n### END SOLUTION\n")
+    assert pipeline.check(book.write(files).root) == []
+
+
 @pytest.mark.parametrize(
     "files",
     [
