@@ -25,6 +25,7 @@ def compare(program: Program, reference: Reference, shapes: Shapes, advice: str,
         cause = next((text for sign, text in _ADVICE.items() if sign in str(fault)), "The program failed.")
         raise Fault(f"{cause}\n{fault}") from None
     for matrix, result in zip(matrices, results, strict=True):
+        assert not np.isnan(result).all(), "No result was written. Is the kernel complete, and is it launched?"
         expected = reference(matrix)
         found = result.reshape(expected.shape)
         if (wrong := ~np.isclose(found, expected, rtol=1e-5)).any():

@@ -4,7 +4,7 @@ import torch
 
 
 def pair_loss(a: torch.Tensor, b: torch.Tensor, same: torch.Tensor) -> torch.Tensor:
-    distance = ((a - b) ** 2).sum(1).sqrt()
+    distance = (a - b).square().sum(1).sqrt()
     score = 10 * (distance - 1)
     pull = torch.log(1 + torch.exp(score))
     push = torch.log(1 + torch.exp(-score))
