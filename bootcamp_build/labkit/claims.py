@@ -40,6 +40,8 @@ def claim(
     else:
         remark = f"  (as expected: {bounds})" if within else f"  (the text expects {bounds}; this run differs)"
     shown = f"{name}: {format_figure(figure, unit)}"
+    if math.isnan(figure) and HEADLESS_VARIABLE not in os.environ:
+        shown, remark = f"{name}: no figure", "  (it is NaN; is an exercise above unsolved?)"
     print(shown + ("\n" if remark and len(shown + remark) > _MAX_LINE_LENGTH else "") + remark)
 
     # The runner judges the claim. Raising here could be caught, or lost in a child process.

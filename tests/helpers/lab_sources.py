@@ -16,6 +16,8 @@ DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 if DEVICE == "cpu":
     # Triton reads this when it is imported.
     os.environ["TRITON_INTERPRET"] = "1"
+    # The tensors are tiny, and PyTorch's threads spin while another test has the other core.
+    torch.set_num_threads(1)
 sys.modules.setdefault("labkit", labkit)
 
 

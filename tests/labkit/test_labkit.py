@@ -64,6 +64,8 @@ def test_what_a_machine_lacks(needs, lacks):
 def test_a_claim_prints_and_never_raises_for_an_attendee(capsys):
     labkit.claim("speed", 1.234, at_least=2, unit="x")
     assert capsys.readouterr().out == "speed: 1.23x  (the text expects at least 2x; this run differs)\n"
+    labkit.claim("speed", float("nan"), at_least=2, unit="x")
+    assert capsys.readouterr().out == "speed: no figure  (it is NaN; is an exercise above unsolved?)\n"
 
 
 def test_gpu_libraries_are_seeded_in_children_and_the_sites_own_hook_still_runs(tmp_path):

@@ -85,7 +85,7 @@ EXERCISES = {
     }, {
         "(?s)no __syncthreads.*answer.cu:10.*answer.cu:15": {"    __syncthreads();": ""},
         "out of bounds": {"if (row < cols && col < rows) ": ""},
-        "places within it are swapped": {"= tile[x][y + i]": "= tile[y + i][x]"},
+        "swap both": {"= tile[x][y + i]": "= tile[y + i][x]"},
         "stores are not coalesced": {
             "row = left + y + i, col = top + x": "row = left + x, col = top + y + i", "tile[x][y + i]": "tile[y + i][x]"
         },
@@ -149,6 +149,11 @@ EXERCISES = {
         "out of bounds": {"if (row >= rows || col >= cols) return;": ""},
         "nothing wrote it": {"(rows + block.y - 1) / block.y": "max(rows / 4, 1)"},
         "is it launched": {"jacobi<<<grid, block>>>(old, next, rows, cols);": ""},
+        "not coalesced": {
+            "block(64, 4)": "block(32, 32)",
+            "blockDim.x + threadIdx.x": "32 + threadIdx.y",
+            "blockDim.y + threadIdx.y": "32 + threadIdx.x",
+        },
         "1024 threads": {"block(64, 4)": "block(64, 64)"},
     }),
     "triton": Exercise("04_stencil", "stencil", ("jacobi",), {
@@ -166,7 +171,7 @@ EXERCISES = {
         },
     }, {
         "four edges are copied": {"result, mask=on_plate": "result, mask=inner"},
-        "mean of its four": {"here - cols": "here - rows"},
+        "mean of its four": {"here - 1": "here + 1"},
     }),
     "bounds": Exercise("05_debugging", "debugging", (), {
         "a test in the loop": {"i < end": "i < first + 4 && i < count"},
@@ -216,6 +221,11 @@ EXERCISES = {
     }),
 }
 # fmt: on
+if DEVICE == "cpu":
+    # Only the interpreter and the simulator can see these.
+    EXERCISES["triton"].wrong["read outside"] = {"on_plate & (row > 0)": "on_plate"}
+    EXERCISES["norm_forward"].wrong["read outside"] = {"w_ptr + col, mask=valid, other=0.0": "w_ptr + col"}
+    EXERCISES["race"].wrong["inside an `if`"] = {"__syncthreads();  // all have": "if (t >= gap) __syncthreads();  //"}
 
 
 def cases(kind, **more):

@@ -67,6 +67,8 @@ def test_another_sound_trainer_gets_a_score(judge, old, new):
     ("old", "new", "message"),
     [
         ('self.optimizer.param_groups[0]["lr"] = learning_rate', "pass", "the baseline's loss is"),
+        ("self.optimizer.zero_grad()", "pass", "changed in another way"),
+        ("self.load(starts)", "self.load(starts[::2])", "changed in another way"),
         ("part[:, 1:])", "part[:, :-1])", "the baseline's loss is"),
         ("AdamW(model.parameters()", "AdamW(list(model.parameters())[:-1]", "norm.bias has moved less than half"),
     ],

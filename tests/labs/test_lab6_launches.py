@@ -59,9 +59,9 @@ def slicing(queries, keys, values, cache, positions):
 
 
 class Graphed:
-    def __init__(self, function, *examples, own=torch.clone, copied=None, result=torch.clone):
+    def __init__(self, function, *examples, own=torch.clone, copied=None, result=torch.clone, warm_ups=3):
         self.inputs, self.copied, self.result = [own(each) for each in examples], copied, result
-        for _ in range(3):
+        for _ in range(warm_ups):
             function(*self.inputs)
         self.graph = cuda.CUDAGraph()
         with cuda.graph(self.graph):
@@ -100,6 +100,7 @@ WRONG = [
     (check_graph, partial(Graphed, copied=1), "every new input"),
     (check_graph, partial(Graphed, result=lambda output: output), "overwrote an earlier result"),
     (check_graph, partial(Graphed, own=lambda example: example), "examples were overwritten"),
+    (check_graph, partial(Graphed, warm_ups=0), "once before you capture"),
     (check_graph, lambda function, *examples: function, "ran again"),
     (check.floor, partial(floor, unit=1), "not seconds"),
     (check.floor, partial(floor, size=1), "two bytes"),

@@ -65,11 +65,11 @@ def by_autograd_grad(block, x, gradient, keep=True):
     return for_x
 
 
-def slices(model, hidden, targets, rows, share=lambda part, whole, rows: part / whole, inside=True):
+def slices(model, hidden, targets, rows, share=lambda part, whole, rows: part / whole, inside=True, is_mixed=True):
     hidden, total = hidden.requires_grad_(), 0
     for first in range(0, len(hidden), rows):
         wanted = targets[first : first + rows]
-        with mixed():
+        with mixed(enabled=is_mixed):
             loss = gpt.cross_entropy(model.head(hidden[first : first + rows]), wanted)
         loss = loss * share(len(wanted), len(targets), rows)
         if inside:
@@ -130,6 +130,8 @@ def test_a_right_answer_passes(checker, answer, capsys):
         (check_recompute, function(partial(by_autograd_grad, keep=False)), "gets no gradient"),
         (check_chunks, partial(slices, share=lambda *_: 1), "mean over all tokens"),
         (check_chunks, partial(slices, share=lambda part, whole, rows: 1 / -(-whole // rows)), "last chunk is shorter"),
+        (check_recompute, function(lambda *given: by_a_dot_product(*given) * 0 + given[2]), "not that of x"),
+        (check_chunks, partial(slices, is_mixed=False), "Use autocast"),
         (check_chunks, partial(slices, inside=False), "inside the loop"),
     ],
 )

@@ -29,7 +29,8 @@ def _start() -> None:
         return module
 
     here = os.path.dirname(os.path.abspath(__file__))
-    if "LABKIT_SEED" in os.environ and sys.version_info >= (3, 7):
+    # The Python inside Nsight Compute has only a part of the standard library.
+    if "LABKIT_SEED" in os.environ and sys.version_info >= (3, 7) and PathFinder.find_spec("__future__"):
         run("seeds", [os.path.dirname(here)]).seed_everything(int(os.environ["LABKIT_SEED"]))  # type: ignore[attr-defined]
     if "LABKIT_HEADLESS" in os.environ:
         sys.excepthook = _end_as_sigpipe

@@ -70,9 +70,6 @@ def parse(text: str) -> dict[str, float]:
 
 def summarise(path: str | Path) -> None:
     """Print the main figures of a CSV file."""
-    if not Path(path).exists():
-        print(f"There is no report at {Path(path).name}.")
-        return
     metrics = parse(Path(path).read_text())
     for name, label in SUMMARY.items():
         print(f"{label:30}{metrics.get(name, math.nan):>12,.0f}")

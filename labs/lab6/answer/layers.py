@@ -12,7 +12,7 @@ from . import kernels
 from .operands import E4M3, E5M2, DelayedScales, Format, Operand, cast, in_both_layouts, product
 
 # Rows and warps; the backward kernel's programs also take this many turns.
-NORM_TILE, NORM_BACKWARD_TILE = (4, 4), (2, 4, 32)
+NORM_TILE, NORM_BACKWARD_TILE = (4, 4), (1, 2, 32)
 LOSS_TILE = (8192, 16)
 # The logits of this many tokens exist at a time.
 HEAD_ROWS = 16384

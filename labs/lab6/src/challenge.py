@@ -17,22 +17,39 @@ _SEEDS = 4
 _WARM_UP_STEPS = 5
 _HELD_OUT_WINDOWS = 64
 _PEAK_LEARNING_RATE = 6e-4
+# FP8 takes the weights about half this far from the baseline's. Skipping half of each batch takes them further.
+_MOST_APART = 0.25
 
 
 @dataclass(frozen=True)
 class Run:
-    """`loss` is on the held-out text. `moved` is how far each parameter is from where it began."""
+    """`loss` is on the held-out text. `changes` holds what training added to each parameter."""
 
     tokens_per_second: float
     peak_gib: float
     loss: float
-    moved: dict[str, float]
+    changes: dict[str, torch.Tensor]
 
 
 def load(module: str) -> Callable:
     """Return a module's Trainer, as the file now stands."""
     importlib.invalidate_caches()
     return importlib.reload(importlib.import_module(module)).Trainer
+
+
+def _compare_changes(run: Run, reference: Run) -> None:
+    """So short a run's loss can hide a fault that the weights show."""
+    apart = whole = 0.0
+    for name, change in run.changes.items():
+        found, expected = change.float(), reference.changes[name].float()
+        assert found.norm() >= 0.5 * expected.norm(), (
+            f"No score: {name} has moved less than half as far as the baseline's. Does it get its gradient?"
+        )
+        apart, whole = apart + (found - expected).square().sum(), whole + expected.square().sum()
+    assert (share := (apart / whole).sqrt()) <= _MOST_APART, (
+        f"No score: the weights changed in another way than the baseline's, by {share:.0%}. Does each step learn "
+        "from all of its batch and from nothing else, at its own learning rate?"
+    )
 
 
 class Judge:
@@ -44,6 +61,7 @@ class Judge:
         self.baselines = [self.train(baseline.Trainer, seed) for seed in range(_SEEDS)]
         self.baseline_rate = max(run.tokens_per_second for run in self.baselines)
         self.noise = max(run.loss for run in self.baselines) - min(run.loss for run in self.baselines)
+        self.baseline_operators = len(self.profile(baseline.Trainer)[1].work) if device == "cpu" else 0
         self.accepted = Run(math.nan, math.nan, math.nan, {})
 
     def train(self, make_trainer: Callable, seed: int = 0) -> Run:
@@ -63,9 +81,9 @@ class Judge:
 
         # The weights are judged in a fresh model, since the trainer may have changed the code of its own.
         fresh, weights = gpt.build(self.config, self.device, seed), model.state_dict()
-        moved = {name: float((weights[name] - first).norm()) for name, first in fresh.state_dict().items()}
+        changes = {name: (weights[name] - first).bfloat16().cpu() for name, first in fresh.state_dict().items()}
         fresh.load_state_dict(weights)
-        return Run(rate, peak, self._held_out_loss(fresh), moved)
+        return Run(rate, peak, self._held_out_loss(fresh), changes)
 
     def profile(self, make_trainer: Callable) -> tuple[float, traces.Trace]:
         """Take a few steps. Return the tokens per second, and the profile of one step."""
@@ -78,7 +96,10 @@ class Judge:
     def examine(self, make_trainer: Callable) -> float:
         """Show a trainer's profile, and return its tokens per second over a few steps."""
         rate, trace = self.profile(make_trainer)
-        print(f"{rate:,.0f} tokens/s, which is {rate / self.baseline_rate:.2f}x the baseline")
+        if self.device == "cuda":
+            print(f"{rate:,.0f} tokens/s, which is {rate / self.baseline_rate:.2f}x the baseline")
+        else:
+            print(f"{len(trace.work):,} operators, where the baseline has {self.baseline_operators:,}")
         print(*(f"{kind} {ms:.1f} ms" for kind, ms in measure.ms_by_kind(trace).items()), sep="; ")
         plots.timeline(trace, "One step", ["work"])
         measure.show_costliest(trace, "One step")
@@ -88,17 +109,14 @@ class Judge:
         """Train an entry in full. Keep the run as `accepted` if it is within the rules and as fast as the baseline."""
         self._check_pace(make_trainer)
         run, reference = self.train(make_trainer), self.baselines[0]
-        print(f"{run.tokens_per_second:,.0f} tokens/s, {run.peak_gib:.1f} GiB, held-out loss {run.loss:.3f}")
+        memory = f" in {run.peak_gib:.1f} GiB" if self.device == "cuda" else ""
+        print(f"{run.tokens_per_second:,.0f} tokens/s{memory}, with a held-out loss of {run.loss:.3f}")
         assert run.peak_gib <= self.cap_gib, f"No score: the peak memory is over the cap of {self.cap_gib} GiB."
         assert abs(run.loss - reference.loss) <= self.noise, (
             f"No score: the baseline's loss is {reference.loss:.3f}, and seeds differ by {self.noise:.3f}. "
             "Undo your changes one by one, to find the one that alters what is learned."
         )
-        for name, distance in run.moved.items():
-            assert distance >= 0.5 * reference.moved[name], (
-                f"No score: {name} has moved less than half as far as the baseline's. Does it get its gradient, "
-                "and is the step's learning rate used?"
-            )
+        _compare_changes(run, reference)
         self.accepted = run
         print("Accepted.")
 
@@ -109,8 +127,8 @@ class Judge:
             assert share >= 0.9, f"This runs at {share:.2f}x the baseline. Reach 0.9x for a full run and a score."
         else:
             # A small model's time on a CPU is mostly noise, but the number of operators is exact.
-            share = len(trace.work) / len(self.profile(baseline.Trainer)[1].work)
-            assert share <= 1.1, f"This runs {share:.1f} times as many operators as the baseline. Reach 1.1."
+            share = len(trace.work) / self.baseline_operators
+            assert share <= 1.1, f"This runs {share:.1f} times as many operators as the baseline. Find more faults."
 
     def _schedule(self, seed: int) -> Iterator[tuple[np.ndarray, float]]:
         """Yield each step's windows and learning rate, which rises for a third of the run and then falls."""

@@ -16,7 +16,7 @@ _FOR_ALL = {'torch.compile(model, disable=self.device == "cpu")': "model", "PART
 # Each is a set of edits to baseline.py. None changes what is learned.
 FAULTS = {
     "loader": {"self.tokens[start : start + window]": "[self.tokens[start + i] for i in range(window)]"},
-    "parts": {"PARTS = 4": "PARTS = 16"},
+    "head": {_MODEL: "        model.head = torch.autocast(self.device, enabled=False)(model.head)\n" + _MODEL},
     "optimiser": {"fused=True": "foreach=False"},
     "mask": {
         _MODEL: "        length = model.config.context\n"

@@ -11,8 +11,9 @@ from ..programs import CompileError, Fault, Program, build
 Reference = Callable[[np.ndarray], np.ndarray]
 Shapes = Sequence[tuple[int, int]]
 _ADVICE = {
+    "Invalid __global__": "An index is out of bounds. Is every access guarded, and does it use its own matrix's width?",
+    "different barriers": "Every thread of a block must reach the same __syncthreads(). Is one inside an `if`?",
     "Race reported": "Two threads use one place in shared memory with no __syncthreads() between them.",
-    "Invalid __global__": "An index is out of bounds. Is every load and store guarded, each by its own row and column?",
 }
 
 

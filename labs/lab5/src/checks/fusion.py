@@ -20,7 +20,7 @@ def _block(cols: int) -> int:
 @exercise
 def softmax(kernel: Any, device: str) -> Any:
     for rows, cols, offset, dtype, advice in (
-        (4, 128, 0, torch.float32, "Each program takes one row, which starts at row * cols."),
+        (4, 128, 0, torch.float32, "A program's row starts at row * cols, and its tile has one dimension."),
         (7, 100, 0, torch.float32, f"{_RAGGED} Mask the load, with an `other` that adds nothing to the sum."),
         (4, 128, 500, torch.float32, "These inputs are large. Subtract the row's maximum before tl.exp."),
         (7, 100, -500, torch.float32, f"{_RAGGED} Its values are far below zero, and `other` must be lower still."),
@@ -29,8 +29,8 @@ def softmax(kernel: Any, device: str) -> Any:
         fenced = Fenced(device)
         x, y = fenced.random(rows, cols, dtype=dtype).add_(offset), fenced.blank(rows, cols, dtype=dtype)
         expected = x.double().softmax(1)
-        kernel[(rows,)](x, y, cols, BLOCK=_block(cols))
-        fenced.require_intact()
+        with fenced.watching():
+            kernel[(rows,)](x, y, cols, BLOCK=_block(cols))
         require_close("y", y, expected, advice)
     return kernel
 
@@ -46,8 +46,8 @@ def norm_forward(kernel: Any, device: str) -> Any:
         x, weight = fenced.random(rows, cols, dtype=dtype, scale=size), fenced.random(cols, dtype=dtype)
         y, scale = fenced.blank(rows, cols, dtype=dtype), fenced.blank(rows)
         expected = rms_norm(x.double(), (cols,), weight.double(), _EPS)
-        kernel[(rows,)](x, weight, y, scale, cols, _EPS, BLOCK=_block(cols))
-        fenced.require_intact()
+        with fenced.watching():
+            kernel[(rows,)](x, weight, y, scale, cols, _EPS, BLOCK=_block(cols))
         require_close("scale", scale, _scale(x), advice)
         require_close("y", y, expected, "Multiply by the scale and by the weights, which are the same for every row.")
     return kernel
@@ -67,8 +67,8 @@ def norm_backward(kernel: Any, device: str) -> Any:
         dx, partial = fenced.blank(rows, cols, dtype=dtype), fenced.blank(programs, cols)
         exact = [each.double().cpu().requires_grad_() for each in (x, weight)]
         expected = torch.autograd.grad(rms_norm(exact[0], (cols,), exact[1], _EPS), exact, dy.double().cpu())
-        kernel[(programs,)](x, weight, scale, dy, dx, partial, rows, cols, BLOCK=_block(cols))
-        fenced.require_intact()
+        with fenced.watching():
+            kernel[(programs,)](x, weight, scale, dy, dx, partial, rows, cols, BLOCK=_block(cols))
         require_close("dx", dx, expected[0], advice)
         advice = "Add up dy * n over all of a program's rows, and store that in the program's own row of partial."
         require_close("dw", partial.sum(0).to(dtype), expected[1], advice)

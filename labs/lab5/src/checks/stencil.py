@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from .. import counters
 from ..plate import reference_step
 from ..programs import Program
 from . import exercise
@@ -14,16 +15,17 @@ from .cuda import require_right
 from .tiles import Fenced, require_close
 
 _SHAPES = ((32, 32), (19, 70), (67, 35), (3, 3))
+_SIDE = 128
 _EDGES = "Points on the four edges are copied from `old`."
 _INSIDE = "A point inside is the mean of its four neighbours in `old`."
 
 
-def _compare(new: torch.Tensor, old: np.ndarray) -> None:
+def _compare(new: torch.Tensor, old: np.ndarray, advice: str = "") -> None:
     expected = torch.from_numpy(reference_step(old))
     edges = new.clone()
     edges[1:-1, 1:-1] = expected[1:-1, 1:-1]
-    require_close("new", edges, expected, _EDGES)
-    require_close("new", new, expected, _INSIDE)
+    require_close("new", edges, expected, _EDGES + advice)
+    require_close("new", new, expected, _INSIDE + advice)
 
 
 @exercise
@@ -47,7 +49,12 @@ def arrays(step: Callable[[Any, Any], object], device: str) -> object:
 
 @exercise
 def cuda(source: str | Path, device: str) -> Program:
-    return require_right(source, device, reference_step, _SHAPES, f"{_EDGES} {_INSIDE} Does the grid cover them all?")
+    advice = f"{_EDGES} {_INSIDE} Does the grid cover them all?"
+    program = require_right(source, device, reference_step, _SHAPES, advice)
+    assert counters.measure(source, device, _SIDE).store_sectors <= 2 * _SIDE**2 / 8, (
+        "The result is right, but the accesses are not coalesced. threadIdx.x should run along a row."
+    )
+    return program
 
 
 @exercise
@@ -56,7 +63,7 @@ def triton(kernel: Any, device: str) -> Any:
         fenced = Fenced(device)
         old, new = fenced.random(rows, cols), fenced.blank(rows, cols)
         start = old.cpu().numpy().copy()
-        kernel[(-(-cols // 32), -(-rows // 8))](old, new, rows, cols, HEIGHT=8, WIDTH=32)
-        fenced.require_intact()
-        _compare(new.cpu(), start)
+        with fenced.watching():
+            kernel[(-(-cols // 32), -(-rows // 8))](old, new, rows, cols, HEIGHT=8, WIDTH=32)
+        _compare(new.cpu(), start, " Are the masks joined with & and |, and is each comparison in brackets?")
     return kernel

@@ -1,12 +1,19 @@
 """What the checks of Triton answers have in common."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from unittest.mock import patch
 
+import numpy as np
 import torch
+from triton.runtime.interpreter import InterpreterBuilder
 
 _MARGIN = 2**18
 # Large, so that a stray load spoils the result, and unlike anything that a stray store would write.
 _FILLING = 12288.0
+_ADVICE = "Is each one masked, and does a row start at its number times cols?"
+_LOAD = InterpreterBuilder.create_masked_load
 
 
 class Fenced:
@@ -28,11 +35,20 @@ class Fenced:
     def blank(self, *shape: int, dtype: torch.dtype = torch.float32) -> torch.Tensor:
         return self.holding(torch.full(shape, math.nan, dtype=dtype))
 
-    def require_intact(self) -> None:
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Fail if a kernel in the block stores to a margin. Only in the interpreter can we see its loads too."""
+        with patch.object(InterpreterBuilder, "create_masked_load", autospec=True, side_effect=_LOAD) as load:
+            yield
         margins = [part for buffer in self._buffers for part in (buffer[:_MARGIN], buffer[-_MARGIN:])]
         assert all((part == _FILLING).all() for part in margins), (
-            "The kernel wrote outside its tensors. Does every store have a mask?"
+            f"The kernel wrote outside its tensors. Look at the stores. {_ADVICE}"
         )
+        for _, pointers, mask, *_ in (call.args for call in load.call_args_list):
+            offsets = (pointers.data[mask.data].astype(np.int64) - part.data_ptr() for part in margins)
+            assert not any(((at >= 0) & (at < part.nbytes)).any() for at, part in zip(offsets, margins, strict=True)), (
+                f"The kernel read outside its tensors. Look at the loads. {_ADVICE}"
+            )
 
 
 def require_close(name: str, found: torch.Tensor, expected: torch.Tensor, advice: str) -> None:

@@ -42,7 +42,7 @@ def models(sectors: Model, passes: Model) -> tuple[Model, Model]:
 
 
 def _coalesced(source: str | Path, device: str) -> Transpose:
-    advice = "`out` has `cols` rows of `rows` floats. Both the tile's place and the places within it are swapped."
+    advice = "Is the tile __shared__? In `out`, swap both the tile's place and the places within it."
     program = require_right(source, device, np.transpose, _SHAPES, advice)
     print(found := counters.measure(source, device, _SIDE))
     for name, sectors in (("loads", found.load_sectors), ("stores", found.store_sectors)):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import torch
 
 from .. import gpt, memory, steps
-from .common import TINY, error, flat, passed, random_batch
+from .common import TINY, Operators, error, flat, passed, random_batch
 
 # In each, another term is large.
 _SHAPES = (
@@ -58,7 +58,8 @@ def recomputation(function: type[torch.autograd.Function], device: str) -> Calla
     plain = memory.peak(memory.record(lambda: steps.plain(reference, *batch), device))
     lean = memory.peak(memory.record(lambda: steps.lean(model, *batch, recompute=function.apply), device))
     assert dtypes == {torch.bfloat16}, "The block ran again in FP32. Autocast is off in the backward pass: turn it on."
-    assert model.positions.weight.grad is not None, "No gradient gets past a block. Return that of x."
+    below, expected = model.positions.weight.grad, reference.positions.weight.grad
+    assert below is not None and error(below, expected) < 0.03, "The gradient that you return is not that of x."
     _compare_gradients(model, reference)
     assert lean < 0.6 * plain, "The peak has hardly fallen. Keep only the block's input, and no graph."
     return passed(function.apply)
@@ -73,7 +74,9 @@ def chunking(chunked_loss: Callable, device: str) -> Callable:
         with torch.autocast(device, torch.bfloat16):
             expected = gpt.cross_entropy(reference.head(hidden), targets)
         expected.backward()
-        loss, gradient = chunked_loss(model, hidden.detach(), targets, rows)
+        with Operators() as seen:
+            loss, gradient = chunked_loss(model, hidden.detach(), targets, rows)
+        assert any(each.dtype == torch.bfloat16 for each in seen.results), "The head ran in FP32. Use autocast."
         assert gradient is not None and gradient.shape == hidden.shape, "Return a gradient of the shape of `hidden`."
         assert error(torch.as_tensor(loss, device=device), expected) < 0.01, f"The loss is wrong. {advice}"
         assert error(gradient, hidden.grad) < 0.03, f"The gradient of `hidden` is wrong. Weigh each chunk. {advice}"

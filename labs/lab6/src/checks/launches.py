@@ -56,7 +56,7 @@ def cache(cached_attention: Callable, device: str) -> Callable:
             )
         assert error(found, expected[:, :, new]) < 1e-2, (
             f"The result is wrong for positions {positions.tolist()}. A query sees the slots up to and including its "
-            "position, and no others. is_causal=True would take the first query to be at position 0."
+            "position, and no others. Say so with a boolean mask, and without is_causal, which knows no positions."
         )
     try:
         empty = torch.empty(shape, device="meta")
@@ -79,10 +79,13 @@ def graph(graphed: Callable, device: str) -> Callable:
         (random_batch(TINY, 2, device, seed)[0], torch.full((1,), seed + 1.0, device=device)) for seed in range(3)
     )
     expected = [function(*each) for each in (first, second, third)]
+    calls.clear()
     replayed = graphed(function, *first)
+    is_warmed_up = len(calls) >= 2
     calls.clear()
     found = replayed(*second)
     assert not calls, "The Python function ran again. Replay the graph instead."
+    assert is_warmed_up, "Call the function once before you capture it, so that its libraries are set up."
     assert error(found, expected[1]) < 1e-3, (
         "The result is stale. Copy every new input into the tensor that was captured, and then replay."
     )
@@ -98,7 +101,8 @@ def floor(floor_ms: Callable) -> Callable:
     for config, batch in ((gpt.Config(), 1), (gpt.Config(8000, 512, 6, 8, 1024), 48)):
         model = gpt.build(config, "meta").bfloat16()
         caches = generation.Decoder(model, batch, gpt.CAUSAL_ATTENTION).caches
-        weights, cached = sum(each.nbytes for each in model.parameters()), sum(k.nbytes + v.nbytes for k, v in caches)
+        matrices = [model.tokens.weight, *(each for each in model.blocks.parameters() if each.ndim == 2)]
+        weights, cached = sum(each.nbytes for each in matrices), sum(k.nbytes + v.nbytes for k, v in caches)
         found = floor_ms(config, batch, 1e12) * 1e9
         mistakes = {
             "Give milliseconds, not seconds.": (weights + cached) / 1000,

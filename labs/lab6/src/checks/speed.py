@@ -22,6 +22,7 @@ def flops(flops_per_token: Callable) -> None:
             "That is for a whole sequence. Give the FLOPs of one token.": counted * config.context,
         }
         likely = "".join(f" {text}" for text, value in mistakes.items() if math.isclose(found, value, rel_tol=0.02))
+        likely = likely or " Go through the figure: a block has six products, and attention's two are over all heads."
         assert math.isclose(found, counted, rel_tol=0.02), (
             f"For {config}, PyTorch counts {counted:.3g} and you {found:.3g}.{likely}"
         )
@@ -60,7 +61,9 @@ def tiled_attention(answer: Callable) -> None:
         with Operators() as seen:
             found = answer(queries, keys, values, tile)
         assert found.shape == queries.shape, f"The result should have the queries' shape, not {tuple(found.shape)}."
-        assert found.isfinite().all(), "The result overflows. Subtract each row's largest score so far before exp()."
+        assert found.isfinite().all(), (
+            "The result overflows. Subtract each row's largest score so far before exp(), and keep it in `largest`."
+        )
         advice = "Scale what you have summed so far whenever a row's largest score grows."
         if length == tile:
             advice = _attention_mistake(found, queries, keys, values)

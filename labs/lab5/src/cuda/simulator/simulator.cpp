@@ -14,6 +14,8 @@
 
 #include "cuda_runtime.h"
 
+#define CALLER ((char*)__builtin_return_address(0) - 1)
+
 dim3 threadIdx, blockIdx, blockDim, gridDim;
 extern char __start_shared_memory[] __attribute__((weak)), __stop_shared_memory[] __attribute__((weak));
 
@@ -35,6 +37,7 @@ void* body_closure;
 std::map<void*, int> visits;
 std::map<std::tuple<Kind, int, void*, int>, std::set<size_t>> requests;
 std::map<char*, Touch> readers, writers;
+void* barrier;
 
 std::set<std::pair<void*, void*>> races;
 long request_count[3], cost[3];
@@ -61,7 +64,7 @@ void watch(char* address, size_t size, bool writes, void* code) {
     for (auto [start, bytes] : allocations) {
         if (address >= start && address + size <= start + bytes) return note(writes ? STORE : LOAD);
         if (address < start - MARGIN || address >= start + bytes + MARGIN) continue;
-        fprintf(stderr, "Invalid __global__ %s at %p by thread (%u,%u) in block (%u,%u):\n  element %td of %zu\n",
+        fprintf(stderr, "Invalid __global__ %s at %p by thread (%u,%u) in block (%u,%u):\n  index %td, in %zu floats\n",
                 writes ? "write" : "read", code, threadIdx.x, threadIdx.y, blockIdx.x, blockIdx.y,
                 (address - start) / 4, bytes / 4);
         _Exit(1);
@@ -78,6 +81,7 @@ void count_requests() {
         cost[kind] += kind == SHARED ? *std::max_element(banks, banks + 32) : sectors.size();
     }
     requests.clear(), readers.clear(), writers.clear();
+    barrier = nullptr;
 }
 
 dim3 place(unsigned index, dim3 size) { return {index % size.x, index / size.x % size.y, index / size.x / size.y}; }
@@ -105,7 +109,14 @@ void run_block(int size) {
 
 }  // namespace
 
-void __syncthreads() { swapcontext(&threads[current].context, &scheduler); }
+void __syncthreads() {
+    if (barrier && barrier != CALLER) {
+        fprintf(stderr, "Threads of one block wait at different barriers: %p and %p\n", barrier, CALLER);
+        _Exit(1);
+    }
+    barrier = CALLER;
+    swapcontext(&threads[current].context, &scheduler);
+}
 
 void run_grid(dim3 grid, dim3 block, void (*thread)(void*), void* closure) {
     unsigned blocks = grid.x * grid.y * grid.z, size = block.x * block.y * block.z;
@@ -132,7 +143,6 @@ cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind)
     return memcpy(to, from, bytes), cudaSuccess;
 }
 
-#define CALLER ((char*)__builtin_return_address(0) - 1)
 #define HOOKS(size)                                                                \
     void __tsan_read##size(char* address) { watch(address, size, false, CALLER); } \
     void __tsan_write##size(char* address) { watch(address, size, true, CALLER); }
