@@ -23,10 +23,10 @@ def gate(x):
 
 @triton.jit
 def cast(
-    source, hidden, by_rows, by_columns, sums, scale, rows, columns, stride,
+    source, hidden, target, sums, scale, rows, columns, stride,
     gelu: tl.constexpr, height: tl.constexpr, width: tl.constexpr,
 ):  # fmt: skip
-    """Read a tile once. Apply GELU or its slope, sum the columns for a bias's gradient, and write both layouts."""
+    """Read a tile once. Apply GELU or its slope, sum the columns for a bias's gradient, and write it scaled."""
     row = tl.program_id(1) * height + tl.arange(0, height)[:, None]
     column = tl.program_id(0) * width + tl.arange(0, width)[None, :]
     inside = (row < rows) & (column < columns)
@@ -39,14 +39,12 @@ def cast(
         tile *= opening + x * opening * (1 - opening) * (1.5957691 + 0.2140644 * x * x)
     if sums is not None:
         tl.store(sums + tl.program_id(1) * stride + column, tl.sum(tile, 0, keep_dims=True), column < columns)
-    tile = scaled(tile, scale).to(by_rows.dtype.element_ty)
-    tl.store(by_rows + row * stride + column, tile, inside)
-    if by_columns is not None:
-        tl.store(by_columns + column * rows + row, tile, inside)
+    tl.store(target + row * stride + column, scaled(tile, scale).to(target.dtype.element_ty), inside)
 
 
 @triton.jit
 def transpose(source, target, rows, columns, side: tl.constexpr):
+    """Fused into `cast` this would save a pass, but Triton 3.6's own ptxas then stores a quarter of the bytes wrong."""
     row = tl.program_id(1) * side + tl.arange(0, side)[:, None]
     column = tl.program_id(0) * side + tl.arange(0, side)[None, :]
     inside = (row < rows) & (column < columns)

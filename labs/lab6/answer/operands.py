@@ -61,16 +61,15 @@ def cast(
     if to.scale is None and parts[0].dtype == to.dtype and not gelu and bias is None:
         return Operand(parts[0], parts[0], None)
     stride, grid = columns * len(parts), (cdiv(columns, width), cdiv(rows, height))
-    by_rows = parts[0].new_empty(rows, stride, dtype=to.dtype)
-    by_columns = None if to.scale is None else by_rows.new_empty(stride, rows).t()
+    joined = parts[0].new_empty(rows, stride, dtype=to.dtype)
     sums = None if bias is None else bias.new_empty(grid[1], stride)
     for index, part in enumerate(parts):
-        targets = (None if each is None else each[:, index * columns :] for each in (by_rows, by_columns, sums))
+        targets = (None if each is None else each[:, index * columns :] for each in (joined, sums))
         sizes = (rows, columns, stride, gelu, height, width)
         kernels.cast[grid](part.contiguous(), hidden, *targets, to.scale, *sizes, num_warps=warps)
     if bias is not None:
         bias.grad = sums.sum(0)
-    return Operand(by_rows, by_rows if by_columns is None else by_columns, to.scale)
+    return in_both_layouts(joined, to.scale)
 
 
 def in_both_layouts(matrix: Tensor, scale: Tensor | None) -> Operand:
