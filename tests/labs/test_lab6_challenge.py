@@ -69,7 +69,7 @@ def test_another_sound_trainer_gets_a_score(judge, old, new):
         ('self.optimizer.param_groups[0]["lr"] = learning_rate', "pass", "the baseline's loss is"),
         ("self.optimizer.zero_grad()", "pass", "changed in another way"),
         ("self.load(starts)", "self.load(starts[::2])", "changed in another way"),
-        ("part[:, 1:])", "part[:, :-1])", "the baseline's loss is"),
+        ("part[:, 1:])", "part[:, :-1])", "changed in another way"),
         ("AdamW(model.parameters()", "AdamW(list(model.parameters())[:-1]", "norm.bias has moved less than half"),
     ],
 )

@@ -16,9 +16,10 @@ from . import baseline, gpt, measure, text
 _SEEDS = 4
 _WARM_UP_STEPS = 5
 _HELD_OUT_WINDOWS = 64
-_PEAK_LEARNING_RATE = 6e-4
+# At twice this rate, two runs of one FP8 trainer end almost as far apart as two seeds.
+_PEAK_LEARNING_RATE = 3e-4
 # FP8 takes the weights about half this far from the baseline's. Skipping half of each batch takes them further.
-_MOST_APART = 0.25
+_MOST_APART = 0.15
 
 
 @dataclass(frozen=True)
