@@ -27,8 +27,8 @@ def test_it_has_no_dead_link_leak_or_unrecorded_figure():
 @pytest.mark.slow
 def test_each_lesson_runs(tmp_path):
     book = copy_of_course(tmp_path)
-    # Lab3 is the longest, and starts its ranks as lab4 does.
-    labs = [lab for lab in load(REPOSITORY).labs if IS_THOROUGH or lab.id != "lab3"]
+    # Lab3 starts its ranks as lab4 does, and the checks of labs 5 and 6 have tests of their own.
+    labs = [lab for lab in load(REPOSITORY).labs if IS_THOROUGH or lab.id in ("lab1", "lab2", "lab4")]
     book("build", *(lab.id for lab in labs))
     assert [each["id"] for each in book.report()["lessons"]] == [lesson.id for lab in labs for lesson in lab.lessons]
     for result in book.report()["lessons"]:
@@ -38,7 +38,7 @@ def test_each_lesson_runs(tmp_path):
         # A picture that a cell drew has its file's name for alt text.
         assert re.search(r'<img alt="[^"]*\.png"', (book.build / f"site/{result['id']}.html").read_text())
     if IS_THOROUGH:
-        book("run", "lab1", "lab2", "--edition", "attendee")
+        book("run", "lab1", "lab2", "lab5", "lab6", "--edition", "attendee")
         assert all(result["checks_proven"] for result in book.report()["lessons"])
 
 
