@@ -16,10 +16,10 @@ from bootcamp_build.build.locks import locked
 from bootcamp_build.build.observer import QUIET, Observer
 from bootcamp_build.diagnostics import BootcampError, UsageError, choices, did_you_mean
 from bootcamp_build.importer.convert import convert
+from bootcamp_build.labkit.files import Executable, Files, write_atomically
 from bootcamp_build.run.cache import current_executions, fingerprints
 from bootcamp_build.run.options import RunOptions
 from bootcamp_build.scaffold import skeleton
-from bootcamp_build.util.files import Executable, Files, write_atomically
 
 __all__ = ["import_notebooks", "new_book", "new_lab", "new_lesson", "preview"]
 

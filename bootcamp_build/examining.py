@@ -19,6 +19,7 @@ from bootcamp_build.doctor import cluster, gpu_rates, hardware, software, storag
 from bootcamp_build.doctor.cluster import ProbeResults
 from bootcamp_build.doctor.finding import Finding, last_line, with_odd_ones_marked
 from bootcamp_build.doctor.on_node.facts import Facts, collect
+from bootcamp_build.labkit.files import sync, write_atomically
 from bootcamp_build.labkit.machine import Machine, software_in
 from bootcamp_build.labkit.tiers import why_not
 from bootcamp_build.packaging.images import ImageBuilder
@@ -26,7 +27,6 @@ from bootcamp_build.run.host import inside_the_image
 from bootcamp_build.run.options import RunOptions
 from bootcamp_build.run.plan import plan
 from bootcamp_build.util import known_errors
-from bootcamp_build.util.files import sync, write_atomically
 
 __all__ = ["doctor", "explain", "write_playbook"]
 

@@ -20,6 +20,7 @@ from bootcamp_build.build.locks import locked
 from bootcamp_build.build.observer import QUIET, Observer
 from bootcamp_build.check import rules
 from bootcamp_build.diagnostics import Diagnostic, UsageError
+from bootcamp_build.labkit.files import remove_tree, sync
 from bootcamp_build.packaging.archive import ENDING, write_archive
 from bootcamp_build.packaging.images import ImageBuilder
 from bootcamp_build.packaging.workflows import workflow_files
@@ -29,7 +30,6 @@ from bootcamp_build.run.report import Report
 from bootcamp_build.run.session import Step
 from bootcamp_build.run.submissions import cancel_abandoned
 from bootcamp_build.site import jupyter_book
-from bootcamp_build.util.files import remove_tree, sync
 
 __all__ = [
     "BuildOptions", "Observer", "RunOptions", "build", "check", "ci", "containers", "data", "dry_run", "export",

@@ -29,8 +29,8 @@ from bootcamp_build.classroom.roster import read_roster
 from bootcamp_build.classroom.state import ClassState, Seat, SeatOptions, new_token
 from bootcamp_build.diagnostics import BootcampError, MachineError, UsageError, choices
 from bootcamp_build.doctor.on_node import gpu_monitor
+from bootcamp_build.labkit.files import Files, Private, write_atomically
 from bootcamp_build.render.workspace import cluster_settings
-from bootcamp_build.util.files import Files, Private, write_atomically
 
 __all__ = ["SeatOptions", "class_down", "class_reset", "class_status", "class_up", "launch"]
 

@@ -7,7 +7,7 @@ from bootcamp_build.book import graders, ipynb, languages, leftovers, markers, s
 from bootcamp_build.book.model import Cell, Solution
 from bootcamp_build.book.sources import as_text
 from bootcamp_build.diagnostics import Diagnostic, SourceError, collecting
-from bootcamp_build.util.files import Executable, to_json
+from bootcamp_build.labkit.files import Executable, to_json
 
 
 def strip_cells(cells: Sequence[Cell]) -> tuple[tuple[Cell, ...], list[Solution]]:

@@ -10,9 +10,9 @@ from bootcamp_build.book.reference import Reference
 from bootcamp_build.book.sources import as_text, clean_name
 from bootcamp_build.diagnostics import Diagnostic, SourceError, choices, did_you_mean
 from bootcamp_build.labkit.claims import format_figure
+from bootcamp_build.labkit.files import Files
 from bootcamp_build.templating.templates import current_line
 from bootcamp_build.util import markdown, quoting
-from bootcamp_build.util.files import Files
 
 
 @dataclass

@@ -13,8 +13,8 @@ from bootcamp_build.book.schema import BookConfig, LabConfig
 from bootcamp_build.book.sources import KEEP_FILE, SourceReader, as_text, clean_name
 from bootcamp_build.book.yaml_source import Model
 from bootcamp_build.diagnostics import Diagnostic, SourceError, collecting
+from bootcamp_build.labkit.files import Files
 from bootcamp_build.templating.templates import Templates
-from bootcamp_build.util.files import Files
 
 _LESSON_ENDINGS = (".md", ".ipynb")
 

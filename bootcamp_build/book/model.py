@@ -13,10 +13,10 @@ from bootcamp_build.book.reference import Figure, Reference
 from bootcamp_build.book.schema import BookConfig, Environment, FrontMatter, Needs, Tier
 from bootcamp_build.book.sources import BUILD_FOLDER
 from bootcamp_build.diagnostics import Diagnostic
+from bootcamp_build.labkit.files import Files, digest
 from bootcamp_build.labkit.tiers import describe_needs
 from bootcamp_build.templating.templates import Templates
 from bootcamp_build.util import markdown
-from bootcamp_build.util.files import Files, digest
 
 Edition = Literal["attendee", "solutions"]
 CellKind = Literal["markdown", "code", "raw"]

@@ -7,7 +7,7 @@ from pydantic import Base64Bytes, BaseModel, Field
 
 from bootcamp_build.book.results import Execution, LessonResult
 from bootcamp_build.book.schema import LabPath
-from bootcamp_build.util.files import digest_of, to_json
+from bootcamp_build.labkit.files import digest_of, to_json
 
 if TYPE_CHECKING:
     from bootcamp_build.book.model import Book, Cell, Lesson

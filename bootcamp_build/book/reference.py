@@ -10,7 +10,7 @@ from bootcamp_build.book.results import Claim, LessonResult
 from bootcamp_build.book.yaml_source import Model, YamlDocument
 from bootcamp_build.diagnostics import Diagnostic, SourceError
 from bootcamp_build.labkit.claims import format_figure
-from bootcamp_build.util.files import to_json
+from bootcamp_build.labkit.files import to_json
 
 FILE_NAME = "reference.json"
 # A figure has drifted once it is this far from the recorded one.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from bootcamp_build.labkit.claims import format_bounds, format_figure
-from bootcamp_build.util.files import Files
+from bootcamp_build.labkit.files import Files
 
 if TYPE_CHECKING:
     from bootcamp_build.book.model import Page

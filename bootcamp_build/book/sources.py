@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bootcamp_build.diagnostics import Diagnostic, SourceError, UsageError
-from bootcamp_build.util.files import Executable
+from bootcamp_build.labkit.files import Executable
 from bootcamp_build.util.installation import TEMPLATE_FOLDERS
 
 BUILD_FOLDER = "_build"

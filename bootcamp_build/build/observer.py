@@ -6,8 +6,8 @@ from functools import partial
 
 from bootcamp_build.book.results import LessonResult
 from bootcamp_build.diagnostics import Diagnostic
+from bootcamp_build.labkit.files import SyncResult
 from bootcamp_build.run.report import Report
-from bootcamp_build.util.files import SyncResult
 
 
 class Observer:

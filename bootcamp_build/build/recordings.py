@@ -9,10 +9,10 @@ from bootcamp_build.book.results import Execution
 from bootcamp_build.build.course import Course
 from bootcamp_build.build.observer import Observer
 from bootcamp_build.diagnostics import Diagnostic
+from bootcamp_build.labkit.files import write_atomically
 from bootcamp_build.run import record
 from bootcamp_build.run.artifacts import secret_in
 from bootcamp_build.run.cache import current_executions
-from bootcamp_build.util.files import write_atomically
 
 
 def write_recordings(course: Course, lessons: Collection[Lesson], observer: Observer) -> bool:

@@ -15,6 +15,7 @@ from bootcamp_build.build.observer import QUIET, Observer, showing_progress
 from bootcamp_build.build.recordings import write_recordings
 from bootcamp_build.check import leaks
 from bootcamp_build.diagnostics import MachineError
+from bootcamp_build.labkit.files import Files, sync
 from bootcamp_build.packaging.images import ImageBuilder, context_files
 from bootcamp_build.render import workspace
 from bootcamp_build.run.cache import current_executions, executed_files
@@ -23,7 +24,6 @@ from bootcamp_build.run.report import Report
 from bootcamp_build.run.session import Session
 from bootcamp_build.site import jupyter_book, outputs
 from bootcamp_build.site.pages import site_source
-from bootcamp_build.util.files import Files, sync
 
 _EDITION_FOLDERS: dict[Edition, str] = {"attendee": "workspace", "solutions": "solutions"}
 

@@ -16,7 +16,7 @@ from bootcamp_build.book.results import CellRun
 from bootcamp_build.book.sources import as_text
 from bootcamp_build.check.rules import rule
 from bootcamp_build.diagnostics import Diagnostic, without_colour
-from bootcamp_build.util.files import Files
+from bootcamp_build.labkit.files import Files
 
 # A line shorter than this, spaces aside, gives nothing away.
 MIN_CHARACTERS = 16

@@ -10,7 +10,7 @@ from bootcamp_build.classroom.handouts import Card, address_of
 from bootcamp_build.classroom.servers import ServerStatus
 from bootcamp_build.classroom.state import ClassState, Seat
 from bootcamp_build.diagnostics import UsageError
-from bootcamp_build.util.files import write_atomically
+from bootcamp_build.labkit.files import write_atomically
 
 
 class ClassDirectory:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from bootcamp_build.book.model import START_PAGE, Book
 from bootcamp_build.classroom.servers import ServerStatus
 from bootcamp_build.classroom.state import Seat, SeatOptions
-from bootcamp_build.util.files import Files, Private
+from bootcamp_build.labkit.files import Files, Private
 
 TABLE, CARDS = "seats.csv", "cards.html"
 

@@ -6,7 +6,7 @@ from bootcamp_build.classroom.placement import environment_of
 from bootcamp_build.classroom.servers import ServerStatus
 from bootcamp_build.classroom.state import ClassState, Seat, SeatOptions
 from bootcamp_build.diagnostics import UsageError
-from bootcamp_build.util.files import Files, Private, digest
+from bootcamp_build.labkit.files import Files, Private, digest
 
 FOLDER = "kubernetes"
 # In addresses, until --host is given.

@@ -17,10 +17,10 @@ from typing import Literal
 from bootcamp_build.backends.engines import find_engine
 from bootcamp_build.backends.schedulers import find_scheduler, local
 from bootcamp_build.classroom.serve.spec import JOB, NODE, PORT, ServerSpec, container_name, job_in
+from bootcamp_build.labkit.files import Private, write_atomically
 from bootcamp_build.labkit.scheduling.monitor import FIRST_CONTACT_SECONDS, JobMonitor, retry
 from bootcamp_build.labkit.scheduling.scheduler import OnProgress, ScheduledJob, read_shared, unique_name
 from bootcamp_build.util import installation
-from bootcamp_build.util.files import Private, write_atomically
 
 START = installation.job_command(installation.module("bootcamp_build.classroom.serve"))
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bootcamp_build.book.model import Page
 from bootcamp_build.diagnostics import UsageError
-from bootcamp_build.util.files import Files, digest, read_ledger, sync
+from bootcamp_build.labkit.files import Files, digest, read_ledger, sync
 
 
 def deliver(workspace: Path, files: Files, private: Path) -> tuple[list[str], list[str]]:

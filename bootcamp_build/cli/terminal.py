@@ -17,9 +17,9 @@ from bootcamp_build.build.observer import Observer
 from bootcamp_build.classroom.handouts import Card
 from bootcamp_build.diagnostics import Diagnostic
 from bootcamp_build.doctor.finding import Finding, grouped
+from bootcamp_build.labkit.files import SyncResult
 from bootcamp_build.run.report import Report, describe_changes, describe_group
 from bootcamp_build.run.session import Step
-from bootcamp_build.util.files import SyncResult
 
 _ENTRY_POINTS = {"workspace": "start_here.ipynb", "site": "index.html"}
 _CELL_LINES = 15

@@ -19,8 +19,8 @@ from bootcamp_build.book.notebook import notebook_of
 from bootcamp_build.book.sources import MAX_FILE_BYTES, as_text
 from bootcamp_build.diagnostics import UsageError, choices
 from bootcamp_build.importer import footer
+from bootcamp_build.labkit.files import to_json
 from bootcamp_build.templating.templates import Templates
-from bootcamp_build.util.files import to_json
 
 LAB = "course"
 _SOLUTION = r"(BEGIN|END)[ \xa0_-]+SOLUTION"

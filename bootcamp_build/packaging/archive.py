@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from bootcamp_build.book.model import Lab
-from bootcamp_build.util.files import Executable, Files, replacing
+from bootcamp_build.labkit.files import Executable, Files, replacing
 
 ENDING = ".tar.gz"
 

@@ -17,9 +17,9 @@ from typing import Any
 from bootcamp_build.backends.engines import BuildOptions, Container, Image, find_engine, format_command
 from bootcamp_build.book.model import Book
 from bootcamp_build.diagnostics import CheckError, MachineError
+from bootcamp_build.labkit.files import Executable, Files, digest, to_json, write_atomically, write_tree
 from bootcamp_build.labkit.machine import software_in
 from bootcamp_build.labkit.subprocesses import capture, popen
-from bootcamp_build.util.files import Executable, Files, digest, to_json, write_atomically, write_tree
 
 log = logging.getLogger(__name__)
 _SPEC_LABEL = "org.bootcamp.spec"

@@ -2,7 +2,7 @@
 
 from bootcamp_build.backends.engines import find_engine
 from bootcamp_build.book.model import Book
-from bootcamp_build.util.files import Files
+from bootcamp_build.labkit.files import Files
 
 _GITHUB = (".github/workflows/bootcamp.yml", "ci/github.yml")
 _GITLAB = (".gitlab-ci.yml", "ci/gitlab.yml")

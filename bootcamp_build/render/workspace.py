@@ -7,9 +7,9 @@ from bootcamp_build import labkit
 from bootcamp_build.book.model import Book, Edition, Page, Workspace
 from bootcamp_build.book.notebook import notebook_of
 from bootcamp_build.labkit.data import DATA_FILE
+from bootcamp_build.labkit.files import Files, to_json
 from bootcamp_build.labkit.resources import LESSONS_FILE, SETTINGS_FILE
 from bootcamp_build.render import links, pages
-from bootcamp_build.util.files import Files, to_json
 
 
 def render(book: Book, edition: Edition, whole: Workspace | None = None) -> Workspace:

@@ -11,6 +11,7 @@ from pathlib import Path
 from bootcamp_build.backends.schedulers import BatchRunnerConfig
 from bootcamp_build.book.model import Book, Lesson, needs_of
 from bootcamp_build.diagnostics import MachineError
+from bootcamp_build.labkit.files import digest, remove_tree
 from bootcamp_build.labkit.scheduling.monitor import FIRST_CONTACT_SECONDS, JobMonitor, retry
 from bootcamp_build.labkit.scheduling.scheduler import ControllerUnreachable, QueueFull, ScheduledJob, SchedulerError
 from bootcamp_build.labkit.scheduling.survey import survey
@@ -23,7 +24,6 @@ from bootcamp_build.run.runner import FinishedJob, Progress
 from bootcamp_build.run.submissions import SubmissionLog, SubmissionRecord
 from bootcamp_build.run.worker.protocol import PROGRESS, AllocationResult
 from bootcamp_build.util import installation
-from bootcamp_build.util.files import digest, remove_tree
 
 # On top of the lesson's timeout: for checking the allocation, and for a kernel that starts from a slow file system.
 _SPARE_MINUTES = 10

@@ -8,8 +8,8 @@ from pathlib import Path
 from bootcamp_build.book.model import Book, Workspace
 from bootcamp_build.book.notebook import notebook_of
 from bootcamp_build.book.results import Execution, LessonResult
+from bootcamp_build.labkit.files import Files, digest, read_tree, remove_tree, to_json, write_atomically, write_tree
 from bootcamp_build.run.jobs import JobFactory
-from bootcamp_build.util.files import Files, digest, read_tree, remove_tree, to_json, write_atomically, write_tree
 
 _UNREADABLE = (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError)
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from bootcamp_build.backends.engines import Image
+from bootcamp_build.labkit.files import digest
 from bootcamp_build.labkit.machine import Machine, cpu_model, detect, find_tool
 from bootcamp_build.labkit.tiers import Needs
-from bootcamp_build.util.files import digest
 
 _REPORTED_PACKAGES = ("torch", "torchao", "triton", "tensorflow", "jax", "cupy", "numpy", "ipykernel")
 _FROM_THE_DRIVER = frozenset({"nvidia-smi"})

@@ -9,16 +9,16 @@ from pathlib import Path
 from bootcamp_build.book.model import Book, Cell, Edition, Page, Workspace
 from bootcamp_build.book.schema import Tier
 from bootcamp_build.labkit.data import DATA_FILE
+from bootcamp_build.labkit.files import Executable, Files, digest, digest_of
 from bootcamp_build.labkit.resources import LESSONS_FILE
 from bootcamp_build.run.host import Host
 from bootcamp_build.run.plan import LessonPlan
-from bootcamp_build.util.files import Executable, Files, digest, digest_of
 
 _PACKAGE = Path(__file__).parents[1]
 # What sets a lesson up, executes it or judges it. Reports and messages are left out, and labkit is a shipped file.
 EXECUTING = (
     "run/worker", "run/staging.py", "run/local.py", "run/batch.py", "run/verdict.py", "run/artifacts.py",
-    "run/causes.py", "util/processes.py", "util/files.py",
+    "run/causes.py", "util/processes.py",
 )  # fmt: skip
 CONTAINING = ("backends/engines",)
 

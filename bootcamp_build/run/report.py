@@ -10,9 +10,9 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from bootcamp_build.book.results import LessonResult
 from bootcamp_build.diagnostics import CRASH_MESSAGE, CRASH_STATUS
+from bootcamp_build.labkit.files import Files, to_json, write_atomically
 from bootcamp_build.run.causes import cause_of
 from bootcamp_build.util import quoting
-from bootcamp_build.util.files import Files, to_json, write_atomically
 
 _OPTIONAL_FIELDS = ("source", "line", "cell", "output", "folder", "changes", "shortfall")
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")

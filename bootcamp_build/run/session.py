@@ -12,6 +12,7 @@ from bootcamp_build.book.datasets import DataStore
 from bootcamp_build.book.model import Book, Edition, Lesson, Workspace
 from bootcamp_build.book.results import Execution, LessonResult
 from bootcamp_build.book.selection import select_lessons, select_runner
+from bootcamp_build.labkit.files import remove_tree
 from bootcamp_build.labkit.scheduling.scheduler import SchedulerError
 from bootcamp_build.run import verdict
 from bootcamp_build.run.batch import BatchRunner
@@ -24,7 +25,6 @@ from bootcamp_build.run.plan import LessonPlan, plan
 from bootcamp_build.run.report import Report
 from bootcamp_build.run.runner import FinishedJob, Progress, Runner
 from bootcamp_build.run.submissions import cancel_abandoned
-from bootcamp_build.util.files import remove_tree
 
 log = logging.getLogger(__name__)
 

@@ -11,11 +11,11 @@ from bootcamp_build.book.notebook import notebook_of
 from bootcamp_build.book.sources import KEEP_FILE
 from bootcamp_build.labkit.claims import HEADLESS_VARIABLE, TIER_VARIABLE
 from bootcamp_build.labkit.data import link
+from bootcamp_build.labkit.files import write_tree
 from bootcamp_build.labkit.lesson import PARAMS_VARIABLE
 from bootcamp_build.run.jobs import Job
 from bootcamp_build.run.worker import protocol
 from bootcamp_build.util import installation
-from bootcamp_build.util.files import write_tree
 
 # Its argument is the job's folder.
 WORKER = installation.module("bootcamp_build.run.worker")

@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from bootcamp_build.backends import schedulers
+from bootcamp_build.labkit.files import to_json, write_atomically
 from bootcamp_build.labkit.scheduling.scheduler import JobStatus, ScheduledJob, SchedulerError
-from bootcamp_build.util.files import to_json, write_atomically
 
 
 @dataclass(frozen=True)

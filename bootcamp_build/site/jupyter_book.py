@@ -15,7 +15,7 @@ from typing import Any
 from urllib.parse import quote
 
 from bootcamp_build.diagnostics import MachineError, SourceError
-from bootcamp_build.util.files import Files, digest, read_tree, sync, to_json, write_atomically
+from bootcamp_build.labkit.files import Files, digest, read_tree, sync, to_json, write_atomically
 
 SIDEBAR = "_templates/sbt-sidebar-nav.html"
 # Each part's caption, with its documents and their titles.

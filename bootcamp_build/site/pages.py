@@ -2,9 +2,7 @@
 
 import base64
 import html
-import io
 import posixpath
-import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -14,12 +12,12 @@ from bootcamp_build.book.notebook import notebook_of
 from bootcamp_build.book.reference import DRIFT
 from bootcamp_build.book.results import CellRun
 from bootcamp_build.book.sources import decode
+from bootcamp_build.labkit.files import Files, to_json, zip_of
 from bootcamp_build.site.jupyter_book import SIDEBAR, Contents
 from bootcamp_build.site.links import SiteLinks, document_of
 from bootcamp_build.site.outputs import LessonRuns, shown_outputs
 from bootcamp_build.site.status import status_rows
 from bootcamp_build.util import markdown, quoting
-from bootcamp_build.util.files import Executable, Files, to_json
 
 _DOWNLOADS = "_notebooks"
 _ARCHIVE = f"{_DOWNLOADS}/workspace.zip"
@@ -48,7 +46,7 @@ def site_source(
     links = SiteLinks(attendee, artifacts)
     documents, shown = {}, {}
     folders = {"workspace": attendee.files, "containers": containers}
-    archive = _zip({f"{top}/{path}": data for top, files in folders.items() for path, data in files.items()})
+    archive = zip_of({f"{top}/{path}": data for top, files in folders.items() for path, data in files.items()})
     served = {_ARCHIVE: archive, ".nojekyll": b""}
     for path, page in attendee.pages.items():
         execution = executions.get(page.lesson.id) if page.lesson else None
@@ -131,17 +129,6 @@ def _contents(book: Book) -> Contents:
         for lab in book.labs
     ]
     return [*labs, ("About", {document_of(GUIDE_PAGE): "Set up this course", "status": "Status"})]
-
-
-def _zip(files: Files) -> bytes:
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        for path, data in sorted(files.items()):
-            # ZipInfo's default date is fixed, so the archive is the same on every build.
-            member = zipfile.ZipInfo(path)
-            member.external_attr = (0o100755 if isinstance(data, Executable) else 0o100644) << 16
-            archive.writestr(member, data, zipfile.ZIP_DEFLATED)
-    return buffer.getvalue()
 
 
 def _render(book: Book, template: str, /, **context: object) -> bytes:

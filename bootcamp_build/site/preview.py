@@ -14,8 +14,8 @@ from urllib.parse import parse_qs, unquote, urlsplit
 import watchfiles
 
 from bootcamp_build.book.sources import SOURCE_NAMES, is_junk
+from bootcamp_build.labkit.files import Files
 from bootcamp_build.templating.templates import Templates
-from bootcamp_build.util.files import Files
 
 DEFAULT_PORT = 8000
 _STATE = "/.bootcamp-preview"

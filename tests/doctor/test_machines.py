@@ -10,7 +10,7 @@ from smi_forms import NOT_JOINED, query, topology
 from support import cell, front, program
 
 from bootcamp_build.doctor.on_node import facts
-from bootcamp_build.util.files import read_tree
+from bootcamp_build.labkit.files import read_tree
 
 pytestmark = pytest.mark.slow
 TIERS = "tiers: [{name: full, needs: {nodes: 2, gpus: 4}}, {name: one, needs: {gpus: 1}, omits: links}]"

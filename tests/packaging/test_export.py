@@ -9,8 +9,8 @@ import pytest
 from support import IS_THOROUGH, cell
 
 from bootcamp_build import pipeline
+from bootcamp_build.labkit.files import read_tree
 from bootcamp_build.util import markdown
-from bootcamp_build.util.files import read_tree
 
 SECRET = "the_answer_is_here = sum(range(1234567))"
 LINKS = """\

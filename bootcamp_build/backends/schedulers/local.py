@@ -9,9 +9,9 @@ from typing import Literal
 import psutil
 
 from bootcamp_build.backends.schedulers import RunnerConfig
+from bootcamp_build.labkit.files import write_atomically
 from bootcamp_build.labkit.scheduling.scheduler import SCRIPT, JobStatus, OnProgress, ScheduledJob, Scheduler
 from bootcamp_build.labkit.subprocesses import popen
-from bootcamp_build.util.files import write_atomically
 from bootcamp_build.util.processes import find_marked, is_alive, terminate_all
 
 MARK = "BOOTCAMP_SEAT"

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from bootcamp_build.backends.engines import Container, container_gpus, find_engine
 from bootcamp_build.backends.schedulers import find_scheduler
+from bootcamp_build.labkit.files import write_atomically
 from bootcamp_build.labkit.machine import search_path, visible_gpus
 from bootcamp_build.util import processes
-from bootcamp_build.util.files import write_atomically
 
 from .spec import JUPYTER, NODE, ServerSpec, container_name, job_in
 

@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
 
+from bootcamp_build.labkit.files import Private, digest, to_json, write_atomically
 from bootcamp_build.labkit.scheduling.scheduler import read_shared
-from bootcamp_build.util.files import Private, digest, to_json, write_atomically
 
 # All of the folder that a container sees.
 JUPYTER = "jupyter"

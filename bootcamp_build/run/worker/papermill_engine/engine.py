@@ -11,7 +11,7 @@ from papermill.engines import Engine
 from papermill.exceptions import PapermillException
 
 from bootcamp_build.labkit.claims import format_bounds, format_figure
-from bootcamp_build.util.files import short_temporary_folder
+from bootcamp_build.labkit.files import short_temporary_folder
 
 from ..protocol import WorkerResult
 from .client import StrictClient

@@ -1,9 +1,11 @@
 """The one writer: atomic, only what changed, and never over a file that a person has changed."""
 
 import hashlib
+import io
 import json
 import os
 import shutil
+import stat
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -21,15 +23,18 @@ class Private(bytes):
 
 Files = Mapping[str, bytes]
 
+_LARGEST_LEDGER = 2**26
+
 
 @dataclass
 class SyncResult:
-    """What a sync did. Paths are relative to `folder`."""
+    """What a sync did. Paths are relative to `folder`. `replaced` has the digests of what was overwritten."""
 
     folder: Path
     changed: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
     kept: list[str] = field(default_factory=list)
+    replaced: dict[str, str] = field(default_factory=dict)
 
 
 def digest(data: bytes) -> str:
@@ -48,6 +53,29 @@ def to_json(value: object) -> bytes:
 def read_tree(folder: Path) -> dict[str, bytes]:
     found = (path for path in sorted(folder.rglob("*")) if path.is_file())
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in found}
+
+
+def read_regular(path: Path, limit: int) -> tuple[bytes, os.stat_result]:
+    """Read a file that someone else controls. Raise OSError for a link, a pipe, or more than `limit` bytes."""
+    with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK)) as file:
+        status = os.fstat(file.fileno())
+        if not stat.S_ISREG(status.st_mode) or status.st_size > limit:
+            raise OSError(f"{path} is not a plain file of at most {limit:,} bytes")
+        return file.read(status.st_size), status
+
+
+def zip_of(files: Files) -> bytes:
+    # Not at the top, since every kernel and every rank imports this module.
+    import zipfile
+
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for path, data in sorted(files.items()):
+            # ZipInfo's default date is fixed, so the archive is the same on every build.
+            member = zipfile.ZipInfo(path)
+            member.external_attr = (0o100755 if isinstance(data, Executable) else 0o100644) << 16
+            archive.writestr(member, data, zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()
 
 
 def write_tree(folder: Path, files: Files) -> None:
@@ -127,6 +155,7 @@ def sync(folder: Path, files: Files, ledger: Path, owns: Callable[[str], bool] =
         if found != wanted[name] or (isinstance(data, Executable) and not os.access(folder / name, os.X_OK)):
             write_atomically(folder / name, data)
             result.changed.append(name)
+            result.replaced |= {name: found} if found else {}
     if after != during:
         write_atomically(ledger, to_json(after))
     return result
@@ -141,10 +170,16 @@ def _write(path: Path, data: bytes) -> None:
 
 def read_ledger(ledger: Path) -> dict[str, list[str]]:
     # With no ledger every file that differs counts as a person's, which loses nothing.
-    with suppress(FileNotFoundError, ValueError):
-        if isinstance(found := json.loads(ledger.read_bytes()), dict):
-            return found
+    with suppress(OSError, ValueError, RecursionError):
+        if isinstance(found := json.loads(read_regular(ledger, _LARGEST_LEDGER)[0]), dict):
+            return {name: digests for name, digests in found.items() if _is_entry(name, digests)}
     return {}
+
+
+def _is_entry(name: str, digests: object) -> bool:
+    """A workspace's ledger is in its owner's hands, so no name in it may lead outside."""
+    is_inside = "\0" not in name and not {"", ".", ".."} & set(name.split("/"))
+    return is_inside and isinstance(digests, list) and all(isinstance(each, str) for each in digests)
 
 
 def _digest_on_disk(folder: Path, name: str) -> str | None:
