@@ -3,36 +3,52 @@
 import getpass
 import html
 import os
+import shlex
 import shutil
 import tempfile
+import time
 import webbrowser
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from bootcamp_build.book.datasets import DataStore
 from bootcamp_build.book.load import load
 from bootcamp_build.book.model import Book
 from bootcamp_build.book.selection import select_lessons
 from bootcamp_build.book.sources import find_root
-from bootcamp_build.build import steps
+from bootcamp_build.build import delivering, steps
 from bootcamp_build.build.course import Course, read
 from bootcamp_build.build.locks import holding, locked
 from bootcamp_build.build.observer import QUIET, Observer, showing_progress
-from bootcamp_build.classroom import handouts, kubernetes, servers, workspaces
+from bootcamp_build.classroom import collection, handouts, kubernetes, publishing, servers, workspaces
+from bootcamp_build.classroom.board.server import BoardServer
 from bootcamp_build.classroom.directory import ClassDirectory
 from bootcamp_build.classroom.handouts import Card
 from bootcamp_build.classroom.placement import Placement, environment_of
+from bootcamp_build.classroom.reports import STUCK_AFTER
 from bootcamp_build.classroom.roster import read_roster
+from bootcamp_build.classroom.servers import ServerStatus
 from bootcamp_build.classroom.state import ClassState, Seat, SeatOptions, new_token
 from bootcamp_build.diagnostics import BootcampError, MachineError, UsageError, choices
 from bootcamp_build.doctor.on_node import gpu_monitor
-from bootcamp_build.labkit.files import Files, Private, write_atomically
-from bootcamp_build.render.workspace import cluster_settings
+from bootcamp_build.labkit.delivery.state import INBOX, WorkspaceState
+from bootcamp_build.labkit.files import Private, write_atomically, write_tree
+from bootcamp_build.labkit.solutions import SOLUTIONS_VARIABLE
+from bootcamp_build.render.exercises import answer_files
 
-__all__ = ["SeatOptions", "class_down", "class_reset", "class_status", "class_up", "launch"]
+__all__ = [
+    "SeatOptions",
+    "class_board",
+    "class_collect",
+    "class_down",
+    "class_publish",
+    "class_release",
+    "class_reset",
+    "class_status",
+    "class_up",
+    "launch",
+]
 
 _AS_BEFORE = SeatOptions()
 _QUEUE_SECONDS = 15
@@ -45,11 +61,17 @@ def launch(
     with locked(root, observer) as root:
         course = read(root, observer)
         placement = _placement(course, options, observer)
+        WorkspaceState(course.book.build_dir / "workspace").folder.mkdir(parents=True, exist_ok=True)
         steps.write_editions(course, (), observer)
-    (launches := course.book.build_dir / ".state" / "launch").mkdir(exist_ok=True)
+    (launches := (book := course.book).build_dir / ".state" / "launch").mkdir(exist_ok=True)
     folder, token = Path(tempfile.mkdtemp(dir=launches)), new_token()
     try:
         spec = placement.spec(course.book.build_dir / "workspace", token, options.port or 0)
+        # Outside the workspace, which an author may hand on.
+        write_tree(
+            answers := folder / "answers", answer_files(book, course.editions, [each.id for each in book.lessons])
+        )
+        spec = replace(spec, env=spec.env | {SOLUTIONS_VARIABLE: str(answers)}, data=[*spec.data, str(answers)])
         spec = spec if placement.is_batch else replace(spec, parent=os.getpid())
         with showing_progress("JupyterLab", observer) as on_progress:
             status = servers.start({folder: spec}, placement.scheduler, placement.script, on_progress)[folder]
@@ -99,7 +121,9 @@ def class_up(
         observer.note("\n".join(state.changes_since(before)))
         if replace(state.options, host=None) != replace(before.options, host=None) and is_any_up:
             observer.note("Seats that are up keep the flags that they were started with, until `bootcamp class down`")
-        _deliver(directory, course, state, observer)
+        if not before.seats and (count := servers.stop_strays(directory.folder, placement.is_batch)):
+            observer.note(f"Stopped {count} servers of an earlier class, whose folder was deleted")
+        undelivered = delivering.deliver(directory, course, state, observer)
         # One that is merely slow to answer may hold someone's running kernel.
         ports = {
             seat: (0 if options.port else status.port) or state.port_of(seat)
@@ -112,6 +136,7 @@ def class_up(
             cards = _write_handouts(directory, state, course.book, observer)
         if failures:
             raise MachineError(f"{len(failures)} of {len(cards)} seats did not start. {failures[0]}")
+        delivering.require_delivered(undelivered)
         return cards
 
 
@@ -121,11 +146,16 @@ def class_status(root: Path, *, observer: Observer = QUIET) -> list[Card]:
         book = None
         with suppress(BootcampError):
             book = load(directory.root)
-        return _write_handouts(directory, state, book, observer)
+        cards = _write_handouts(directory, state, book, observer) if state.seats else []
+        return [*cards, *directory.account_cards(state)]
 
 
 def class_down(root: Path, who: str | None = None, *, observer: Observer = QUIET) -> None:
     """Stop every seat, keeping all work. With `who`, stop that one until a roster names its owner again."""
+    directory = ClassDirectory(find_root(root))
+    if who is None and not directory.has_class() and (count := servers.stop_strays(directory.folder, with_jobs=True)):
+        observer.note(f"{directory.folder} is gone, but {count} of its servers were still running. They are now down")
+        return
     with _open_class(root, observer) as (directory, state):
         seat = None if who is None else state.find(who)
         if seat:
@@ -135,8 +165,12 @@ def class_down(root: Path, who: str | None = None, *, observer: Observer = QUIET
             return
         servers.stop(list(map(directory.private, [seat] if seat else state.seats)))
         if not seat:
+            servers.stop_strays(directory.folder, state.has_jobs)
             directory.release()
-        observer.note(f"{seat or 'The class'} is down. All work is kept in {directory.folder / 'workspaces'}")
+        if state.seats:
+            observer.note(f"{seat or 'The class'} is down. All work is kept in {directory.folder / 'workspaces'}")
+        if state.published and not seat:
+            observer.note(f"People's own accounts and servers are theirs to stop. {state.published} stays as it is")
 
 
 def class_reset(root: Path, who: str, lesson: str, *, observer: Observer = QUIET) -> None:
@@ -146,60 +180,103 @@ def class_reset(root: Path, who: str, lesson: str, *, observer: Observer = QUIET
         if len(chosen := select_lessons(course.book, [lesson])) != 1:
             raise UsageError(f"'{lesson}' is a whole lab; name one of its lessons")
         if state.options.kubernetes:
-            restart = f"kubectl rollout restart deployment/{kubernetes.seat_name(course.book, seat)}"
-            raise UsageError(f"this workspace is on the cluster; rename {chosen[0].path} there, and run `{restart}`")
-        files, workspace = _files(course, state), directory.workspace(seat)
-        names = workspaces.files_of(course.editions["attendee"].pages[chosen[0].path], files)
-        backup, moved = workspaces.set_aside(workspace, names, files)
-        workspaces.deliver(workspace, files, directory.private(seat))
+            raise UsageError(
+                f"this workspace is on the cluster; its owner can run labkit.reset({chosen[0].id!r}) there"
+            )
+        backup, moved = workspaces.reset(directory, seat, delivering.class_files(course, state), chosen[0].id)
         kept = f"Their {', '.join(moved)} went to {backup}" if moved else "They had changed nothing in it"
         if set(moved) - {chosen[0].path}:
             kept += ". Other lessons may use those files too"
         observer.note(f"{seat.name} has {chosen[0].id} afresh, once they close and reopen it. {kept}")
 
 
+def class_release(root: Path, lessons: Sequence[str], *, observer: Observer = QUIET) -> None:
+    """Give everyone the solutions of these lessons or labs, with any corrections that they do not have yet."""
+    with _open_class(root, observer) as (directory, state):
+        if state.options.kubernetes and not state.published:
+            raise UsageError("seats on Kubernetes get only what their image holds, and an image has no solutions")
+        course = read(directory.root, observer)
+        ids = [lesson.id for lesson in select_lessons(course.book, lessons)]
+        if not answer_files(course.book, course.editions, ids):
+            raise UsageError(f"there is no exercise in {choices(ids)}")
+        (state := replace(state, released=tuple(sorted({*state.released, *ids})))).write(directory.folder)
+        failures = delivering.deliver(directory, course, state, observer)
+        observer.note(f"Released {choices(ids)}. labkit.solution(N) shows an answer, and labkit.adopt(N) takes it")
+        delivering.require_delivered(failures)
+
+
+def class_publish(root: Path, folder: Path, options: SeatOptions = _AS_BEFORE, *, observer: Observer = QUIET) -> None:
+    """Write the attendee edition to a shared folder, or bring it up to date. People join from their own accounts.
+
+    Of `options`, the runner, `hold` and `hours` shape the jobs that JupyterHub and Open OnDemand start.
+    """
+    with _open_class(root, observer, is_new=True) as (directory, state):
+        course, folder = read(directory.root, observer), folder.resolve()
+        publishing.check_folder(folder, course.book)
+        if state.published not in ("", str(folder)):
+            observer.note(f"{state.published} gets no more corrections, and those who joined it leave the board")
+        state = replace(state, published=str(folder), account_options=options.over(state.account_options))
+        delivering.publish(directory, course, state, observer, with_job=True)
+        state.write(directory.folder)
+        observer.note("\n".join(f"warning: {each}" for each in publishing.warnings(folder, course.book)))
+        observer.note(f"Published. Each person runs: python3 {shlex.quote(str(folder / 'join.py'))}")
+        observer.note(f"To do that at login, give the site's admin {folder / 'admin'}")
+
+
+def class_board(root: Path, port: int = 0, *, observer: Observer = QUIET) -> None:
+    """Serve the instructor's live page on loopback, until interrupted."""
+    with _open_class(root, observer) as (directory, state):
+        if state.options.kubernetes and not state.published:
+            raise UsageError("the board cannot see seats on Kubernetes, whose files are on the cluster")
+        book, token = load(directory.root), directory.board_token()
+    page = book.template("class/board.html", title=book.config.title, token=token, stuck_after=STUCK_AFTER)
+    with BoardServer(directory, port, token, page, book.template("class/board.js")) as server:
+        address = handouts.address_of(
+            SeatOptions(host=state.options.host), False, "", server.server_port, getpass.getuser()
+        )
+        observer.note(f"Open {address.site}?token={token}\nFrom another computer, first run: {address.tunnel}")
+        observer.note("Ctrl-C stops the board, and nothing else.")
+        server.serve()
+
+
+def class_collect(root: Path, folder: Path | None = None, *, observer: Observer = QUIET) -> Path:
+    """Copy what everyone has added or changed to a new folder, with results.csv. Return that folder."""
+    with _open_class(root, observer) as (directory, state):
+        if state.options.kubernetes and not state.published:
+            raise UsageError("these workspaces are on the cluster; copy them with `kubectl cp`")
+        folder = folder or directory.folder / "collected" / time.strftime("%Y-%m-%d-%H%M%S")
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise UsageError(f"{folder} holds other files; name a new or empty folder")
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        cards = directory.cards(state, [ServerStatus("unknown")] * len(state.seats))
+        collection.collect_seats(cards, folder, observer.note)
+        if state.published:
+            collection.collect_accounts(Path(state.published, INBOX), folder, observer.note)
+        cards += directory.account_cards(state)
+        write_atomically(folder / collection.RESULTS, collection.results_table(cards, directory.lessons()))
+        observer.note(f"The work of {len(cards)} is in {folder}, and their results in {collection.RESULTS}")
+        return folder
+
+
 @contextmanager
 def _open_class(start: Path, observer: Observer, is_new: bool = False) -> Iterator[tuple[ClassDirectory, ClassState]]:
     """Lock the class and read its state. It has a lock of its own, so that a long build does not block it."""
     directory = ClassDirectory(find_root(start))
-    if not is_new and not ClassState.read(directory.folder).seats:
-        raise UsageError("there is no class yet; start one with `bootcamp class up ROSTER`, or with --seats N")
+    if not is_new and not directory.has_class():
+        raise UsageError("there is no class yet; start one with `bootcamp class up ROSTER`, or `class publish DIR`")
     directory.make()
     with holding(directory.folder / "lock", "command on this class", observer):
         directory.check_machine()
-        yield directory, ClassState.read(directory.folder)
+        yield directory, directory.restore_state(observer.note)
 
 
 def _placement(course: Course, options: SeatOptions, observer: Observer, with_start: bool = True) -> Placement:
-    book, store, image = course.book, DataStore(course.book, observer.progress), None
+    book, image = course.book, None
     placement = Placement.of(book, options, observer.note, with_start)
     if options.container and with_start:
         image = steps.image_for(course, environment_of(book, options), options.container, observer)
-    if not all(map(store.is_intact, book.data_names)):
-        with locked(book.root, observer):
-            store.fetch(book.data_names)
+    store = delivering.fetched_data(book, observer)
     return placement.inside(image, list(map(store.folder_of, book.data_names))) if image else placement
-
-
-def _files(course: Course, state: ClassState) -> Files:
-    return {**course.editions["attendee"].files, **cluster_settings(course.book, state.options.runner)}
-
-
-def _deliver(directory: ClassDirectory, course: Course, state: ClassState, observer: Observer) -> None:
-    files, store = _files(course, state), DataStore(course.book, observer.progress)
-    replaced, beside = Counter[str](), defaultdict[str, list[str]](list)
-    for seat in state.seats:
-        directory.private(seat).mkdir(parents=True, exist_ok=True)
-        is_new = not directory.workspace(seat).exists()
-        written, copies = workspaces.deliver(directory.workspace(seat), files, directory.private(seat))
-        replaced.update(() if is_new else written)
-        for name in copies:
-            beside[name].append(str(seat))
-        store.link_into(directory.workspace(seat))
-    if replaced:
-        observer.note(f"Delivered to {max(replaced.values())} of the workspaces: {choices(replaced, 8)}")
-    for name, owners in beside.items():
-        observer.note(f"{name} lies beside the version that was changed by {choices(owners, 8)}")
 
 
 def _start(directory: ClassDirectory, placement: Placement, ports: Mapping[Seat, int], observer: Observer) -> list[str]:

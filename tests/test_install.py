@@ -15,7 +15,7 @@ import pytest
 from support import REPOSITORY
 
 # Each is looked for before it is used, or is imported only by lessons and on examined machines.
-OPTIONAL = {"jupyterlab", "matplotlib", "torch"}
+OPTIONAL = {"jupyter-server", "jupyterlab", "matplotlib", "torch"}
 
 
 def plain(name):

@@ -97,6 +97,12 @@ _ANY_RUNNER = reduce(operator.or_, schedulers.configs().values())
 Runner = Annotated[RunnerConfig, BeforeValidator(_runner_of_its_kind, _ANY_RUNNER)]
 
 
+_GITHUB_FOLDER = matching(
+    r"https://github\.com/[\w.-]+/[\w.-]+/tree/[\w%.+-][\w%./+-]*",
+    "a folder on GitHub, as in https://github.com/OWNER/REPOSITORY/tree/BRANCH/FOLDER",
+)
+
+
 class Needs(Section):
     nodes: Count = Field(default=1, ge=1)
     gpus: Count = Field(default=0, ge=0)
@@ -133,6 +139,7 @@ class FrontMatter(Section):
     outputs: LabPaths = ()
     needs: Needs | None = None
     tiers: tuple[Tier, ...] = ()
+    scores: dict[Text, Literal["highest", "lowest"]] = {}
     # Jupytext's own keys, accepted so that it can pair a lesson.
     jupytext: Any = None
     kernelspec: Any = None
@@ -208,6 +215,10 @@ class BookConfig(Section):
     copyright: Text = ""
     license: Text = ""
     links: dict[str, Url] = {}
+    site_url: (
+        Annotated[str, matching(r"https?://[^\s?#]+", "a site's address, as in https://example.org/course/")] | None
+    ) = None
+    notebooks_url: Annotated[str, _GITHUB_FOLDER] | None = None
     vars: dict[str, Any] = {}
     labs: Texts | None = None
     environments: dict[Name, Environment] = {}
@@ -215,6 +226,12 @@ class BookConfig(Section):
     runners: dict[Name, Runner] = {}
     ci: CiConfig = CiConfig()
     rules: Levels = {}
+
+    @model_validator(mode="after")
+    def _colab_can_fetch_the_lab(self) -> Self:
+        if self.notebooks_url and not self.site_url:
+            raise ValueError("'notebooks_url' needs 'site_url', from which a notebook on Colab fetches its lab")
+        return self
 
 
 class RuleSettings(Section):

@@ -15,6 +15,8 @@ from bootcamp_build.build.observer import QUIET, Observer, showing_progress
 from bootcamp_build.build.recordings import write_recordings
 from bootcamp_build.check import leaks
 from bootcamp_build.diagnostics import MachineError
+from bootcamp_build.labkit.delivery import Delivery
+from bootcamp_build.labkit.delivery.state import WorkspaceState
 from bootcamp_build.labkit.files import Files, sync
 from bootcamp_build.packaging.images import ImageBuilder, context_files
 from bootcamp_build.render import workspace
@@ -34,7 +36,12 @@ def write_editions(course: Course, targets: Sequence[str], observer: Observer) -
     present = [lab.id for lab in book.labs if (book.build_dir / "workspace" / lab.readme).exists()]
     wanted = {*select_labs(book, targets), *present}
     for edition, folder in _EDITION_FOLDERS.items():
-        _sync(book, folder, {**course.part(wanted, edition).files, **workspace.cluster_settings(book)}, observer)
+        files = {**course.part(wanted, edition).files, **workspace.cluster_settings(book)}
+        # Once `launch` has served the workspace, it is someone's, and takes corrections as a seat does.
+        if edition == "attendee" and WorkspaceState(book.build_dir / folder).folder.exists():
+            observer.wrote(Delivery(files).to(book.build_dir / folder, ledger(book.build_dir, folder))[0])
+        else:
+            _sync(book, folder, files, observer)
     link_data(book)
 
 

@@ -1,16 +1,20 @@
 """_build/class, which only its owner can enter."""
 
 import socket
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from bootcamp_build.book.sources import BUILD_FOLDER
-from bootcamp_build.classroom import servers
-from bootcamp_build.classroom.handouts import Card, address_of
+from bootcamp_build.classroom import recovery, reports, servers
+from bootcamp_build.classroom.handouts import Address, Card, address_of
 from bootcamp_build.classroom.servers import ServerStatus
-from bootcamp_build.classroom.state import ClassState, Seat
-from bootcamp_build.diagnostics import UsageError
-from bootcamp_build.labkit.files import write_atomically
+from bootcamp_build.classroom.state import STATE_FILE, ClassState, DamagedState, Seat, new_token
+from bootcamp_build.diagnostics import UsageError, choices
+from bootcamp_build.labkit.course import INDEX_FILE, LessonEntry, parse_index
+from bootcamp_build.labkit.delivery.state import INBOX
+from bootcamp_build.labkit.files import Files, Private, write_atomically
 
 
 class ClassDirectory:
@@ -23,11 +27,50 @@ class ClassDirectory:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.folder.chmod(0o700)
 
+    def has_class(self) -> bool:
+        return (self.folder / STATE_FILE).exists() or recovery.rebuild(self.folder)[0].has_people
+
+    def read_state(self) -> ClassState:
+        return ClassState.read(self.folder)
+
+    def restore_state(self, note: Callable[[str], None]) -> ClassState:
+        """Read the class's record. If it is damaged or gone, rebuild it. Hold the class's lock."""
+        with suppress(DamagedState):
+            if (state := self.read_state()).has_people:
+                return state
+        state, renewed = recovery.rebuild(self.folder)
+        if (path := self.folder / STATE_FILE).exists():
+            kept = path.rename(path.with_name(time.strftime("class.damaged-%Y-%m-%d-%H%M%S.json")))
+            note(f"{path} was damaged, and is kept as {kept.name}")
+        if state.has_people:
+            state.write(self.folder)
+            note("The class's record is rebuilt from its workspaces. If it had flags, give them to `class up` again")
+        if renewed:
+            note(f"These have new tokens, so give them their cards again: {choices(map(str, renewed), 30)}")
+        return state
+
     def workspace(self, seat: Seat) -> Path:
         return self.folder / "workspaces" / seat.id
 
     def private(self, seat: Seat) -> Path:
         return self.folder / "private" / seat.id
+
+    def keep_index(self, files: Files) -> None:
+        """Keep the list of checks that was delivered, so that the board works while the book is being edited."""
+        write_atomically(self.folder / INDEX_FILE, files[f"labkit/{INDEX_FILE}"])
+
+    def lessons(self) -> list[LessonEntry]:
+        with suppress(FileNotFoundError, ValueError):
+            return parse_index((self.folder / INDEX_FILE).read_bytes())
+        return []
+
+    def board_token(self) -> str:
+        """It lasts as long as the class, so that Prometheus can be given its file."""
+        with suppress(FileNotFoundError):
+            if token := (self.folder / "board.token").read_text().strip():
+                return token
+        write_atomically(self.folder / "board.token", Private((token := new_token()).encode()))
+        return token
 
     def claim(self) -> None:
         """Record that the seats run here. Another login node cannot see our processes, and would start them again."""
@@ -55,9 +98,21 @@ class ClassDirectory:
                     moved.append(card.seat)
         return moved
 
-    def cards(self, state: ClassState) -> list[Card]:
-        cards = []
-        for seat, status in zip(state.seats, self.statuses(state.seats), strict=True):
+    def cards(self, state: ClassState, statuses: Sequence[ServerStatus] | None = None) -> list[Card]:
+        cards, lessons = [], self.lessons()
+        for seat, status in zip(state.seats, statuses or self.statuses(state.seats), strict=True):
             address = address_of(state.options, state.has_jobs, status.node, status.port or state.port_of(seat))
-            cards.append(Card(seat, str(self.workspace(seat)), address, status))
+            report = reports.of_workspace(workspace := self.workspace(seat), lessons)
+            cards.append(Card(seat, str(workspace), address, status, report))
+        return cards
+
+    def account_cards(self, state: ClassState) -> list[Card]:
+        """Return a card, of seat 0, for each person who has joined the published course."""
+        if not state.published:
+            return []
+        cards, lessons = [], self.lessons()
+        for login, files in reports.inbox_files(Path(state.published, INBOX)).items():
+            report = reports.of_files(files, lessons)
+            status = ServerStatus(report.server_state, "own account")
+            cards.append(Card(Seat(0, login, login, "", ""), "", Address(), status, report))
         return cards

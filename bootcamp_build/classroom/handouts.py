@@ -5,9 +5,10 @@ import io
 import ipaddress
 import socket
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from bootcamp_build.book.model import START_PAGE, Book
+from bootcamp_build.classroom.reports import PersonReport
 from bootcamp_build.classroom.servers import ServerStatus
 from bootcamp_build.classroom.state import Seat, SeatOptions
 from bootcamp_build.labkit.files import Files, Private
@@ -33,17 +34,19 @@ class Address:
 
 @dataclass(frozen=True)
 class Card:
-    """One person's seat, with its workspace, its address, and in `look` its server's status."""
+    """One person's seat, with its workspace, its address, in `look` its server's status, and their progress."""
 
     seat: Seat
     workspace: str
     address: Address
     look: ServerStatus
+    report: PersonReport = field(default_factory=PersonReport, compare=False)
 
     def for_status(self) -> dict[str, object]:
         """Return what `class status --format json` prints, which has no token."""
         seen = {name: getattr(self.look, name) for name in ("state", "detail", "kernels", "last_activity")}
-        return {"seat": self.seat.number, "name": self.seat.name, "address": self.address.site, **seen}
+        who = {"seat": self.seat.number, "name": self.seat.name, "address": self.address.site}
+        return {**who, **seen, **self.report.for_status()}
 
 
 def address_of(options: SeatOptions, is_job: bool, node: str, port: int, user: str = "USER") -> Address:
@@ -66,14 +69,14 @@ def handouts(book: Book, cards: Sequence[Card]) -> Files:
     rows = [["name", "url", "workspace", "contact"]]
     for card in cards:
         url = signed_in(card.address.site, card.seat.token)
-        rows.append([_as_text(card.seat.name), url, card.workspace, _as_text(card.seat.contact)])
+        rows.append([as_text(card.seat.name), url, card.workspace, as_text(card.seat.contact)])
     has_contacts = any(card.seat.contact for card in cards)
     csv.writer(table).writerows(row if has_contacts else row[:-1] for row in rows)
     page = book.template(f"class/{CARDS}", cards=cards, signed_in=signed_in)
     return {TABLE: Private(table.getvalue().encode(errors="replace")), CARDS: Private(page.encode(errors="replace"))}
 
 
-def _as_text(cell: str) -> str:
+def as_text(cell: str) -> str:
     """Quote what a spreadsheet would take for a formula."""
     return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell
 

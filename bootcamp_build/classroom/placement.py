@@ -36,7 +36,8 @@ class Placement:
             raise MachineError("JupyterLab is not installed; run `pip install jupyterlab`, or give --container ENGINE")
         env = {**book.environments[environment_of(book, options)].env, **runner.env, "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
         if isinstance(runner, BatchRunnerConfig):
-            script, has_gpu = _batch_script(book, runner, options, note)
+            head, has_gpu = _batch_header(runner, options, note)
+            script = book.template("class/seat.sbatch", head=head, start=servers.START)
             # The SSH tunnel ends on the login node, so a compute node has to answer from outside.
             template = ServerSpec("", "", options.ip or "0.0.0.0", 0, env)
             return cls(runner.kind, script, [] if has_gpu else [""], template)
@@ -66,10 +67,16 @@ def environment_of(book: Book, options: SeatOptions) -> str:
     return options.environment or book.labs[0].environment
 
 
-def _batch_script(
-    book: Book, runner: BatchRunnerConfig, options: SeatOptions, note: Callable[[str], None]
-) -> tuple[str, bool]:
-    """Return a seat's script, and whether it holds a GPU."""
+def account_header(book: Book, options: SeatOptions, note: Callable[[str], None]) -> str:
+    """Return the start of a Slurm job that holds a JupyterLab in someone's own account."""
+    if isinstance(runner := select_runner(book, options.runner or "local"), BatchRunnerConfig):
+        return _batch_header(runner, options, note)[0]
+    gpu = "" if options.hold == "none" else "#SBATCH --gpus-per-node=1\n"
+    return f"#!/bin/bash\n{gpu}#SBATCH --time={math.ceil(60 * (options.hours or _HOURS))}\n#SBATCH --export=ALL\n"
+
+
+def _batch_header(runner: BatchRunnerConfig, options: SeatOptions, note: Callable[[str], None]) -> tuple[str, bool]:
+    """Return a seat's script up to its commands, and whether it holds a GPU."""
     settings, partition = runner.settings(), runner.scheduler().partition()
     with_gpus = [group for group in partition.groups if group.gpus]
     hold = options.hold or ("none" if not with_gpus else "shard" if settings.get("shards") else "gpu")
@@ -81,4 +88,4 @@ def _batch_script(
         note(f"A seat lasts {minutes} minutes, which is all that partition {partition.name} allows")
     scheduler = runner.scheduler(shards=settings.get("shards", 1))
     head = scheduler.header(partition, group, 1, int(hold != "none"), minutes, may_share=hold == "shard")
-    return book.template("class/seat.sbatch", head=head, start=servers.START), hold != "none"
+    return head, hold != "none"

@@ -15,11 +15,17 @@ from pathlib import Path
 from typing import Literal
 
 from bootcamp_build.backends.engines import find_engine
-from bootcamp_build.backends.schedulers import find_scheduler, local
+from bootcamp_build.backends.schedulers import configs, find_scheduler, local
 from bootcamp_build.classroom.serve.spec import JOB, NODE, PORT, ServerSpec, container_name, job_in
 from bootcamp_build.labkit.files import Private, write_atomically
 from bootcamp_build.labkit.scheduling.monitor import FIRST_CONTACT_SECONDS, JobMonitor, retry
-from bootcamp_build.labkit.scheduling.scheduler import OnProgress, ScheduledJob, read_shared, unique_name
+from bootcamp_build.labkit.scheduling.scheduler import (
+    OnProgress,
+    ScheduledJob,
+    SchedulerError,
+    read_shared,
+    unique_name,
+)
 from bootcamp_build.util import installation
 
 START = installation.job_command(installation.module("bootcamp_build.classroom.serve"))
@@ -98,6 +104,17 @@ def stop(folders: Collection[Path]) -> None:
                         find_engine(engine).remove(container_name(job.folder))
 
 
+def stop_strays(under: Path, with_jobs: bool) -> int:
+    """End the servers that run under a folder, even if their own records are gone. Return their number."""
+    count = 0
+    for scheduler in map(find_scheduler, configs() if with_jobs else ["local"]):
+        # A machine may lack that scheduler.
+        with suppress(SchedulerError):
+            scheduler.cancel(jobs := scheduler.jobs_under(under))
+            count += len(jobs)
+    return count
+
+
 def wait_for_end(folder: Path) -> None:
     while statuses_of([folder])[0].state != "down":
         time.sleep(10 if (folder / JOB).exists() else 1)
@@ -152,6 +169,8 @@ def _ask_server(job: ScheduledJob) -> ServerStatus:
     found = ServerStatus("down" if is_over else "starting", detail, node, int(port) if port.isdecimal() else 0)
     with suppress(OSError, ValueError, KeyError, TypeError, OverflowError, http.client.HTTPException):
         spec = ServerSpec.read(job.folder)
+        if not is_over and not os.path.isdir(spec.workspace):
+            return replace(found, state="down", detail="its folder has moved")
         host = node if job.name and spec.ip in _ANY_ADDRESS else _ANY_ADDRESS.get(spec.ip, spec.ip)
         if host and found.port and not is_over:
             with closing(http.client.HTTPConnection(host, found.port, timeout=10)) as connection:

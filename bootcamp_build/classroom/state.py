@@ -19,10 +19,15 @@ from bootcamp_build.labkit.files import Private, to_json, write_atomically
 
 MAX_SEATS = 2000
 
-_FILE = "class.json"
+STATE_FILE, EARLIER_FILE = "class.json", "class.earlier.json"
+
 _FORMAT = 1
 # Tokens are typed from paper, so no two of these look alike.
 _TOKEN_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"
+
+
+class DamagedState(SourceError):
+    """The record cannot be read."""
 
 
 @dataclass(frozen=True)
@@ -76,13 +81,24 @@ class Seat:
 
 @dataclass(frozen=True)
 class ClassState:
+    """`released` are the lessons whose solutions are given out. `published` is the folder that accounts join from,
+    and `account_options` shape their jobs.
+    """
+
     options: SeatOptions = SeatOptions()
     seats: tuple[Seat, ...] = ()
     has_jobs: bool = False
+    released: tuple[str, ...] = ()
+    published: str = ""
+    account_options: SeatOptions = SeatOptions()
+
+    @property
+    def has_people(self) -> bool:
+        return bool(self.seats or self.published)
 
     @classmethod
-    def read(cls, folder: Path) -> Self:
-        if not (path := folder / _FILE).exists():
+    def read(cls, folder: Path, name: str = STATE_FILE) -> Self:
+        if not (path := folder / name).exists():
             return cls()
         try:
             stored = json.loads(path.read_bytes())
@@ -90,11 +106,15 @@ class ClassState:
                 raise SourceError(Diagnostic(str(path), 0, "a newer bootcamp wrote this", "upgrade bootcamp"))
             return TypeAdapter(cls).validate_python(stored)
         except (ValueError, TypeError, KeyError) as error:
-            fix = "restore it, or delete it and give the same roster again, which keeps the work but makes new tokens"
-            raise SourceError(Diagnostic(str(path), 0, "the class's record is damaged", fix)) from error
+            fix = "run `bootcamp class status`, which rebuilds it"
+            raise DamagedState(Diagnostic(str(path), 0, "the class's record is damaged", fix)) from error
 
     def write(self, folder: Path) -> None:
-        write_atomically(folder / _FILE, Private(to_json({"schema": _FORMAT, **asdict(self)})))
+        """Save it, and keep the record that it replaces."""
+        path, record = folder / STATE_FILE, to_json({"schema": _FORMAT, **asdict(self)})
+        if (earlier := path.read_bytes() if path.exists() else b"") != record:
+            write_atomically(folder / EARLIER_FILE, Private(earlier or record))
+            write_atomically(path, Private(record))
 
     def with_people(self, people: Sequence[Person], at_least: int = 0) -> Self:
         """Add a seat for each new person; nobody loses one. Unnamed seats fill the class up to `at_least`."""
@@ -109,8 +129,8 @@ class ClassState:
                     seats[index] = replace(free.pop(index), name=person.name, contact=contact, is_closed=False)
                     waiting.remove(person)
         waiting += [Person(f"Seat {number + 1}") for number in range(len(seats) + len(waiting), at_least)]
-        for number, person in enumerate(waiting, len(seats) + 1):
-            label = "seat" if person.name == f"Seat {number}" else slug(person.name, "seat")[:30].strip("-")
+        for number, person in enumerate(waiting, seats[-1].number + 1 if seats else 1):
+            label = "seat" if person.name == f"Seat {number}" else _label(person.name)
             seats.append(Seat(number, f"{number:03}-{label}", person.name, person.contact, new_token()))
         if len(seats) > MAX_SEATS:
             raise _too_many()
@@ -149,8 +169,18 @@ class ClassState:
         return found[0]
 
 
+def name_in(id: str) -> str:
+    """Return the owner's name as far as a seat's id tells it."""
+    number, _, label = id.partition("-")
+    return f"Seat {int(number)}" if label == "seat" else label.replace("-", " ").title()
+
+
 def new_token() -> str:
     return "-".join("".join(secrets.choice(_TOKEN_LETTERS) for _ in range(4)) for _ in range(7))
+
+
+def _label(name: str) -> str:
+    return slug(name, "seat")[:30].strip("-")
 
 
 def _too_many() -> UsageError:
@@ -172,4 +202,8 @@ _WAYS_TO_MATCH: tuple[Callable[[Seat, Person], bool], ...] = (
     lambda seat, person: _same(seat.name, person.name) and seat.contact.casefold() == person.contact.casefold(),
     lambda seat, person: _same(seat.contact, person.contact) and _is_respelt(seat, person),
     lambda seat, person: _same(seat.name, person.name) and not (seat.contact and person.contact),
+    # A seat that was rebuilt from its folder alone knows only the folder's spelling.
+    lambda seat, person: (
+        not seat.contact and seat.name == name_in(seat.id) and _label(person.name) == seat.id.partition("-")[2]
+    ),
 )

@@ -1,48 +1,63 @@
-"""Deliver the course to a seat's workspace, and put one lesson back as it was delivered."""
+"""Deliver the course to the seats' workspaces."""
 
-import os
-import posixpath
-import time
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from bootcamp_build.book.model import Page
-from bootcamp_build.diagnostics import UsageError
-from bootcamp_build.labkit.files import Files, digest, read_ledger, sync
+from bootcamp_build.book.datasets import DataStore
+from bootcamp_build.classroom.directory import ClassDirectory
+from bootcamp_build.classroom.state import Seat
+from bootcamp_build.diagnostics import UsageError, choices
+from bootcamp_build.labkit.course import INDEX_FILE, parse_index
+from bootcamp_build.labkit.delivery import Delivery
+from bootcamp_build.labkit.delivery.backups import reset_files
+from bootcamp_build.labkit.delivery.state import LEDGER, SIDE_LEDGER, WorkspaceState
+from bootcamp_build.labkit.files import Files, read_ledger
 
 
-def deliver(workspace: Path, files: Files, private: Path) -> tuple[list[str], list[str]]:
-    """Sync a workspace. Return the files written, and the corrections put beside files that its owner changed."""
-    written = sync(workspace, files, private / "delivered.json")
-    kept = written.kept
-    # Merely running a notebook changes it, so most corrections during a class arrive this way.
-    delivered = read_ledger(private / "delivered.json") if kept else {}
-    outdated = [name for name in kept if name in files and digest(files[name]) not in delivered.get(name, ())]
-    copies = {_beside(name, files[name]): files[name] for name in outdated}
-    return written.changed, sync(workspace, copies, private / "corrections.json").changed
+def deliver(
+    directory: ClassDirectory, seats: Sequence[Seat], files: Files, store: DataStore, note: Callable[[str], None]
+) -> list[str]:
+    """Deliver to every seat. Return a message for each whose workspace could not take it."""
+    delivery, failures = Delivery(files), []
+    replaced, beside = Counter[str](), defaultdict[str, list[str]](list)
+    for seat in seats:
+        directory.private(seat).mkdir(parents=True, exist_ok=True)
+        is_new = not (workspace := directory.workspace(seat)).exists()
+        try:
+            _migrate_ledgers(directory.private(seat), WorkspaceState(workspace))
+            result, side_files = delivery.to(workspace)
+            store.link_into(workspace)
+        except OSError as error:
+            failures.append(f"{seat}: {error}")
+            continue
+        replaced.update(name for name in result.changed if not is_new and not name.startswith("labkit/"))
+        for name in side_files:
+            beside[name].append(str(seat))
+    if replaced:
+        note(f"Delivered to {max(replaced.values())} of the workspaces: {choices(replaced, 8)}")
+    for name, owners in beside.items():
+        note(f"{name} lies beside the version that was changed by {choices(owners, 8)}")
+    return failures
 
 
-def files_of(page: Page, files: Files) -> list[str]:
-    """List a lesson's notebook, and the files of its lab that it links to, since exercises live there too."""
-    shipped = {f"{page.lab.id}/{name}" for name in page.lab.files["attendee"]} if page.lab else set()
-    return [page.path, *sorted(shipped & set(page.linked_paths) & files.keys())]
+def reset(directory: ClassDirectory, seat: Seat, files: Files, lesson_id: str) -> tuple[Path, list[str]]:
+    """Restore one lesson. Return the backup's folder, and the files that were moved there."""
+    (lesson,) = (each for each in parse_index(files[f"labkit/{INDEX_FILE}"]) if each.id == lesson_id)
+    workspace = directory.workspace(seat)
+    try:
+        _migrate_ledgers(directory.private(seat), WorkspaceState(workspace))
+        # First, or the older originals that the workspace keeps would be merged back in.
+        Delivery(files).to(workspace)
+        with WorkspaceState(workspace).locked():
+            return reset_files(workspace, {name: files[name] for name in lesson.files}, lesson.shipped)
+    except OSError as error:
+        raise UsageError(str(error)) from error
 
 
-def set_aside(workspace: Path, names: Iterable[str], files: Files) -> tuple[Path, list[str]]:
-    """Move the files that differ from `files` into a new folder, which leaves their places free for `deliver`."""
-    backup = workspace / time.strftime("backup-%Y-%m-%d-%H%M%S")
-    while os.path.lexists(backup):
-        backup = backup.with_name(f"{backup.name}+")
-    paths = {name: workspace / name for name in names if os.path.lexists(workspace / name)}
-    for path in (path for path in paths.values() if path.parent.resolve() != path.parent):
-        raise UsageError(f"{path.parent} is a link, which may lead to other people's files; move it away first")
-    changed = [name for name, path in paths.items() if not path.is_file() or path.read_bytes() != files[name]]
-    for name in changed:
-        (backup / name).parent.mkdir(parents=True, exist_ok=True)
-        paths[name].rename(backup / name)
-    return backup, changed
-
-
-def _beside(name: str, content: bytes) -> str:
-    stem, ending = posixpath.splitext(name)
-    return f"{stem}.corrected-{digest(content)[:6]}{ending}"
+def _migrate_ledgers(private: Path, state: WorkspaceState) -> None:
+    """Format 1 kept them in the seat's private folder."""
+    for name in (name for name in (LEDGER, SIDE_LEDGER) if (private / name).exists()):
+        with state.locked():
+            state.write(name, read_ledger(private / name))
+        (private / name).unlink()

@@ -42,12 +42,15 @@ def _matching(pattern: str, wanted: str) -> Callable[[click.Context, click.Param
 
 _host = _matching(r"[a-z0-9][a-z0-9.:-]*", "a host's name in lower case, as in class.example.org")
 _resource = _matching(r"[a-z0-9.-]+/[\w.-]+", "a resource's name, as in nvidia.com/mig-1g.10gb")
-_seat_flags = with_options(
+_job_flags = with_options(
     click.option("--runner", metavar="NAME", help="As a job on this runner of book.yml."),
-    click.option("--container", type=ENGINES, help="Inside the book's image, building it if need be."),
-    click.option("--environment", metavar="NAME", help="Of book.yml. [default: the first lab's]"),
     click.option("--hold", type=click.Choice(["gpu", "shard", "none"]), help="What a job holds, all the time."),
     click.option("--hours", type=click.FloatRange(0, 1e4, min_open=True), help="A job's time limit. [default: 8]"),
+)
+_seat_flags = with_options(
+    _job_flags,
+    click.option("--container", type=ENGINES, help="Inside the book's image, building it if need be."),
+    click.option("--environment", metavar="NAME", help="Of book.yml. [default: the first lab's]"),
     click.option("--ip", callback=_ip, help="Listen on this address. [default: loopback; in a job, all]"),
     click.option("--host", metavar="NAME", callback=_host, help="The name by which people reach this machine."),
     click.option("--port", type=click.IntRange(1024, 63000), help="The first port to try. [default: a free one]"),
@@ -68,7 +71,7 @@ def launch(folder: Path, /, no_browser: bool, **flags: Any) -> None:
 
 @click.group("class")
 def class_() -> None:
-    """Seat a class: a workspace, a port and a token for each person."""
+    """Teach a class: seat it or publish to it, follow it, and give out solutions."""
 
 
 @class_.command()
@@ -105,7 +108,7 @@ def up(folder: Path, /, roster: Path | None, seats: int | None, no_start: bool, 
 @_FORMAT
 @click.pass_obj
 def status(folder: Path, style: str) -> None:
-    """Show who is up."""
+    """Show who is up, and how far they are."""
     if style == "json":
         echo_json([card.for_status() for card in api.teaching.class_status(folder)])
     else:
@@ -128,6 +131,42 @@ def down(folder: Path, who: str | None) -> None:
 def reset(folder: Path, who: str, lesson: str) -> None:
     """Give WHO (a name, an address or a seat's number) one LESSON afresh, after a backup."""
     api.teaching.class_reset(folder, who, lesson, observer=new_terminal())
+
+
+@class_.command()
+@click.argument("lessons", nargs=-1, required=True, metavar="LESSON...", shell_complete=lab_names)
+@click.pass_obj
+def release(folder: Path, lessons: tuple[str, ...]) -> None:
+    """Give everyone the solutions of a LESSON, or of a whole lab."""
+    api.teaching.class_release(folder, lessons, observer=new_terminal())
+
+
+@class_.command()
+@click.option("--port", type=click.IntRange(1024, 65535), help="[default: a free one]")
+@click.pass_obj
+def board(folder: Path, port: int | None) -> None:
+    """Serve a live page of who has passed what and who is stuck, and /metrics for Prometheus."""
+    api.teaching.class_board(folder, port or 0, observer=new_terminal())
+
+
+@class_.command()
+@click.argument("target", required=False, metavar="[DIR]", type=click.Path(file_okay=False, path_type=Path))
+@click.pass_obj
+def collect(folder: Path, target: Path | None) -> None:
+    """Copy everyone's work to a new folder, with a CSV file of results."""
+    api.teaching.class_collect(folder, target, observer=new_terminal())
+
+
+@class_.command()
+@click.argument("target", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@_job_flags
+@click.pass_obj
+def publish(folder: Path, /, target: Path, **flags: Any) -> None:
+    """Write the course to a shared folder. Each person joins with `python3 DIR/join.py`, in their own account.
+
+    Run it again to deliver corrections. The options shape the jobs that JupyterHub and Open OnDemand start.
+    """
+    api.teaching.class_publish(folder, target, api.teaching.SeatOptions(**flags), observer=new_terminal())
 
 
 @click.command()

@@ -114,18 +114,19 @@ class Terminal(Observer):
     def show_seats(self, cards: Sequence[Card], in_full: bool) -> None:
         """Show a count of the seats, under a table of all of them or only of those that are queued."""
         counts = Counter(card.look.state for card in cards)
-        if "unknown" in counts:
+        if cards and cards[0].seat.number and cards[0].look.state == "unknown":
             self.note(f"Seats: {len(cards)}. To see who is up: {cards[0].look.detail}")
             return
         table = _table("Seat", "Name", "State", "Address", "Notes")
         for card in (card for card in cards if in_full or card.look.state == "queued"):
             seat, server = card.seat, card.look
             use = f"kernels: {server.kernels}; last used {server.last_activity[:16].replace('T', ' ')} UTC"
-            notes = "; ".join(filter(None, [seat.contact, server.detail, use if server.state == "up" else ""]))
-            table.add_row(str(seat.number), seat.name, _coloured(server.state), card.address.site, notes)
+            use = use if server.last_activity else ""
+            notes = "; ".join(filter(None, [seat.contact, server.detail, use, card.report.in_words()]))
+            table.add_row(str(seat.number or ""), seat.name, _coloured(server.state), card.address.site, notes)
         if table.rows:
             self._show(table)
-        self.note("Seats: " + ", ".join(f"{count} {state}" for state, count in counts.items()))
+        self.note("Seats: " + (", ".join(f"{count} {state}" for state, count in counts.items()) or "nobody has joined"))
 
     def show_findings(self, findings: Sequence[Finding]) -> None:
         nodes, groups = {finding.node for finding in findings} - {""}, grouped(findings)

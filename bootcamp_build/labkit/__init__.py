@@ -1,5 +1,6 @@
 """What a lesson needs while it runs. It uses the standard library only, and a copy ships in every workspace."""
 
+from .attendee import adopt, hand_in, reset, solution, update
 from .claims import claim
 from .commands import run
 from .data import fetch_data
@@ -9,15 +10,20 @@ from .resources import what_can_run
 from .seeds import current_seed
 
 __all__ = [
+    "adopt",
     "claim",
     "current_seed",
     "fetch_data",
+    "hand_in",
     "launch",
     "overrides",
     "param",
     "rank_device",
+    "reset",
     "run",
+    "solution",
     "start",
     "tier",
+    "update",
     "what_can_run",
 ]

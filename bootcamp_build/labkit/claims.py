@@ -3,12 +3,15 @@
 import json
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import SupportsFloat
 
 TIER_VARIABLE = "LABKIT_TIER"
 CLAIMS_VARIABLE = "LABKIT_CLAIMS"
 HEADLESS_VARIABLE = "LABKIT_HEADLESS"
+
+# Each is told a claim's name, value and unit, and whether it is met.
+listeners: list[Callable[[str, float, str, bool], None]] = []
 
 _MAX_LINE_LENGTH = 72
 
@@ -43,6 +46,9 @@ def claim(
     if math.isnan(figure) and HEADLESS_VARIABLE not in os.environ:
         shown, remark = f"{name}: no figure", "  (it is NaN; is an exercise above unsolved?)"
     print(shown + ("\n" if remark and len(shown + remark) > _MAX_LINE_LENGTH else "") + remark)
+
+    for listener in listeners:
+        listener(str(name), figure, str(unit or ""), bool(within or not applies))
 
     # The runner judges the claim. Raising here could be caught, or lost in a child process.
     if path := os.environ.get(CLAIMS_VARIABLE):

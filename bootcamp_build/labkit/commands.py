@@ -6,12 +6,12 @@ import signal
 import subprocess
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from . import resources
+from . import rank_errors, resources
 from .machine import Machine, search_path, visible_gpus
 from .scheduling.monitor import follow
 from .slurm.commands import for_other_nodes
@@ -47,20 +47,29 @@ def route(nodes: int, gpus: int) -> Route | None:
 
 def run_script(body: str, nodes: int, gpus: int, variables: Mapping[str, str], minutes: int) -> None:
     """Run a script where its hardware is. `body` must call srun itself to reach more than its first node."""
-    env = {**os.environ, "PATH": search_path(), "PYTHONUNBUFFERED": "1", **variables}
+    env = {**os.environ, "PATH": search_path(), "PYTHONUNBUFFERED": "1", rank_errors.VARIABLE: "1", **variables}
     if (way := route(nodes, gpus)) is None:
         needs = describe_needs({"nodes": nodes, "gpus": gpus})
         raise RuntimeError(f"this needs {needs}, which neither this machine nor Slurm has to give; use a lower tier")
     if way != "here":
         env = for_other_nodes(env)
-    if way == "sbatch":
-        _submit(body, nodes, gpus, env, minutes)
-    else:
-        print(f"$ {body}" if "\n" not in body else f"$ bash -e <<'END'\n{body}\nEND", flush=True)
-        _run_here(["bash", "-e", "-o", "pipefail", "-c", body], env)
+    output = rank_errors.RankErrorFilter(_show)
+    try:
+        if way == "sbatch":
+            _submit(body, nodes, gpus, env, minutes, output.feed)
+        else:
+            print(f"$ {body}" if "\n" not in body else f"$ bash -e <<'END'\n{body}\nEND", flush=True)
+            _run_here(["bash", "-e", "-o", "pipefail", "-c", body], env, output.feed)
+    except RuntimeError as error:
+        # Slurm's own reasons, such as a time limit, come before what they did to the ranks.
+        if (type(error) is RuntimeError or str(error).endswith("failed")) and (cause := output.conclude()):
+            raise type(error)(cause) from None
+        raise
+    finally:
+        output.flush()
 
 
-def _submit(body: str, nodes: int, gpus: int, env: dict[str, str], minutes: int) -> None:
+def _submit(body: str, nodes: int, gpus: int, env: dict[str, str], minutes: int, show: Callable[[str], None]) -> None:
     cluster = resources.partition()
     assert cluster
     needs = {"nodes": nodes, "gpus": gpus}
@@ -70,20 +79,20 @@ def _submit(body: str, nodes: int, gpus: int, env: dict[str, str], minutes: int)
     header = (slurm := resources.scheduler()).header(cluster, group, nodes, gpus, cluster.capped(minutes))
     body = f"set -o pipefail\ncd {shlex.quote(os.getcwd())}\n{body}"
     print(f"$ sbatch <<'END'\n{header}{body}\nEND", flush=True)
-    follow(slurm, header, body, resources.JOBS, _show, lambda state: _show(f"Slurm: {state}\n"), env)
+    follow(slurm, header, body, resources.JOBS, show, lambda state: _show(f"Slurm: {state}\n"), env)
 
 
 def _show(text: str) -> None:
     print(text, end="", flush=True)
 
 
-def _run_here(command: Sequence[str], env: Mapping[str, str]) -> None:
+def _run_here(command: Sequence[str], env: Mapping[str, str], show: Callable[[str], None]) -> None:
     mark = uuid.uuid4().hex
     process = popen(command, env={**env, _LAUNCH_VARIABLE: mark}, stdout=subprocess.PIPE, start_new_session=True)
     assert process.stdout
     try:
         for line in process.stdout:
-            _show(line.decode(errors="replace"))
+            show(line.decode(errors="replace"))
         process.wait()
     finally:
         if process.returncode != 0:

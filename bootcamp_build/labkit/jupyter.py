@@ -1,8 +1,9 @@
-"""Teach the running notebook two things: cells that belong to one tier, and links that download."""
+"""Teach the running notebook about cells that belong to one tier, links that download, and checks."""
 
 import os
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 from .claims import HEADLESS_VARIABLE, TIER_VARIABLE
 
@@ -27,20 +28,39 @@ def tier_line(tiers: Sequence[str]) -> str:
     return _TIER_LINE + ", ".join(tiers)
 
 
+def is_for_this_tier(code: str) -> bool:
+    tiers = _tiers_of(code.partition("\n")[0])
+    return not tiers or os.environ.get(TIER_VARIABLE) in tiers
+
+
+def running_shell() -> Any:
+    return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+
+
+def watch_checks() -> None:
+    if HEADLESS_VARIABLE not in os.environ and (shell := running_shell()):
+        from . import checks
+
+        checks.watch(shell)
+
+
 def prepare() -> None:
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    if shell is None:
+    if (shell := running_shell()) is None:
         return
     if _skip_other_tiers not in shell.input_transformers_cleanup:
         shell.input_transformers_cleanup.append(_skip_other_tiers)
     if HEADLESS_VARIABLE not in os.environ:
         shell.display_pub.publish({"text/html": _DOWNLOAD_SCRIPT, "text/plain": ""})
+    watch_checks()
+
+
+def _tiers_of(line: str) -> list[str]:
+    return line.removeprefix(_TIER_LINE).replace(",", " ").split() if line.startswith(_TIER_LINE) else []
 
 
 def _skip_other_tiers(lines: list[str]) -> list[str]:
-    if not lines or not lines[0].startswith(_TIER_LINE):
+    if not lines or not (tiers := _tiers_of(lines[0])):
         return lines
-    tiers = lines[0].removeprefix(_TIER_LINE).replace(",", " ").split()
     if (current := os.environ.get(TIER_VARIABLE)) not in tiers:
         notice = f"Skipped: this cell is for tier {' or '.join(tiers)}, and this run is on tier {current}."
         return [f"print({notice!r})\n"]

@@ -7,9 +7,10 @@ from bootcamp_build import labkit
 from bootcamp_build.book.model import Book, Edition, Page, Workspace
 from bootcamp_build.book.notebook import notebook_of
 from bootcamp_build.labkit.data import DATA_FILE
+from bootcamp_build.labkit.delivery.merge import stamped
 from bootcamp_build.labkit.files import Files, to_json
 from bootcamp_build.labkit.resources import LESSONS_FILE, SETTINGS_FILE
-from bootcamp_build.render import links, pages
+from bootcamp_build.render import exercises, links, pages
 
 
 def render(book: Book, edition: Edition, whole: Workspace | None = None) -> Workspace:
@@ -25,6 +26,7 @@ def render(book: Book, edition: Edition, whole: Workspace | None = None) -> Work
     drafts = {page.path: page for page in pages.assemble(book, edition)}
     layout = Workspace(drafts, files | dict.fromkeys(drafts, b""), outputs)
     finished = {path: links.linked(page, layout, whole) for path, page in drafts.items()}
+    files |= exercises.index_file(book, finished) if edition == "attendee" else {}
     return Workspace(finished, files | {path: _content(page) for path, page in finished.items()}, outputs)
 
 
@@ -38,11 +40,12 @@ def cluster_settings(book: Book, preferred: str | None = None) -> Files:
 
 def _content(page: Page) -> bytes:
     if page.path.endswith(".ipynb"):
-        return to_json(notebook_of(page.cells))
+        return to_json(stamped(notebook_of(page.cells)))
     return ("\n\n".join(cell.text for cell in page.cells) + "\n").encode(errors="replace")
 
 
 @cache
 def _labkit() -> Files:
     folder = Path(labkit.__file__).parent
-    return {f"labkit/{path.relative_to(folder).as_posix()}": path.read_bytes() for path in sorted(folder.rglob("*.py"))}
+    paths = sorted(path for path in folder.rglob("*") if path.suffix in (".py", ".js", ".json"))
+    return {f"labkit/{path.relative_to(folder).as_posix()}": path.read_bytes() for path in paths}

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from bootcamp_build.book.model import Book, Cell, Edition, Page, Workspace
 from bootcamp_build.book.schema import Tier
+from bootcamp_build.labkit.course import INDEX_FILE
 from bootcamp_build.labkit.data import DATA_FILE
 from bootcamp_build.labkit.files import Executable, Files, digest, digest_of
 from bootcamp_build.labkit.resources import LESSONS_FILE
@@ -69,6 +70,8 @@ class JobFactory:
         self._book, self._workspace, self._edition = book, workspace, edition
         self._labkit = {path: data for path, data in workspace.files.items() if path.startswith("labkit/")}
         del self._labkit[f"labkit/{LESSONS_FILE}"]
+        # It changes with every lesson's code, and only attendees' kernels read it.
+        self._labkit.pop(f"labkit/{INDEX_FILE}", None)
         # A lesson is given its data, so it fetches nothing.
         self._labkit.pop(f"labkit/{DATA_FILE}", None)
         self._labkit_digest = _digest_of_files(self._labkit)

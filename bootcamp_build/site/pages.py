@@ -16,11 +16,11 @@ from bootcamp_build.labkit.files import Files, to_json, zip_of
 from bootcamp_build.site.jupyter_book import SIDEBAR, Contents
 from bootcamp_build.site.links import SiteLinks, document_of
 from bootcamp_build.site.outputs import LessonRuns, shown_outputs
+from bootcamp_build.site.standalone import DOWNLOADS, StandaloneNotebooks
 from bootcamp_build.site.status import status_rows
 from bootcamp_build.util import markdown, quoting
 
-_DOWNLOADS = "_notebooks"
-_ARCHIVE = f"{_DOWNLOADS}/workspace.zip"
+_ARCHIVE = f"{DOWNLOADS}/workspace.zip"
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def site_source(
         for path, data in each.artifacts.items()
     }
     links = SiteLinks(attendee, artifacts)
-    documents, shown = {}, {}
+    documents, shown, standalone = {}, {}, StandaloneNotebooks(book, attendee, links)
     folders = {"workspace": attendee.files, "containers": containers}
     archive = zip_of({f"{top}/{path}": data for top, files in folders.items() for path, data in files.items()})
     served = {_ARCHIVE: archive, ".nojekyll": b""}
@@ -53,8 +53,9 @@ def site_source(
         shown[path] = shown_outputs(page, solved.pages[path], execution) if execution else {}
         cells = [_for_site(cell, page, links) for cell in page.cells if not cell.id.startswith(RECORDED_CELL)]
         if path.endswith(".ipynb"):
-            served[f"{_DOWNLOADS}/{path}"] = attendee.files[path]
-            cells.insert(1, _banner(book, page, attendee.files[path], runs[page.lesson.id] if page.lesson else None))
+            served[f"{DOWNLOADS}/{path}"] = notebook = standalone.notebook(page)
+            own_runs = runs[page.lesson.id] if page.lesson else None
+            cells.insert(1, _banner(book, page, notebook, own_runs, standalone.colab_url(page)))
         documents[f"{document_of(path)}.ipynb"] = to_json(notebook_of(cells, shown[path]))
 
     # A folder's page links to its files, which may need pages in turn.
@@ -65,7 +66,7 @@ def site_source(
     documents |= {f"_static/{name}": _render(book, name) for name in ("bootcamp.css", "bootcamp.js")}
     documents |= {path: links.copied[path] for path in sorted(links.pictures)}
     published = {path: data for path, data in artifacts.items() if path in links.copied}
-    return SiteSource(documents, _contents(book), links.copied | served, shown, published)
+    return SiteSource(documents, _contents(book), links.copied | served | standalone.archives, shown, published)
 
 
 def _for_site(cell: Cell, page: Page, links: SiteLinks) -> Cell:
@@ -86,7 +87,7 @@ def _for_site(cell: Cell, page: Page, links: SiteLinks) -> Cell:
     return replace(cell.with_text(text), attachments={})
 
 
-def _banner(book: Book, page: Page, notebook: bytes, runs: LessonRuns | None) -> Cell:
+def _banner(book: Book, page: Page, notebook: bytes, runs: LessonRuns | None, colab: str) -> Cell:
     result = runs.shown.result if runs and runs.shown else None
     quoted_from = []
     if page.lab and page.lesson and result:
@@ -99,7 +100,8 @@ def _banner(book: Book, page: Page, notebook: bytes, runs: LessonRuns | None) ->
         result=result,
         runs=runs,
         quoted_from=quoted_from,
-        notebook=markdown.url_from(page.path, f"{_DOWNLOADS}/{page.path}"),
+        notebook=markdown.url_from(page.path, f"{DOWNLOADS}/{page.path}"),
+        colab=colab,
         content=base64.b64encode(notebook).decode(),
         archive=markdown.url_from(page.path, _ARCHIVE),
         status=markdown.url_from(page.path, "status.html"),

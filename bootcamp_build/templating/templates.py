@@ -71,6 +71,7 @@ class Templates:
             url=lambda url: quote(url, safe="/:?#&=%@+,;~"),
             shell=lambda value: shlex.quote(str(value)),
             json=lambda value: json.dumps(value, ensure_ascii=False),
+            python=lambda value: repr(str(value)),
             docker=lambda value: '"' + re.sub(r'[\\"$]', r"\\\g<0>", " ".join(str(value).splitlines())) + '"',
             oneline=lambda value: " ".join(str(value).split()),
         )

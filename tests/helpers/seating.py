@@ -2,8 +2,10 @@
 
 import csv
 import json
+import re
 import urllib.error
 import urllib.request
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
@@ -54,3 +56,13 @@ def read_until(process, mark):
         said += (line := process.stdout.readline())
         assert line, said
     return said
+
+
+@contextmanager
+def board_of(book):
+    """Yields the address of a running board, with its token."""
+    with book.start("class", "board") as process:
+        try:
+            yield re.search(r"Open (\S+)", read_until(process, "Ctrl-C"))[1]
+        finally:
+            process.terminate()

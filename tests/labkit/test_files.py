@@ -2,7 +2,7 @@
 
 import pytest
 
-from bootcamp_build.util import files
+from bootcamp_build.labkit import files
 
 
 @pytest.fixture

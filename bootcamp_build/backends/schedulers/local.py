@@ -39,11 +39,17 @@ class LocalScheduler(Scheduler):
         for leader in leaders:
             with suppress(psutil.Error):
                 children += leader.children(recursive=True)
-        marks = {str(job.folder) for job in jobs}
+        marks = {str(folder) for job in jobs for folder in (job.folder, _started_in(job.folder))}
         terminate_all(lambda: filter(is_alive, leaders), _GRACE_SECONDS)
         terminate_all(lambda: filter(is_alive, [*children, *find_marked(MARK, marks)]), grace_seconds=0)
         for job in jobs:
             (job.folder / _PID_FILE).unlink(missing_ok=True)
+
+    def jobs_under(self, folder: Path) -> list[ScheduledJob]:
+        # The kernel keeps a working directory right through renaming and deleting, which it does not do for the mark.
+        found = (each.info for each in psutil.process_iter(["environ", "cwd"]))
+        marks = {(each["environ"] or {}).get(MARK) for each in found if Path(each["cwd"] or "").is_relative_to(folder)}
+        return [ScheduledJob("", Path(mark)) for mark in marks if mark]
 
 
 class LocalConfig(RunnerConfig):
@@ -60,8 +66,16 @@ def _find_process(folder: Path) -> psutil.Process | None:
     with suppress(OSError, ValueError, psutil.Error):
         saved = (folder / _PID_FILE).read_bytes()
         process = psutil.Process(int(saved.partition(b" ")[0]))
-        return process if _identity(process, folder) == saved and is_alive(process) else None
+        return process if _identity(process, _started_in(folder)) == saved and is_alive(process) else None
     return None
+
+
+def _started_in(folder: Path) -> Path:
+    """Return the name that a job's folder had when the job started. If that still exists, this one is a copy."""
+    with suppress(OSError, IndexError):
+        if not (earlier := Path(os.fsdecode((folder / _PID_FILE).read_bytes().split(b" ", 2)[2]))).exists():
+            return earlier
+    return folder
 
 
 def _identity(process: psutil.Process, folder: Path) -> bytes:

@@ -15,6 +15,9 @@ def main(own: Path) -> None:
     private = ("JUPYTER_RUNTIME_DIR", "JUPYTER_CONFIG_DIR", "IPYTHONDIR")
     os.environ.update(spec["env"], JUPYTER_PREFER_ENV_PATH="1", **{name: str(own / name.lower()) for name in private})
 
+    additions = [os.path.join(spec["workspace"], "labkit", "server"), os.environ.get("JUPYTER_CONFIG_PATH")]
+    os.environ["JUPYTER_CONFIG_PATH"] = os.pathsep.join(filter(None, additions))
+
     # Or each person is first asked whether to fetch Jupyter's news.
     quiet = own / "jupyter_config_dir" / "labconfig" / "page_config.json"
     quiet.parent.mkdir(parents=True, exist_ok=True)

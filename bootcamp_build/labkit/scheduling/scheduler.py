@@ -123,6 +123,10 @@ class Scheduler(ABC):
     def cancel(self, jobs: Sequence[ScheduledJob]) -> None:
         """Cancel the jobs that have not ended, even one whose id never arrived."""
 
+    def jobs_under(self, folder: Path) -> list[ScheduledJob]:
+        """Find this user's jobs that run in `folder` or below it, even if it has been deleted."""
+        return []
+
     def node_address(self) -> str:
         """Return the address at which the machine that submitted this job reaches it."""
         return socket.gethostname()

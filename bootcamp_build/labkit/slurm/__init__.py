@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 from subprocess import CompletedProcess
 
 from ..scheduling import monitor, scheduler
@@ -43,6 +44,11 @@ class SlurmScheduler(scheduler.BatchScheduler):
         queue = commands.squeue() if jobs else {}
         if ids := [status.id for job in jobs if (status := queue.get(job.name)) and not status.has_ended]:
             call("scancel", "--quiet", *ids)
+
+    def jobs_under(self, folder: Path) -> list[ScheduledJob]:
+        table = call("squeue", "--noheader", "--all", f"--user={os.getuid()}", "--format=%j|%Z")
+        jobs = (ScheduledJob(name, Path(place)) for name, place in re.findall(r"^(.*?)\|(.*)", table, re.M))
+        return [job for job in jobs if job.folder.is_relative_to(folder)]
 
     def partition(self) -> Partition:
         return nodes.partition(self.settings)

@@ -16,6 +16,24 @@ def _end_as_sigpipe(kind: "type[BaseException]", error: BaseException, trace: ob
     sys.__excepthook__(kind, error, trace)  # type: ignore[arg-type]
 
 
+def _report_rank_errors() -> None:
+    """Print an uncaught error in one write too, so that `rank_errors.py` gets it whole among the other ranks' lines."""
+    usual = sys.excepthook
+
+    def report(kind: "type[BaseException]", error: BaseException, trace: object) -> None:
+        import json
+        import traceback
+
+        text = "".join(traceback.format_exception(kind, error, error.__traceback__, limit=-12))
+        # A pipe takes 4,096 bytes in one piece.
+        while len(line := json.dumps([os.environ["RANK"], text])) > 4000:
+            text = f"{text[: len(text) * 4 // 9]}\n...\n{text[-len(text) * 4 // 9 :]}"
+        os.write(2, f"labkit: rank error {line}\n".encode())
+        usual(kind, error, trace)  # type: ignore[arg-type]
+
+    sys.excepthook = report
+
+
 def _start() -> None:
     from importlib.machinery import PathFinder
     from importlib.util import module_from_spec
@@ -34,6 +52,8 @@ def _start() -> None:
         run("seeds", [os.path.dirname(here)]).seed_everything(int(os.environ["LABKIT_SEED"]))  # type: ignore[attr-defined]
     if "LABKIT_HEADLESS" in os.environ:
         sys.excepthook = _end_as_sigpipe
+    if "LABKIT_RANK_ERRORS" in os.environ and "RANK" in os.environ:
+        _report_rank_errors()
     # This file hides any sitecustomize that the machine has, so run that too.
     folders = [os.path.abspath(folder) for folder in sys.path]
     run("sitecustomize", [folder for folder in folders if not folder.endswith(os.path.join("labkit", "startup"))])

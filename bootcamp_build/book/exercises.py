@@ -1,0 +1,86 @@
+"""Group a lesson's answers with the checks that test them."""
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from bootcamp_build.book.model import Cell, Lab, Lesson
+from bootcamp_build.util import markdown
+
+
+@dataclass
+class Exercise:
+    """All that follows one check, up to and including the next. Cells are given by id, and files by their lab path."""
+
+    name: str = ""
+    check: str = ""
+    answers: list[str] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+    text: str = ""
+
+
+def starter_files(lab: Lab) -> list[str]:
+    """List the lab's files that hold a solution."""
+    return [name for name, data in lab.files["solutions"].items() if data != lab.files["attendee"][name]]
+
+
+def exercises_of(lab: Lab) -> dict[str, list[Exercise]]:
+    """Return each lesson's exercises, by its id.
+
+    A file's solution goes with the first exercise that names the file, or else with the lab's last check.
+    """
+    found = {lesson.id: list(_split(lesson)) for lesson in lab.lessons}
+    every = [exercise for exercises in found.values() for exercise in exercises]
+    checked = [exercise for exercise in every if exercise.check]
+    for name in starter_files(lab) if every else ():
+        # A lesson's closing words may mention a file whose exercise is still to come.
+        mentioning = (each for each in (*checked, *every) if _mentions(each.text, name))
+        next(mentioning, (checked or every)[-1]).files.append(name)
+    return {id: _named([each for each in own if each.check or each.answers or each.files]) for id, own in found.items()}
+
+
+def _split(lesson: Lesson) -> Iterator[Exercise]:
+    starters = {cell.id: cell for cell in lesson.cells["attendee"]}
+    exercise, prose, has_starter = Exercise(), list[Cell](), False
+    for cell in lesson.cells["solutions"]:
+        starter = starters.get(cell.id)
+        exercise.text += f"\n{cell.text}"
+        is_check = starter is not None and starter.kind == "code" and "check" in starter.tags
+        is_starter = starter is not None and not is_check and starter.text != cell.text
+        if is_starter or ("solution" in cell.tags and not starter):
+            exercise.answers.append(cell.id)
+        if starter and starter.kind == "markdown":
+            prose.append(starter)
+        if (is_check or is_starter) and not has_starter:
+            exercise.name, has_starter = _last_heading(prose), True
+        if is_check:
+            exercise.check = cell.id
+            yield exercise
+            exercise, prose, has_starter = Exercise(), [], False
+    yield exercise if has_starter else Exercise(text=exercise.text)
+
+
+def _last_heading(prose: Sequence[Cell]) -> str:
+    headings = (each for cell in reversed(prose) for each in reversed(markdown.headings(cell.text)))
+    return next((each.text for each in headings if each.level > 1), "")
+
+
+def _mentions(text: str, name: str) -> bool:
+    """Look for the file's name, or its name as a module."""
+    module = name.removesuffix(".py").replace("/", ".")
+    package, _, last = module.rpartition(".")
+    ways = [re.escape(posixpath.basename(name))]
+    if name.endswith(".py"):
+        ways += [re.escape(module), rf"from {re.escape(package)} import .*\b{re.escape(last)}"] if package else []
+        ways += [rf"(import|from) {re.escape(module)}"]
+    return bool(re.search(rf"(?<!\w)({'|'.join(ways)})(?!\w)", text))
+
+
+def _named(exercises: list[Exercise]) -> list[Exercise]:
+    seen = Counter[str]()
+    for number, exercise in enumerate(exercises, 1):
+        seen[name := exercise.name or f"Exercise {number}"] += 1
+        exercise.name = name if seen[name] == 1 else f"{name} ({seen[name]})"
+    return exercises

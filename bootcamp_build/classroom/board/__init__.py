@@ -1,0 +1,1 @@
+"""The instructor's live page, and the same figures for Prometheus."""

@@ -1,0 +1,45 @@
+"""What the instructor's board is told: the results of checks, and claims. Nothing that an attendee types goes in."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from .course import LessonEntry
+from .delivery.state import PROGRESS, WorkspaceState
+
+Entry = dict[str, Any]
+
+
+def record_check(lesson: LessonEntry, name: str, failure: str | None) -> None:
+    def change(entry: Entry) -> Entry:
+        streak = 0 if failure is None else entry.get("streak", 0) + 1
+        return {"tries": entry.get("tries", 0) + 1, "streak": streak, "failure": failure or ""}
+
+    _update("checks", lesson, name, change)
+
+
+def record_adoption(lesson: LessonEntry, name: str) -> None:
+    _update("checks", lesson, name, lambda _: {"is_adopted": True})
+
+
+def record_claim(lesson: LessonEntry, name: str, value: float, unit: str, tier: str) -> None:
+    """Keep a claim's latest value. For a score, keep the best on this tier."""
+
+    def change(entry: Entry) -> Entry:
+        values = [value, entry["value"]] if name in lesson.scores and entry.get("tier") == tier else [value]
+        return {"value": (min if lesson.scores.get(name) == "lowest" else max)(values), "unit": unit, "tier": tier}
+
+    if math.isfinite(value):
+        _update("claims", lesson, name, change)
+
+
+def _update(kind: str, lesson: LessonEntry, name: str, change: Callable[[Entry], Entry]) -> None:
+    if not (state := WorkspaceState.own()).folder.is_dir():
+        return
+    # A full disk or a damaged report must not disturb the lesson.
+    with suppress(OSError, AttributeError, KeyError, TypeError, ValueError), state.locked():
+        progress = state.read(PROGRESS)
+        entry = progress.setdefault(kind, {}).setdefault(lesson.id, {}).setdefault(name, {})
+        entry.update(change(entry))
+        state.report(PROGRESS, progress)
