@@ -13,7 +13,7 @@ from bootcamp_build.labkit.machine import cpu_model
 
 def rows(name: str, case: Case) -> list[list[str]]:
     ours, *peers = case.contenders
-    start = [f"`{name}`: {case.title}", f"{ours.seconds:.2f} s, {ours.megabytes:.0f} MB"]
+    start = [f"`{name}`: {case.title}", f"{ours.seconds:.2f} s" + f", {ours.megabytes:.0f} MB" * bool(ours.megabytes)]
 
     def against(figure: float, unit: str = "") -> str:
         return "" if case.target is None else f"{case.target}{unit}" + (", missed" if figure > case.target else "")

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks import work
+from benchmarks.board import BoardLag
 from benchmarks.timing import Contender
 
 _REPOSITORY = Path(__file__).parent.parent
@@ -115,9 +116,14 @@ def seats(folder: Path) -> Case:
     return Case("20 seats, until all answer", None, [contender], rounds=1, with_warm_up=False)
 
 
+def board(folder: Path) -> Case:
+    contender = BoardLag("the board", ["class", "board"], _course(folder))
+    return Case("the board's worst lag, at 200 seats", 2, [contender], rounds=1, with_warm_up=False)
+
+
 CASES: dict[str, Callable[[Path], Case]] = {
     **{case.__name__: case for case in (start, render, rebuild, run, cells, papermill, site)},
     "render-2000": _growth("render"),
     "check-2000": _growth("check"),
-    **{case.__name__: case for case in (course, workspaces, seats)},
+    **{case.__name__: case for case in (course, workspaces, seats, board)},
 }

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 from slurm_testbed import Cluster
-from support import BookFolder, program
+from support import BookFolder, chromium, program
 
 # As the program does, to save seconds in each test process.
 sys.modules.setdefault("rfc3987_syntax", None)
@@ -44,10 +44,5 @@ def either_book(request, tmp_path):
 
 @pytest.fixture(scope="module")
 def browser():
-    from playwright.sync_api import sync_playwright
-
-    chromium = program("chromium")
-    with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-quic"])
+    with chromium(program("chromium")) as launched:
         yield launched
-        launched.close()

@@ -2,6 +2,7 @@ import re
 import shlex
 
 import pytest
+from attending import COURSE
 from seating import read_until
 from support import REPOSITORY, BookFolder, notebook_json
 
@@ -15,6 +16,8 @@ PAGES = {
     path.relative_to(REPOSITORY).as_posix(): path.read_text()
     for path in (REPOSITORY / "README.md", *REPOSITORY.glob("docs/*.md"))
 }
+# What each command that goes on serving says once it is ready.
+SERVERS = {"preview": "up to date", "launch": "Ctrl-C", "board": "Ctrl-C"}
 
 
 @pytest.mark.parametrize("page", PAGES)
@@ -57,7 +60,7 @@ def follow(page, book):
     commands = [shlex.split(each, comments=True) for each in re.findall(r"(?:^|/)bootcamp ([^&\n]+)", blocks, re.M)]
     for words in commands:
         with book.start(*words, cwd=book.root) as process:
-            if ready := {"preview": "up to date", "launch": "Ctrl-C"}.get(words[0]):
+            if ready := SERVERS.get(words[words[0] == "class"]):
                 read_until(process, ready)
                 process.terminate()
             output = process.communicate()[0]
@@ -86,4 +89,10 @@ def test_the_commands_for_clusters_work(tmp_path, cluster):
     )
     book.write({"../bin/docker": "#!/bin/sh\necho 28.0"}).root.with_name("bin").joinpath("docker").chmod(0o755)
     book.env["PATH"] = f"{tmp_path}/bin:{book.env['PATH']}"
-    assert follow("docs/clusters.md", book) >= 6
+    assert follow("docs/clusters.md", book) + follow("docs/seating.md", book) >= 7
+
+
+@pytest.mark.slow
+def test_the_commands_for_teaching_work(book):
+    book.write(COURSE)("class", "up", "--seats", "1", "--no-start")
+    assert follow("docs/teaching.md", book) == 4

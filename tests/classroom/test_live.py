@@ -5,7 +5,7 @@ import re
 
 import pytest
 from attending import COURSE, LESSON, SECRET
-from notebook_ui import run_all
+from notebook_ui import open_lesson, run, run_all, write
 from playwright.sync_api import expect
 from seating import board_of, read_until, seats_of
 from support import BookFolder, wait_for
@@ -26,36 +26,9 @@ def seated(tmp_path_factory):
         book("class", "down")
 
 
-def open_lesson(browser, url):
-    page = browser.new_page(viewport={"width": 1400, "height": 2000})
-    page.set_default_timeout(60_000)
-    expect.set_options(timeout=60_000)
-    page.goto(url.replace("start_here.ipynb", "lab1/a.ipynb"))
-    notebook = page.locator(".jp-NotebookPanel")
-    expect(notebook.locator(".jp-Notebook-ExecutionIndicator")).to_have_attribute("data-status", "idle")
-    return page, notebook
-
-
-def code_cell(notebook, text):
-    return notebook.locator(".jp-CodeCell", has=notebook.page.locator(".cm-content", has_text=text)).first
-
-
-def write(notebook, part, code):
-    code_cell(notebook, part).locator(".cm-content").fill(code)
-
-
-def run(notebook, part):
-    """Returns the cell, once it has run."""
-    prompt = (cell := code_cell(notebook, part)).locator(".jp-InputPrompt")
-    before = prompt.text_content()
-    cell.locator(".cm-content").press("Control+Enter")
-    wait_for(lambda: (now := prompt.text_content()) != before and re.search(r"\d", now))
-    return cell
-
-
 def test_a_correction_arrives_while_an_answer_is_unsaved_and_both_survive(seated, browser):
     ada = seats_of(seated)[0]
-    page, notebook = open_lesson(browser, ada.url)
+    page, notebook = open_lesson(browser.new_context(), ada.url)
     path = ada.workspace / "lab1/a.ipynb"
     write(notebook, "def double", "def double(value): return value + value  # by Ada")
     write(notebook, "import math", "import math  # Ada too")
@@ -80,7 +53,7 @@ def test_a_correction_arrives_while_an_answer_is_unsaved_and_both_survive(seated
 
 def test_someone_fails_shows_as_stuck_gets_the_solution_and_finishes(seated, browser):
     bob = seats_of(seated)[1]
-    page, notebook = open_lesson(browser, bob.url)
+    page, notebook = open_lesson(browser.new_context(), bob.url)
     with board_of(seated) as url:
         (board := browser.new_page()).goto(url)
         expect(board.locator("#count")).to_have_text("2 of 2 up")
@@ -113,7 +86,9 @@ def test_someone_fails_shows_as_stuck_gets_the_solution_and_finishes(seated, bro
 def test_someone_alone_has_the_solutions_on_request_and_none_lies_in_the_workspace(book, browser):
     with book.write(COURSE).start("launch", "--no-browser") as process:
         try:
-            page, notebook = open_lesson(browser, re.search(r"Open (\S+)", read_until(process, "Ctrl-C"))[1])
+            page, notebook = open_lesson(
+                browser.new_context(), re.search(r"Open (\S+)", read_until(process, "Ctrl-C"))[1]
+            )
             assert not any(SECRET.encode() in data for data in book.tree("workspace").values())
             write(notebook, "import math", "labkit.solution(1)")
             run_all(page, notebook, until=SECRET)

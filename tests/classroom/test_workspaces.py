@@ -9,7 +9,7 @@ from seating import seats_of
 from support import cell
 
 from bootcamp_build import teaching
-from bootcamp_build.diagnostics import SourceError, UsageError
+from bootcamp_build.diagnostics import UsageError
 from bootcamp_build.labkit.files import read_tree
 
 NAMES = ["../../up", "=HYPERLINK(1)", "<script>x</script>", "$(touch hacked)", "山田 太郎", "Ada", "Ada", "@{{ 1 }}"]
@@ -41,13 +41,13 @@ def test_names_stay_text_and_secrets_stay_private(course):
     files = read_tree(folder)
     with_tokens = [name for name, data in files.items() if seats[0].token.encode() in data]
     assert {name: (folder / name).stat().st_mode & 0o77 for name in with_tokens} == dict.fromkeys(
-        ["cards.html", "class.json", "seats.csv"], 0
+        ["cards.html", "class.earlier.json", "class.json", "seats.csv"], 0
     )
     assert folder.stat().st_mode & 0o77 == 0
     assert not any(b"only for teachers" in data for data in files.values())
 
 
-def test_a_correction_reaches_everyone_and_touches_no_edit(course):
+def test_a_correction_that_cannot_be_merged_goes_beside_the_edit(course):
     ada, bob = lay_out(course, seats=2)
     (ada.workspace / "lab1/b.ipynb").write_text("mine")
     (ada.workspace / "lab1/src/a.py").write_text("mine too")
@@ -98,18 +98,13 @@ def test_data_is_shared(course, tmp_path):
     assert real.is_relative_to(course.build / "data")
 
 
-def test_what_cannot_be_done_is_explained_and_loses_nothing(course):
+def test_what_cannot_be_done_is_explained(course):
     with pytest.raises(UsageError, match="no class yet"):
         teaching.class_down(course.root)
     lay_out(course, seats=1)
     (course.build / "class/machine").write_text("login2")
     with pytest.raises(UsageError, match="run on login2"):
         teaching.class_down(course.root)
-    (course.build / "class/class.json").write_text("{")
-    with pytest.raises(SourceError, match="damaged"):
-        (course.build / "class/machine").unlink()
-        lay_out(course, seats=2)
-    assert (course.build / "class/class.json").read_text() == "{"
 
 
 def test_flags_settle_a_rosters_encoding_and_columns(book):

@@ -1,5 +1,6 @@
 """JupyterLab in a browser."""
 
+import re
 from contextlib import suppress
 
 from playwright.sync_api import expect
@@ -18,3 +19,30 @@ def run_all(page, notebook, until):
 
     expect(notebook.locator(".jp-Notebook-ExecutionIndicator")).to_have_attribute("data-status", "idle", timeout=90_000)
     wait_for(has_run)
+
+
+def open_lesson(context, url):
+    (page := context.new_page()).set_viewport_size({"width": 1400, "height": 2000})
+    page.set_default_timeout(60_000)
+    expect.set_options(timeout=60_000)
+    page.goto(url.replace("start_here.ipynb", "lab1/a.ipynb"))
+    notebook = page.locator(".jp-NotebookPanel")
+    expect(notebook.locator(".jp-Notebook-ExecutionIndicator")).to_have_attribute("data-status", "idle")
+    return page, notebook
+
+
+def code_cell(notebook, text):
+    return notebook.locator(".jp-CodeCell", has=notebook.page.locator(".cm-content", has_text=text)).first
+
+
+def write(notebook, part, code):
+    code_cell(notebook, part).locator(".cm-content").fill(code)
+
+
+def run(notebook, part):
+    """Returns the cell, once it has run."""
+    prompt = (cell := code_cell(notebook, part)).locator(".jp-InputPrompt")
+    before = prompt.text_content()
+    cell.locator(".cm-content").press("Control+Enter")
+    wait_for(lambda: (now := prompt.text_content()) != before and re.search(r"\d", now))
+    return cell

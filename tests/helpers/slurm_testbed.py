@@ -12,6 +12,8 @@ import psutil
 from support import missing, program, wait_for
 
 GPUS = 8
+# They exist only inside the cluster's mount namespace.
+USERS = {"ada": 61001, "bob": 61002}
 NODES = {"gpu001": "127.0.0.11", "gpu002": "127.0.0.12", "cpu001": "127.0.0.13"}
 SETTINGS = """\
 ClusterName=testbed
@@ -62,7 +64,7 @@ listens() { until ss -ltn | grep -q ":$1 "; do sleep 0.1; done; }
 ip link set lo up
 ip address add 127.0.0.10/8 dev lo  # getaddrinfo gives up if 127.0.0.1 is the only address
 hostname head
-mount --bind hosts /etc/hosts
+for name in hosts passwd group shadow; do mount --bind $name /etc/$name; done
 munged --foreground --force --key-file="$PWD/munge.key" --socket="$PWD/munge.socket" \\
     --pid-file="$PWD/munge.pid" --seed-file="$PWD/munge.seed" &
 until [ -S munge.socket ]; do sleep 0.05; done
@@ -90,7 +92,7 @@ class Cluster:
         self.accounting = accounting
 
     def __enter__(self):
-        names = ["slurmctld", "slurmd", "sbatch", "munged", "unshare", "nsenter", "ip", "ss"]
+        names = ["slurmctld", "slurmd", "sbatch", "munged", "unshare", "nsenter", "setpriv", "ip", "ss", "openssl"]
         for name in names + ["slurmdbd", "mariadbd"] * self.accounting:
             program(name)
         namespaces = ["unshare", "--net", "--mount", "--uts", "--pid", "--fork", "--mount-proc", "--kill-child"]
@@ -101,6 +103,7 @@ class Cluster:
         self.home.chmod(0o755)
         self.env = {"SLURM_CONF": str(self.home / "slurm.conf")}
         self._write_settings()
+        self._write_users()
         with (self.home / "log").open("w") as log:
             command = [*namespaces, "bash", "-c", INIT, "init", *NODES]
             pipes = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
@@ -108,6 +111,8 @@ class Cluster:
         self.enter = ["nsenter", f"--net=/proc/{self._process.pid}/ns/net"]
         try:
             wait_for((self.home / "ready").exists)
+            (init,) = psutil.Process(self._process.pid).children()
+            self.on_head = ["nsenter", f"--target={init.pid}", "--net", "--mount", "--uts", "--pid"]
             self.reset()
         except BaseException as error:
             error.add_note((self.home / "log").read_text()[-3000:])
@@ -127,6 +132,20 @@ class Cluster:
         assert not (check and done.returncode), done.stdout + done.stderr
         return done.stdout
 
+    def as_user(self, name, *command, path=os.defpath):
+        become = [
+            "setpriv",
+            f"--reuid={name}",
+            f"--regid={name}",
+            "--clear-groups",
+            "env",
+            "-i",
+            "-C",
+            self.home / name,
+        ]
+        variables = [f"{key}={value}" for key, value in (self.env | {"HOME": self.home / name, "PATH": path}).items()]
+        return subprocess.run([*self.on_head, *become, *variables, *command], capture_output=True, text=True)
+
     def jobs(self, states="PENDING,RUNNING", field="%i"):
         return self("squeue", "--noheader", f"--states={states}", f"--format={field}").splitlines()
 
@@ -145,9 +164,23 @@ class Cluster:
     def reset(self):
         (self.home / "away").unlink(missing_ok=True)
         wait_for(lambda: "is UP" in self("scontrol", "ping", check=False))
-        self("scancel", "--user=root")
+        if ids := self.jobs("PENDING,RUNNING,SUSPENDED"):
+            self("scancel", *ids, check=False)
         self("scontrol", "update", f"NodeName={','.join(NODES)}", "State=RESUME", check=False)
         wait_for(lambda: set(self("sinfo", "--noheader", "--Node", "--format=%T").split()) == {"idle"})
+
+    def _write_users(self):
+        self.password = os.urandom(8).hex()
+        hashed = subprocess.check_output(["openssl", "passwd", "-6", "-stdin"], input=self.password, text=True).strip()
+        forms = {"passwd": "{0}:x:{1}:{1}::{2}:/bin/bash\n", "group": "{0}:x:{1}:\n", "shadow": "{0}:{3}:20000::::::\n"}
+        for file, form in forms.items():
+            ours = [form.format(name, uid, self.home / name, hashed) for name, uid in USERS.items()]
+            (self.home / file).write_text(("" if file == "shadow" else Path("/etc", file).read_text()) + "".join(ours))
+            (self.home / file).chmod(0o600 if file == "shadow" else 0o644)
+        for name, uid in USERS.items():
+            # Open to all, as on many clusters.
+            (self.home / name).mkdir(mode=0o755)
+            os.chown(self.home / name, uid, uid)
 
     def _write_settings(self):
         devices = f"Name=gpu Type=h100 File={self.home}/nvidia[0-{GPUS - 1}]"

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import textwrap
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +28,16 @@ def missing(reason):
 
 def program(name):
     return shutil.which(name) or missing(f"{name} is not installed")
+
+
+@contextmanager
+def chromium(path):
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        launched = playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
+        yield launched
+        launched.close()
 
 
 def cell(code, *tags):

@@ -33,7 +33,7 @@ def test_a_check_ends_with_a_pass_or_one_message_and_the_board_gets_nothing_type
         run.cell("import math")
         assert run.cell(CHECK).startswith("Not yet: name 'double' is not defined. Run the cell with your answer")
         run.cell("def double")
-        assert run.cell(CHECK) == "Not yet: this is still to be written. Exercise: double it"
+        assert run.cell(CHECK).startswith("Not yet: this is still to be written. Exercise: double it.")
 
         run("class PrivateError(KeyError): pass\ndef double(value):\n    raise PrivateError('private')")
         assert run.cell(CHECK).splitlines()[:2] == [
@@ -93,7 +93,9 @@ def test_solutions_arrive_only_when_released_and_adopting_keeps_the_attempt(book
         assert "Not yet" in run.cell(CHECK)
         run("labkit.adopt(1)\nlabkit.adopt(2)")
         assert [run.cell(check)[-9:] for check in (CHECK, "half.py")] == ["✓ Passed."] * 2
-    assert [path.read_text() for path in workspace.glob("lab1/src/half.attempt-*.py")] == ["raise SystemExit('my attempt')"]
+    assert [path.read_text() for path in workspace.glob("lab1/src/half.attempt-*.py")] == [
+        "raise SystemExit('my attempt')"
+    ]
     assert len(status(book)["adopted"]) == 2
     book("class", "up", "--seats", "2", "--no-start")
     assert SECRET in (workspace.with_name("002-seat") / "labkit/answers/lab1/a.json").read_text()

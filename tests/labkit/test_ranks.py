@@ -5,7 +5,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import is_alive, wait_for
+from attending import kernel_in
+from support import cell, is_alive, wait_for
 
 from bootcamp_build import labkit
 from bootcamp_build.labkit import topology
@@ -33,14 +34,38 @@ def test_two_launches_get_their_own_ports_and_an_interrupt_ends_every_rank(tmp_p
     try:
         wait_for(lambda: log.read_text().count("\n") == 4)
     finally:
-        for cell in cells:
-            cell.send_signal(signal.SIGINT)
-        printed = [cell.communicate()[0] for cell in cells]
+        for each in cells:
+            each.send_signal(signal.SIGINT)
+        printed = [each.communicate()[0] for each in cells]
     pids, ports = zip(*map(str.split, log.read_text().splitlines()), strict=True)
     assert len(set(ports)) == 2
     assert not any(is_alive(int(pid)) for pid in pids)
     assert "Rehearsal" in printed[0]
     assert "$ torchrun --standalone --local-addr=127.0.0.1 --nproc-per-node=2 stubborn.py\n" in printed[0]
+
+
+FAILING = """\
+import os, torch, torch.distributed as dist
+dist.init_process_group("gloo")
+if dist.get_rank() == 1:
+    {fault}
+dist.all_reduce(torch.ones(1))
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [("{}['my key']", "rank 1 failed: KeyError: 'my key'"), ("os.kill(os.getpid(), 9)", "a rank was killed by a")],
+)
+def test_the_first_ranks_own_error_comes_last(book, fault, cause):
+    lesson = cell("labkit.launch('fail.py', 3, on='cpu')")
+    book.lessons(a=lesson).write({"labs/lab1/fail.py": FAILING.format(fault=fault)})("render")
+    with kernel_in(book.build / "workspace/lab1/a.ipynb", CUDA_VISIBLE_DEVICES="") as kernel:
+        kernel.cell("labkit.start")
+        said = kernel.cell("labkit.launch")
+    assert cause in said.splitlines()[-1], said
+    assert (len(said.splitlines()) < 40, "Connection closed" in said) == (True, False), said
 
 
 def test_a_failed_command_raises():

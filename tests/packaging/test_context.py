@@ -1,6 +1,8 @@
 import json
 import os
+import hashlib
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -106,10 +108,20 @@ def test_a_newer_image_corrects_what_is_untouched_and_keeps_what_is_not(book, tm
     (work / "lab1").mkdir()
     (work / "lab1/own.txt").write_text("mine")
     start("first words")
-    for name in ("a.ipynb", "Makefile"):
-        (work / "lab1" / name).write_text("mine")
+    (work / "lab1/Makefile").write_text("mine")
+    (notebook := work / "lab1/a.ipynb").write_text(notebook.read_text().replace("labkit.start(", "mine; labkit.start("))
     found = start("second words")
-    assert sorted(name for name, text in found.items() if text == "mine") == ["Makefile", "a.ipynb", "own.txt"]
+    assert sorted(name for name, text in found.items() if re.search(r"\bmine\b", text)) == [
+        "Makefile",
+        "a.ipynb",
+        "own.txt",
+    ]
     corrected = [re.sub("-[0-9a-f]{6}", "", name) for name, text in found.items() if "second words" in text]
-    assert sorted(corrected) == ["Makefile.corrected", "a.corrected.ipynb", "b.ipynb"]
+    assert sorted(corrected) == ["Makefile.corrected", "a.ipynb", "b.ipynb", "own.corrected.txt"]
     assert start("second words") == found
+
+    # As an image of format 1 left it.
+    shutil.rmtree(work / ".labkit")
+    (work / ".bootcamp-delivered").write_text(f"{hashlib.sha256(b'mine').hexdigest()} ./lab1/own.txt\n")
+    found = start("third words")
+    assert (found["own.txt"], found["Makefile"]) == ("third words", "mine")

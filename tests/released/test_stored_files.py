@@ -69,7 +69,7 @@ def test_the_class_keeps_its_seats_tokens_and_work(stored):
     correct(stored)
     first, second = teaching.class_up(stored.root, stored.root / "roster.csv", with_start=False)
     assert [(seat.name, seat.url) for seat in seats_of(stored)] == before
-    assert ANSWER in Path(first.workspace, LESSON).read_text()
+    assert all(text in Path(first.workspace, LESSON).read_text() for text in (ANSWER, "# Corrected"))
     assert "# Corrected" in Path(second.workspace, LESSON).read_text()
     assert Path(second.workspace, "notes.txt").read_text() == "my notes\n"
     assert teaching.class_status(stored.root) == [first, second]

@@ -1,0 +1,118 @@
+"""The board, the metrics and `class collect`, on workspaces whose reports are written by hand."""
+
+import csv
+import json
+import os
+import subprocess
+import urllib.error
+import urllib.request
+
+import pytest
+from attending import COURSE
+from playwright.sync_api import expect
+from seating import board_of, seats_of
+from support import BookFolder, program
+
+from bootcamp_build import teaching
+from bootcamp_build.labkit.files import read_tree
+
+CHECK = "Exercise: double"
+MARKUP = '<img src=x onerror="window.hacked=1">"\\'
+GPU = {"uuid": "GPU-1", "busy_percent": 50, "memory_mib": 2}
+
+
+def progress(score=1, unit="GB/s", **check):
+    claims = {"lab1/a": {"speed": {"value": score, "unit": unit, "tier": "full"}}}
+    return json.dumps({"checks": {"lab1/a": {CHECK: check}, "other": {"x": {"tries": 1}}}, "claims": claims})
+
+
+DAMAGE = {
+    "cut": lambda path: path.write_text(progress(tries=1)[:40]),
+    "binary": lambda path: path.write_bytes(bytes(range(256))),
+    "huge": lambda path: (path.touch(), os.truncate(path, 2**40)),
+    "deep": lambda path: path.write_text('{"checks": ' + "[" * 100_000),
+    "negative": lambda path: path.write_text(progress(tries=-1)),
+    "not a number": lambda path: path.write_text(progress(score=float("nan"))),
+    "pipe": os.mkfifo,
+    "folder": os.mkdir,
+    "someone else's": lambda path: path.symlink_to(next(path.parents[2].glob("001*")) / ".labkit/progress.json"),
+}
+
+
+@pytest.fixture(scope="module")
+def room(tmp_path_factory):
+    book = BookFolder(tmp_path_factory.mktemp("class") / "book", COURSE)
+    roster = book.write({"roster.csv": "\n".join(["name", "Ada", f"={MARKUP}", *DAMAGE])}).root / "roster.csv"
+    teaching.class_up(book.root, roster, with_start=False)
+    ada, bob, *others = (seat.workspace / ".labkit" for seat in seats_of(book))
+    (ada / "progress.json").write_text(progress(score=7, tries=2))
+    (bob / "progress.json").write_text(progress(9, "<b>", tries=3, streak=3, failure=f"{MARKUP}\x1b[2J\n" + "x" * 9999))
+    for folder, damage in zip(others, DAMAGE.values(), strict=True):
+        damage(folder / "progress.json")
+    return book
+
+
+def fetch(url, **headers):
+    try:
+        reply = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+            urllib.request.Request(url, headers=headers)
+        )
+        return reply.read().decode()
+    except urllib.error.HTTPError as error:
+        return error.code
+
+
+def test_a_damaged_report_costs_only_its_own_row(room):
+    ada, bob, *others = json.loads(room("class", "status", "--format", "json").text)
+    assert [(row["damaged"], row["checks"]) for row in others] == [(True, [])] * len(DAMAGE)
+    assert ada["checks"] == [{"lesson": "lab1/a", "check": CHECK, "passed": True, "tries": 2}]
+    (failing,) = bob["failing"]
+    assert (failing["stuck"], failing["failure"].isprintable(), len(failing["failure"]) <= 200) == (True, True, True)
+
+
+@pytest.mark.slow
+def test_the_page_shows_peoples_text_as_text(room, browser):
+    with board_of(room) as url:
+        (page := browser.new_page()).goto(url)
+        expect(page.locator("#stuck")).to_contain_text(MARKUP)
+        expect(page.locator("#failures")).to_contain_text(MARKUP)
+        expect(page.locator("#rankings li")).to_have_text([f"={MARKUP}9 <b>", "Ada7 GB/s"])
+        expect(page.locator("tbody tr", has_text="unreadable")).to_have_count(len(DAMAGE))
+        assert (page.locator("img, li b").count(), page.evaluate("window.hacked")) == (0, None)
+    expect(page.locator("#fault")).to_contain_text("Not live")
+    page.close()
+
+
+@pytest.mark.slow
+def test_the_metrics_need_the_token_and_promtool_accepts_them(room):
+    promtool = program("promtool")
+    (seats_of(room)[0].workspace / ".labkit/heartbeat.json").write_text(json.dumps({"gpus": [GPU]}))
+    with board_of(room) as url:
+        site, token = url.split("?token=")
+        assert {fetch(site + route) for route in ("", "board.json", "metrics", "metrics?token=x")} == {403}
+        assert token == (room.build / "class/board.token").read_text()
+        metrics = fetch(f"{site}metrics", Authorization=f"Bearer {token}")
+    subprocess.run([promtool, "check", "metrics"], input=metrics, text=True, check=True)
+    assert {
+        'bootcamp_seat_checks_passed{seat="001-ada"} 1.0',
+        'bootcamp_seat_gpu_busy_ratio{UUID="GPU-1",seat="001-ada"} 0.5',
+        f'bootcamp_check_people{{check="{CHECK}",lesson="lab1/a",stage="stuck"}} 1.0',
+    } <= set(metrics.splitlines())
+
+
+def test_collect_takes_peoples_own_work_and_follows_no_link(room, tmp_path):
+    workspace = seats_of(room)[0].workspace
+    (workspace / "lab1/src/half.py").write_text("mine")
+    (workspace / "notes.txt").write_text("notes")
+    (workspace / "stolen.md").symlink_to(room.root / "labs/lab1/a.md")
+    (workspace / "stolen").symlink_to(room.root / "labs")
+    os.mkfifo(workspace / "pipe")
+    (workspace / "large.bin").touch()
+    os.truncate(workspace / "large.bin", 2**40)
+    said = room("class", "collect", tmp_path / "got").text
+    assert read_tree(tmp_path / "got/001-ada") == {"lab1/src/half.py": b"mine", "notes.txt": b"notes"}
+    assert all(name in said for name in ("large.bin", "pipe", "stolen.md"))
+    ada, bob, *others = csv.DictReader((tmp_path / "got/results.csv").read_text().splitlines())
+    assert (ada["passed"], ada[f"lab1/a: {CHECK}"], ada["lab1/a: speed"]) == ("1", "passed", "7.0")
+    assert (bob["name"], bob[f"lab1/a: {CHECK}"], len(others)) == (f"'={MARKUP}", "stuck", len(DAMAGE))
+    assert "holds other files" in room("class", "collect", tmp_path / "got", status=2).text
