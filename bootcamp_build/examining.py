@@ -26,7 +26,7 @@ from bootcamp_build.packaging.images import ImageBuilder
 from bootcamp_build.run.host import inside_the_image
 from bootcamp_build.run.options import RunOptions
 from bootcamp_build.run.plan import plan
-from bootcamp_build.util import known_errors
+from bootcamp_build.util import installation, known_errors
 
 __all__ = ["doctor", "explain", "write_playbook"]
 
@@ -54,7 +54,7 @@ def doctor(
         elif isinstance(config, BatchRunnerConfig):
             folder.mkdir(parents=True, exist_ok=True)
             request["modules"] = config.settings().get("modules", [])
-            found = cluster.probe_nodes(config.scheduler(), cluster.program(request), folder, wait, on_progress)
+            found = cluster.probe_nodes(config, cluster.program(request), folder, wait, on_progress)
         else:
             on_progress("examining this machine")
             found = ProbeResults([collect(**request)])
@@ -72,6 +72,8 @@ def doctor(
         observer.note(f"Each GPU's utilisation is plotted in {folder / 'gpu-test.svg'}")
     if nodes:
         findings += _judge_lessons(book, [facts.machine for facts in nodes], is_cluster, container)
+    if isinstance(config, BatchRunnerConfig) and not hosts:
+        findings.append(cluster.suggestion(runner, config, nodes))
     return findings
 
 
@@ -103,7 +105,8 @@ def _request(book: Book, gpu_test: bool) -> dict[str, Any]:
     needs = [software_in(needs_of(book.lessons))]
     modules = [name for runner in book.config.runners.values() for name in runner.settings().get("modules", ())]
     engines = {engine.name: engine.version_command() for engine in all_engines()}
-    return {"needs": needs, "folder": str(book.root), "modules": modules, "gpu_test": gpu_test, "engines": engines}
+    tests = {"gpu_test": gpu_test, "gpu_check": installation.gpu_check_script()}
+    return {"needs": needs, "folder": str(book.root), "modules": modules, "engines": engines, **tests}
 
 
 def _read_answers(hosts: Path) -> ProbeResults:

@@ -74,7 +74,9 @@ def launch(
         spec = replace(spec, env=spec.env | {SOLUTIONS_VARIABLE: str(answers)}, data=[*spec.data, str(answers)])
         spec = spec if placement.is_batch else replace(spec, parent=os.getpid())
         with showing_progress("JupyterLab", observer) as on_progress:
-            status = servers.start({folder: spec}, placement.scheduler, placement.script, on_progress)[folder]
+            status = servers.start({folder: spec}, placement.scheduler, {folder: placement.script()}, on_progress)[
+                folder
+            ]
         if status.state != "up":
             raise MachineError(f"JupyterLab did not start: {servers.explain_failure(folder, status)}")
         address = handouts.address_of(options, placement.is_batch, status.node, status.port, getpass.getuser())
@@ -119,6 +121,8 @@ def class_up(
         placement = _placement(course, state.options, observer, with_start)
         (state := replace(state, has_jobs=placement.is_batch)).write(directory.folder)
         observer.note("\n".join(state.changes_since(before)))
+        for warning in placement.warnings(sum(not seat.is_closed for seat in state.seats)):
+            observer.note(f"warning: {warning}")
         if replace(state.options, host=None) != replace(before.options, host=None) and is_any_up:
             observer.note("Seats that are up keep the flags that they were started with, until `bootcamp class down`")
         if not before.seats and (count := servers.stop_strays(directory.folder, placement.is_batch)):
@@ -285,10 +289,11 @@ def _start(directory: ClassDirectory, placement: Placement, ports: Mapping[Seat,
         directory.private(seat): placement.spec(directory.workspace(seat), seat.token, port, seat.number)
         for seat, port in ports.items()
     }
+    scripts = {directory.private(seat): placement.script(seat.number) for seat in ports}
     if specs and not placement.is_batch:
         directory.claim()
     with showing_progress("seats", observer) as on_progress:
-        statuses = servers.start(specs, placement.scheduler, placement.script, on_progress, _QUEUE_SECONDS)
+        statuses = servers.start(specs, placement.scheduler, scripts, on_progress, _QUEUE_SECONDS)
     failed = {folder: status for folder, status in statuses.items() if status.state in ("down", "starting")}
     return [f"{folder.name}: {servers.explain_failure(folder, status)}" for folder, status in failed.items()]
 

@@ -17,6 +17,16 @@ for name in ("MAKELEVEL", "MAKEFLAGS", "MFLAGS"):
     os.environ.pop(name, None)
 
 
+def pytest_collection_modifyitems(items):
+    """A test that is marked `engines` is for those alone."""
+
+    def is_wanted(item):
+        marker = item.get_closest_marker("engines")
+        return not marker or item.callspec.params["built"] in marker.args
+
+    items[:] = filter(is_wanted, items)
+
+
 @pytest.fixture
 def book(tmp_path):
     return BookFolder(tmp_path / "book")

@@ -217,6 +217,11 @@ class Book:
     def environments(self) -> Mapping[str, Environment]:
         return environments_of(self.config)
 
+    def attendee_settings(self, preferred: str | None = None) -> dict[str, Any] | None:
+        """Return the settings for attendees' own jobs: the `preferred` runner's, or else the first that allows them."""
+        runners = sorted(self.config.runners.items(), key=lambda each: each[0] != preferred)
+        return next((settings for _, each in runners if (settings := each.attendee_settings()) is not None), None)
+
     def image_name(self, environment: str) -> str:
         return f"{slug(self.config.title)}:{slug(environment)}"
 

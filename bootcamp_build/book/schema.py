@@ -91,7 +91,12 @@ Size = Annotated[float, BeforeValidator(_gigabytes, str | float)]
 Texts = Annotated[tuple[Text, ...], ListOf]
 LabPaths = Annotated[tuple[LabPath, ...], ListOf]
 Levels = dict[str, Annotated[Literal["error", "warning", "off"], BeforeValidator(lambda value: value or "off")]]
-Requirement = Annotated[str, matching(r"\w[^\n\r]*", "one requirement, as in rich==14.0")]
+Requirement = Annotated[
+    str, matching(r"\w[^\n\r]*", "one requirement, as in rich==14.0; an index goes under 'indexes'")
+]
+_Index = Annotated[
+    str, matching(r"(https?|file)://[^\s@]+", "an index's address, with no password, as in https://example.org/simple")
+]
 SchemaVersion = Annotated[Literal[1], BeforeValidator(lambda value: 1 if value == "1" else value)]
 _ANY_RUNNER = reduce(operator.or_, schedulers.configs().values())
 Runner = Annotated[RunnerConfig, BeforeValidator(_runner_of_its_kind, _ANY_RUNNER)]
@@ -174,6 +179,7 @@ class Environment(Section):
     python: Annotated[Text, matching(r"3\.\d+(\.\d+)?", 'a version, as in "3.12"')] = "3.12"
     apt: Annotated[tuple[Annotated[str, matching(r"\w[\w.+:=~*/-]*", "one package's name")], ...], ListOf] = ()
     pip: Annotated[tuple[Requirement, ...], ListOf] = ()
+    indexes: Annotated[tuple[_Index, ...], ListOf] = ()
     env: Variables = {}
 
     @property
@@ -184,6 +190,10 @@ class Environment(Section):
     @property
     def pip_names(self) -> set[str]:
         return {re.split(r"[^\w.-]", each)[0].lower() for each in self.pip}
+
+    @property
+    def needs_git(self) -> bool:
+        return any(re.search(r"(^|@ *)git\+", each) for each in self.pip)
 
     @property
     def requirements(self) -> tuple[str, ...]:

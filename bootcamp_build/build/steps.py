@@ -116,7 +116,7 @@ def write_containers(course: Course, observer: Observer) -> None:
 
 def build_image(course: Course, name: str, images: ImageBuilder, options: BuildOptions, observer: Observer) -> None:
     with showing_progress(f"image {name}", observer) as on_progress:
-        built = images.build(_context(course, name), options, on_progress)
+        built = images.build(_context(course, name), options, on_progress, observer.note)
     observer.note(f"Built {built}, which passes its smoke test")
 
 

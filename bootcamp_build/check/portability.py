@@ -36,6 +36,10 @@ class _LineRule:
     unless: Callable[[str], object] = lambda text: False
 
 
+_LAUNCHER = r"\btorchrun\b|torch\.distributed\.(run|launch)\b"
+_SEVERAL_NODES = rf"(?:--nnodes|{_SLURM}(?:--nodes|-N))[= ]?\s*[\"']?([2-9]|\d\d|\$\{{?SLURM_(JOB_NUM_|N)NODES)"
+
+
 _PATTERNS = (
     _LineRule(
         "absolute-path",
@@ -74,6 +78,22 @@ _PATTERNS = (
         "use --gpus-per-node",
         in_prose=True,
         unless=re.compile(r"(--nodes[= ]|\s-N ?)1(-1)?(?![\d-])").search,
+    ),
+    _LineRule(
+        "one-gpu-a-task",
+        rf"{_SLURM}(?P<it>--gpus-per-task[= ](?:[a-z]\w*:)?1)\b",
+        "with {}, torchrun sees one GPU, and its other ranks find none",
+        "start one task on each node, with --gpus-per-node",
+        in_prose=True,
+        unless=lambda text: not re.search(_LAUNCHER, text) or re.search(r"--nproc[-_]per[-_]node[= ]1\b", text),
+    ),
+    _LineRule(
+        "local-master",
+        r"""(?i:master.addr|rdzv.endpoint)["'\]]*\s*[=, ]\s*["']?(?P<it>localhost|127\.0\.0\.1)\b""",
+        "on several nodes, each would take {} for itself, and wait for the others in vain",
+        'use the first node: $(scontrol show hostnames "$SLURM_JOB_NODELIST" | head -n 1)',
+        in_prose=True,
+        unless=lambda text: not re.search(_SEVERAL_NODES, text),
     ),
     _LineRule(
         "token-off",

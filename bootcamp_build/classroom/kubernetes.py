@@ -34,6 +34,10 @@ def manifests(book: Book, state: ClassState, gpu_test: str, replicas: int = 1) -
         "label": class_name(book),
         "image": options.image or book.image_name(environment_of(book, options)),
         "gpu": options.gpu_resource or "nvidia.com/gpu",
+        # With no limit of its own, a pod would get the namespace's default, which may be below its request.
+        "requests": {"cpu": f"{options.pod_cpus or 1:g}", "memory": options.pod_memory or "8Gi"},
+        "limits": {"cpu": f"{options.pod_cpus or 4:g}", "memory": options.pod_memory or "16Gi"},
+        "runtime_class": options.runtime_class,
         "openshift": bool(options.openshift),
     }
 

@@ -1,14 +1,15 @@
 """Where seats run and what each holds, as a job script and a server spec."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
+from itertools import accumulate
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from bootcamp_build.backends.engines import Image
-from bootcamp_build.backends.schedulers import BatchRunnerConfig
+from bootcamp_build.backends.schedulers import BatchRunnerConfig, Room
 from bootcamp_build.book.model import Book
 from bootcamp_build.book.selection import select_runner
 from bootcamp_build.classroom import servers
@@ -16,18 +17,23 @@ from bootcamp_build.classroom.serve.spec import ServerSpec
 from bootcamp_build.classroom.state import SeatOptions
 from bootcamp_build.diagnostics import MachineError, UsageError
 from bootcamp_build.labkit.machine import visible_gpus
+from bootcamp_build.labkit.scheduling.scheduler import JobRequest
 
 _HOURS = 8
 
 
 @dataclass(frozen=True)
 class Placement:
-    """`gpus` are for CUDA_VISIBLE_DEVICES, to be dealt out in turn. `template` is what every seat's spec shares."""
+    """`gpus` are for CUDA_VISIBLE_DEVICES, to be dealt out in turn. `template` is what every seat's spec shares.
+
+    On a cluster, seats fill the `pools` in order, and each pool has its own script.
+    """
 
     scheduler: str
-    script: str
+    scripts: Sequence[str]
     gpus: Sequence[str]
     template: ServerSpec
+    pools: Sequence["_Pool"] = ()
 
     @classmethod
     def of(cls, book: Book, options: SeatOptions, note: Callable[[str], None], with_start: bool = True) -> Self:
@@ -35,16 +41,38 @@ class Placement:
         if with_start and not options.container and not find_spec("jupyterlab"):
             raise MachineError("JupyterLab is not installed; run `pip install jupyterlab`, or give --container ENGINE")
         env = {**book.environments[environment_of(book, options)].env, **runner.env, "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
+        cluster = book.attendee_settings(options.runner)
         if isinstance(runner, BatchRunnerConfig):
-            head, has_gpu = _batch_header(runner, options, note)
-            script = book.template("class/seat.sbatch", head=head, start=servers.START)
+            pools = _pools(runner, options, note)
+            scripts = [book.template("class/seat.sbatch", head=pool.header, start=servers.START) for pool in pools]
             # The SSH tunnel ends on the login node, so a compute node has to answer from outside.
-            template = ServerSpec("", "", options.ip or "0.0.0.0", 0, env)
-            return cls(runner.kind, script, [] if has_gpu else [""], template)
+            template = ServerSpec("", "", options.ip or "0.0.0.0", 0, env, cluster=cluster)
+            return cls(runner.kind, scripts, [] if pools[0].has_gpu else [""], template, pools)
         gpus = [gpu.id for gpu in visible_gpus() if options.hold != "none"]
         if options.hold in ("gpu", "shard") and not gpus:
             raise MachineError(f"this machine shows no GPU; leave out --hold {options.hold}, or give --runner")
-        return cls(runner.kind, servers.START, gpus or [""], ServerSpec("", "", options.ip or "127.0.0.1", 0, env))
+        template = ServerSpec("", "", options.ip or "127.0.0.1", 0, env, cluster=cluster)
+        return cls(runner.kind, [servers.START], gpus or [""], template)
+
+    def script(self, number: int = 1) -> str:
+        """Return the script of seat `number`. One for which there is no room waits for the best GPU."""
+        ends = accumulate(pool.room.on_the_nodes for pool in self.pools)
+        return self.scripts[next((index for index, end in enumerate(ends) if number <= end), 0)]
+
+    def warnings(self, count: int) -> Iterator[str]:
+        """Say what would keep a class of this size from all working at once on the best GPUs."""
+        if not self.pools:
+            return
+        room, on_the_nodes = self.pools[0].room, sum(pool.room.on_the_nodes for pool in self.pools)
+        if room.allowed < min(count, on_the_nodes):
+            fix = "ask the site to raise it, or let people use their own accounts with `bootcamp class publish`"
+            yield f"Only {room.allowed} of {count} seats can run at once: all are your jobs, and {room.limit}; {fix}"
+        elif on_the_nodes < count:
+            fix = "give --hold shard or --hold none, or use more nodes" if self.pools[0].has_gpu else "use more nodes"
+            yield f"Only {on_the_nodes} of {count} seats fit on this runner's nodes, and the rest will wait; {fix}"
+        if others := [pool.gpu_type for pool in self.pools[1:] if count > room.on_the_nodes]:
+            best = f"The first {room.on_the_nodes} seats get {self.pools[0].gpu_type}"
+            yield f"{best}, and later ones {', then '.join(others)}"
 
     @property
     def is_batch(self) -> bool:
@@ -70,22 +98,33 @@ def environment_of(book: Book, options: SeatOptions) -> str:
 def account_header(book: Book, options: SeatOptions, note: Callable[[str], None]) -> str:
     """Return the start of a Slurm job that holds a JupyterLab in someone's own account."""
     if isinstance(runner := select_runner(book, options.runner or "local"), BatchRunnerConfig):
-        return _batch_header(runner, options, note)[0]
+        return _pools(runner, options, note)[0].header
     gpu = "" if options.hold == "none" else "#SBATCH --gpus-per-node=1\n"
     return f"#!/bin/bash\n{gpu}#SBATCH --time={math.ceil(60 * (options.hours or _HOURS))}\n#SBATCH --export=ALL\n"
 
 
-def _batch_header(runner: BatchRunnerConfig, options: SeatOptions, note: Callable[[str], None]) -> tuple[str, bool]:
-    """Return a seat's script up to its commands, and whether it holds a GPU."""
+class _Pool(NamedTuple):
+    """The seats that one type of GPU can hold. `header` is their script up to its commands."""
+
+    header: str
+    gpu_type: str
+    has_gpu: bool
+    room: Room
+
+
+def _pools(runner: BatchRunnerConfig, options: SeatOptions, note: Callable[[str], None]) -> list[_Pool]:
+    """Return a pool for each type of GPU, best first."""
     settings, partition = runner.settings(), runner.scheduler().partition()
-    with_gpus = [group for group in partition.groups if group.gpus]
-    hold = options.hold or ("none" if not with_gpus else "shard" if settings.get("shards") else "gpu")
-    if hold != "none" and not with_gpus:
-        raise MachineError(f"partition {partition.name} has no GPU; give --hold none, or use another partition")
-    group = replace(with_gpus[0], gpu_type=settings.get("gpu_type", "")) if hold != "none" else partition.groups[0]
+    hold = options.hold or ("none" if not partition.gpu_types else "shard" if settings.get("shards") else "gpu")
+    if hold != "none" and not partition.gpu_types:
+        fix = "give --hold none, or use another partition; if Slurm does not count its GPUs, give the runner node_gpus"
+        raise MachineError(f"partition {partition.name} has no GPU; {fix}")
     wanted = math.ceil(60 * (options.hours or _HOURS))
     if (minutes := partition.capped(wanted)) < wanted:
         note(f"A seat lasts {minutes} minutes, which is all that partition {partition.name} allows")
-    scheduler = runner.scheduler(shards=settings.get("shards", 1))
-    head = scheduler.header(partition, group, 1, int(hold != "none"), minutes, may_share=hold == "shard")
-    return head, hold != "none"
+    runner = runner.model_copy(update={"shards": settings.get("shards", 1) if hold == "shard" else None})
+    gpus, pools = int(hold != "none"), []
+    for group in partition.gpu_types if gpus else partition.groups[:1]:
+        request = JobRequest(partition, group, 1, gpus, minutes)
+        pools.append(_Pool(runner.scheduler().header(*request), group.gpu_type, bool(gpus), runner.room_for(request)))
+    return [pool for pool in pools if pool.room.on_the_nodes] or pools[:1]

@@ -17,10 +17,12 @@ from typing import Literal
 from bootcamp_build.backends.engines import find_engine
 from bootcamp_build.backends.schedulers import configs, find_scheduler, local
 from bootcamp_build.classroom.serve.spec import JOB, NODE, PORT, ServerSpec, container_name, job_in
+from bootcamp_build.labkit import cpus
 from bootcamp_build.labkit.files import Private, write_atomically
 from bootcamp_build.labkit.scheduling.monitor import FIRST_CONTACT_SECONDS, JobMonitor, retry
 from bootcamp_build.labkit.scheduling.scheduler import (
     OnProgress,
+    QueueFull,
     ScheduledJob,
     SchedulerError,
     read_shared,
@@ -31,6 +33,7 @@ from bootcamp_build.util import installation
 START = installation.job_command(installation.module("bootcamp_build.classroom.serve"))
 
 _START_SECONDS = 180
+_QUEUE_FULL = "the site allows you no more jobs"
 _ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
@@ -47,7 +50,11 @@ class ServerStatus:
 
 
 def start(
-    specs: Mapping[Path, ServerSpec], kind: str, script: str, on_progress: OnProgress, queue_seconds: float = math.inf
+    specs: Mapping[Path, ServerSpec],
+    kind: str,
+    scripts: Mapping[Path, str],
+    on_progress: OnProgress,
+    queue_seconds: float = math.inf,
 ) -> dict[Path, ServerStatus]:
     """Start servers on the scheduler `kind`, and return each one's last status.
 
@@ -57,12 +64,15 @@ def start(
     monitor = JobMonitor(find_scheduler(kind), on_progress, installation.environment())
     waiting, statuses, running_since = list(specs), dict[Path, ServerStatus](), dict[Path, float]()
     # More JupyterLabs than this, starting at once on one machine, only slow each other down.
-    at_once = 2 * (os.cpu_count() or 1) if kind == "local" else len(specs)
+    at_once = 2 * cpus.available() if kind == "local" else len(specs)
 
     def submit_more() -> None:
         while waiting and len(monitor.jobs) < at_once:
             folder = waiting.pop(0)
-            monitor.submit(_prepare(folder, specs[folder], kind), script)
+            try:
+                monitor.submit(_prepare(folder, specs[folder], kind), scripts[folder])
+            except QueueFull:
+                statuses[folder] = ServerStatus("down", _QUEUE_FULL)
 
     submit_more()
     queued, moved_at = list[str](), time.monotonic()
@@ -121,6 +131,8 @@ def wait_for_end(folder: Path) -> None:
 
 
 def explain_failure(folder: Path, status: ServerStatus) -> str:
+    if status.detail == _QUEUE_FULL:
+        return status.detail
     name, kind = job_in(folder)
     log = find_scheduler(kind).read_log(ScheduledJob(name, folder))
     with suppress(OSError, ValueError):

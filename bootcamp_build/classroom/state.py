@@ -46,6 +46,9 @@ class SeatOptions:
     openshift: bool | None = None
     image: str | None = None
     gpu_resource: str | None = None
+    pod_cpus: float | None = None
+    pod_memory: str | None = None
+    runtime_class: str | None = None
 
     @property
     def place(self) -> tuple[object, ...]:

@@ -42,6 +42,8 @@ def _matching(pattern: str, wanted: str) -> Callable[[click.Context, click.Param
 
 _host = _matching(r"[a-z0-9][a-z0-9.:-]*", "a host's name in lower case, as in class.example.org")
 _resource = _matching(r"[a-z0-9.-]+/[\w.-]+", "a resource's name, as in nvidia.com/mig-1g.10gb")
+_memory = _matching(r"[1-9]\d{0,5}(\.\d+)?[MGT]i?", "a size, as in 16Gi")
+_runtime_class = _matching(r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?", "a runtime class's name, as in nvidia")
 _job_flags = with_options(
     click.option("--runner", metavar="NAME", help="As a job on this runner of book.yml."),
     click.option("--hold", type=click.Choice(["gpu", "shard", "none"]), help="What a job holds, all the time."),
@@ -86,6 +88,9 @@ def class_() -> None:
 @click.option("--openshift", is_flag=True, default=None, help="The same, with Routes, and no fixed user.")
 @click.option("--image", callback=_matching(r"\w[\w./:@-]*", "an image's name"), help="The image, as pods pull it.")
 @click.option("--gpu-resource", callback=_resource, help="What a pod claims. [default: nvidia.com/gpu]")
+@click.option("--pod-cpus", type=click.FloatRange(0.1, 1e4), metavar="N", help="Each pod's CPUs. [default: 1 to 4]")
+@click.option("--pod-memory", callback=_memory, metavar="SIZE", help="Each pod's memory. [default: 8Gi to 16Gi]")
+@click.option("--runtime-class", callback=_runtime_class, metavar="NAME", help="The pods' RuntimeClass.")
 @click.pass_obj
 def up(folder: Path, /, roster: Path | None, seats: int | None, no_start: bool, **flags: Any) -> None:
     """Seat the people in ROSTER, a CSV file.

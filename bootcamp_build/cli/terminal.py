@@ -16,7 +16,7 @@ from bootcamp_build.book.results import LessonResult
 from bootcamp_build.build.observer import Observer
 from bootcamp_build.classroom.handouts import Card
 from bootcamp_build.diagnostics import Diagnostic
-from bootcamp_build.doctor.finding import Finding, grouped
+from bootcamp_build.doctor.finding import SUGGESTION, Finding, grouped
 from bootcamp_build.labkit.files import SyncResult
 from bootcamp_build.run.report import Report, describe_changes, describe_group
 from bootcamp_build.run.session import Step
@@ -129,7 +129,8 @@ class Terminal(Observer):
         self.note("Seats: " + (", ".join(f"{count} {state}" for state, count in counts.items()) or "nobody has joined"))
 
     def show_findings(self, findings: Sequence[Finding]) -> None:
-        nodes, groups = {finding.node for finding in findings} - {""}, grouped(findings)
+        nodes = {finding.node for finding in findings} - {""}
+        groups = grouped(finding for finding in findings if finding.check != SUGGESTION)
         table = _table("Check", "Status", *(["Nodes"] if nodes else []), "Notes")
         for group in groups:
             first, names = group[0], [finding.node for finding in group]
@@ -139,6 +140,8 @@ class Terminal(Observer):
             table.add_row(first.check, status, *([where] if nodes else []), notes)
         counts = Counter(group[0].status for group in groups)
         self._show(table, f"Errors: {counts['error']}, warnings: {counts['warning']}")
+        for each in (finding for finding in findings if finding.check == SUGGESTION):
+            self._show(f"\nFor book.local.yml, {each.message}:\n{each.fix}")
 
     def _show(self, *parts: Table | str) -> None:
         for part in parts:

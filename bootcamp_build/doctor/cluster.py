@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,7 +15,8 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from bootcamp_build.doctor.finding import Finding, last_line
+from bootcamp_build.backends.schedulers import BatchRunnerConfig
+from bootcamp_build.doctor.finding import SUGGESTION, Finding, last_line
 from bootcamp_build.doctor.on_node import facts
 from bootcamp_build.doctor.on_node.facts import Facts
 from bootcamp_build.doctor.storage import UNSHARED_FIX
@@ -42,46 +43,74 @@ class ProbeResults:
 
 
 def probe_nodes(
-    scheduler: scheduling.BatchScheduler, program: bytes, home: Path, wait: float, on_progress: scheduling.OnProgress
+    runner: BatchRunnerConfig, program: bytes, home: Path, wait: float, on_progress: scheduling.OnProgress
 ) -> ProbeResults:
-    """Run `program` on each node. A job that has not started after `wait` seconds is given up."""
+    """Run `program` on each node. Jobs that wait are given up once none has started or ended for `wait` seconds."""
+    scheduler = runner.scheduler()
     partition, unavailable, found = scheduler.partition(), scheduler.unavailable_nodes(), ProbeResults()
-    monitor = JobMonitor(scheduler, on_progress, installation.environment())
+    monitor, most_gpus = JobMonitor(scheduler, on_progress, installation.environment()), runner.most_gpus(partition)
+    for node in (node for node in partition.members if node in unavailable):
+        state, resume = unavailable[node]
+        found.add_silent(node, f"{scheduler.title} has it as {state}", f"mend it, then run `{resume}`")
+    waiting, jobs = [node for node in partition.members if node not in unavailable], list[scheduling.ScheduledJob]()
+
+    def submit(node: str) -> None:
+        gpus, cpus = partition.members[node]
+        group = scheduling.NodeGroup((_ANY_GPU,) * gpus, cpus=cpus, memory_mib=partition.groups[0].memory_mib)
+        found.granted[node] = held = int(min(gpus, most_gpus))
+        header = scheduler.for_node(node).header(partition, group, 1, held, partition.capped(_MINUTES), False)
+        jobs.append(job := scheduling.ScheduledJob(scheduling.unique_name(f"doctor-{node}"), Path(folder, node)))
+        job.folder.mkdir(exist_ok=True)
+        monitor.submit(job, f"{header}exec {shlex.join([sys.executable, f'{folder}/probe.pyz'])}\n")
+
+    def submit_more() -> None:
+        while waiting:
+            try:
+                submit(waiting[0])
+            except scheduling.ControllerUnreachable:
+                raise
+            except scheduling.QueueFull as error:
+                if monitor.jobs:
+                    return
+                found.add_silent(waiting[0], f"not examined: {error}", "try again when you have fewer jobs", False)
+            except scheduling.SchedulerError as error:
+                found.add_silent(waiting[0], str(error), "correct the runner's settings, or narrow its nodelist")
+            del waiting[0]
+
     with tempfile.TemporaryDirectory(dir=home, prefix="jobs-", ignore_cleanup_errors=True) as folder:
         Path(folder, "probe.pyz").write_bytes(program)
-        command, jobs = shlex.join([sys.executable, f"{folder}/probe.pyz"]), []
         try:
-            for node, (gpus, cpus) in partition.members.items():
-                found.granted[node] = gpus
-                if node in unavailable:
-                    state, resume = unavailable[node]
-                    found.add_silent(node, f"{scheduler.title} has it as {state}", f"mend it, then run `{resume}`")
-                    continue
-                group, minutes = scheduling.NodeGroup((_ANY_GPU,) * gpus, cpus=cpus), partition.capped(_MINUTES)
-                header = scheduler.for_node(node).header(partition, group, 1, gpus, minutes, may_share=False)
-                jobs.append(
-                    job := scheduling.ScheduledJob(scheduling.unique_name(f"doctor-{node}"), Path(folder, node))
-                )
-                job.folder.mkdir()
-                try:
-                    monitor.submit(job, f"{header}exec {command}\n")
-                except scheduling.ControllerUnreachable:
-                    raise
-                except scheduling.SchedulerError as error:
-                    found.add_silent(node, str(error), "correct the runner's settings, or narrow its nodelist")
-
+            submit_more()
             deadline = time.monotonic() + wait
             for finished in monitor.watch(lambda job: answer_in(scheduler.read_log(job))):
-                if monitor.polled_at > deadline:
-                    finished += [job for job in monitor.jobs if job.status.state == "pending"]
+                # The site may let only a few of our jobs run at once.
+                if finished or any(job.status.state == "running" for job in monitor.jobs):
+                    deadline = time.monotonic() + wait
+                elif monitor.polled_at > deadline:
+                    finished = [job for job in monitor.jobs if job.status.state == "pending"]
                     monitor.jobs = [job for job in monitor.jobs if job not in finished]
+                    scheduler.cancel(finished)
                 for job in finished:
                     _add_answer(job, scheduler.read_log(job), found)
-                on_progress(f"[{len(monitor.jobs)} nodes to go]")
+                if finished:
+                    submit_more()
+                on_progress(f"[{len(monitor.jobs) + len(waiting)} nodes to go]")
         finally:
             with suppress(scheduling.SchedulerError):
                 scheduler.cancel(jobs)
     return found
+
+
+def suggestion(name: str, runner: BatchRunnerConfig, answers: Sequence[Facts]) -> Finding:
+    """Return the runner as it should stand in book.local.yml, as the finding's fix."""
+    changes = {each.key: each for each in runner.suggestions([facts.machine for facts in answers])}
+    settings = {"kind": runner.kind} | runner.model_dump(mode="json", exclude_defaults=True)
+    lines = ["runners:", f"  {json.dumps(name)}:"]
+    for key, value in (settings | {key: each.value for key, each in changes.items()}).items():
+        reason = f"  # {' '.join(changes[key].reason.split())}" if key in changes else ""
+        lines.append(f"    {key}: {json.dumps(value, ensure_ascii=False)}{reason}")
+    message = "these settings would suit this site" if changes else "the runner suits this site as it is"
+    return Finding(SUGGESTION, "ok", message, "\n".join(lines))
 
 
 def _add_answer(job: scheduling.ScheduledJob, log: str, found: ProbeResults) -> None:
@@ -89,8 +118,8 @@ def _add_answer(job: scheduling.ScheduledJob, log: str, found: ProbeResults) -> 
     if answer := answer_in(log):
         found.answers.append(replace(answer, node=node))
     elif status.state == "pending":
-        fix = "try again when it is idle, or with a longer --wait"
-        found.add_silent(node, f"not examined, since its job still waits ({status.reason})", fix, bool(status.fault))
+        fix = "ask the site about that limit" if status.fault else "try again when it is idle, or with a longer --wait"
+        found.add_silent(node, f"not examined, since its job still waits ({status.reason})", fix, is_fault=False)
     elif log.strip():
         found.add_silent(node, f"its job failed: {last_line(log)}", "check the runner's modules, and Python's path")
     elif status.state in ("failed", "completed"):

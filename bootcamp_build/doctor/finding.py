@@ -7,6 +7,9 @@ from typing import Literal
 
 Status = Literal["ok", "warning", "error", "skipped"]
 
+# The check whose fix is a runner for book.local.yml.
+SUGGESTION = "runner"
+
 _BEST_FIRST = ("ok", "skipped", "warning", "error")
 
 

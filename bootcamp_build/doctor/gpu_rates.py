@@ -11,12 +11,15 @@ from bootcamp_build.util import known_errors
 
 # Dense 16-bit TFLOP/s, and GB/s of memory. The first that matches the name counts.
 _PEAKS = {
-    r"B200": (2250, 7700), r"GH200": (989, 4000), r"H200 NVL": (835, 4800), r"H200": (989, 4800),
+    r"GB200": (2500, 8000), r"B200": (2250, 7700), r"GH200": (989, 4000),
+    r"H200 NVL": (835, 4800), r"H200": (989, 4800),
     r"H100 NVL": (835, 3900), r"H100 PCIe": (756, 2000), r"H100 80GB HBM3": (989, 3350),
     r"A100 80GB PCIe": (312, 1935), r"A100-SXM4-80GB": (312, 2039), r"A100": (312, 1555),
     r"A30": (165, 933), r"A40": (150, 696), r"A10": (125, 600), r"L40S": (362, 864), r"L40": (181, 864),
     r"L4": (121, 300), r"V100-SXM2": (125, 900), r"V100": (112, 900),
 }  # fmt: skip
+# A MIG slice, or a vGPU, as in GRID A100D-20C and NVIDIA A10-8Q.
+_PART_OF_A_CARD = re.compile(r" MIG |^GRID |-\d+[ABCQ]$")
 # A healthy card that is throttled by its power limit may give little more than half of its peak.
 _MIN_SHARE_OF_PEAK = {"tflops": 0.4, "copy": 0.6}
 _MIN_SHARE_OF_PEERS = 0.8
@@ -38,7 +41,7 @@ def findings(nodes: Sequence[Facts], with_nodes: bool) -> Iterator[Finding]:
 
 def peaks_of(name: str) -> dict[str, float]:
     found = next((peaks for model, peaks in _PEAKS.items() if re.search(rf"\b{model}\b", name)), ())
-    return {} if " MIG " in name else dict(zip(_MIN_SHARE_OF_PEAK, found, strict=False))
+    return {} if _PART_OF_A_CARD.search(name) else dict(zip(_MIN_SHARE_OF_PEAK, found, strict=False))
 
 
 def curves(nodes: Sequence[Facts]) -> list[dict[str, Any]]:
@@ -67,7 +70,10 @@ def _evaluate(test: Mapping[str, Any], peers: Sequence[Mapping[str, float]]) -> 
     for key, unit in _RATES.items():
         rate, median = test["rates"][key], median_high(each[key] for each in peers)
         is_low = key in peaks and rate < _MIN_SHARE_OF_PEAK[key] * peaks[key]
-        lags = rate < _MIN_SHARE_OF_PEERS * median
+        # A vGPU's rate depends on its neighbours.
+        lags = rate < _MIN_SHARE_OF_PEERS * median and (
+            " MIG " in test["name"] or not _PART_OF_A_CARD.search(test["name"])
+        )
         notes = [f"{'only ' if is_low else ''}{rate / peaks[key]:.0%} of its peak"] if key in peaks else []
         if lags:
             notes.append(f"only {rate / median:.0%} of the others'")

@@ -12,6 +12,7 @@ from bootcamp_build.util import known_errors
 
 _CHECKS = ("capability", "memory", "mig", "persistence", "ecc", "clocks", "topology", "fabric")
 _FP8_FROM = 8.9
+_FEWEST_USUAL_LANES = 8
 _UNKNOWN = re.compile(r"|None|\[?N/A\]?|.*deprecated.*")
 _RESTART_FABRIC = (
     "end all GPU jobs, then: systemctl stop nvidia-fabricmanager; nvidia-smi -r; systemctl start nvidia-fabricmanager"
@@ -115,8 +116,13 @@ def _wants_reset(card: smi.GpuInfo) -> bool:
 def _clocks(cards: Sequence[smi.GpuInfo]) -> Finding:
     if slow := _gpus_where(cards, lambda card: smi.has_value(card, r"clocks \w+ reasons/.*slowdown", "Active")):
         return Finding("clocks", "warning", f"heat or power slows {slow}", "check the cooling and the power supply")
-    width = "pci/gpu link info/link width/"
-    if narrow := _gpus_where(cards, lambda card: card.get(f"{width}current") != card.get(f"{width}max")):
+
+    def lanes(card: smi.GpuInfo, key: str = "current") -> int:
+        return int(re.sub(r"\D", "", card.get(f"pci/gpu link info/link width/{key}", "")) or 0)
+
+    # Some cloud machines give every card 8 lanes of its 16.
+    usual = max([_FEWEST_USUAL_LANES, *map(lanes, cards)])
+    if narrow := _gpus_where(cards, lambda card: 0 < lanes(card) < min(usual, lanes(card, "max"))):
         return Finding("clocks", "warning", f"the PCIe link of {narrow} is narrower than it can be", "check its slot")
     return Finding("clocks", "ok", "no slowdown") if cards else Finding("clocks", "skipped", "the driver reports none")
 

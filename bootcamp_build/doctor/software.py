@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from typing import Any
 
 from bootcamp_build.backends.engines import all_engines
 from bootcamp_build.doctor import smi
@@ -13,6 +14,7 @@ from bootcamp_build.util import known_errors
 
 # The oldest driver for each major release of CUDA, from NVIDIA's guide to minor version compatibility.
 _OLDEST_DRIVER = {11: 450, 12: 525, 13: 580}
+_LEAST_CAPABILITY = {11: 3.5, 12: 5.0, 13: 7.5}
 # The first of NVIDIA's monthly images with each.
 _FIRST_IMAGE = {"25.08": 13, "23.01": 12, "20.06": 11}
 _CAP_SYS_ADMIN, _CAP_PERFMON = 21, 38
@@ -20,16 +22,21 @@ _CAP_SYS_ADMIN, _CAP_PERFMON = 21, 38
 
 def findings(facts: Facts, bases: Sequence[str], modules: Sequence[str]) -> Iterator[Finding]:
     """Judge a machine's software. `bases` are the book's base images, and `modules` its runners'."""
-    torch: dict[str, str] = {}
-    with suppress(ValueError, IndexError):
-        torch = json.loads([line for line in facts.output("torch").splitlines() if line.startswith('{"')][-1])
+    torch = _answer(facts, "torch")
     driver = smi.parse(facts.output("smi")).driver or "".join(gpu.driver for gpu in facts.machine.gpus[:1])
     yield _pytorch(facts, torch, driver)
-    yield from filter(None, (_image(base, driver) for base in bases))
+    yield _triton(facts, torch)
+    yield from filter(None, (_image(base, driver, facts) for base in bases))
     yield _nccl(facts, torch)
     yield from (_mpi(facts), _ucx(facts), _infiniband(facts), _nsys(facts), _counters(facts), _modules(facts, modules))
     yield from _engines(facts)
     yield _slurm(facts)
+
+
+def _answer(facts: Facts, library: str) -> dict[str, Any]:
+    with suppress(ValueError, IndexError):
+        return dict(json.loads([line for line in facts.output(library).splitlines() if line.startswith('{"')][-1]))
+    return {}
 
 
 def cuda_of_image(base: str) -> int | None:
@@ -57,21 +64,46 @@ def _pytorch(facts: Facts, torch: Mapping[str, str], driver: str) -> Finding:
     if not torch["cuda"]:
         return Finding("pytorch", "error", f"{name}, cannot use the GPUs", "install a build for CUDA")
     if not torch["error"]:
-        return Finding("pytorch", "ok", f"{name}, starts on this driver")
+        # A playbook that release 0.1 wrote runs no kernel.
+        return Finding(
+            "pytorch", "ok", f"{name}, {'runs a kernel' if torch.get('has_run') else 'starts on this driver'}"
+        )
     if needed := _needed(int(torch["cuda"].split(".")[0]), driver):
         fix = "update the driver, or install a build of PyTorch for an older CUDA"
         return Finding("pytorch", "error", f"{name}, needs driver {needed} or newer, and this is {driver}", fix)
     known = known_errors.explain(torch["error"])
     cause, fix = (known.cause, known.fix) if known else (last_line(torch["error"]), "see `dmesg | grep NVRM`")
-    return Finding("pytorch", "error", f"{name}, cannot start CUDA: {cause}", fix)
+    return Finding("pytorch", "error", f"{name}, cannot run a kernel: {cause}", fix)
 
 
-def _image(base: str, driver: str) -> Finding | None:
+def _triton(facts: Facts, torch: Mapping[str, str]) -> Finding:
+    if not torch.get("has_run"):
+        return Finding("triton", "skipped", "it needs a PyTorch that runs on a GPU")
+    if "lacks" not in (triton := _answer(facts, "triton")) and facts.output("triton"):
+        return Finding("triton", "skipped", "not installed for this Python")
+    if not (
+        error := triton["error"] if triton else facts.command_results.get("triton", (1, "no answer"))[1] or "it died"
+    ):
+        return Finding("triton", "ok", f"{triton['version']}, compiles a kernel")
+    if lacks := triton.get("lacks"):
+        cause, fix = f"it lacks {' and '.join(lacks)}", "install gcc and Python's headers (python3-dev on Debian)"
+    else:
+        cause, fix = known_errors.explain(error) or (last_line(error), "install the Triton that PyTorch asks for")
+    # The machine's packages are those that a lesson needs.
+    status: Status = "error" if "triton" in facts.machine.packages else "warning"
+    return Finding("triton", status, f"it cannot compile, and so neither can torch.compile: {cause}", fix)
+
+
+def _image(base: str, driver: str, facts: Facts) -> Finding | None:
     if not driver or (cuda := cuda_of_image(base)) not in _OLDEST_DRIVER or cuda is None:
         return None
     if needed := _needed(cuda, driver):
         fix = "update the driver or use an older base; a data-centre GPU may get by on the image's cuda-compat"
         return Finding("image", "warning", f"{base} has CUDA {cuda}, which needs driver {needed}, not {driver}", fix)
+    least = _LEAST_CAPABILITY.get(cuda, 0)
+    if old := next((gpu for gpu in facts.machine.gpus if 0 < float(gpu.capability) < least), None):
+        message = f"{base} has CUDA {cuda}, which needs compute capability {least}, and {old.name} has {old.capability}"
+        return Finding("image", "warning", message, "use a base with an older CUDA")
     return Finding("image", "ok", f"{base} has CUDA {cuda}, which this driver runs")
 
 
@@ -114,7 +146,10 @@ def _infiniband(facts: Facts) -> Finding:
     if not active:
         return Finding("infiniband", "warning", "every port is down", "check the cables and the switch, with ibstat")
     if 0 <= facts.figures.get("memlock", -1) < 2**30:
-        fix = "set memlock to unlimited in /etc/security/limits.conf, and LimitMEMLOCK=infinity for slurmd"
+        fix = (
+            "make the soft memlock limit unlimited in /etc/security/limits.conf; for Slurm, give slurmd "
+            "LimitMEMLOCK=infinity, and put PropagateResourceLimitsExcept=MEMLOCK in slurm.conf"
+        )
         return Finding("infiniband", "warning", "too little memory may be locked for RDMA", fix)
     rates = sorted({facts.files.get(f"{port}rate", "an unknown rate") for port in active})
     return Finding("infiniband", "ok", f"{len(active)} of {len(states)} ports active, at {' and '.join(rates)}")

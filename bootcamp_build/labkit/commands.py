@@ -11,12 +11,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from . import rank_errors, resources
+from . import cpus, rank_errors, resources
 from .machine import Machine, search_path, visible_gpus
-from .scheduling.monitor import follow
-from .slurm.commands import for_other_nodes
-from .slurm.script import srun
-from .subprocesses import popen
+from .scheduling.scheduler import JobRequest
+from .slurm import script
+from .slurm.commands import for_other_nodes, is_in_a_step
+from .slurm.nodes import NODE_GPUS_VARIABLE
+from .slurm.shares import share_of
+from .subprocesses import capture, popen
 from .tiers import describe_needs, fitting
 
 Route = Literal["here", "srun", "sbatch"]
@@ -38,11 +40,36 @@ def run(command: str, gpus: int = 0, env: Mapping[str, str] | None = None, minut
 def route(nodes: int, gpus: int) -> Route | None:
     """Choose the first way to get that hardware. Return None if there is none."""
     needs = {"nodes": nodes, "gpus": gpus}
+    # In salloc's shell, any GPUs in sight are the login node's.
+    is_outside_its_job = "SLURM_JOB_ID" in os.environ and "SLURMD_NODENAME" not in os.environ
+    if gpus and is_outside_its_job and fitting(needs, resources.allocation()):
+        return "srun"
     if fitting(needs, [Machine(visible_gpus() if gpus else ())]):
         return "here"
     if fitting(needs, resources.allocation()):
         return "srun"
     return "sbatch" if (cluster := resources.partition()) and fitting(needs, cluster.groups) else None
+
+
+def srun(nodes: int, gpus: int) -> str:
+    """Return the srun command for a script that needs this hardware, to suit the job that the script will run in."""
+    is_declared = NODE_GPUS_VARIABLE in os.environ or resources.scheduler().settings.get("node_gpus")
+    return script.srun(nodes, 0 if is_declared else gpus, needs_overlap(nodes, gpus))
+
+
+def needs_overlap(nodes: int, gpus: int) -> bool:
+    return is_in_a_step() and route(nodes, gpus) == "srun"
+
+
+def cpus_on_each_node(nodes: int, gpus: int) -> int:
+    """Count the CPUs that a script with this hardware will have."""
+    if (way := route(nodes, gpus)) == "sbatch":
+        partition, group, *_ = _request(nodes, gpus, DEFAULT_MINUTES)
+        return share_of(resources.scheduler().settings, partition, group, gpus, nodes == 1).cpus
+    if way == "srun":
+        return min(group.cpus for group in resources.allocation() if not group.gpus)
+    threads = os.environ.get("OMP_NUM_THREADS", "")
+    return int(threads) if threads.isdecimal() else cpus.available()
 
 
 def run_script(body: str, nodes: int, gpus: int, variables: Mapping[str, str], minutes: int) -> None:
@@ -53,6 +80,8 @@ def run_script(body: str, nodes: int, gpus: int, variables: Mapping[str, str], m
         raise RuntimeError(f"this needs {needs}, which neither this machine nor Slurm has to give; use a lower tier")
     if way != "here":
         env = for_other_nodes(env)
+    if gpus > 1 and needs_overlap(nodes, gpus):
+        _require_reachable_gpus(nodes, gpus, env)
     output = rank_errors.RankErrorFilter(_show)
     try:
         if way == "sbatch":
@@ -69,17 +98,31 @@ def run_script(body: str, nodes: int, gpus: int, variables: Mapping[str, str], m
         output.flush()
 
 
-def _submit(body: str, nodes: int, gpus: int, env: dict[str, str], minutes: int, show: Callable[[str], None]) -> None:
+def _require_reachable_gpus(nodes: int, gpus: int, env: Mapping[str, str]) -> None:
+    """Before Slurm 26.05.3, an overlapping step silently gets only the GPUs that are near the job's cores."""
+    done = capture(["bash", "-c", f"{srun(nodes, gpus)} printenv CUDA_VISIBLE_DEVICES"], env=env)
+    if (fewest := min((len(line.split(",")) for line in done.stdout.split()), default=gpus)) < gpus:
+        raise RuntimeError(
+            f"from inside a step, Slurm passes on only {fewest} of the {gpus} GPUs, since the job has no core near the "
+            "others; start this notebook from sbatch or salloc without srun, or ask for more CPUs"
+        )
+
+
+def _request(nodes: int, gpus: int, minutes: int) -> JobRequest:
     cluster = resources.partition()
     assert cluster
     needs = {"nodes": nodes, "gpus": gpus}
     quality = {key: resources.tier_needs.get(key) for key in ("capability", "gpu_memory")}
     group = fitting(needs | quality, cluster.groups) or fitting(needs, cluster.groups)
     assert group
-    header = (slurm := resources.scheduler()).header(cluster, group, nodes, gpus, cluster.capped(minutes))
+    return JobRequest(cluster, group, nodes, gpus, cluster.capped(minutes))
+
+
+def _submit(body: str, nodes: int, gpus: int, env: dict[str, str], minutes: int, show: Callable[[str], None]) -> None:
+    slurm, request = resources.scheduler(), _request(nodes, gpus, minutes)
     body = f"set -o pipefail\ncd {shlex.quote(os.getcwd())}\n{body}"
-    print(f"$ sbatch <<'END'\n{header}{body}\nEND", flush=True)
-    follow(slurm, header, body, resources.JOBS, show, lambda state: _show(f"Slurm: {state}\n"), env)
+    print(f"$ sbatch <<'END'\n{slurm.header(*request)}{body}\nEND", flush=True)
+    resources.job_runner()(slurm, request, body, resources.JOBS, show, lambda state: _show(f"Slurm: {state}\n"), env)
 
 
 def _show(text: str) -> None:

@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from . import jupyter, resources
+from . import cpus, jupyter, resources
 from .claims import TIER_VARIABLE
 from .data import provide
 from .machine import search_path, visible_gpus
@@ -39,6 +39,7 @@ def start(
     The data sets named in `data` are fetched if need be.
     """
     _reach_child_processes()
+    cpus.follow_limit()
     seed_everything(seed)
     # PyTorch 2.13's profiler otherwise prints two lines of its own log each time it runs.
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")

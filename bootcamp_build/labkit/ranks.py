@@ -6,13 +6,12 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from . import commands
-from .slurm.script import srun
 
 _PLACE_VARIABLE = "LABKIT_RANKS_ON"
-_FREE_PORT = """python -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])'"""
+_FREE_PORT = """python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])'"""
 # By its own name for itself, which is how torchrun knows that it is the one to listen.
 _FREE_ENDPOINT = (
-    """python -c 'import socket as s; print(s.gethostname(), s.create_server(("", 0)).getsockname()[1], sep=":")'"""
+    """python3 -c 'import socket as s; print(s.gethostname(), s.create_server(("", 0)).getsockname()[1], sep=":")'"""
 )
 
 
@@ -52,11 +51,10 @@ def launch(
     place = places[on]
     if place.remark:
         print(f"Rehearsal: {place.remark}." + (" One machine plays all the nodes." if place.nodes < nodes else ""))
-    is_here = commands.route(place.nodes, place.gpus) == "here"
-    cores = int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count() or 1) if is_here else 1
+    cores = commands.cpus_on_each_node(place.nodes, place.gpus) * place.nodes
     variables = {_PLACE_VARIABLE: on, "OMP_NUM_THREADS": str(max(1, cores // (ranks * nodes))), **(env or {})}
 
-    program = f"--no-python {each_under} python {script}" if each_under else script
+    program = f"--no-python {each_under} python3 {script}" if each_under else script
     if place.nodes > 1:
         body = _across_nodes(program, ranks, nodes, place.gpus, under)
         commands.run_script(body, place.nodes, place.gpus, variables, minutes)
@@ -67,11 +65,12 @@ def launch(
 def _across_nodes(program: str, ranks: int, nodes: int, gpus: int, under: str) -> str:
     """Return the commands that start `program` inside a Slurm job."""
     torchrun = _torchrun(program, ranks, nodes, '"$endpoint"', under)
+    overlap = " --overlap" * commands.needs_overlap(nodes, gpus)
     return "\n".join([
         'head=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | sed -n 1p)',
-        'endpoint=$(srun --overlap --nodes=1 --ntasks=1 --nodelist="$head" \\',
+        f'endpoint=$(srun{overlap} --export=ALL --nodes=1 --ntasks=1 --nodelist="$head" \\',
         f"    {_FREE_ENDPOINT})",
-        f'{srun(nodes, gpus)} --nodelist="$head" \\\n    {torchrun}',
+        f'{commands.srun(nodes, gpus)} --nodelist="$head" \\\n    {torchrun}',
     ])  # fmt: skip
 
 

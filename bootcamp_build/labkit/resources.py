@@ -9,12 +9,13 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from . import cpus
 from .claims import HEADLESS_VARIABLE
 from .machine import Machine, detect
-from .scheduling.monitor import FIRST_CONTACT_SECONDS, Result, retry
+from .scheduling.monitor import FIRST_CONTACT_SECONDS, Result, RunJob, follow, retry
 from .scheduling.scheduler import NodeGroup, Partition, SchedulerError
 from .scheduling.survey import survey
-from .slurm import SlurmScheduler, nodes
+from .slurm import SlurmScheduler, nodes, relayed
 from .tiers import Needs, Tier, describe_gpus, first_fit, why_not
 
 SETTINGS_FILE = "cluster.json"
@@ -41,13 +42,13 @@ def choose_tier(tiers: Sequence[Tier], here: Machine | None = None) -> tuple[Tie
 
 @cache
 def allocation() -> tuple[NodeGroup, ...]:
-    return (_try_slurm(nodes.allocation) if shutil.which("srun") else None) or ()
+    return (_try_slurm(lambda: nodes.allocation(scheduler().settings)) if shutil.which("srun") else None) or ()
 
 
 @cache
 def partition() -> Partition | None:
     """Describe the partition, if jobs may be submitted. Under `bootcamp run` a lesson has only what it asked for."""
-    if os.environ.get(HEADLESS_VARIABLE) or not shutil.which("sbatch"):
+    if os.environ.get(HEADLESS_VARIABLE) or not (shutil.which("sbatch") or relayed.is_available()):
         return None
     return _try_slurm(scheduler().partition)
 
@@ -55,6 +56,10 @@ def partition() -> Partition | None:
 def scheduler() -> SlurmScheduler:
     path = Path(__file__).with_name(SETTINGS_FILE)
     return SlurmScheduler(json.loads(path.read_text(encoding="utf-8")) if path.exists() else {})
+
+
+def job_runner() -> RunJob:
+    return relayed.follow if relayed.is_available() else follow
 
 
 def _candidates(tier: Tier, tiers: Sequence[Tier], here: Machine) -> Iterator[Sequence[Machine]]:
@@ -65,7 +70,9 @@ def _candidates(tier: Tier, tiers: Sequence[Tier], here: Machine) -> Iterator[Se
     yield [replace(kind, tools=here.tools, packages=here.packages) for kind in allocation()]
     needs = [each.get("needs", {}) for each in tiers if _is_launched(each)]
     cluster = partition()
-    if cluster and (found := _try_slurm(lambda: survey(scheduler(), cluster, needs, JOBS, _print_survey))):
+    if cluster and (
+        found := _try_slurm(lambda: survey(scheduler(), cluster, needs, JOBS, _print_survey, True, job_runner()))
+    ):
         yield found.groups
 
 
@@ -93,7 +100,7 @@ def what_can_run() -> None:
     lessons = json.loads(Path(__file__).with_name(LESSONS_FILE).read_text(encoding="utf-8"))
     machine = detect(tier.get("needs", {}) for tiers in lessons.values() for tier in tiers)
     gpus = describe_gpus(machine.gpus) or "no NVIDIA GPU"
-    print(f"This machine: {os.cpu_count()} CPU cores, {gpus}, Python {platform.python_version()}\n")
+    print(f"This machine: {cpus.available()} CPU cores, {gpus}, Python {platform.python_version()}\n")
     width = max(map(len, lessons), default=0)
     for lesson, tiers in lessons.items():
         chosen, lack = choose_tier(tiers, machine)

@@ -18,8 +18,9 @@ from bootcamp_build.backends.engines import BuildOptions, Container, Image, find
 from bootcamp_build.book.model import Book
 from bootcamp_build.diagnostics import CheckError, MachineError
 from bootcamp_build.labkit.files import Executable, Files, digest, to_json, write_atomically, write_tree
-from bootcamp_build.labkit.machine import software_in
+from bootcamp_build.labkit.machine import software_in, visible_gpus
 from bootcamp_build.labkit.subprocesses import capture, popen
+from bootcamp_build.util import installation, known_errors
 
 log = logging.getLogger(__name__)
 _SPEC_LABEL = "org.bootcamp.spec"
@@ -75,7 +76,7 @@ def _recipes(book: Book, name: str, spec: str) -> dict[str, bytes]:
         "name": name,
         "environment": environment,
         "base": environment.base_image,
-        "requirements": environment.requirements,
+        "requirements": (*(f"--extra-index-url {url}" for url in environment.indexes), *environment.requirements),
         "has_constraints": constraints is not None,
         "labels": labels | {_SPEC_LABEL: spec},
     }
@@ -100,14 +101,16 @@ class ImageBuilder:
             return BuildOptions(**json.loads(self._options_file.read_bytes()))
         return BuildOptions()
 
-    def build(self, context: Files, options: BuildOptions, on_progress: Callable[[str], None]) -> str:
+    def build(
+        self, context: Files, options: BuildOptions, on_progress: Callable[[str], None], note: Callable[[str], None]
+    ) -> str:
         """Build and smoke-test the image. Return its name. _build/containers is not used: people can change it."""
         name = self._name(options)
         # A half-built file must not take a sound image's place.
         target = f"{name}.partial" if self._engine.file_suffix(options) and not options.sandbox else name
         certificates = os.environ.get("PIP_CERT", "")
         certificates = os.path.realpath(certificates) if os.path.isfile(certificates) else ""
-        command = self._engine.build_command(target, options, certificates)
+        command = self._engine.launcher() + self._engine.build_command(target, options, certificates)
         self._folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory() as folder:
             write_tree(Path(folder, "context"), context)
@@ -115,9 +118,9 @@ class ImageBuilder:
             on_progress("smoke test")
             (workspace := Path(folder, "workspace")).mkdir()
             done = self._run_inside(target, ["sh", "-c", _SMOKE_TEST], str(workspace))
-        if done.returncode:
-            output = (done.stdout + done.stderr).strip()[-2000:]
-            raise CheckError(f"the image of '{self._environment}' was built, but fails its smoke test:\n{output}")
+            fault = (done.stdout + done.stderr).strip()[-2000:] or "no output" if done.returncode else ""
+            if fault := fault or self._try_on_a_gpu(target, workspace, note):
+                raise CheckError(f"the image of '{self._environment}' was built, but fails its smoke test:\n{fault}")
         if target != name:
             os.replace(target, name)
         write_atomically(self._options_file, to_json(asdict(options)))
@@ -143,8 +146,35 @@ class ImageBuilder:
         suffix = self._engine.file_suffix(options)
         return f"{self._folder / self._environment}{suffix}" if suffix else self._book.image_name(self._environment)
 
-    def _run_inside(self, image: str, command: Sequence[str], workdir: str = "") -> "subprocess.CompletedProcess[str]":
-        return capture(self._engine.run_command(image, command, Container(workdir)), cwd="/")
+    def _try_on_a_gpu(self, image: str, folder: Path, note: Callable[[str], None]) -> str:
+        """Run a kernel of PyTorch's, and compile one with Triton, if there is a GPU. Return what went wrong."""
+        if not (gpus := [gpu.uuid for gpu in visible_gpus()[:1]]):
+            return ""
+        if (done := self._run_inside(image, ["true"], gpus=gpus)).returncode:
+            cause = f"{self._engine.name} gives it none: {done.stderr.strip()[-300:]}"
+            note(f"warning: the image was not tried on a GPU, since {cause}")
+            return ""
+        (folder / "gpu_check.py").write_text(installation.gpu_check_script(), encoding="utf-8")
+        for library in ("torch", "triton"):
+            done = self._run_inside(
+                image, ["env", f"HOME={folder}", "python3", "gpu_check.py", library], str(folder), gpus
+            )
+            if "No module named 'torch'" in done.stderr:
+                break
+            found = {"error": done.stderr or "it died"} if done.returncode else json.loads(done.stdout.splitlines()[-1])
+            if error := found["error"][-2000:]:
+                if lacks := found.get("lacks"):
+                    return f"Triton lacks {' and '.join(lacks)}; list gcc and python3-dev under the environment's apt"
+                known = known_errors.explain(error)
+                return f"{library} cannot run a kernel: {error}" + (f"\n{known.cause}; {known.fix}" if known else "")
+            if not found.get("cuda", True):
+                break
+        return ""
+
+    def _run_inside(
+        self, image: str, command: Sequence[str], workdir: str = "", gpus: Sequence[str] = ()
+    ) -> "subprocess.CompletedProcess[str]":
+        return capture(self._engine.run_command(image, command, Container(workdir, gpus)), cwd="/")
 
     def _run_build(self, command: Sequence[str], folder: str, on_progress: Callable[[str], None]) -> None:
         path, tail = self._options_file.with_suffix(".log"), deque[str](maxlen=20)

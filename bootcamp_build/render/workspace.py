@@ -32,10 +32,8 @@ def render(book: Book, edition: Edition, whole: Workspace | None = None) -> Work
 
 def cluster_settings(book: Book, preferred: str | None = None) -> Files:
     """Return the settings for attendees' own jobs. They are one site's, so images and the website lack them."""
-    for _, runner in sorted(book.config.runners.items(), key=lambda each: each[0] != preferred):
-        if (settings := runner.attendee_settings()) is not None:
-            return {f"labkit/{SETTINGS_FILE}": to_json(settings)}
-    return {}
+    settings = book.attendee_settings(preferred)
+    return {} if settings is None else {f"labkit/{SETTINGS_FILE}": to_json(settings)}
 
 
 def _content(page: Page) -> bytes:

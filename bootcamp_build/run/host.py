@@ -9,12 +9,14 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from bootcamp_build.backends.engines import Image
+from bootcamp_build.backends.relay import RELAYED_COMMANDS
+from bootcamp_build.labkit import cpus
 from bootcamp_build.labkit.files import digest
 from bootcamp_build.labkit.machine import Machine, cpu_model, detect, find_tool
 from bootcamp_build.labkit.tiers import Needs
 
 _REPORTED_PACKAGES = ("torch", "torchao", "triton", "tensorflow", "jax", "cupy", "numpy", "ipykernel")
-_FROM_THE_DRIVER = frozenset({"nvidia-smi"})
+_FROM_THE_HOST = frozenset({"nvidia-smi", *RELAYED_COMMANDS})
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,7 @@ class Host:
     @classmethod
     def detect(cls, needs: Sequence[Needs], runner: str, settings: Mapping[str, Any]) -> Self:
         machine = detect(needs)
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        return cls([machine], runner, settings, cpu_model(), cores, _packages(), _identities(machine))
+        return cls([machine], runner, settings, cpu_model(), cpus.available(), _packages(), _identities(machine))
 
     @classmethod
     def of_cluster(cls, groups: Sequence[Machine], runner: str, settings: Mapping[str, Any]) -> Self:
@@ -76,15 +77,15 @@ class Host:
 
 
 def inside_the_image(machine: Machine, image: Image) -> Machine:
-    """Return a machine as a container sees it. A container has no srun, and so reaches one node."""
+    """Return a machine as a container sees it."""
     tools, packages = (frozenset(image.software.get(key, ())) for key in ("tools", "packages"))
-    tools |= machine.tools & _FROM_THE_DRIVER
-    return replace(machine, nodes=1, tools=tools, packages=packages, place="a container")
+    tools |= machine.tools & _FROM_THE_HOST
+    return replace(machine, tools=tools, packages=packages, place="a container")
 
 
 def outside_the_image(needs: Needs, is_contained: bool) -> dict[str, Any]:
     """Return what the machine itself must have, if an image brings the software."""
-    outside = {"tools": sorted(_FROM_THE_DRIVER & set(needs["tools"])), "packages": []}
+    outside = {"tools": sorted(_FROM_THE_HOST & set(needs["tools"])), "packages": []}
     return {**needs, **(outside if is_contained else {})}
 
 

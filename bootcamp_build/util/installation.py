@@ -39,3 +39,7 @@ def packaged_templates() -> dict[str, str]:
     root = packaged_root()
     found = (path for folder in TEMPLATE_FOLDERS for path in (root / folder).rglob("*.j2"))
     return {path.relative_to(root).as_posix(): path.read_text(encoding="utf-8") for path in found}
+
+
+def gpu_check_script() -> str:
+    return Path(__file__).with_name("gpu_check.py").read_text(encoding="utf-8")

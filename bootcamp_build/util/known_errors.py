@@ -105,6 +105,55 @@ _BY_PATTERN = {
         "the job used more of the host's memory than it had asked for",
         "ask for more with --mem, under the runner's options",
     ),
+    r"libcuda\.so(\.1)? cannot found|cannot find -l:?(lib)?cuda\b": (
+        "Triton cannot find the driver's library, as when an image's ldconfig cache names one that is absent",
+        "set TRITON_LIBCUDA_PATH to the folder of libcuda.so.1, which under Apptainer is /.singularity.d/libs",
+    ),
+    r"Failed to find C compiler|No working C\+\+ compiler found": (
+        "Triton and torch.compile need a compiler when they run",
+        "install gcc and g++, or list them under the environment's apt",
+    ),
+    r"Python\.h: No such file": (
+        "Triton and torch.compile need Python's headers when they run",
+        "install them (python3-dev on Debian), or list that under the environment's apt",
+    ),
+    r"\bpython: (command )?not found": (
+        "this machine has python3, but no program named python",
+        "write python3, or use a virtual environment",
+    ),
+    r"execve\(\): \S+: No such file or directory": (
+        "srun did not find the program, perhaps because the job's --export kept PATH from it",
+        "give srun --export=ALL, and check that the program is on every node",
+    ),
+    r"(QOS|Assoc)(Max|Grp)\w+|Job violates accounting/QOS policy": (
+        "the site limits the jobs or resources of a user or an account",
+        "lower the runner's max_jobs, or ask for a higher limit; for a class, use `bootcamp class publish`",
+    ),
+    r"Invalid generic resource \(gres\) specification|Requested GRES option unsupported by configured SelectType": (
+        "the site does not give out GPUs in the way that the job asked for them",
+        "run `bootcamp doctor --runner NAME`, which suggests the runner's gpu_option or node_gpus",
+    ),
+    r"Memory specification can not be satisfied|Memory required by task is not available": (
+        "the job asked for more memory than the nodes or the site allow",
+        "give a smaller --mem under the runner's options, or add mem to its omit",
+    ),
+    r"(do not|don't|not allowed to|must not) (specify|request|set) (a |the )?(--)?partition": (
+        "the site chooses each job's partition itself",
+        "give the runner `omit: [partition]`",
+    ),
+    r"error setting rlimit|setrlimit .{0,40}not permitted": (
+        "the engine may not raise a limit, such as memlock, as far as the container asked",
+        "leave out that --ulimit, or raise the limit of the engine's service",
+    ),
+    r"XDG_RUNTIME_DIR directory .{0,80}(does not exist|not owned)"
+    r"|(stat|mkdir) /run/user/\d+\S*: (no such|permission)": (
+        "rootless Podman has no runtime folder, as is usual in a job",
+        "unset XDG_RUNTIME_DIR, and put runroot and graphroot on a node's own disk, in storage.conf",
+    ),
+    r"must be less than or equal to (cpu|memory) limit|(maximum|minimum) (cpu|memory) usage per (Container|Pod)": (
+        "the namespace's LimitRange does not allow the pod's CPUs or memory",
+        "give `bootcamp class up` a --pod-cpus and a --pod-memory within it",
+    ),
 }
 
 

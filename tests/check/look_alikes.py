@@ -70,6 +70,11 @@ FIRES = {
         case("!curl http://10.1.2.3/x"),
     ],
     "fixed-partition": [case("!srun -N 1 -p gpu hostname"), case(job_dot_sh="#SBATCH --partition=batch")],
+    "one-gpu-a-task": [case(job_dot_sh="#SBATCH --gpus-per-task=1\nsrun torchrun --nproc-per-node=4 a.py")],
+    "local-master": [
+        case(job_dot_sh="#SBATCH -N 2\nexport MASTER_ADDR=localhost\nsrun python a.py"),
+        case("!torchrun --nnodes=$SLURM_NNODES --rdzv-endpoint=127.0.0.1:$PORT a.py"),
+    ],
     "total-gpus": [case("!srun --nodes=2 \\\n --gpus=8 x"), case("md:```\nsbatch -G 8 job.sh\n```")],
     "token-off": [
         case('md:Run `jupyter lab --ip=0.0.0.0 --NotebookApp.token=""`'),
@@ -143,6 +148,14 @@ QUIET = {
         case("os.environ['MASTER_ADDR'] = 'localhost'\nos.environ['MASTER_ADDR'] = head"),
     ],
     "fixed-partition": [case("!srun -p $PART mkdir -p out; srun mkdir -p out", "md:`sbatch -p <partition>`")],
+    "one-gpu-a-task": [
+        case("!srun --gpus-per-task=1 python a.py", "!srun --gpus-per-task=1 torchrun --nproc_per_node 1 a.py"),
+        case("!srun --gpus-per-task=16 torchrun a.py"),
+    ],
+    "local-master": [
+        case(job_dot_sh="#SBATCH --nodes=1\nexport MASTER_ADDR=localhost"),
+        case("!MASTER_ADDR=localhost python a.py -N 2", "!srun -N2 torchrun --master-addr=$head a.py"),
+    ],
     "total-gpus": [
         case("!srun --gpus-per-node=4 x; docker run --gpus 2 y; srun --gpus=1 z; srun python a.py --gpus 8"),
         case(job_dot_sh="#SBATCH --nodes=1\n#SBATCH --gpus=8"),

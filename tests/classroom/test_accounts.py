@@ -14,9 +14,10 @@ import psutil
 import pytest
 from attending import COURSE, LESSON, SECRET
 from notebook_ui import open_lesson, run, run_all, write
+from ordinary_users import USERS
 from playwright.sync_api import expect
 from ruamel.yaml import YAML
-from slurm_testbed import USERS, Cluster
+from slurm_testbed import Cluster
 from support import BookFolder, cell, chromium, missing, program, wait_for
 
 from bootcamp_build.labkit.files import read_tree

@@ -11,6 +11,8 @@ from ruamel.yaml import YAML
 from seating import seats_of
 from support import REPOSITORY, BookFolder, cell, program
 
+from bootcamp_build import examining
+
 pytestmark = pytest.mark.slow
 NAMES = ['x"\n---\nkind: Pod', "no", "山田 {{ a }}: #b"]
 BOOK = "title: '2026: Cöurse'\nlinks: {Repository: 'https://example.org/x.git'}\nci: {package: .}\n"
@@ -46,7 +48,7 @@ def test_a_real_api_server_accepts_200_seats(book, kubectl):
         assert seat.token not in json.dumps([deployment, ingress])
         assert deployment["metadata"]["annotations"]["bootcamp/attendee"] == " ".join(name.split())
         (container,) = deployment["spec"]["template"]["spec"]["containers"]
-        assert container["resources"]["limits"] == {"nvidia.com/gpu": "1"}
+        assert container["resources"]["limits"] == {"cpu": "4", "memory": "16Gi", "nvidia.com/gpu": "1"}
         (rule,) = ingress["spec"]["rules"]
         assert seat.site == f"https://{rule['host']}{rule['http']['paths'][0]['path']}"
 
@@ -70,6 +72,32 @@ def test_routes_pass_too_and_a_privileged_pod_would_not(book, kubectl):
     assert ("runAsUser" in text, "nvidia.com/gpu" in text) == (False, False)
     planted = text.replace("allowPrivilegeEscalation: false", "allowPrivilegeEscalation: true")
     assert "violate PodSecurity" in kubectl(*trial, "-", input=planted, check=False).stderr
+
+
+def test_pods_are_valid_under_a_namespaces_default_limits(book, kubectl):
+    small = {"type": "Container", "default": {"cpu": "500m", "memory": "512Mi"}, "max": {"cpu": "4", "memory": "16Gi"}}
+    runtime = {"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "handler": "nvidia"}
+    rules = [{"apiVersion": "v1", "kind": "LimitRange", "spec": {"limits": [small]}}, runtime]
+    rules.append({"apiVersion": "v1", "kind": "ServiceAccount"})
+    for rule in rules:
+        kubectl("apply", "--filename=-", input=json.dumps(rule | {"metadata": {"name": "default"}}))
+
+    def create_pod(*flags):
+        book.lessons(a="# A")("class", "up", "--seats", "1", "--kubernetes", *flags)
+        pod = documents(book, "seats.yaml")[2]["spec"]["template"] | {"apiVersion": "v1", "kind": "Pod"}
+        trial = ["create", "--dry-run=server", "--output=json", "--filename=-"]
+        return kubectl(*trial, input=json.dumps(pod | {"metadata": {"name": "seat"}}), check=False)
+
+    assert create_pod().stderr == ""
+    spec = json.loads(create_pod("--pod-cpus", "2.5", "--pod-memory", "6Gi", "--runtime-class", "default").stdout)[
+        "spec"
+    ]
+    wanted = {"cpu": "2500m", "memory": "6Gi", "nvidia.com/gpu": "1"}
+    assert (spec["containers"][0]["resources"], spec["runtimeClassName"]) == (
+        {"requests": wanted, "limits": wanted}, "default",
+    )  # fmt: skip
+    assert "--pod-cpus" in examining.explain([create_pod("--pod-cpus", "5").stderr.encode()])[0].fix
+    kubectl("delete", "limitrange", "default")
 
 
 def test_the_jobs_scripts_do_their_work(book, tmp_path):

@@ -62,7 +62,7 @@ def test_launch_prints_the_tunnel_and_ends_its_job(slurm_book, cluster):
     ) as process:
         try:
             said = read_until(process, "Ctrl-C")
-            port, node = re.search(r"ssh -N -L (\d+):([\d.]+):\1 root@login\n", said).groups()
+            port, node = re.search(r"ssh -N -L (\d+):([\d.]+):\1 teacher@login\n", said).groups()
             seat = Seat("", re.search(rf"http://localhost:{port}\S+", said)[0])
             assert answer(cluster, seat.url.replace("localhost", node), seat.token) == "200"
             assert cluster.jobs(field="%b") == ["N/A"]

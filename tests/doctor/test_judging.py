@@ -7,7 +7,7 @@ import pytest
 from smi_forms import NO_FABRIC, NOT_JOINED, query, topology
 
 from bootcamp_build import examining
-from bootcamp_build.doctor import hardware, software, storage
+from bootcamp_build.doctor import gpu_rates, hardware, software, storage
 from bootcamp_build.doctor.on_node.facts import Facts
 from bootcamp_build.labkit.machine import Gpu, Machine
 
@@ -16,7 +16,12 @@ NOTICE = " [Deprecated; will be removed in CUDA 14.0. Use KMD Version instead]"
 
 
 def torch(**changes):
-    return 0, "a warning\n" + json.dumps({"version": "2.11.0", "cuda": "13.0", "nccl": "2.28.9", "error": ""} | changes)
+    sound = {"version": "2.11.0", "cuda": "13.0", "nccl": "2.28.9", "error": "", "has_run": not changes}
+    return 0, "a warning\n" + json.dumps(sound | changes)
+
+
+def triton(**changes):
+    return {"triton": (0, json.dumps({"version": "3.6.0", "lacks": [], "error": ""} | changes))}
 
 
 def smi(**form):
@@ -27,6 +32,7 @@ SOUND = Facts(
     "node",
     Machine(tuple(Gpu(str(n), f"GPU-{n}", f"GPU-{n}", "H100", 81559, "9.0", "580.65.06") for n in range(8))),
     command_results=smi()
+    | triton()
     | {
         "topology": (0, topology()),
         "fabric manager": (0, "Fabric Manager version is : 580.65.06"),
@@ -102,11 +108,28 @@ CHANGES = {
     "narrow slot": ({"run": smi(third={"PCI/GPU Link Info/Link Width/Current": "8x"})}, {"clocks": "warning: PCIe"}),
     "old driver": (
         {"run": OLD_DRIVER | {"torch": torch(error="too old")}},
-        {"pytorch": "error: needs driver 580 or newer, and this is 550.90.07", "image": "warning: needs driver 580"},
+        {"pytorch": "error: needs driver 580 or newer, and this is 550.90.07", "image": "warning: needs driver 580",
+         "triton": "skipped"},
     ),
     "old driver, with cuda-compat": ({"run": OLD_DRIVER}, {"image": "warning: CUDA 13"}),
-    "error 802": ({"run": {"torch": torch(error="802: system not yet initialized")}}, {"pytorch": "error: fabric"}),
-    "PyTorch for CPUs": ({"run": {"torch": torch(cuda=None, nccl="")}}, {"pytorch": "error: CPUs", "nccl": "skipped"}),
+    "error 802": (
+        {"run": {"torch": torch(error="802: system not yet initialized")}},
+        {"pytorch": "error: fabric", "triton": "skipped"},
+    ),
+    "no kernel for this GPU": (
+        {"run": {"torch": torch(error="CUDA error: no kernel image is available for execution on the device")}},
+        {"pytorch": "error: not compiled for this GPU", "triton": "skipped"},
+    ),
+    "no headers": ({"run": triton(lacks=["Python.h"], error="gcc returned 1")}, {"triton": "warning: lacks Python.h"}),
+    "no libcuda": ({"run": triton(error="libcuda.so cannot found!")}, {"triton": "warning: driver's library"}),
+    "Triton dies": ({"run": {"triton": (-11, "")}}, {"triton": "warning: it died"}),
+    "no Triton": ({"run": {"triton": (0, '{"error": ""}')}}, {"triton": "skipped: not installed"}),
+    "a cloud's 8 lanes": ({"run": smi(every={"PCI/GPU Link Info/Link Width/Current": "8x"})}, {}),
+    "1 lane": ({"run": smi(every={"PCI/GPU Link Info/Link Width/Current": "1x"})}, {"clocks": "warning: PCIe"}),
+    "PyTorch for CPUs": (
+        {"run": {"torch": torch(cuda=None, nccl="")}},
+        {"pytorch": "error: CPUs", "nccl": "skipped", "triton": "skipped"},
+    ),
     "UCX without CUDA": ({"run": {"ucx transports": (0, "# Transport: tcp")}}, {"ucx": "warning: no CUDA"}),
     "no subnet manager": ({"files": {f"{PORT}state": "2: INIT"}}, {"infiniband": "warning: mlx5_0"}),
     "no cable": ({"files": {f"{PORT}state": "1: DOWN"}}, {"infiniband": "warning: down"}),
@@ -169,6 +192,17 @@ def test_a_gpu_that_slurm_counts_and_the_driver_lacks_is_an_error():
     ]
 
 
+def test_an_image_too_new_for_the_gpu_is_named():
+    machine = Machine(tuple(replace(gpu, name="V100", capability="7.0") for gpu in SOUND.machine.gpus))
+    (found,) = (each for each in judged(replace(SOUND, machine=machine)) if each.status != "ok")
+    assert (found.check, "needs compute capability 7.5, and V100 has 7.0" in found.message) == ("image", True)
+
+
+def test_part_of_a_card_is_not_held_to_a_whole_ones_rates():
+    names = ["GRID A100D-20C", "NVIDIA A10-8Q", "NVIDIA A100-SXM4-40GB", "NVIDIA GB200"]
+    assert [gpu_rates.peaks_of(name).get("tflops") for name in names] == [None, None, 312, 2500]
+
+
 def test_the_cuda_of_an_image_is_read_from_its_name():
     names = {
         "nvcr.io/nvidia/pytorch:25.06-py3": 12, "nvcr.io/nvidia/pytorch:25.08-py3": 13, "nvidia/pytorch:22.12": 11,
@@ -188,6 +222,18 @@ def test_a_log_is_explained_in_order_and_each_failure_once(book):
         "[Rank 0] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=1)": "another rank",
         "slurmstepd: error: Detected 1 oom_kill event in StepId=7.batch.": "--mem",
         "slurmstepd: error: *** JOB 7 ON a CANCELLED AT 2026-12-25T10:00:00 DUE TO TIME LIMIT ***": "--time",
+        "AssertionError: libcuda.so cannot found!": "TRITON_LIBCUDA_PATH",
+        "RuntimeError: Failed to find C compiler. Please specify via CC environment variable.": "gcc",
+        "main.c:5:10: fatal error: Python.h: No such file or directory": "python3-dev",
+        "bash: line 1: python: command not found": "python3",
+        "slurmstepd: error: execve(): python: No such file or directory": "--export=ALL",
+        "sbatch: error: QOSMaxSubmitJobPerUserLimit": "class publish",
+        "sbatch: error: Invalid generic resource (gres) specification": "node_gpus",
+        "sbatch: error: Memory specification can not be satisfied": "omit",
+        "sbatch: error: Please do not specify a partition": "omit: [partition]",
+        "error setting rlimits for ready process: error setting rlimit type 8: operation not permitted": "--ulimit",
+        "Error: lstat /run/user/1000: no such file or directory": "XDG_RUNTIME_DIR",
+        'Invalid value: "8Gi": must be less than or equal to memory limit of 512Mi': "--pod-memory",
     }
     book.write({"job.log": b"\xff\xfe start\n" + "\r\n".join([*lines, *lines]).encode()})
     found = json.loads(book("doctor", "--explain", book.root / "job.log", "--format", "json").text)

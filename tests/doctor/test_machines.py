@@ -2,12 +2,14 @@
 
 import json
 import os
+import resource
 import subprocess
+import sys
 from xml.etree import ElementTree
 
 import pytest
 from smi_forms import NOT_JOINED, query, topology
-from support import cell, front, program
+from support import REPOSITORY, cell, front, program
 
 from bootcamp_build.doctor.on_node import facts
 from bootcamp_build.labkit.files import read_tree
@@ -17,7 +19,8 @@ TIERS = "tiers: [{name: full, needs: {nodes: 2, gpus: 4}}, {name: one, needs: {g
 # Stands in for PyTorch on a GPU, both when it is asked about itself and when it is tested.
 TORCH = """\
 import json, os, sys, time, types
-__version__, version, cuda = "2.11.0", types.SimpleNamespace(cuda="13.0"), types.SimpleNamespace(init=int)
+__version__, version, cuda = "2.11.0", types.SimpleNamespace(cuda="13.0"), types.SimpleNamespace(device_count=int)
+arange = lambda count, device: types.SimpleNamespace(sum=lambda: types.SimpleNamespace(item=lambda: 6))
 distributed = types.SimpleNamespace(is_available=bool)
 if (gpu := os.environ.get("CUDA_VISIBLE_DEVICES", "")).startswith("GPU-"):
     started = time.time()
@@ -29,7 +32,7 @@ if (gpu := os.environ.get("CUDA_VISIBLE_DEVICES", "")).startswith("GPU-"):
 
 
 def with_gpus(book, count):
-    book.lessons(a=front(TIERS) + cell("1")).write({"../stand-in/torch.py": TORCH})
+    book.lessons(a=front(TIERS) + cell("1")).write({"../stand-in/torch.py": TORCH, "../stand-in/triton.py": ""})
     book.env["PYTHONPATH"] = str(book.root.parent / "stand-in")
     folder = book.fake_gpus(count, driver="580.65.06")
     (folder / "-q.txt").write_text(query(count))
@@ -98,11 +101,31 @@ def test_nodes_that_cannot_answer_are_named_with_the_cause(slurm_book, cluster):
     hog = cluster.submit("--nodelist=gpu001", "--gpus-per-node=1")
     cluster("scontrol", "update", "NodeName=gpu002", "State=DRAIN", "Reason=bad fan")
     found = {
-        each["node"]: each["message"] for each in findings(slurm_book, "--runner", "cluster", "--wait", "3", status=3)
+        each.get("node"): each["message"]
+        for each in findings(slurm_book, "--runner", "cluster", "--wait", "3", status=3)
     }
     assert found["gpu002"] == "Slurm has it as drained (bad fan)"
     assert ("still waits" in found["gpu001"], "its job failed" in found["cpu001"]) == (True, True), found
     assert cluster.jobs() == [hog]
+
+
+def test_the_triton_check_runs_its_kernel_and_sees_what_a_compile_would_lack():
+    def check(**env):
+        command = [sys.executable, REPOSITORY / "bootcamp_build/util/gpu_check.py", "triton", "cpu"]
+        found = json.loads(subprocess.check_output(command, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""} | env))
+        return bool(found["error"]), "a C compiler" in found["lacks"]
+
+    assert check(TRITON_INTERPRET="1", CC=program("gcc")) == (False, False)
+    assert check(CC="absent") == (True, True)
+
+
+def test_the_soft_limit_on_locked_memory_is_the_one_read(tmp_path):
+    limits = resource.getrlimit(resource.RLIMIT_MEMLOCK)
+    resource.setrlimit(resource.RLIMIT_MEMLOCK, (4096, limits[1]))
+    try:
+        assert facts.collect([], str(tmp_path), [], gpu_test=False, engines={}).figures["memlock"] == 4096
+    finally:
+        resource.setrlimit(resource.RLIMIT_MEMLOCK, limits)
 
 
 def test_the_playbook_passes_ansible_lint_and_examines_hosts(book, tmp_path):

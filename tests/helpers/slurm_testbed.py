@@ -1,20 +1,17 @@
 """A real Slurm cluster in namespaces of its own, with only a loopback network. Its GPUs are stand-in device files."""
 
 import os
-import shutil
 import stat
 import subprocess
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
-from support import missing, program, wait_for
+from ordinary_users import TEACHER, OrdinaryUsers, give_to_teacher
+from support import program, wait_for
 
 GPUS = 8
-# They exist only inside the cluster's mount namespace.
-USERS = {"ada": 61001, "bob": 61002}
-NODES = {"gpu001": "127.0.0.11", "gpu002": "127.0.0.12", "cpu001": "127.0.0.13"}
+NODES = {"gpu001": "127.0.0.11", "gpu002": "127.0.0.12", "cpu001": "127.0.0.13", "mix001": "127.0.0.14"}
 SETTINGS = """\
 ClusterName=testbed
 SlurmctldHost=head(127.0.0.10)
@@ -28,7 +25,8 @@ ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 MailProg=/bin/true
 SelectType=select/cons_tres
-SelectTypeParameters=CR_Core
+SelectTypeParameters=CR_Core_Memory
+JobSubmitPlugins=lua
 SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1,bf_interval=1
 PreemptType=preempt/partition_prio
@@ -37,17 +35,43 @@ ReturnToService=2
 KillWait=2
 MessageTimeout=5
 GresTypes=gpu,shard
-NodeName=gpu001 NodeAddr=127.0.0.11 Port=17001 CPUs=32 Features=ib,new Gres=gpu:h100:8,shard:32
-NodeName=gpu002 NodeAddr=127.0.0.12 Port=17002 CPUs=32 Features=ib Gres=gpu:h100:8,shard:32
-NodeName=cpu001 NodeAddr=127.0.0.13 Port=17003 CPUs=16
+NodeName=DEFAULT Sockets=2 CoresPerSocket=16 ThreadsPerCore=1 RealMemory=192000 MemSpecLimit=4000
+NodeName=gpu001 NodeAddr=127.0.0.11 Port=17001 Features=ib,new Gres=gpu:h100:8,shard:32
+NodeName=gpu002 NodeAddr=127.0.0.12 Port=17002 Features=ib Gres=gpu:h100:8,shard:32
+NodeName=mix001 NodeAddr=127.0.0.14 Port=17004 Gres=gpu:1g.10gb:4,gpu:gtx1080:2,gpu:l40s:2
+NodeName=cpu001 NodeAddr=127.0.0.13 Port=17003 CoresPerSocket=8 RealMemory=64000
 PartitionName=gpu Nodes=gpu[001-002] Default=YES MaxTime=60
 PartitionName=urgent Nodes=gpu[001-002] PriorityTier=2
 PartitionName=cpu Nodes=cpu001
+PartitionName=mixed Nodes=mix001
+"""
+# Each socket has four of the GPUs.
+GRES = """\
+NodeName=gpu[001-002] Name=gpu Type=h100 File={home}/nvidia[0-3] Cores=0-15
+NodeName=gpu[001-002] Name=gpu Type=h100 File={home}/nvidia[4-7] Cores=16-31
+NodeName=gpu[001-002] Name=shard Count=32
+NodeName=mix001 Name=gpu Type=1g.10gb File={home}/nvidia[0-3]
+NodeName=mix001 Name=gpu Type=gtx1080 File={home}/nvidia[4-5]
+NodeName=mix001 Name=gpu Type=l40s File={home}/nvidia[6-7]
+"""
+SUBMIT_FILTER = """\
+function slurm_job_submit(job)
+    for field in io.lines("HOME/refused") do
+        if job[field] ~= nil then
+            slurm.log_user("this site does not allow " .. field)
+            return slurm.ERROR
+        end
+    end
+    return slurm.SUCCESS
+end
+function slurm_job_modify() return slurm.SUCCESS end
 """
 ACCOUNTING = """\
 AccountingStorageType=accounting_storage/slurmdbd
-AccountingStorageHost=head
+AccountingStorageHost=127.0.0.10
 AccountingStoragePass={home}/munge.socket
+AccountingStorageTRES=gres/gpu
+AccountingStorageEnforce=limits
 """
 DATABASE = """\
 AuthInfo=socket={home}/munge.socket
@@ -64,17 +88,20 @@ listens() { until ss -ltn | grep -q ":$1 "; do sleep 0.1; done; }
 ip link set lo up
 ip address add 127.0.0.10/8 dev lo  # getaddrinfo gives up if 127.0.0.1 is the only address
 hostname head
-for name in hosts passwd group shadow; do mount --bind $name /etc/$name; done
+mount --bind hosts /etc/hosts
 munged --foreground --force --key-file="$PWD/munge.key" --socket="$PWD/munge.socket" \\
     --pid-file="$PWD/munge.pid" --seed-file="$PWD/munge.seed" &
 until [ -S munge.socket ]; do sleep 0.05; done
 if [ -e slurmdbd.conf ]; then
-    mkdir database
+    mariadb-install-db --no-defaults --user=root --datadir="$PWD/database" --skip-name-resolve --skip-test-db
     mariadbd --no-defaults --user=root --datadir="$PWD/database" --socket="$PWD/database.socket" \\
         --bind-address=127.0.0.1 --skip-grant-tables &
     listens 3306
     slurmdbd -D &
     listens 6819
+    sacctmgr -i add cluster testbed
+    sacctmgr -i add account course
+    sacctmgr -i add user teacher account=course
 fi
 while :; do
     slurmctld -D -i
@@ -92,20 +119,23 @@ class Cluster:
         self.accounting = accounting
 
     def __enter__(self):
-        names = ["slurmctld", "slurmd", "sbatch", "munged", "unshare", "nsenter", "setpriv", "ip", "ss", "openssl"]
-        for name in names + ["slurmdbd", "mariadbd"] * self.accounting:
+        for name in [
+            "slurmctld",
+            "slurmd",
+            "sbatch",
+            "munged",
+            "ip",
+            "ss",
+            *["slurmdbd", "mariadbd", "my_print_defaults"] * self.accounting,
+        ]:
             program(name)
-        namespaces = ["unshare", "--net", "--mount", "--uts", "--pid", "--fork", "--mount-proc", "--kill-child"]
-        if os.geteuid() or subprocess.run([*namespaces, "true"], capture_output=True).returncode:
-            missing("a private Slurm cluster needs root and namespaces")
-        # Not under pytest's folder: a socket's path must be short, and every user must reach munge's.
-        self.home = Path(tempfile.mkdtemp(prefix="slurm-", dir="/tmp"))
-        self.home.chmod(0o755)
+        self.users = OrdinaryUsers().__enter__()
+        self.home, self.password = self.users.home, self.users.password
         self.env = {"SLURM_CONF": str(self.home / "slurm.conf")}
         self._write_settings()
-        self._write_users()
         with (self.home / "log").open("w") as log:
-            command = [*namespaces, "bash", "-c", INIT, "init", *NODES]
+            namespaces = ["unshare", "--net", "--mount", "--uts", "--pid", "--fork", "--mount-proc", "--kill-child"]
+            command = [*self.users.enter, *namespaces, "bash", "-c", INIT, "init", *NODES]
             pipes = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
             self._process = subprocess.Popen(command, cwd=self.home, env=os.environ | self.env, **pipes)
         self.enter = ["nsenter", f"--net=/proc/{self._process.pid}/ns/net"]
@@ -124,7 +154,7 @@ class Cluster:
         for init in psutil.Process(self._process.pid).children():
             init.kill()
         self._process.wait()
-        shutil.rmtree(self.home, ignore_errors=True)
+        self.users.__exit__()
 
     def __call__(self, *command, cwd=None, env=None, check=True):
         env = {**os.environ, **self.env, **(env or {})}
@@ -133,18 +163,19 @@ class Cluster:
         return done.stdout
 
     def as_user(self, name, *command, path=os.defpath):
-        become = [
-            "setpriv",
-            f"--reuid={name}",
-            f"--regid={name}",
-            "--clear-groups",
-            "env",
-            "-i",
-            "-C",
-            self.home / name,
-        ]
-        variables = [f"{key}={value}" for key, value in (self.env | {"HOME": self.home / name, "PATH": path}).items()]
-        return subprocess.run([*self.on_head, *become, *variables, *command], capture_output=True, text=True)
+        """Runs a command in that user's home on the head node, with none of our variables."""
+        clean = ["env", "-i", "-C", self.home / name, f"SLURM_CONF={self.env['SLURM_CONF']}", f"PATH={path}"]
+        words = [*self.on_head, *clean, program("setpriv"), *self.users.become(name)[1:], *command]
+        return subprocess.run(words, capture_output=True, text=True)
+
+    def as_teacher(self, folder):
+        """Returns what goes in front of an ordinary user's command, who gets this folder."""
+        give_to_teacher(folder)
+        return [*self.users.enter, *self.enter, *self.users.become(TEACHER)]
+
+    def refuse(self, *fields):
+        """Makes the site reject any job that sets one of these fields of a job's description."""
+        (self.home / "refused").write_text("".join(f"{field}\n" for field in fields))
 
     def jobs(self, states="PENDING,RUNNING", field="%i"):
         return self("squeue", "--noheader", f"--states={states}", f"--format={field}").splitlines()
@@ -163,37 +194,30 @@ class Cluster:
 
     def reset(self):
         (self.home / "away").unlink(missing_ok=True)
+        self.refuse()
         wait_for(lambda: "is UP" in self("scontrol", "ping", check=False))
         if ids := self.jobs("PENDING,RUNNING,SUSPENDED"):
             self("scancel", *ids, check=False)
         self("scontrol", "update", f"NodeName={','.join(NODES)}", "State=RESUME", check=False)
         wait_for(lambda: set(self("sinfo", "--noheader", "--Node", "--format=%T").split()) == {"idle"})
 
-    def _write_users(self):
-        self.password = os.urandom(8).hex()
-        hashed = subprocess.check_output(["openssl", "passwd", "-6", "-stdin"], input=self.password, text=True).strip()
-        forms = {"passwd": "{0}:x:{1}:{1}::{2}:/bin/bash\n", "group": "{0}:x:{1}:\n", "shadow": "{0}:{3}:20000::::::\n"}
-        for file, form in forms.items():
-            ours = [form.format(name, uid, self.home / name, hashed) for name, uid in USERS.items()]
-            (self.home / file).write_text(("" if file == "shadow" else Path("/etc", file).read_text()) + "".join(ours))
-            (self.home / file).chmod(0o600 if file == "shadow" else 0o644)
-        for name, uid in USERS.items():
-            # Open to all, as on many clusters.
-            (self.home / name).mkdir(mode=0o755)
-            os.chown(self.home / name, uid, uid)
-
     def _write_settings(self):
-        devices = f"Name=gpu Type=h100 File={self.home}/nvidia[0-{GPUS - 1}]"
         files = {
             "slurm.conf": (SETTINGS + ACCOUNTING * self.accounting).format(home=self.home),
-            "gres.conf": f"NodeName=gpu[001-002] {devices}\nNodeName=gpu[001-002] Name=shard Count=32\n",
+            "gres.conf": GRES.format(home=self.home),
+            "job_submit.lua": SUBMIT_FILTER.replace("HOME", str(self.home)),
             "hosts": "127.0.0.1 localhost\n127.0.0.10 head\n" + "".join(f"{ip} {name}\n" for name, ip in NODES.items()),
             "munge.key": os.urandom(64).hex(),
+            "refused": "",
         } | ({"slurmdbd.conf": DATABASE.format(home=self.home)} if self.accounting else {})
+        # Release 24.11 wants a cgroup even where no plugin uses one.
+        if " 22." not in subprocess.check_output(["unshare", "--net", "slurmd", "-V"], text=True):
+            files["cgroup.conf"] = "CgroupPlugin=disabled\n"
         for name, text in files.items():
             (self.home / name).write_text(text)
             (self.home / name).chmod(0o600 if name in ("munge.key", "slurmdbd.conf") else 0o644)
         for name in ("state", *NODES):
             (self.home / name).mkdir()
+            (self.home / name).chmod(0o755)
         for index in range(GPUS):
             os.mknod(self.home / f"nvidia{index}", stat.S_IFCHR | 0o666, os.makedev(1, 3))

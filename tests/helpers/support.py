@@ -77,7 +77,7 @@ class BookFolder:
         # Compiled files halve the start-up time of each of the hundreds of kernels.
         self.env.pop("PYTHONDONTWRITEBYTECODE", None)
         self.write({"book.yml": "title: Test course\n", **(files or {})})
-        self.cluster, self.as_user = cluster, []
+        self.cluster, self.as_user, self.is_teachers = cluster, [], False
         if cluster:
             self.env |= cluster.env
             self.runner(partition="cpu")
@@ -109,8 +109,12 @@ class BookFolder:
 
     def start(self, *arguments, **options):
         command = [*self.as_user, sys.executable, "-m", "bootcamp_build", "-C", self.root, *arguments]
+        if self.is_teachers:
+            from ordinary_users import give_to_teacher
+
+            give_to_teacher(self.root.parent)
         if self.cluster:
-            command = [*self.cluster.enter, *command]
+            command = [*([] if self.as_user else self.cluster.as_teacher(self.root.parent)), *command]
             command += ["--runner", "cluster"] * (arguments[0] in ("run", "build") and "--runner" not in arguments)
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         return subprocess.Popen(command, env=self.env, text=True, **pipes, **options)

@@ -1,6 +1,8 @@
 """An attendee's notebook on a cluster: from the login node, and inside a job."""
 
 import json
+import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -9,7 +11,7 @@ from collections import Counter
 import pytest
 from support import cell, front, wait_for
 
-from bootcamp_build.labkit.slurm import nodes
+from bootcamp_build.labkit.slurm import SlurmScheduler, nodes
 
 RANK = """import os
 os.system('echo rank $RANK $SLURMD_NODENAME $CUDA_VISIBLE_DEVICES ${SITE-None}')
@@ -24,7 +26,13 @@ def notebook(slurm_book):
 
     def start(code, *inside):
         start_up = "import signal, sys; signal.signal(2, signal.default_int_handler); sys.path[0] = '..'; import labkit"
-        command = [*slurm_book.cluster.enter, *inside, sys.executable, "-c", f"{start_up}\n{code}"]
+        command = [
+            *slurm_book.cluster.as_teacher(slurm_book.root.parent),
+            *inside,
+            sys.executable,
+            "-c",
+            f"{start_up}\n{code}",
+        ]
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         return subprocess.Popen(
             command, cwd=slurm_book.build / "workspace/lab1", env=slurm_book.env, text=True, **pipes
@@ -44,8 +52,9 @@ def ranks_in(text):
         [],
         ["salloc", "--nodes=2", "--gres=gpu:h100:2"],
         ["srun", "--nodes=2", "--gpus-per-node=2", "bash", "-c", '[ "$SLURM_NODEID" != 0 ] || exec "$@"', "-"],
+        ["salloc", "--nodes=2", "--gpus-per-node=2", "env", "SLURM_EXPORT_ENV=NONE"],
     ],
-    ids=["login node", "salloc", "a step"],
+    ids=["login node", "salloc", "a step", "a narrow export"],
 )
 def test_one_launch_reaches_both_nodes_from_anywhere(notebook, cluster, inside):
     before = len(cluster.jobs("all"))
@@ -53,6 +62,22 @@ def test_one_launch_reaches_both_nodes_from_anywhere(notebook, cluster, inside):
     site = "None" if inside else "ours"
     assert ranks_in(text) == [[node, "0,1", site] for node in ("gpu001", "gpu001", "gpu002", "gpu002")], text
     assert ("$ sbatch" in text, "Rehearsal" in text, len(cluster.jobs("all"))) == (not inside, False, before + 1)
+
+
+@pytest.mark.slow
+def test_a_command_gets_the_gpus_of_the_other_socket_or_says_why_not(notebook):
+    code, shape = "labkit.run('echo got $CUDA_VISIBLE_DEVICES', gpus=8)", ["--gres=gpu:8", "--cpus-per-task=4"]
+    assert "\ngot 0,1,2,3,4,5,6,7\n" in notebook(code, "salloc", *shape).communicate()[0]
+    assert "passes on only 4 of the 8 GPUs" in notebook(code, "srun", *shape).communicate()[0]
+
+
+@pytest.mark.slow
+def test_threads_follow_the_jobs_cpus(notebook, slurm_book):
+    slurm_book.write({"labs/lab1/threads.py": "import os; print('threads', os.environ['OMP_NUM_THREADS'])"})("render")
+    assert "\nthreads 4\n" in notebook("labkit.launch('threads.py', 2)").communicate()[0]
+    show = "import os; print(os.cpu_count(), os.environ['OMP_NUM_THREADS'])"
+    code = f"labkit.start(); {show}; os.system({shlex.join([sys.executable, '-c', show])!r})"
+    assert notebook(code, "srun", "--quiet", "--cpus-per-task=1").communicate()[0] == "1 1\n" * 2
 
 
 @pytest.mark.slow
@@ -113,6 +138,7 @@ def test_a_login_node_borrows_only_the_tiers_that_are_launched(notebook, slurm_b
         ("nvme:2,gpu:a100:1(IDX:0),gpu:a100_1g.5gb:7(IDX:1,3-8)", {"a100": 1, "a100_1g.5gb": 7}),
         ("gpu:(null):2(IDX:0-1)", {"": 2}),
         ("gpu:0", {}),
+        ("gpu:a100:no_consume:4,gpu:no_consume:1", {"a100": 4, "": 1}),
     ],
 )
 def test_gpus_are_read_from_gres(gres, gpus):
@@ -135,10 +161,14 @@ def test_a_gpus_type_tells_its_capability_and_memory(kind, capability, gigabytes
 
 
 def test_a_mixed_partition_is_drawn_on_by_type(monkeypatch):
-    rows = ["a|p*|gpu:a100:4|32|x|1-02:00:00|1-infinite", "b|p*|gpu:h100:4|64+|x|1-02:00:00|1-infinite"]
-    rows += ["c|p*|gpu:h100:8|96|x|1-02:00:00|1-infinite", "d|other|gpu:b200:8|96|x|infinite|1-2"]
+    rows = ["a|p*|gpu:a100:4|32|x|1-02:00:00|1-infinite|1", "b|p*|gpu:h100:4|64+|x|1-02:00:00|1-infinite|9000+"]
+    rows += ["c|p*|gpu:h100:8|96|x|1-02:00:00|1-infinite|9000", "d|other|gpu:b200:8|96|x|infinite|1-2|1"]
+    rows += ["MaxMemPerCPU = 900", "PartitionName=other MaxMemPerCPU=5000"]
     monkeypatch.setattr(nodes, "call", lambda *_: "\n".join(rows))
     found = nodes.partition({})
-    kinds = [(kind.nodes, len(kind.gpus), kind.gpu_type, kind.cpus) for kind in found.groups]
-    assert kinds == [(3, 0, "", 32), (1, 4, "a100", 32), (2, 4, "h100", 64), (1, 8, "h100", 96)]
+    kinds = [(kind.nodes, len(kind.gpus), kind.gpu_type, kind.cpus, kind.memory_mib) for kind in found.groups]
+    assert kinds == [(3, 0, "", 32, 0), (2, 4, "h100", 48, 4500), (1, 8, "h100", 96, 9000), (1, 4, "a100", 32, 0)]
     assert (found.name, found.max_minutes) == ("p", 26 * 60)
+    asked = [SlurmScheduler().header(found, found.groups[index], 1, 1, 5) for index in (1, 2, 3)]
+    assert [re.findall(r"--mem=(\w+)", header) for header in asked] == [["1012M"], ["1012M"], []]
+    assert "--mem=900M" in SlurmScheduler({"options": ["--cpus-per-task=1"]}).header(found, found.groups[1], 1, 1, 5)

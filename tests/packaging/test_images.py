@@ -1,4 +1,4 @@
-"""Both generated files, built and run by real Podman and Apptainer on a stand-in base."""
+"""Both generated files, built and run by an ordinary user, with real Docker, rootless Podman and Apptainer."""
 
 import hashlib
 import json
@@ -8,7 +8,6 @@ import shutil
 import signal
 import socket
 import subprocess
-import tempfile
 import urllib.error
 import urllib.request
 from contextlib import contextmanager
@@ -16,142 +15,188 @@ from pathlib import Path
 
 import psutil
 import pytest
+from container_testbed import PACKAGES, debian_with_jupyterlab, engine_for_teacher, like_nvidias
+from ordinary_users import TEACHER_ID, give_to_teacher
 from ruamel.yaml import YAML
 from seating import seats_of
-from support import REPOSITORY, BookFolder, cell, front, is_alive, missing, program, wait_for
+from support import REPOSITORY, BookFolder, cell, front, is_alive, program, wait_for
 
 pytestmark = pytest.mark.slow
 VALUE = 'it\'s "$(touch hacked)" `x` {{ y }} \\'
 SECRET = "the_answer_is_here = sum(range(1234567))"
-# What NVIDIA's image has that could trip us: a PyTorch of its own, pinned packages, and no token.
-LIKE_NVIDIAS = """\
-FROM localhost/debian:test
-RUN cd /usr/local/lib/python3*/dist-packages && mkdir torch-0.1+base.dist-info \\
- && echo "BASE, manual_seed = True, id" > torch.py \\
- && printf "Name: torch\\\\nVersion: 0.1+base\\\\n" > torch-0.1+base.dist-info/METADATA \\
- && echo "six==1.10.0" > /etc/constraint.txt && mkdir -p /usr/local/etc/jupyter \\
- && echo '{"ServerApp": {"ip": "0.0.0.0"}, "IdentityProvider": {"token": ""}}' \\
-    > /usr/local/etc/jupyter/jupyter_server_config.json
-ENV PIP_CONSTRAINT=/etc/constraint.txt
-"""
-INSIDE = front("outputs: [made]\nneeds: {packages: [six]}") + cell("""
-    import json, os, resource, shutil, six, torch
-    seen = [six.__version__, torch.BASE, os.environ["V"], os.getenv("SITE"), os.getenv("ONLY_OUTSIDE")]
+INSIDE = front("outputs: [made]\nneeds: {packages: [tomli, indexed, cloned]}") + cell("""
+    import json, os, shutil, tomli, torch
+    seen = [tomli.__version__, torch.BASE, os.environ["V"], os.getenv("SITE"), os.getenv("ONLY_OUTSIDE")]
     print(json.dumps([*seen, shutil.disk_usage("/dev/shm").total > 2**30, open("data/set/set.txt").read()]))
-    !touch made; touch data/set/new 2>/dev/null && exit 1 || true
+    !python -c 'open("made", "w")'; touch data/set/new 2>/dev/null && exit 1 || true
 """)
+QUICK = ["--engine-option=--mksquashfs-args", "--engine-option=-comp lz4"]
 
 
-def with_engines(book, home):
-    book.env |= {"PATH": f"{home}/bin:{book.env['PATH']}", "ONLY_OUTSIDE": "1"}
-    book.env |= {"CONTAINERS_STORAGE_CONF": f"{home}/storage.conf", "CONTAINERS_CONF": f"{home}/containers.conf"}
+def only(*engines):
+    """conftest.py drops the test for the other engines."""
+    return pytest.mark.engines(*engines)
+
+
+def as_teacher(book, prefix):
+    def sh(*words, **options):
+        command = [*prefix, *words]
+        return subprocess.run(command, env=book.env, check=True, text=True, stdout=subprocess.PIPE, **options).stdout
+
+    book.as_user, book.sh, book.is_teachers = prefix, sh, True
+    book.env["ONLY_OUTSIDE"] = "1"
+    return book
+
+
+def beside(built, tmp_path, files=None):
+    return as_teacher(BookFolder(tmp_path / "book", files), built.as_user)
+
+
+def on_cluster(built, cluster):
+    book = BookFolder(built.root, {"book.yml": (built.root / "book.yml").read_text()}, cluster)
+    book.env |= dict(word.split("=") for word in built.as_user if word.startswith("DOCKER_HOST="))
     return book
 
 
 @pytest.fixture(scope="module")
-def built(tmp_path_factory, request):
-    """A book whose image each engine has built."""
-    podman, apptainer = program("podman"), program("apptainer")
-    if not (debian := os.environ.get("BOOTCAMP_TEST_BASE")) or os.geteuid():
-        missing("this needs root, and a tar of Debian with pip in BOOTCAMP_TEST_BASE; .ci/run makes one")
-    home = tmp_path_factory.mktemp("engines")
-    # Committing a layer mostly waits for the disk.
-    layers = tempfile.mkdtemp(dir="/dev/shm" if shutil.disk_usage("/dev/shm").free > 8e9 else home)
-    request.addfinalizer(lambda: shutil.rmtree(layers, ignore_errors=True))
-    book = with_engines(BookFolder(home / "book"), home)
+def debian(tmp_path_factory):
+    folder = debian_with_jupyterlab(tmp_path_factory.mktemp("bases") / "debian")
+    like_nvidias(folder, folder.with_name("nvidia"))
+    give_to_teacher(folder.parent)
+    yield folder
+    shutil.rmtree(folder.parent)
+
+
+@pytest.fixture(scope="module", params=["docker", "podman", "apptainer"])
+def built(tmp_path_factory, request, debian):
+    """A book whose image one engine has built."""
+    engine, home = request.param, tmp_path_factory.mktemp(request.param)
     (home / "set.txt").write_text("shared")
+    pip = ["tomli==2.2.1", "torch==2.13.0", "bootcamp-test-indexed", "cloned @ git+file:///srv/git", "iniconfig"]
     config = {
         "title": "Cöurse {{ x }}",
         "copyright": "{{ y }}",
-        "environments": {"main": {"pip": ["six==1.16.0", "torch==2.13.0"], "apt": ["tree"], "env": {"V": VALUE}}},
+        "environments": {"main": {"pip": pip, "indexes": "file:///srv/index", "apt": ["tree"], "env": {"V": VALUE}}},
         "data": {"set": {"url": (home / "set.txt").as_uri(), "sha256": hashlib.sha256(b"shared").hexdigest()}},
     }
     exercise = cell(f"def f():\n    ### BEGIN SOLUTION\n    {SECRET}\n    ### END SOLUTION")
-    book.lessons(inside=INSIDE, exercise=exercise).write({
-        "book.yml": json.dumps(config),
-        "containers/main.constraints.txt": "idna==3.10\ntorch==2.13.0\n",
-        "../storage.conf": f'[storage]\ndriver="overlay"\ngraphroot="{layers}"\nrunroot="{home}/running"\n'
-        '[storage.options.overlay]\nskip_mount_home="true"\n',
-        "../containers.conf": '[containers]\ndefault_ulimits=["nofile=1024:1024", "nproc=4096:4096"]\n'
-        '[engine]\nruntime="runc"\n',
-        "../base/Containerfile": LIKE_NVIDIAS,
-        # Root, where it has given up a capability, cannot use Apptainer. An ordinary user can.
-        "../bin/apptainer": f"#!/bin/sh\nexport APPTAINER_CACHEDIR={home}/cache APPTAINER_CONFIGDIR={home}/settings\n"
-        f'exec unshare --map-user=65534 --map-group=65534 {apptainer} "$@"\n',
-    })  # fmt: skip
-    (home / "bin/apptainer").chmod(0o755)
-    book.sh = lambda *words, **options: (
-        subprocess.run(words, env=book.env, check=True, text=True, stdout=subprocess.PIPE, **options).stdout
-    )
-    book.sh(podman, "import", "--quiet", debian, "localhost/debian:test")
-    book.sh(podman, "build", "--quiet", "--network=none", "--tag=localhost/base:test", home / "base")
-
-    assert "STEP 1/" in book("containers", "--build", "podman", "--base", "localhost/base:test").text
-    yield book
-    book.sh(podman, "rm", "--all", "--force", "--time=0")
-    book.sh(podman, "rmi", "--all", "--force")
+    files = {"book.yml": json.dumps(config), "containers/main.constraints.txt": "iniconfig==2.0.0\ntorch==2.13.0\n"}
+    with engine_for_teacher(engine, home) as prefix:
+        book = as_teacher(BookFolder(home / "book", files).lessons(inside=INSIDE, exercise=exercise), prefix)
+        book.engine, book.base, flags = engine, "localhost/base:test", []
+        if engine == "apptainer":
+            book.base, flags = debian.with_name("nvidia"), ["--fakeroot", *QUICK]
+            book.run_inside = ["apptainer", "exec", "--cleanenv", "--no-home", book.build / "images/main.sif"]
+        else:
+            load = f"{engine} import --change 'ENV PIP_CONSTRAINT=/etc/constraint.txt' - {book.base}"
+            book.sh("sh", "-c", f"tar --owner=0 --group=0 -c . | {load}", cwd=debian.with_name("nvidia"))
+            book.run_inside = [engine, "run", "--rm", "--network=none", "course-x:main"]
+        book.build_flags = ["containers", "--build", engine, "--base", book.base, *flags]
+        assert "which passes its smoke test" in book(*book.build_flags).text
+        yield book
+    shutil.rmtree(home)
 
 
-@pytest.fixture(scope="module")
-def both(built):
-    """Apptainer's base is Podman's image less what the book asks for, so that JupyterLab is installed only once."""
-    undo = "pip uninstall -y --break-system-packages six idna && dpkg --purge tree && rm -r /opt/bootcamp"
-    built.sh("podman", "run", "--name=base", "--network=none", "course-x:main", "sh", "-c", undo)
-    (base := built.root.parent / "unpacked").mkdir()
-    built.sh("bash", "-ec", "set -o pipefail; podman export base | tar -xo --exclude='dev/*'; podman rm base", cwd=base)
-    quick = ["--engine-option=--mksquashfs-args", "--engine-option=-comp lz4"]
-    built("containers", "--build", "apptainer", "--fakeroot", "--base", base, *quick)
-    return built
+def containers_of(book):
+    if book.engine != "apptainer":
+        return book.sh(book.engine, "ps", "--all", "--quiet").split()
+    image = str(book.build / "images/main.sif")
+    return [each for each in psutil.process_iter(["environ"]) if image in (each.info["environ"] or {}).values()]
 
 
-@pytest.mark.parametrize("engine", ["podman", "apptainer"])
-def test_a_lesson_runs_in_the_image_with_its_packages_and_variables(both, engine):
-    both.write({"book.local.yml": "runners: {local: {kind: local, env: {SITE: 'a,b c'}}}"})
-    assert "Built" not in both("run", "lab1/inside", "--container", engine).text
-    assert json.loads(both.printed("inside")) == ["1.16.0", True, VALUE, "a,b c", None, True, "shared"]
-    result = both.results()["inside"]
+def test_a_lesson_runs_in_the_image_with_its_packages_and_variables(built):
+    built.write({"book.local.yml": "runners: {local: {kind: local, env: {SITE: 'a,b c'}}}"})
+    assert "Built" not in built("run", "lab1/inside", "--container", built.engine).text
+    assert json.loads(built.printed("inside")) == ["2.2.1", True, VALUE, "a,b c", None, True, "shared"]
+    result = built.results()["inside"]
     assert (result["cached"], result["versions"]["torch"]) == (False, "0.1+base")
-    both("run", "lab1/inside", "--container", engine)
-    assert both.results()["inside"]["cached"]
+    built("run", "lab1/inside", "--container", built.engine)
+    assert built.results()["inside"]["cached"]
 
 
-def test_a_lesson_runs_in_apptainer_under_slurm(both, cluster):
-    book = with_engines(
-        BookFolder(both.root, {"book.yml": (both.root / "book.yml").read_text()}, cluster), both.root.parent
-    )
-    ask = cell(
-        "!echo $SLURMD_NODENAME $CUDA_VISIBLE_DEVICES $SITE; tree --version >/dev/null; ls /opt/bootcamp/start.sh"
-    )
-    book.runner(partition="gpu", env={"SITE": "ours"}).lessons(job=front("needs: {gpus: 2, tools: [tree]}") + ask)
-    book.lessons(wide=front("needs: {nodes: 2}") + cell("1"))
-    book("run", "lab1/job", "lab1/wide", "--container", "apptainer")
-    assert book.printed("job").split() == ["gpu001", "0,1", "ours", "/opt/bootcamp/start.sh"]
-    assert book.results()["wide"]["reason"] == "tier full needs 2 nodes (found 1) in a container"
+def test_the_image_has_its_pins_and_labels(built):
+    packages = built.sh(*built.run_inside, "python3", "-m", "pip", "list", "--format=freeze")
+    assert {"iniconfig==2.0.0", "torch==0.1+base"} <= set(packages.split())
+    labels = built.sh(built.engine, "inspect", built.run_inside[-1])
+    assert ("org.bootcamp.spec" in labels, "Cöurse {" in labels) == (True, True)
 
 
-def test_verdicts_hold_in_a_container_and_none_is_left(built, tmp_path):
+def test_a_new_books_own_lesson_runs(built, tmp_path):
+    built("new", "book", built.root.with_name("new"))
+    shutil.copytree(built.root.with_name("new") / "labs/lab1", built.root / "labs/new")
+    built("run", "new", "--container", built.engine)
+    assert [each["status"] for each in built.report()["lessons"]] == ["passed"]
+
+
+def test_verdicts_hold_in_a_container_and_none_is_left(built):
     built.lessons(
         false=cell("!false"),
         killed=cell("import os; os.kill(os.getpid(), 9)"),
         late=front("timeout: 3s") + cell("!touch mine; setsid --wait sleep 600"),
     )
-    built("run", "lab1/false", "lab1/killed", "lab1/late", "--container", "podman", status=1)
+    built("run", "lab1/false", "lab1/killed", "lab1/late", "--container", built.engine, status=1)
     false, killed, late = built.results().values()
     assert ("`false`" in false["reason"], "SIGKILL" in killed["reason"], "timed out" in late["reason"]) == (True,) * 3
-    assert Path(late["folder"], "mine").stat().st_uid == os.getuid()
-    assert built.sh("podman", "ps", "--all", "--quiet") == ""
+    assert Path(late["folder"], "mine").stat().st_uid == TEACHER_ID
+    assert containers_of(built) == []
 
-    process = built.lessons(late=cell("!touch started; sleep 600")).start("run", "lab1/late", "--container", "podman")
+    built.lessons(late=cell("!touch started; sleep 600"))
+    process = built.start("run", "lab1/late", "--container", built.engine)
     wait_for(Path(late["folder"], "started").exists)
+    assert containers_of(built)
     process.kill()
     process.communicate()
-    wait_for(lambda: built.sh("podman", "ps", "--all", "--quiet") == "")
+    wait_for(lambda: containers_of(built) == [])
+
+
+@only("podman")
+def test_podman_works_where_the_runtime_folder_is_missing(built):
+    book = as_teacher(BookFolder(built.root, {"book.yml": (built.root / "book.yml").read_text()}), built.as_user)
+    book.as_user = [*built.as_user, "XDG_RUNTIME_DIR=/run/user/absent"]
+    book("run", "lab1/inside", "--container", "podman", "--force")
+
+
+@only("apptainer")
+def test_triton_is_shown_the_drivers_library_where_apptainer_binds_it(built):
+    *start, image = built.run_inside
+    ask = [image, "sh", "-c", "echo $TRITON_LIBCUDA_PATH"]
+    (libraries := built.root.with_name("driver")).mkdir()
+    (libraries / "libcuda.so.1").touch()
+    driver = f"--bind={libraries}:/.singularity.d/libs"
+    assert (built.sh(*start, *ask), built.sh(*start, driver, *ask)) == ("\n", "/.singularity.d/libs\n")
+
+
+@only("docker", "apptainer")
+def test_srun_in_a_container_starts_tasks_in_the_image_and_nothing_on_the_host(built, cluster, tmp_path):
+    book = on_cluster(built, cluster).runner(partition="gpu", env={"SITE": "ours"})
+    gpus = 2 if built.engine == "apptainer" else 0
+    ask = "!srun bash -c 'echo $SLURMD_NODENAME $SITE $(ls /opt/bootcamp/start.sh) $(basename $PWD) $CUDA_VISIBLE_DEVICES'"
+    needs = front(f"needs: {{nodes: 2, gpus: {gpus}, tools: [tree, srun]}}")
+    refused = [
+        "srun --prolog=/bin/true true",
+        "srun -w /etc/passwd true",
+        "scontrol update NodeName=gpu001",
+        "sbatch x",
+    ]
+    book.lessons(
+        wide=needs + cell(ask), refused=needs + "".join(cell(f"!if {each}; then exit 1; fi") for each in refused)
+    )
+    book.lessons(stuck=front("timeout: 15s\nneeds: {nodes: 2}") + cell("!srun sleep 600"))
+    book("run", "lab1/wide", "lab1/refused", "lab1/stuck", "--container", built.engine, status=1)
+    assert {name: each["status"] for name, each in book.results().items()} == {
+        "wide": "passed", "refused": "passed", "stuck": "failed",
+    }  # fmt: skip
+    assert sorted(map(str.split, book.printed("wide").splitlines())) == [
+        [node, "ours", "/opt/bootcamp/start.sh", "lab1", *["0,1"] * bool(gpus)] for node in ("gpu001", "gpu002")
+    ]
+    assert book.printed("refused").count("inside this container") == 3
+    wait_for(lambda: containers_of(built) == [])
 
 
 @contextmanager
 def jupyter(book, command, folder):
     with subprocess.Popen(
-        ["bash", "-ec", command], cwd=folder, env=book.env, text=True, start_new_session=True,
+        [*book.as_user, "bash", "-ec", command], cwd=folder, env=book.env, text=True, start_new_session=True,
         stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
     ) as process:  # fmt: skip
         try:
@@ -175,20 +220,22 @@ def status_of(url):
         return None
 
 
-@pytest.mark.parametrize("way", ["Podman", "Apptainer", "an arbitrary user"])
-def test_the_guides_command_starts_jupyterlab_with_a_token_and_keeps_work(both, tmp_path, way):
-    both("render")
-    guide = both.tree("workspace")["deployment.md"].decode()
-    command = re.search(rf"## {way if way[0].isupper() else 'Podman'}\n.*?mkdir -p my-work\n(.*?)\n```", guide, re.S)[1]
-    command = command.replace("--device=nvidia.com/gpu=all", "").replace("main.sif", f"{both.build}/images/main.sif")
+@pytest.mark.parametrize("user", ["as the guide says", "an arbitrary one"])
+def test_the_guides_command_starts_jupyterlab_with_a_token_and_keeps_work(built, tmp_path, user):
+    built("render")
+    guide = built.tree("workspace")["deployment.md"].decode()
+    command = re.search(rf"## {built.engine.title()}\n.*?mkdir -p my-work\n(.*?)\n```", guide, re.S)[1]
+    command = re.sub(r"--device=nvidia.com/gpu=all|--gpus=all", "", command)
+    command = command.replace("main.sif", f"{built.build}/images/main.sif")
     work = tmp_path / "my-work"
     (work / "lab1").mkdir(parents=True)
     (work / "lab1/inside.ipynb").write_text("mine")
-    if way == "an arbitrary user":
-        command = command.replace("--user=0", "--user=1000650000:0")
+    give_to_teacher(tmp_path)
+    if user == "an arbitrary one":
+        command = re.sub(r'--user=0|"--user=.*?"', "--user=54321:0", command)
         for folder in (work, work / "lab1"):
-            folder.chmod(0o775)
-    with jupyter(both, f"exec {command}", tmp_path) as (address, token):
+            folder.chmod(0o777)
+    with jupyter(built, f"exec {command}", tmp_path) as (address, token):
         notebook = f"{address}/api/contents/start_here.ipynb"
         assert [status_of(notebook + query) for query in ("", "?token=wrong", f"?token={token}")] == [403, 403, 200]
         port = f"{int(address.rpartition(':')[2]):04X}"
@@ -198,44 +245,40 @@ def test_the_guides_command_starts_jupyterlab_with_a_token_and_keeps_work(both, 
     assert SECRET not in exercise
 
 
-def test_both_images_have_the_same_packages_and_labels(both):
-    listing = ["python3", "-m", "pip", "list", "--format=freeze"]
-    image = both.build / "images/main.sif"
-    packages = both.sh("podman", "run", "--rm", "--network=none", "course-x:main", *listing)
-    assert packages == both.sh("apptainer", "exec", "--cleanenv", "--no-home", image, *listing)
-    assert {"idna==3.10", "torch==0.1+base"} <= set(packages.split())
-    labels = json.loads(both.sh("podman", "inspect", "course-x:main"))[0]["Labels"]
-    assert labels["org.opencontainers.image.title"] == "Cöurse {{ x }}"
-    assert f"org.bootcamp.spec: {labels['org.bootcamp.spec']}" in both.sh("apptainer", "inspect", image)
-
-
+@only("docker", "podman")
 def test_a_failed_build_shows_the_end_of_its_log(built, tmp_path):
-    book = with_engines(BookFolder(tmp_path / "book"), built.root.parent).lessons(a="")
-    book.write({"containers/install.py": "raise SystemExit('no such package')"})
-    assert "no such package" in book("containers", "--build", "podman", "--base", "localhost/base:test", status=3).text
-    book.write({"containers/install.py": ""})
-    text = book("containers", "--build", "podman", "--base", "localhost/base:test", status=1).text
+    book = beside(built, tmp_path).lessons(a="").write({"containers/install.py": "raise SystemExit('no such package')"})
+    assert "no such package" in book(*built.build_flags, status=3).text
+    book.write({"containers/install.py": f"import shutil; shutil.rmtree('/{PACKAGES}/jupyterlab')"})
+    text = book(*built.build_flags, status=1).text
     assert "fails its smoke test" in text
     assert "No module named jupyterlab" in text
 
 
-@pytest.mark.parametrize("engine", ["podman", "apptainer"])
-def test_a_seat_in_a_container_sees_its_workspace_and_leaves_nothing(both, engine):
+@only("docker")
+def test_an_engine_that_cannot_give_the_smoke_test_a_gpu_says_so(built, tmp_path):
+    book = beside(built, tmp_path).lessons(a="").write({"containers/install.py": ""})
+    book.fake_gpus(1)
+    assert "the image was not tried on a GPU" in book(*built.build_flags).text
+
+
+def test_a_seat_in_a_container_sees_its_workspace_and_leaves_nothing(built):
     try:
-        both("class", "up", "--seats", "2", "--container", engine)
-        ada, bob = seats_of(both)
+        built("class", "up", "--seats", "2", "--container", built.engine)
+        ada, bob, *_ = seats_of(built)
         assert (ada.answer(), ada.answer(bob.token), bob.answer()) == (200, 403, 200)
         server = next(each.pid for each in psutil.net_connections("tcp") if each.laddr.port == ada.port and each.pid)
         seen = Path(f"/proc/{server}/root")
         assert (seen / str(ada.workspace)[1:] / "lab1/inside.ipynb").exists()
         # Apptainer shares /tmp, where this book is, so another file of the host's stands in there.
-        hidden = [bob.workspace, both.root / "labs"] if engine == "podman" else [Path(program("podman"))]
+        hidden = [Path(program("podman"))] if built.engine == "apptainer" else [bob.workspace, built.root / "labs"]
         assert [path for path in hidden if (seen / str(path)[1:]).exists()] == []
     finally:
-        both("class", "down")
-    assert (ada.answer(), is_alive(server), both.sh("podman", "ps", "--all", "--quiet")) == (None, False, "")
+        built("class", "down")
+    assert (ada.answer(), is_alive(server), containers_of(built)) == (None, False, [])
 
 
+@only("podman")
 def test_a_pod_starts_as_its_manifest_says(built, tmp_path):
     book = BookFolder(tmp_path / "book").lessons(a="")
     book("class", "up", "--seats", "1", "--kubernetes")
@@ -246,7 +289,7 @@ def test_a_pod_starts_as_its_manifest_says(built, tmp_path):
     # A pod has a network of its own, where this container has ours.
     words = [word.replace("0.0.0.0", "127.0.0.1").replace("8888", str(port)) for word in container["args"]]
     limits = ["--user=1000", "--cap-drop=ALL", "--security-opt=no-new-privileges", "--network=host"]
-    command = ["podman", "run", "--rm", *limits, "--env=JUPYTER_TOKEN", "course-x:main", *words]
+    command = [*built.as_user, "podman", "run", "--rm", *limits, "--env=JUPYTER_TOKEN", "course-x:main", *words]
     env = built.env | {"JUPYTER_TOKEN": (token := secret["stringData"]["token"])}
     with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as pod:
         try:
@@ -258,10 +301,11 @@ def test_a_pod_starts_as_its_manifest_says(built, tmp_path):
         assert token not in pod.stdout.read()
 
 
+@only("podman")
 def test_the_nightly_jobs_own_commands_fail_once_the_image_has_lost_a_tool(built, tmp_path):
     config = json.loads((built.root / "book.yml").read_text()) | {"title": "Nightly", "ci": {"engine": "podman"}}
-    config["environments"]["main"]["base"] = "localhost/base:test"
-    book = with_engines(BookFolder(tmp_path / "book", {"book.yml": json.dumps(config)}), built.root.parent)
+    config["environments"]["main"]["base"] = built.base
+    book = beside(built, tmp_path, {"book.yml": json.dumps(config)})
     tiers = front("tiers: [{name: full, needs: {tools: [tree]}}, {name: plain, omits: the tree}]")
     book.lessons(a=tiers + cell("!tree --version", "tier-full"))
     book.write({"containers/main.constraints.txt": (built.root / "containers/main.constraints.txt").read_text()})("ci")
@@ -290,10 +334,11 @@ def test_the_nightly_jobs_own_commands_fail_once_the_image_has_lost_a_tool(built
     assert (book.root / "labs/lab1/a.recording.json").read_bytes() == recorded
 
 
+@only("podman")
 def test_a_lesson_edit_reinstalls_nothing_and_a_new_image_is_not_cached(built):
     """Last, since it leaves the environment changed."""
     built("run", "lab1/inside", "--container", "podman")
-    built.write({"labs/lab2/new.md": "# New"})("containers", "--build", "podman", "--base", "localhost/base:test")
+    built.write({"labs/lab2/new.md": "# New"})("containers", "--build", "podman", "--base", built.base)
     assert re.search(
         r"RUN python3 /opt/bootcamp/install.py.*\n--> Using cache", built.tree("images")["main.podman.log"].decode()
     )

@@ -73,7 +73,7 @@ def test_a_node_is_asked_once_for_its_software(slurm_book, tmp_path):
 def test_settings_reach_the_job_as_text(tmp_path, cluster):
     book = BookFolder(tmp_path / "it's 100%j $HOME" / "book", cluster=cluster)
     hostile = "a b'c\"d #e \\f $(touch pwned) `id`"
-    cluster("scontrol", "create", "reservation=class", "start=now", "duration=9", "users=root", "nodes=gpu002")
+    cluster("scontrol", "create", "reservation=class", "start=now", "duration=9", "users=teacher", "nodes=gpu002")
     try:
         book.runner(
             partition="gpu", account="edu", reservation="class", constraint="ib", nodelist=["gpu002"], gpu_type="h100",
@@ -104,7 +104,12 @@ def test_settings_reach_the_job_as_text(tmp_path, cluster):
         ({"constraint": "ib&new"}, "needs: {nodes: 2}", 1, "2 nodes (found 1)"),
         ({"partition": "cpu"}, "needs: {gpus: 1}", 1, "1 GPU (found none) in partition cpu"),
         ({}, "timeout: 2h", 3, "partition gpu allows 60 minutes, and this needs 120"),
-        ({"partition": "gpus"}, "", 3, "no partition 'gpus'; set the runner's partition to one of cpu, gpu, urgent"),
+        (
+            {"partition": "gpus"},
+            "",
+            3,
+            "no partition 'gpus'; set the runner's partition to one of cpu, gpu, mixed, urgent",
+        ),
         ({"gpu_type": "a100"}, "", 3, "has no GPU of type 'a100'; it has h100"),
         ({"constraint": "old"}, "", 3, "no node of partition gpu meets"),
         ({"reservation": "none"}, "", 3, "Reservation none not found"),

@@ -85,6 +85,10 @@ class ContainerEngine(ABC):
     def inspect(self, image: str) -> tuple[Image, Mapping[str, str]] | None:
         """Return the image and its labels, or None if there is none of that name."""
 
+    def launcher(self) -> list[str]:
+        """Return what must go in front of the engine's program on this machine."""
+        return []
+
     def file_suffix(self, options: BuildOptions) -> str:
         """Return the ending of an image's path, or nothing if the engine stores images itself."""
         return ""

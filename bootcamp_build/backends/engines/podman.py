@@ -1,5 +1,6 @@
 """Podman, which takes most of Docker's options."""
 
+import os
 import resource
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -20,14 +21,22 @@ class Podman(Docker):
     nightly_flags = ("--engine-option=--pull=newer",)
     remove_options = ("--force", "--time=0")
 
+    def launcher(self) -> list[str]:
+        # A job inherits this variable from the login node, but not its folder. Podman can manage with neither.
+        folder = os.environ.get("XDG_RUNTIME_DIR")
+        return ["env", "-u", "XDG_RUNTIME_DIR"] if folder and not os.access(folder, os.W_OK) else []
+
     def build_command(self, image: str, options: BuildOptions, certificates: str = "") -> list[str]:
         extra = [*certificate_options("--volume", certificates), *options.extra]
         return super().build_command(image, replace(options, extra=extra))
 
     def user_and_gpu_options(self, container: Container) -> list[str]:
         # Podman's root is the user who runs it.
-        words = ["--user=0", "--security-opt=label=disable", *([] if container.is_typed else _ulimit_options())]
+        words = ["--user=0", "--security-opt=label=disable"]
         return words + [f"--device=nvidia.com/gpu={gpu}" for gpu in container.gpus]
+
+    def limit_options(self, image: str) -> list[str]:
+        return list(_ulimit_options())
 
     def version_command(self) -> list[str]:
         return ["podman", "--version"]

@@ -1,13 +1,30 @@
 """A scheduler's module has CONFIG: the model of its runner's keys in book.yml, which names its Scheduler class."""
 
+import math
+from collections.abc import Sequence
 from functools import cache
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from pydantic import Field
 
 from bootcamp_build import backends
-from bootcamp_build.labkit.scheduling.scheduler import BatchScheduler, Scheduler
+from bootcamp_build.labkit.machine import Machine
+from bootcamp_build.labkit.scheduling.scheduler import BatchScheduler, JobRequest, Partition, Scheduler
 from bootcamp_build.util.fields import Count, Section, Variables
+
+
+class Room(NamedTuple):
+    """How many jobs of one kind can run at once: on the idle cluster, and within `limit`, the site's tightest."""
+
+    on_the_nodes: float = math.inf
+    allowed: float = math.inf
+    limit: str = ""
+
+
+class Suggestion(NamedTuple):
+    key: str
+    value: object
+    reason: str
 
 
 class RunnerConfig(Section):
@@ -34,6 +51,17 @@ class BatchRunnerConfig(RunnerConfig):
 
     def scheduler(self, **changes: Any) -> BatchScheduler:
         return self.scheduler_class(self.settings() | changes)
+
+    def room_for(self, request: JobRequest) -> Room:
+        return Room()
+
+    def most_gpus(self, partition: Partition) -> float:
+        """Return how many GPUs the site lets this user hold."""
+        return math.inf
+
+    def suggestions(self, machines: Sequence[Machine]) -> list[Suggestion]:
+        """Return the changes that would suit this site. `machines` are what its nodes showed of themselves."""
+        return []
 
 
 @cache

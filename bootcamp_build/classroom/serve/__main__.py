@@ -6,10 +6,12 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from bootcamp_build.backends.engines import Container, container_gpus, find_engine
+from bootcamp_build.backends.engines import Container, container_gpus
+from bootcamp_build.backends.relay import ContainerSpec
 from bootcamp_build.backends.schedulers import find_scheduler
 from bootcamp_build.labkit.files import write_atomically
 from bootcamp_build.labkit.machine import search_path, visible_gpus
+from bootcamp_build.labkit.scheduling.scheduler import BatchScheduler
 from bootcamp_build.util import processes
 
 from .spec import JUPYTER, NODE, ServerSpec, container_name, job_in
@@ -22,15 +24,19 @@ def main(folder: Path) -> None:
         if os.getppid() != spec.parent:
             sys.exit("the command that started this server has ended")
     os.environ.update(spec.env, PATH=search_path())
-    write_atomically(folder / NODE, find_scheduler(job_in(folder)[1]).node_address().encode())
+    scheduler = find_scheduler(job_in(folder)[1])
+    write_atomically(folder / NODE, scheduler.node_address().encode())
     command = [sys.executable, str(script), str(own)]
     if spec.engine:
         gpus = container_gpus([gpu.uuid for gpu in visible_gpus()])
         inside = {"CUDA_VISIBLE_DEVICES": ",".join(gpus), "HOME": str(own), "USER": "attendee"}
         spec = replace(spec, env=spec.env | inside)
-        mounts, read_only = [spec.workspace, str(own)], [str(script.parent), *spec.data]
-        container = Container(spec.workspace, gpus, mounts, read_only, container_name(folder))
-        command = find_engine(spec.engine).run_command(spec.image, ["python3", *command[1:]], container)
+        read_only = [str(script.parent), *spec.data]
+        image = ContainerSpec(spec.engine, spec.image, [spec.workspace], read_only, spec.cluster, str(folder / "jobs"))
+        container = Container(spec.workspace, gpus, [str(own)], name=container_name(folder))
+        variables = scheduler.allocation().variables if isinstance(scheduler, BatchScheduler) else {}
+        own.mkdir(exist_ok=True)
+        command = image.command('exec python3 "$@"', command[1:], container, variables, own)
     spec.write(own)
     os.chdir(spec.workspace)
     os.execvp(command[0], command)

@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from bootcamp_build.labkit.files import Private, digest, to_json, write_atomically
 from bootcamp_build.labkit.scheduling.scheduler import read_shared
@@ -21,6 +21,7 @@ class ServerSpec:
     """How to start one JupyterLab. `port` is tried first, and 0 means any.
 
     `data` are the folders that the workspace links to. With a `parent`, the server ends when that process does.
+    `cluster` has the runner's settings with which a container may submit jobs.
     """
 
     workspace: str
@@ -32,6 +33,7 @@ class ServerSpec:
     image: str = ""
     data: list[str] = field(default_factory=list)
     parent: int = 0
+    cluster: dict[str, Any] | None = None
 
     @classmethod
     def read(cls, folder: Path) -> Self:

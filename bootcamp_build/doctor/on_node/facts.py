@@ -15,6 +15,7 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any
 
 from bootcamp_build.labkit.machine import Machine, detect, find_tool
@@ -25,25 +26,12 @@ from . import gpu_monitor
 
 MARK = "bootcamp doctor: "
 
-_SECONDS = 60
-_TORCH = """\
-import json, torch
-found = {"version": torch.__version__, "cuda": torch.version.cuda, "nccl": "", "error": ""}
-if torch.version.cuda:
-    if torch.distributed.is_available() and torch.distributed.is_nccl_available():
-        found["nccl"] = ".".join(map(str, torch.cuda.nccl.version()))
-    try:
-        torch.cuda.init()
-    except Exception as error:
-        found["error"] = str(error)
-print("\\n" + json.dumps(found))
-"""
+_SECONDS = 120
 _COMMANDS = {
     "smi": ["nvidia-smi", "-q"],
     "topology": ["nvidia-smi", "topo", "-m"],
     "fabric manager": ["nv-fabricmanager", "--version"],
     "fabric service": ["systemctl", "is-active", "nvidia-fabricmanager"],
-    "torch": [sys.executable, "-c", _TORCH],
     "mpi": ["mpirun", "--version"],
     "mpi build": ["sh", "-c", "ompi_info --parsable --all | grep mpi_built_with_cuda_support:value"],
     "ucx": ["ucx_info", "-v"],
@@ -92,18 +80,26 @@ def collect(
     gpu_test: bool,
     engines: Mapping[str, Sequence[str]],
     system: str = "",
+    gpu_check: str = "",
 ) -> Facts:
-    """Examine this machine. `folder` is the book's, `engines` has version commands, and `system` holds /proc."""
+    """Examine this machine. `folder` is the book's, `engines` has version commands, and `system` holds /proc.
+
+    `gpu_check` is the text of the script that runs a kernel.
+    """
     places = (path for place in _NSYS_PLACES for path in sorted(glob.glob(f"{system}{place}/nsys"), reverse=True))
     paths = {name: find_tool(name) or "" for name in ("nsys", "nvidia-container-runtime-hook", "nvidia-cdi-hook")}
     paths |= {"nsys elsewhere": next(places, ""), "book": folder if os.path.isdir(folder) else ""}
     loads = "".join(f"\nmodule load {shlex.quote(name)} || exit 1" for name in modules)
     try_modules = ["bash", "-c", f"{DEFINE_MODULE}\ntype module >/dev/null || exit 127{loads}"]
     commands = {**_COMMANDS, **engines, "modules": try_modules}
-    with ThreadPoolExecutor() as pool:
+    machine = detect(needs)
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor() as pool:
+        # Triton reads a kernel's source from its file.
+        (script := Path(scratch, "gpu_check.py")).write_text(gpu_check, encoding="utf-8")
+        for library in ("torch", "triton") if machine.gpus else ("torch",):
+            commands[library] = [sys.executable, str(script), library]
         profiled = pool.submit(_try_nsys, paths["nsys"] or paths["nsys elsewhere"])
         answers = dict(zip(commands, pool.map(_run, commands.values()), strict=True)) | profiled.result()
-    machine = detect(needs)
     return Facts(
         node=os.environ.get("SLURMD_NODENAME") or socket.gethostname(),
         machine=machine,
@@ -150,7 +146,8 @@ def _read(system: str) -> dict[str, str]:
 
 
 def _figures(folder: str) -> dict[str, float]:
-    figures: dict[str, float] = {"memlock": resource.getrlimit(resource.RLIMIT_MEMLOCK)[1]}
+    # The soft limit is the one that binds, and the one that Slurm passes on from the login node.
+    figures: dict[str, float] = {"memlock": resource.getrlimit(resource.RLIMIT_MEMLOCK)[0]}
     for name, path in (("shm", "/dev/shm"), ("disk", folder)):
         with suppress(OSError):
             figures[name] = shutil.disk_usage(path).free

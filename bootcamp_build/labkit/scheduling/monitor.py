@@ -9,7 +9,17 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from .scheduler import SCRIPT, ControllerUnreachable, OnProgress, ScheduledJob, Scheduler, SchedulerError, read_shared
+from .scheduler import (
+    SCRIPT,
+    BatchScheduler,
+    ControllerUnreachable,
+    JobRequest,
+    OnProgress,
+    ScheduledJob,
+    Scheduler,
+    SchedulerError,
+    read_shared,
+)
 
 # How long to wait for the controller: when nothing is running yet, and when jobs are.
 FIRST_CONTACT_SECONDS, RECONNECT_SECONDS = 60, 600
@@ -19,6 +29,8 @@ _TICK_SECONDS, _SLOWEST_POLL_SECONDS = 0.2, 10
 _LAST_LINE = "labkit: end of job\n"
 
 Result = TypeVar("Result")
+# The type of `follow`.
+RunJob = Callable[[BatchScheduler, JobRequest, str, Path, Callable[[str], None], OnProgress, Mapping[str, str]], None]
 
 
 def retry(request: Callable[[], Result], on_progress: OnProgress, seconds: float = RECONNECT_SECONDS) -> Result:
@@ -84,13 +96,13 @@ class JobMonitor:
 
 
 def follow(
-    scheduler: Scheduler,
-    header: str,
+    scheduler: BatchScheduler,
+    request: JobRequest,
     body: str,
     jobs: Path,
     on_output: Callable[[str], None],
     on_progress: OnProgress,
-    env: Mapping[str, str] = os.environ,
+    env: Mapping[str, str],
 ) -> None:
     """Run a job in a new folder under `jobs`, which the nodes must see, and stream its log. Raise if it fails."""
     job, monitor = ScheduledJob.under(jobs, "labkit"), JobMonitor(scheduler, on_progress, env)
@@ -108,7 +120,7 @@ def follow(
         return is_complete
 
     try:
-        monitor.submit(job, f"{header}trap 'echo {_LAST_LINE.strip()}' EXIT\n{body}\n")
+        monitor.submit(job, f"{scheduler.header(*request)}trap 'echo {_LAST_LINE.strip()}' EXIT\n{body}\n")
         on_progress(shown := str(job.status))
         for _ in monitor.watch(lambda _: pass_on_new_lines()):
             if job.status.state == "pending" and str(job.status) != shown:

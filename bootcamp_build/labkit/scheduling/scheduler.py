@@ -5,7 +5,7 @@ import re
 import socket
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from subprocess import CompletedProcess
@@ -70,26 +70,75 @@ class ScheduledJob:
         return cls(name, parent / name)
 
 
+class NodeSize(NamedTuple):
+    gpus: int
+    shards: int
+    cpus: int
+    memory_mib: int
+
+
 @dataclass(frozen=True)
 class NodeGroup(Machine):
-    """`nodes` nodes that each have at least these GPUs and CPUs. `gpu_type` is empty if there is no choice."""
+    """`nodes` nodes that each have at least these GPUs. `gpu_type` is empty if there is no choice.
+
+    `cpus` and `memory_mib` are the least that falls to those GPUs on any of the nodes, and `sizes` describe each node.
+    """
 
     gpu_type: str = ""
     cpus: int = 1
+    memory_mib: int = 0
+    sizes: tuple[NodeSize, ...] = ()
+
+    @property
+    def is_sliced(self) -> bool:
+        return any(gpu.uuid != gpu.card for gpu in self.gpus)
+
+
+def best_first(groups: Iterable[NodeGroup]) -> tuple[NodeGroup, ...]:
+    """Put the group with no GPU first. Then come whole cards, newest first, and then MIG slices, largest first."""
+
+    def rank(group: NodeGroup) -> tuple[object, ...]:
+        quality = [(-float(gpu.capability), -gpu.memory_mib) for gpu in group.gpus[:1]]
+        return group.is_sliced, quality, group.gpu_type, len(group.gpus)
+
+    return tuple(sorted(groups, key=rank))
 
 
 @dataclass(frozen=True)
 class Partition:
-    """A partition or queue. `members` has each usable node's GPU and CPU counts, and `excluded` lists the others."""
+    """A partition or queue. `members` has each usable node's GPU and CPU counts, and `excluded` lists the others.
+
+    A limit on memory is 0 if there is none.
+    """
 
     name: str
     groups: tuple[NodeGroup, ...]
     max_minutes: int | None = None
     excluded: str = ""
     members: Mapping[str, tuple[int, int]] = field(default_factory=dict)
+    most_mib_a_node: int = 0
+    most_mib_a_cpu: int = 0
+
+    @property
+    def gpu_types(self) -> list[NodeGroup]:
+        """For each type of GPU, the group of all the nodes that have it."""
+        widest: dict[str, NodeGroup] = {}
+        for group in (group for group in self.groups if group.gpus):
+            widest.setdefault(group.gpu_type, group)
+        return list(widest.values())
 
     def capped(self, minutes: int) -> int:
         return min(minutes, self.max_minutes or minutes)
+
+
+class JobRequest(NamedTuple):
+    """The arguments of `BatchScheduler.header`."""
+
+    partition: Partition
+    group: NodeGroup
+    nodes: int
+    gpus: int
+    minutes: int
 
 
 class Allocation(NamedTuple):
@@ -158,6 +207,10 @@ class BatchScheduler(Scheduler):
 
     def allocation(self) -> Allocation:
         return Allocation()
+
+    def counts_gpus(self) -> bool:
+        """Return whether this job was given GPUs by number, and not merely whole nodes."""
+        return True
 
     def granted_gpus(self) -> dict[str, int]:
         """Count this job's GPUs on each of its nodes, if the scheduler can tell."""

@@ -16,9 +16,9 @@ from pathlib import Path
 from typing import Any
 
 from ..machine import Gpu, Machine, cpu_model, detect, find_tool, software_in
-from ..tiers import Needs
-from .monitor import follow
-from .scheduler import BatchScheduler, NodeGroup, OnProgress, Partition, SchedulerError
+from ..tiers import Needs, fitting
+from .monitor import RunJob, follow
+from .scheduler import BatchScheduler, JobRequest, NodeGroup, OnProgress, Partition, SchedulerError, best_first
 
 log = logging.getLogger(__name__)
 _CACHE_SECONDS = 24 * 3600
@@ -70,43 +70,53 @@ def survey(
     cache: Path,
     on_progress: OnProgress,
     may_submit: bool = True,
+    run_job: RunJob = follow,
 ) -> Partition:
-    """Update the partition from a short job on one node. If no job is allowed, this machine's software stands in."""
-    tools, packages = software_in(needs).values()
-    with_gpus = [group for group in partition.groups if group.gpus and any(each.get("gpus") for each in needs)]
-    group = next(filter(_is_unknown, with_gpus), [*with_gpus, *partition.groups][0])
-    asks_for_a_kind = any(each.get("capability") or each.get("gpu_memory") for each in needs)
-    if not tools and not packages and not (asks_for_a_kind and _is_unknown(group)):
-        return partition
+    """Update the partition from short jobs. If no job is allowed, this machine's software stands in."""
+    command, answers = probe_command(*software_in(needs).values()), {}
+    for group in _worth_asking(partition, needs):
+        request = JobRequest(partition, group, 1, min(1, len(group.gpus)), partition.capped(5))
+        saved = cache / hashlib.sha256((scheduler.header(*request) + command).encode(errors="replace")).hexdigest()[:16]
+        nodes = []
+        with suppress(OSError, ValueError, KeyError):
+            if time.time() - saved.stat().st_mtime < _CACHE_SECONDS:
+                nodes = parse_answers(saved.read_text(encoding="utf-8"))
+        log.debug("cache %s for the survey of a node", "hit" if nodes else "miss")
+        if not nodes and may_submit:
+            output: list[str] = []
+            try:
+                run_job(scheduler, request, command, cache, output.append, on_progress, os.environ)
+                if not (nodes := parse_answers("".join(output))):
+                    raise SchedulerError("its output did not arrive")
+            except SchedulerError as error:
+                raise SchedulerError(f"could not survey a node: {error}\n{''.join(output)[-2000:]}".strip()) from None
+            cache.mkdir(parents=True, exist_ok=True)
+            saved.write_text("".join(output), encoding="utf-8")
+        answers[group.gpu_type] = nodes[0].machine if nodes else replace(detect(needs), gpus=())
+    return replace(partition, groups=best_first(_updated(each, answers) for each in partition.groups))
 
-    header = scheduler.header(partition, group, 1, min(1, len(group.gpus)), partition.capped(5))
-    command = probe_command(tools, packages)
-    saved = cache / hashlib.sha256((header + command).encode(errors="replace")).hexdigest()[:16]
-    nodes = []
-    with suppress(OSError, ValueError, KeyError):
-        if time.time() - saved.stat().st_mtime < _CACHE_SECONDS:
-            nodes = parse_answers(saved.read_text(encoding="utf-8"))
-    log.debug("cache %s for the survey of a node", "hit" if nodes else "miss")
-    if not nodes and may_submit:
-        output: list[str] = []
-        try:
-            follow(scheduler, header, command, cache, output.append, on_progress)
-            if not (nodes := parse_answers("".join(output))):
-                raise SchedulerError("its output did not arrive")
-        except SchedulerError as error:
-            raise SchedulerError(f"could not survey a node: {error}\n{''.join(output)[-2000:]}".strip()) from None
-        saved.write_text("".join(output), encoding="utf-8")
-    found = nodes[0].machine if nodes else replace(detect(needs), gpus=())
-    return replace(partition, groups=tuple(_updated(each, group, found) for each in partition.groups))
+
+def _worth_asking(partition: Partition, needs: Sequence[Needs]) -> list[NodeGroup]:
+    """Choose a node of each unknown type of GPU, if that could change the choice, or else one for its software."""
+    wanted = [{**each, "tools": (), "packages": ()} for each in needs if each.get("gpus")]
+    types = partition.gpu_types if wanted else []
+    whole_cards = [group for group in partition.groups if not _is_unknown(group) and not group.is_sliced]
+    has_a_choice = len(types) > 1 or any(each.get("capability") or each.get("gpu_memory") for each in wanted)
+    is_settled = all(fitting(each, whole_cards) for each in wanted)
+    if has_a_choice and not is_settled and (unknown := list(filter(_is_unknown, types))):
+        return unknown
+    return [*types, *partition.groups][:1] if any(software_in(needs).values()) else []
 
 
 def _is_unknown(group: NodeGroup) -> bool:
     return bool(group.gpus) and group.gpus[0].capability == "0.0"
 
 
-def _updated(group: NodeGroup, asked: NodeGroup, found: Machine) -> NodeGroup:
-    if found.gpus and _is_unknown(group) and group.gpu_type == asked.gpu_type:
-        real = found.gpus[0]
+def _updated(group: NodeGroup, answers: Mapping[str, Machine]) -> NodeGroup:
+    own = answers.get(group.gpu_type)
+    if own and own.gpus and _is_unknown(group):
+        real = own.gpus[0]
         cards = (replace(gpu, capability=real.capability, memory_mib=real.memory_mib) for gpu in group.gpus)
         group = replace(group, gpus=tuple(cards))
+    found = own or next(iter(answers.values()), group)
     return replace(group, tools=found.tools, packages=found.packages)

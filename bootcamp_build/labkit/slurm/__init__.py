@@ -14,6 +14,8 @@ from ..subprocesses import capture
 from . import commands, nodes, script
 from .commands import call
 
+_OF_A_JOB = ("SLURM_", "SLURMD_", nodes.NODE_GPUS_VARIABLE)
+
 
 class SlurmScheduler(scheduler.BatchScheduler):
     title, log_name = "Slurm", "slurm.log"
@@ -70,12 +72,15 @@ class SlurmScheduler(scheduler.BatchScheduler):
         }
 
     def allocation(self) -> scheduler.Allocation:
-        variables = {name: value for name, value in os.environ.items() if name.startswith(("SLURM_", "SLURMD_"))}
+        variables = {name: value for name, value in os.environ.items() if name.startswith(_OF_A_JOB)}
         count, cpus = (int(variables.get(name) or 1) for name in ("SLURM_JOB_NUM_NODES", "SLURM_CPUS_PER_TASK"))
         return scheduler.Allocation(variables.get("SLURMD_NODENAME", ""), count, cpus, variables)
 
+    def counts_gpus(self) -> bool:
+        return nodes.NODE_GPUS_VARIABLE not in os.environ
+
     def granted_gpus(self) -> dict[str, int]:
-        return {name: gpus.total() for name, gpus in nodes.granted().items()}
+        return nodes.granted_gpus()
 
     def run_on_each_node(self, command: str, timeout: float) -> "CompletedProcess[str]":
         if (count := self.allocation().nodes) > 1:

@@ -37,8 +37,9 @@ _UNREACHABLE = re.compile(
 # These would override our scripts and filter our queries, or tie a new job to the one that we are in.
 _INHERITED = re.compile(
     r"(SBATCH|SQUEUE|SINFO|SCANCEL|SACCT|SRUN|SLURMD)_.*|SLURM_(?!CONF|JWT|SACK|CLUSTERS$).*|CUDA_VISIBLE_DEVICES"
+    r"|LABKIT_NODE_GPUS"
 )
-_OF_THIS_STEP = re.compile(r"TMPDIR|SLURM_((CPU|MEM)_BIND.*|GPUS|GPUS_PER_TASK|TRES_PER_TASK|DISTRIBUTION)")
+_OF_THIS_STEP = re.compile(r"TMPDIR|SLURM_((CPU|MEM)_BIND.*|GPUS|GPUS_PER_(TASK|NODE)|GRES|TRES_PER_TASK|DISTRIBUTION)")
 
 
 def call(*command: str, cwd: Path | None = None, env: Mapping[str, str] | None = None) -> str:
@@ -80,6 +81,11 @@ def sacct(name: str, id: str) -> JobStatus:
 def for_other_nodes(env: Mapping[str, str]) -> dict[str, str]:
     """Drop this node's temporary folder, and the variables that srun would take for options."""
     return {name: value for name, value in env.items() if not _OF_THIS_STEP.fullmatch(name)}
+
+
+def is_in_a_step() -> bool:
+    """The batch script and salloc's shell are steps too, but hold nothing, and have ids near 2**32."""
+    return (id := os.environ.get("SLURM_STEP_ID", "")).isdecimal() and int(id) < 2**31
 
 
 def _status(id: str, state: str, reason: str = "", time_left: str = "") -> JobStatus:

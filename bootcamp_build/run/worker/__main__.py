@@ -40,11 +40,12 @@ def run_in_allocation(folder: Path, request: Request) -> bool:
     # A lesson notices a dead node or GPU minutes before the scheduler does, and must not be blamed for it.
     problem = "" if is_sound else _inspect(scheduler, needs)[1]
     unseen = ", ".join(node.name for node in nodes if needs["gpus"] and not node.has_nvidia_smi)
+    witness = scheduler.title if scheduler.counts_gpus() else "the runner's node_gpus"
     AllocationResult(
         problem=problem and f"the lesson failed, and by then {problem}",
         hardware=describe_hardware(gpus, own.cpu, len(nodes)),
         driver=gpus[0].driver if gpus else "",
-        warnings=[f"no nvidia-smi on {unseen}, so only {scheduler.title} vouches for the GPUs"] if unseen else [],
+        warnings=[f"no nvidia-smi on {unseen}, so only {witness} vouches for the GPUs"] if unseen else [],
         sizes=AllocationResult.sizes_in(folder, request),
     ).write(folder)
     return True
@@ -56,7 +57,7 @@ def _inspect(scheduler: BatchScheduler, needs: Mapping[str, Any]) -> tuple[Seque
         return [], f"the allocation had {count} of the {needs['nodes']} nodes"
     # Asked of the controller first, since srun refuses some uneven allocations without saying why.
     with suppress(SchedulerError):
-        if count > 1 and (problem := _too_few(scheduler.granted_gpus(), needs)):
+        if count > 1 and scheduler.counts_gpus() and (problem := _too_few(scheduler.granted_gpus(), needs)):
             return [], problem
     try:
         done = scheduler.run_on_each_node(probe_command(needs["tools"], needs["packages"]), _ANSWER_SECONDS)
@@ -64,7 +65,7 @@ def _inspect(scheduler: BatchScheduler, needs: Mapping[str, Any]) -> tuple[Seque
         return [], f"the nodes did not answer within {_ANSWER_SECONDS} s"
     if len(nodes := parse_answers(done.stdout)) < count:
         return [], f"only {len(nodes)} of {count} nodes answered ({' '.join(done.stderr.split())[-500:]})"
-    if problem := _too_few({node.name: node.granted for node in nodes}, needs):
+    if scheduler.counts_gpus() and (problem := _too_few({node.name: node.granted for node in nodes}, needs)):
         return [], problem
     for node in nodes:
         wanted = {**needs, "nodes": 1, "gpus": needs["gpus"] if node.has_nvidia_smi else 0}

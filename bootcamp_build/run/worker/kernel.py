@@ -1,7 +1,6 @@
 """A kernel of this very interpreter or of an image, on private sockets, whatever kernels and settings the user has."""
 
 import os
-import shlex
 import subprocess
 import sys
 from collections.abc import Mapping
@@ -10,7 +9,8 @@ from typing import Any
 
 from jupyter_client.kernelspec import KernelSpec
 
-from bootcamp_build.backends.engines import Container, container_gpus, find_engine
+from bootcamp_build.backends.engines import Container, container_gpus
+from bootcamp_build.backends.relay import ContainerSpec
 from bootcamp_build.labkit.claims import CLAIMS_VARIABLE
 
 from . import in_kernel
@@ -20,7 +20,6 @@ from .protocol import CLAIMS, WORKSPACE, Request
 _ARGUMENTS = ("-m", "ipykernel_launcher", "-f", "{connection_file}", "--HistoryManager.enabled=False")
 # The shell stays, to reap orphans and to report the signal that ends the kernel.
 _START = """\
-. "$0"
 SHELL=$(command -v bash || echo /bin/sh)
 export SHELL USER="${USER:-attendee}"
 python3 "$@"
@@ -63,19 +62,9 @@ class PrivateKernelManager(StrictKernelManager):
 def _container_command(request: Request, folder: Path, scratch: Path, variables: Mapping[str, str]) -> list[str]:
     """Start the kernel inside an image. The rest of the worker stays outside, so the image needs only ipykernel."""
     assert request.container
-    gpus = container_gpus(request.gpus, {**os.environ, **variables})
     (home := scratch / "home").mkdir()
-    inside = {**variables, "HOME": str(home), "CUDA_VISIBLE_DEVICES": ",".join(gpus)}
-    # In a file, because each engine has its own rules for quoting, and other users can read a command line.
-    settings = scratch / "environment"
-    lines = (f"export {name}={shlex.quote(value)}\n" for name, value in inside.items() if name.isidentifier())
-    settings.write_bytes(os.fsencode("".join(lines)))
-    container = Container(
-        workdir=str(folder / WORKSPACE / request.working_folder),
-        gpus=gpus,
-        mounts=[str(folder), str(scratch)],
-        read_only=[os.path.dirname(in_kernel.__file__), *request.data],
-        name=request.container["name"],
-    )
-    command = ["sh", "-c", _START, str(settings), *_ARGUMENTS]
-    return find_engine(request.container["engine"]).run_command(request.container["image"], command, container)
+    engine, image, name = (request.container[key] for key in ("engine", "image", "name"))
+    spec = ContainerSpec(engine, image, [str(folder)], [os.path.dirname(in_kernel.__file__), *request.data])
+    gpus = container_gpus(request.gpus, {**os.environ, **variables})
+    container = Container(str(folder / WORKSPACE / request.working_folder), gpus, [str(scratch)], name=name)
+    return spec.command(_START, _ARGUMENTS, container, {**variables, "HOME": str(home)}, scratch)

@@ -1,0 +1,84 @@
+"""Let a container use Slurm. Its `srun` is a stand-in that asks the host, which starts each task in the same image.
+
+Binding the host's Slurm into the image would need the two to share a C library, and would let a seat out of its
+container. `client.py` is the stand-in, `server.py` answers it, and `task.py` runs on each node.
+"""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from bootcamp_build.backends.engines import Container, find_engine
+from bootcamp_build.diagnostics import MachineError
+from bootcamp_build.labkit.files import Private, write_atomically
+from bootcamp_build.labkit.subprocesses import popen
+from bootcamp_build.util import installation
+
+RELAYED_COMMANDS = ("srun", "scontrol", "sinfo")
+# How the server hands a task to `task.py`. Unlike a command line, a process's variables are private.
+TASK_VARIABLE = "BOOTCAMP_CONTAINER_TASK"
+
+
+@dataclass(frozen=True)
+class ContainerSpec:
+    """An image, and the folders that it may see. With a runner's `settings` it may submit jobs, kept under `jobs`."""
+
+    engine: str
+    image: str
+    mounts: Sequence[str]
+    read_only: Sequence[str]
+    settings: Mapping[str, Any] | None = None
+    jobs: str = ""
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        return cls(**json.loads(text))
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    def command(
+        self,
+        script: str,
+        arguments: Sequence[str],
+        container: Container,
+        variables: Mapping[str, str],
+        scratch: Path,
+        with_slurm: bool = True,
+    ) -> list[str]:
+        """Return the command that runs a shell script in the image, and start its relay, which ends when we do.
+
+        `container` has no mounts but those of this one run, which must include `scratch`.
+        """
+        inside = {**variables, "CUDA_VISIBLE_DEVICES": ",".join(container.gpus)}
+        # In a file, because each engine has its own rules for quoting, and other users can read a command line.
+        lines = [f"export {name}={shlex.quote(value)}" for name, value in inside.items() if name.isidentifier()]
+        read_only = list(self.read_only)
+        if with_slurm and shutil.which("srun"):
+            read_only.append(folder := self._start_relay())
+            lines.append(f'export PATH={shlex.quote(folder)}:"$PATH"')
+        write_atomically(settings := scratch / "environment", Private(os.fsencode("\n".join([*lines, ""]))))
+        mounts = [*self.mounts, *container.mounts]
+        whole = Container(container.workdir, container.gpus, mounts, read_only, container.name)
+        return find_engine(self.engine).run_command(
+            self.image, ["sh", "-c", f'. "$0"\n{script}', str(settings), *arguments], whole
+        )
+
+    def _start_relay(self) -> str:
+        """Return the folder of the stand-ins."""
+        command = [*installation.module(f"{__name__}.server"), str(os.getpid())]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": None}
+        server = popen(command, cwd=installation.HOME, env=installation.environment(), text=True, **pipes)
+        assert server.stdin
+        assert server.stdout
+        with server.stdin, server.stdout:
+            print(self.to_json(), file=server.stdin, flush=True)
+            if not (folder := server.stdout.readline().strip()):
+                raise MachineError("the container's link to Slurm did not start")
+        return str(folder)

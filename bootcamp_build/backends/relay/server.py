@@ -1,0 +1,81 @@
+"""Answer one container's stand-ins, until the process that started us ends."""
+
+import json
+import os
+import select
+import signal
+import socket
+import socketserver
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import psutil
+
+from bootcamp_build.backends.relay import RELAYED_COMMANDS, ContainerSpec
+from bootcamp_build.backends.relay.requests import Refused, Request
+from bootcamp_build.labkit.files import Executable, short_temporary_folder, write_atomically
+from bootcamp_build.labkit.slurm import relayed
+from bootcamp_build.labkit.subprocesses import popen
+from bootcamp_build.util import processes
+
+_LARGEST_REQUEST = 2**20
+_CANCEL_SECONDS = 5
+
+
+class _RelayServer(socketserver.ThreadingUnixStreamServer):
+    daemon_threads = True
+    spec: ContainerSpec
+
+
+class _RelayHandler(socketserver.BaseRequestHandler):
+    server: _RelayServer
+
+    def handle(self) -> None:
+        with ExitStack() as stack:
+            _, descriptors, *_ = socket.recv_fds(self.request, 1, 2)
+            out, err = (stack.enter_context(open(each, "w")) for each in descriptors)
+            request = Request(**json.loads(stack.enter_context(self.request.makefile("rb")).readline(_LARGEST_REQUEST)))
+            try:
+                command, env = request.for_host(self.server.spec)
+                process = popen(command, env=env, stdout=out, stderr=err)
+            except (Refused, OSError) as error:
+                print(f"{request.words[0]}: {error}", file=err)
+                return
+        if self._wait(process):
+            self.request.sendall(str(process.returncode % 256).encode())
+
+    def _wait(self, process: "subprocess.Popen[bytes]") -> bool:
+        """Return False if the stand-in ended first, as it does when its cell is interrupted."""
+        while process.poll() is None:
+            if select.select([self.request], [], [], 0.05)[0]:
+                process.terminate()
+                process.wait()
+                return False
+        return True
+
+
+def main(parent: int) -> None:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    processes.signal_when_parent_ends(signal.SIGTERM)
+    if os.getppid() != parent:
+        return
+    spec = ContainerSpec.from_json(input())
+    with tempfile.TemporaryDirectory(prefix="bc-relay-", dir=short_temporary_folder()) as folder:
+        client = Executable(Path(__file__).with_name("client.py").read_bytes())
+        for name in (*RELAYED_COMMANDS, *[relayed.PROGRAM] * (spec.settings is not None)):
+            write_atomically(Path(folder, name), client)
+        with _RelayServer(f"{folder}/socket", _RelayHandler) as server:
+            server.spec = spec
+            print(folder, flush=True)
+            try:
+                server.serve_forever()
+            finally:
+                signal.signal(signal.SIGTERM, signal.SIG_IGN)
+                processes.terminate_all(psutil.Process().children, _CANCEL_SECONDS)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))

@@ -1,0 +1,89 @@
+"""Ranks on two Slurm nodes, inside an Apptainer image that has real PyTorch."""
+
+import json
+import shutil
+import sys
+from collections import Counter
+
+import pytest
+from container_testbed import PACKAGES, debian_with_jupyterlab, with_our_packages
+from ordinary_users import give_to_teacher
+from seating import seats_of
+from support import REPOSITORY, BookFolder, program, wait_for
+
+pytestmark = pytest.mark.slow
+# Only the image's Python has this file.
+WITNESS = (
+    "import os; 'RANK' in os.environ and print(os.environ['SLURMD_NODENAME'], os.environ['RANK'], "
+    "os.path.exists('/opt/bootcamp/start.sh'), file=open(os.environ['WITNESS'], 'a'), flush=True)\n"
+)
+TORCHRUN = "#!/usr/bin/python3\nfrom torch.distributed.run import main\nmain()\n"
+# Runs code in a new kernel of a seat, from inside the cluster's network.
+IN_A_SEAT = """\
+import json, sys, urllib.request, websocket
+site, token, code = sys.argv[1:]
+body = json.dumps({"path": "lab4"}).encode()
+kernel = json.load(urllib.request.urlopen(f"{site}api/kernels?token={token}", body))["id"]
+channel = websocket.create_connection(f"ws{site[4:]}api/kernels/{kernel}/channels?token={token}", timeout=240)
+header = {"msg_id": "1", "msg_type": "execute_request", "session": "1", "username": "", "version": "5.3"}
+request = {"header": header, "parent_header": {}, "metadata": {}, "content": {"code": code, "silent": False}}
+channel.send(json.dumps(request | {"channel": "shell"}))
+while True:
+    message = json.loads(channel.recv())
+    print(message["content"].get("text", ""), *message["content"].get("traceback", ()), end="")
+    if message["parent_header"].get("msg_id") == "1" and message["content"].get("execution_state") == "idle":
+        break
+"""
+
+
+@pytest.fixture(scope="module")
+def course(tmp_path_factory, cluster):
+    program("apptainer")
+    home = tmp_path_factory.mktemp("ranks")
+    files = {f"{PACKAGES}/witness.pth": WITNESS, "usr/local/bin/torchrun": TORCHRUN}
+    base = with_our_packages(debian_with_jupyterlab(home / "debian"), home / "base", ["torch", "matplotlib"], files)
+    (base / "usr/local/bin/torchrun").chmod(0o755)
+    settings = "title: Ranks\nseed: 1234\nenvironments: {pytorch: {pip: [torch, matplotlib]}}"
+    book = BookFolder(home / "course/book", {"book.yml": settings}, cluster)
+    for lab in REPOSITORY.glob("labs/*"):
+        shutil.copytree(lab, book.root / "labs" / lab.name)
+    give_to_teacher(home)
+    book.witness = home / "course/ranks"
+    book.runner(partition="gpu", env={"WITNESS": str(book.witness)})
+    # The cluster has no network, and this build needs none.
+    book("containers", "--build", "apptainer", "--fakeroot", "--sandbox", "--base", base)
+    shutil.rmtree(base)
+    shutil.rmtree(home / "debian")
+    yield book
+    cluster.reset()
+    shutil.rmtree(home)
+
+
+def ranks_seen(book):
+    lines = book.witness.read_text().splitlines()
+    book.witness.unlink()
+    return Counter((node, is_inside) for node, _, is_inside in map(str.split, lines))
+
+
+def test_lab4_runs_across_two_nodes_with_every_rank_in_the_image(course):
+    course("build", "lab4", "--container", "apptainer", "--tier", "two-nodes", "-j", "2", "--no-site")
+    results = course.report()["lessons"]
+    assert [(each["status"], each["hardware"][:9]) for each in results] == [("reduced", "2 nodes x")] * 3
+    assert {claim["name"]: claim["value"] for claim in results[0]["claims"]}["hosts"] == 2
+    # The lessons launch six times, with two ranks on each node.
+    assert ranks_seen(course) == {("gpu001", "True"): 12, ("gpu002", "True"): 12}
+
+
+def test_a_seat_in_the_image_submits_ranks_that_are_in_it_too(course, cluster):
+    code = "import sys; sys.path.append('..'); import labkit; labkit.start()\n"
+    code += "labkit.launch('--no-python python3 -c pass', 4, nodes=2); print('done')"
+    try:
+        course("class", "up", "--seats", "1", "--runner", "cluster", "--container", "apptainer", "--hold", "none")
+        wait_for(lambda: json.loads(course("class", "status", "--format", "json").text)[0]["state"] == "up")
+        (seat,) = seats_of(course)
+        said = cluster(sys.executable, "-c", IN_A_SEAT, seat.site, seat.token, code)
+    finally:
+        course("class", "down")
+    assert ("#SBATCH --gpus-per-node=4" in said, "Rehearsal" in said, "done" in said) == (True, False, True), said
+    assert ranks_seen(course) == {("gpu001", "True"): 4, ("gpu002", "True"): 4}
+    assert cluster.jobs() == []
