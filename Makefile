@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: build all test quick stress bench lint clean
+.PHONY: build all test test-slurm-24 quick stress bench lint clean
 
 # Compiled files halve the start-up time of every kernel and worker.
 unexport PYTHONDONTWRITEBYTECODE
@@ -15,6 +15,9 @@ all: .venv/installed
 
 test: .venv/installed $(if $(THOROUGH),.venv/old-kernel/installed)
 	THOROUGH=$(THOROUGH) $(BIN)/pytest -n 2 --dist loadfile $(PYTEST_ARGS)
+
+test-slurm-24: .venv/installed
+	.ci/with-slurm-24 $(BIN)/pytest -n 2 --dist loadfile -m "slurm and not stress" $(PYTEST_ARGS)
 
 quick: .venv/installed
 	$(BIN)/pytest -n 2 --dist loadfile -m "not slow and not stress" $(PYTEST_ARGS)

@@ -12,19 +12,24 @@ sys.modules.setdefault("rfc3987_syntax", None)
 for name in [name for name in os.environ if name.startswith(("SLURM", "SBATCH"))]:
     del os.environ[name]
 os.environ["SLURM_CONF"] = os.devnull
+# Nor may one reach this machine's own Docker.
+os.environ["DOCKER_HOST"] = f"unix://{os.devnull}"
 # Under `make test`, a lesson's make would take itself for a sub-make, and word its messages differently.
 for name in ("MAKELEVEL", "MAKEFLAGS", "MFLAGS"):
     os.environ.pop(name, None)
 
 
 def pytest_collection_modifyitems(items):
-    """A test that is marked `engines` is for those alone."""
+    """A test that is marked `engines` is for those alone. One that uses the cluster is marked `slurm`."""
 
     def is_wanted(item):
         marker = item.get_closest_marker("engines")
         return not marker or item.callspec.params["built"] in marker.args
 
     items[:] = filter(is_wanted, items)
+    for item in items:
+        if "cluster" in item.fixturenames or "slurm" in item.nodeid:
+            item.add_marker("slurm")
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from packaging.requirements import Requirement
 from support import missing, program, wait_for
 
 from bootcamp_build.book.schema import Environment
-from bootcamp_build.labkit.files import write_tree
+from bootcamp_build.labkit.files import write_atomically
 
 PACKAGES = "usr/local/lib/python3.11/dist-packages"
 # The daemon writes to all three. It has no bridge and touches no firewall, so builds use the host's network.
@@ -24,7 +24,7 @@ DOCKER = """\
 mkdir upper work
 mount -t overlay none -o lowerdir=/etc,upperdir=upper,workdir=work /etc
 mount -t tmpfs none /run
-mount -t tmpfs none /opt
+mount --mkdir -t tmpfs none /opt/containerd
 exec dockerd --data-root "$PWD/data" --host "unix://$PWD/socket" --group "$(stat -c %g ..)" --cgroup-parent "$0" \\
     --bridge none --iptables=false --ip-forward=false --ip-masq=false
 """
@@ -55,7 +55,8 @@ def debian_with_jupyterlab(folder):
 
 def linked_copy(source, folder, files):
     subprocess.run(["cp", "-al", source, folder], check=True)
-    write_tree(folder, {name: text.encode() for name, text in files.items()})
+    for name, text in files.items():
+        write_atomically(folder / name, text.encode())
     return folder
 
 
@@ -138,7 +139,7 @@ def _docker(users):
 def _podman(users, runtime):
     program("newuidmap")
     settings = '[engine]\nruntime="runc"\ncgroup_manager="cgroupfs"\nevents_logger="file"\n'
-    write_tree(users.home / TEACHER, {".config/containers/containers.conf": settings.encode()})
+    write_atomically(users.home / TEACHER / ".config/containers/containers.conf", settings.encode())
     give_to_teacher(users.home / TEACHER)
     started = time.time()
     try:

@@ -72,7 +72,8 @@ def built(tmp_path_factory, request, debian):
     """A book whose image one engine has built."""
     engine, home = request.param, tmp_path_factory.mktemp(request.param)
     (home / "set.txt").write_text("shared")
-    pip = ["tomli==2.2.1", "torch==2.13.0", "bootcamp-test-indexed", "cloned @ git+file:///srv/git", "iniconfig"]
+    pip = ["tomli==2.2.1", "torch==2.13.0", "bootcamp-test-indexed", "iniconfig"]
+    pip.append("cloned @ git+file://localhost/srv/git")
     config = {
         "title": "Cöurse {{ x }}",
         "copyright": "{{ y }}",
@@ -89,7 +90,9 @@ def built(tmp_path_factory, request, debian):
             book.run_inside = ["apptainer", "exec", "--cleanenv", "--no-home", book.build / "images/main.sif"]
         else:
             load = f"{engine} import --change 'ENV PIP_CONSTRAINT=/etc/constraint.txt' - {book.base}"
-            book.sh("sh", "-c", f"tar --owner=0 --group=0 -c . | {load}", cwd=debian.with_name("nvidia"))
+            book.sh(
+                "bash", "-c", f"set -o pipefail; tar --owner=0 --group=0 -c . | {load}", cwd=debian.with_name("nvidia")
+            )
             book.run_inside = [engine, "run", "--rm", "--network=none", "course-x:main"]
         book.build_flags = ["containers", "--build", engine, "--base", book.base, *flags]
         assert "which passes its smoke test" in book(*book.build_flags).text
@@ -170,7 +173,7 @@ def test_triton_is_shown_the_drivers_library_where_apptainer_binds_it(built):
 def test_srun_in_a_container_starts_tasks_in_the_image_and_nothing_on_the_host(built, cluster, tmp_path):
     book = on_cluster(built, cluster).runner(partition="gpu", env={"SITE": "ours"})
     gpus = 2 if built.engine == "apptainer" else 0
-    ask = "!srun bash -c 'echo $SLURMD_NODENAME $SITE $(ls /opt/bootcamp/start.sh) $(basename $PWD) $CUDA_VISIBLE_DEVICES'"
+    ask = "!srun bash -c 'echo $SLURMD_NODENAME $SITE $(ls /opt/bootcamp/s*) $(basename $PWD) $CUDA_VISIBLE_DEVICES'"
     needs = front(f"needs: {{nodes: 2, gpus: {gpus}, tools: [tree, srun]}}")
     refused = [
         "srun --prolog=/bin/true true",
