@@ -1,27 +1,33 @@
-"""The authors' commands: `new`, `import` and `preview`. Like `pipeline`, this is also their Python API."""
+"""The authors' commands: `new`, `import`, `edit` and `preview`. Like `pipeline`, this is also their Python API."""
 
 import os
 import shutil
 import tempfile
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 
 from bootcamp_build.analysis.tree import Tree
+from bootcamp_build.book.leftovers import LEAK
 from bootcamp_build.book.load import load
+from bootcamp_build.book.selection import select_lessons
 from bootcamp_build.book.sources import BUILD_FOLDER, find_root
 from bootcamp_build.build import steps
 from bootcamp_build.build.course import Course
 from bootcamp_build.build.locks import locked
 from bootcamp_build.build.observer import QUIET, Observer
-from bootcamp_build.diagnostics import BootcampError, UsageError, choices, did_you_mean
-from bootcamp_build.importer.convert import convert
+from bootcamp_build.check import baseline
+from bootcamp_build.diagnostics import BootcampError, MachineError, UsageError, choices, did_you_mean
+from bootcamp_build.editor.server import serve
+from bootcamp_build.importer.convert import BASELINE, convert
 from bootcamp_build.labkit.files import Executable, Files, write_atomically
 from bootcamp_build.run.cache import current_executions, fingerprints
 from bootcamp_build.run.options import RunOptions
 from bootcamp_build.scaffold import skeleton
 
-__all__ = ["import_notebooks", "new_book", "new_lab", "new_lesson", "preview"]
+__all__ = ["edit", "import_notebooks", "new_book", "new_lab", "new_lesson", "preview"]
 
 
 def new_book(folder: Path, *, course: str | None = None, observer: Observer = QUIET) -> None:
@@ -68,12 +74,30 @@ def import_notebooks(source: Path, folder: Path, *, observer: Observer = QUIET) 
         raise UsageError(f"{folder} is not empty; name a new folder")
     imported = convert(Tree.of_folder(source.resolve()))
     with _atomic_folder(folder) as draft:
-        _add(draft, imported.files, imported.copies)
-        dead = [each for each in Course.of(load(draft)).findings() if each.rule in ("dead-link", "dead-anchor")]
-    review = ([f"Dead links, which `bootcamp check` lists: {len(dead)}"] if dead else []) + imported.review
-    observer.note(f"Made a book in {folder} (lessons: {imported.lessons}). Please look at these:")
+        _add(draft, {**imported.files, BASELINE: baseline.dump(())}, imported.copies)
+        for path, first in imported.links.items():
+            (draft / path).parent.mkdir(parents=True, exist_ok=True)
+            (draft / path).symlink_to(os.path.relpath(draft / first, (draft / path).parent))
+        known = Course.of(load(draft)).findings("check")
+        write_atomically(draft / BASELINE, baseline.dump(known))
+    counts = ", ".join(f"{count} {rule}" for rule, count in Counter(each.rule for each in known).most_common())
+    review = [f"Faults that came with the source are in {BASELINE}, and stop nothing: {counts}"] if known else []
+    review += [f"Attendees will see this: {each}" for each in known if each.rule == LEAK] + imported.review
+    observer.note(
+        f"Made a book in {folder} (labs: {imported.labs}, lessons: {imported.lessons}). Please look at these:"
+    )
     observer.note("\n".join(f"- {line}" for line in review))
     return review
+
+
+def edit(root: Path, lesson: str, *, port: int | None = None, observer: Observer = QUIET) -> None:
+    """Serve a JupyterLab that shows the lesson's source as a notebook, with its set-up done, until interrupted."""
+    book = load(find_root(root))
+    if len(chosen := select_lessons(book, [lesson])) != 1:
+        raise UsageError(f"{lesson} is a lab; name one of its lessons: {choices(each.id for each in chosen)}")
+    if not find_spec("jupyterlab"):
+        raise MachineError("JupyterLab is not installed; run `pip install jupyterlab`")
+    serve(book, chosen[0], port, observer.note)
 
 
 def preview(root: Path, *, port: int | None = None, with_run: bool = True, observer: Observer = QUIET) -> None:

@@ -4,36 +4,41 @@ Faults are raised as `BootcampError`. A lesson that fails is not a fault of the 
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 from bootcamp_build.analysis.tree import Tree
 from bootcamp_build.backends.engines import BuildOptions
 from bootcamp_build.book.datasets import DataStore
+from bootcamp_build.book.folder import SETTINGS_FILE, matcher, read_settings
 from bootcamp_build.book.load import load
-from bootcamp_build.book.model import slug
+from bootcamp_build.book.model import needs_of, slug
 from bootcamp_build.book.selection import select_labs
 from bootcamp_build.book.sources import BUILD_FOLDER, find_root, root_above
 from bootcamp_build.build import steps
 from bootcamp_build.build.course import Course, read
-from bootcamp_build.build.locks import locked
+from bootcamp_build.build.folders import Folder
+from bootcamp_build.build.locks import holding, locked
 from bootcamp_build.build.observer import QUIET, Observer
+from bootcamp_build.check import baseline as baselines
 from bootcamp_build.check import rules
 from bootcamp_build.diagnostics import Diagnostic, UsageError
-from bootcamp_build.labkit.files import remove_tree, sync
+from bootcamp_build.labkit.files import remove_tree, sync, write_atomically
 from bootcamp_build.packaging.archive import ENDING, write_archive
 from bootcamp_build.packaging.images import ImageBuilder
-from bootcamp_build.packaging.workflows import workflow_files
+from bootcamp_build.packaging.kernels import describe_kernel
+from bootcamp_build.packaging.workflows import folder_workflow_files, workflow_files
 from bootcamp_build.run.cache import RunCache
 from bootcamp_build.run.options import RunOptions
 from bootcamp_build.run.report import Report
-from bootcamp_build.run.session import Step
+from bootcamp_build.run.session import Session, Step
 from bootcamp_build.run.submissions import cancel_abandoned
 from bootcamp_build.site import jupyter_book
 
 __all__ = [
     "BuildOptions", "Observer", "RunOptions", "build", "check", "ci", "containers", "data", "dry_run", "export",
-    "prune", "record", "render", "run", "site",
+    "prune", "record", "render", "run", "site", "test",
 ]  # fmt: skip
 
 _DEFAULTS, _PLAIN_BUILD = RunOptions(), BuildOptions()
@@ -70,10 +75,19 @@ def render(root: Path, labs: Sequence[str] = (), *, observer: Observer = QUIET) 
         steps.write_editions(read(root, observer), labs, observer)
 
 
-def check(path: Path, *, levels: Mapping[str, str] | None = None, with_urls: bool = False) -> list[Diagnostic]:
+def check(
+    path: Path,
+    *,
+    levels: Mapping[str, str] | None = None,
+    with_urls: bool = False,
+    exclude: Sequence[str] = (),
+    baseline: Path | None = None,
+    write_baseline: bool = False,
+) -> list[Diagnostic]:
     """Check a book, or any folder of notebooks, without running it. Return the findings, with paths relative to it.
 
     For a file, they are relative to its folder. `levels` maps a rule's id to "error", "warning" or "off".
+    Findings in `exclude`'s globs, or in the `baseline` file, are left out. `write_baseline` writes that file instead.
     """
     path, levels = path.resolve(), levels or {}
     folder, root = path if path.is_dir() else path.parent, root_above(path)
@@ -81,13 +95,70 @@ def check(path: Path, *, levels: Mapping[str, str] | None = None, with_urls: boo
         tree = Course.of(load(root)).tree
     else:
         tree = Tree.of_folder(folder)
-    settings = tree.book.config.rules if tree.book else rules.read_settings(folder)
+    config = tree.book.config if tree.book else read_settings(folder / SETTINGS_FILE)
+    asked_for = {"doubtful-link": "warning"} if with_urls else {}
+    settings = config.rules if tree.book else rules.levels_of_folder({**asked_for, **config.rules})
+    is_excluded = matcher([*getattr(config, "exclude", ()), *exclude])
+    baseline = baseline or (tree.root / config.baseline if config.baseline else None)
+    if write_baseline and not baseline:
+        raise UsageError("which file is to hold the baseline? name it with --baseline FILE")
     if unknown := rules.find_unknown(levels):
         raise UsageError(*(f"{each.problem}; {each.fix}" for each in unknown))
     found = rules.run_checks(tree, "urls" if with_urls else "check")
     graded = rules.grade(found, {**settings, **levels}, tree.root)
-    inside = (each for each in graded if (tree.root / each.file).is_relative_to(path))
-    return [replace(each, file=(tree.root / each.file).relative_to(folder).as_posix()) for each in inside]
+    inside = [each for each in graded if (tree.root / each.file).is_relative_to(path)]
+    names = {each.file: (tree.root / each.file).relative_to(folder).as_posix() for each in inside}
+    kept = [each for each in inside if not is_excluded(names[each.file])]
+    if baseline and write_baseline:
+        write_atomically(baseline, baselines.dump(kept))
+    elif baseline:
+        kept = baselines.new_findings(kept, baseline)
+    return [replace(each, file=names[each.file]) for each in kept]
+
+
+def test(
+    path: Path,
+    options: RunOptions = _DEFAULTS,
+    *,
+    exclude: Sequence[str] = (),
+    output: Path = Path(BUILD_FOLDER),
+    settings: Path | None = None,
+    python: str = "",
+    image: str = "",
+    is_dry: bool = False,
+    observer: Observer = QUIET,
+) -> Report | list[Step]:
+    """Execute a folder of notebooks that is no book, or one notebook. Only `output` is written to.
+
+    The kernels are those of `python` or `image`, if one is given. If `is_dry`, return what would be done instead.
+    """
+    path, output = path.resolve(), output.resolve()
+    root = path if path.is_dir() else path.parent
+    if (root / "book.yml").is_file() and (root / "labs").is_dir():
+        raise UsageError(f"{root} is a book; use `bootcamp run` there")
+    if root.is_relative_to(output):
+        raise UsageError(f"{output} holds the notebooks themselves; give --output a folder of its own")
+    config = read_settings(settings or root / SETTINGS_FILE)
+    folder = Folder.read(path, config, exclude, output)
+    for warning in folder.warnings:
+        observer.warned(warning)
+    if not (python or image):
+        python, image = (
+            str(root / each) if each and (root / each).exists() else each for each in (config.python, config.image)
+        )
+    software = describe_kernel(python, image, options.container, needs_of(folder.book.lessons))
+    options = replace(options, container=software.engine or None if software else None)
+    images = {"default": software} if software else {}
+    with nullcontext() if is_dry else holding(output / ".state" / "lock", "run with this output", observer):
+        session = Session(folder.book, {"solutions": folder.workspace}, (), options, observer.progress, images, is_dry)
+        if is_dry:
+            return session.steps()
+        observer.reported(report := session.run(observer.finished))
+        return report
+
+
+# Or pytest would collect it wherever it is imported.
+test.__test__ = False  # type: ignore[attr-defined]
 
 
 def run(
@@ -170,7 +241,12 @@ def site(root: Path, *, observer: Observer = QUIET) -> None:
 
 
 def ci(root: Path, *, gitlab: bool = False, observer: Observer = QUIET) -> None:
-    """Write the GitHub Actions workflow, or GitLab's, that checks each change and runs the book every night."""
+    """Write the GitHub Actions workflow, or GitLab's, that checks each change and runs the notebooks every night."""
+    if not root_above(root := root.resolve()):
+        config = read_settings(root / SETTINGS_FILE)
+        files = folder_workflow_files(Folder.read(root, config, (), root / BUILD_FOLDER).book, config, gitlab)
+        observer.wrote(sync(root, files, steps.ledger(root / BUILD_FOLDER, "ci"), owns=lambda name: False))
+        return
     with locked(root, observer) as root:
         files = workflow_files(load(root), gitlab)
         observer.wrote(sync(root, files, steps.ledger(root / BUILD_FOLDER, "ci"), owns=lambda name: False))

@@ -5,9 +5,9 @@ import posixpath
 import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from bootcamp_build.analysis.code import CodeCell, find_calls
+from bootcamp_build.analysis.code import CodeCell, ShellSnippet, find_calls
 
 # Stands for what cannot be known without running.
 UNKNOWN = "*"
@@ -21,8 +21,11 @@ ReadText = Callable[[str], str | None]
 
 @dataclass(frozen=True)
 class Command:
+    """`written` is where a cell has it, unless it comes from a script."""
+
     words: tuple[str, ...]
     folder: str
+    written: ShellSnippet | None = None
 
     def path(self, word: str) -> str:
         # An absolute path is usually where a container has the repository, which could be any folder here.
@@ -50,10 +53,16 @@ def trace(codes: Sequence[CodeCell], folder: str, read: ReadText) -> Iterator[Co
         for shell in code.shell:
             variables = dict(constants) if shell.is_expanded else {}
             found = list(_trace_shell(shell.text, folder, variables, lambda path: written.get(path) or read(path), 0))
-            yield from found
+            own = list(of_script(shell.text, folder, dict(constants) if shell.is_expanded else {}))
+            yield from (replace(each, written=shell) if each in own else each for each in found)
             if shell.is_magic and found and found[0].words[0] in ("cd", "pushd"):
                 folder = _resolve_cd(found[0])
         yield code, folder
+
+
+def of_script(text: str, folder: str, variables: dict[str, str]) -> Iterator[Command]:
+    """Yield a script's own commands, and not those of the scripts that it runs."""
+    return _trace_shell(text, folder, variables, lambda path: None, _MAX_DEPTH)
 
 
 def _literal(node: ast.AST) -> str:

@@ -45,7 +45,7 @@ def reading_order(tree: Tree) -> tuple[list[str], list[str]]:
 def _build_link_graph(tree: Tree) -> dict[str, list[str]]:
     pages = tree.workspace.pages
     return {
-        path: [each for each in dict.fromkeys(page.linked_paths) if each in pages and each != path]
+        path: [each for each in dict.fromkeys(tree.linked_paths(page)) if each in pages and each != path]
         for path, page in pages.items()
     }
 

@@ -7,20 +7,25 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from bootcamp_build.analysis import code, commands, outputs
+from bootcamp_build.analysis import code, colab, commands, outputs, toc
 from bootcamp_build.analysis.code import CodeCell
 from bootcamp_build.analysis.commands import Command
-from bootcamp_build.book import ipynb
+from bootcamp_build.book import ipynb, yaml_source
 from bootcamp_build.book.model import Book, Cell, Edition, Page, Workspace
+from bootcamp_build.book.myst import cells as myst
 from bootcamp_build.book.sources import BUILD_FOLDER, MAX_FILE_BYTES, as_text, clean_name, is_junk, natural_key
 from bootcamp_build.diagnostics import Diagnostic, SourceError, UsageError
+from bootcamp_build.util import markdown
 
 PARAMETERS_CELL = "bootcamp-parameters"
 GENERATED_CELLS = ("bootcamp-setup", PARAMETERS_CELL)
 MAX_FILES = 200_000
 _MAX_SCRIPT_BYTES = 1_000_000
+_OTHER_KERNELS = re.compile(
+    r"(ir|julia|bash|xcpp|xeus-cpp|octave|matlab|rust|javascript|java|scala|fortran)(?![a-z_])", re.I
+)
 _SKIPPED_FOLDERS = (BUILD_FOLDER, "node_modules", "site-packages")
 
 
@@ -66,7 +71,8 @@ class _LazyFiles(Mapping[str, bytes]):
 class Tree:
     """What the rules look at. A book has `book` and `editions`, and its `workspace` is the solutions edition.
 
-    A plain folder has `paths` for its files on disk, `json` for its readable notebooks, and `unreadable` for the rest.
+    A plain folder has `paths` for its files on disk, `json` for its readable .ipynb files, and `unreadable` for the
+    rest. `metadata` is that of each notebook, which may also be a MyST text file.
     """
 
     root: Path
@@ -74,36 +80,81 @@ class Tree:
     book: Book | None = None
     editions: Mapping[Edition, Workspace] = field(default_factory=dict)
     paths: Mapping[str, Path] = field(default_factory=dict)
-    json: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
+    json: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    metadata: Mapping[str, Any] = field(default_factory=dict)
     unreadable: Mapping[str, Diagnostic] = field(default_factory=dict)
+    left_out: Path | None = None
 
     @classmethod
-    def of_folder(cls, root: Path) -> Self:
-        paths, pages, parsed, unreadable = dict(_walk(root)), {}, {}, {}
+    def of_folder(cls, root: Path, leave_out: Path | None = None) -> Self:
+        paths, pages, parsed, unreadable = files_under(root, leave_out), {}, {}, {}
+        metadata: dict[str, Any] = {}
         for name, path in paths.items():
             if name.lower().endswith((".ipynb", ".md")) and not re.search(r"(^|/)\.", name):
                 try:
                     text = _read_text(path, name)
                     if name.lower().endswith(".md"):
-                        cells = [Cell("markdown", name, tuple(enumerate(text.split("\n"), 1)))]
+                        front, cells = _read_markdown(text, name)
+                        metadata |= {name: front} if front is not None else {}
                     else:
                         parsed[name] = ipynb.load(text, name)
                         cells = ipynb.cells_of(parsed[name], text, name, is_verbatim=True)
+                        metadata[name] = parsed[name].get("metadata")
                     pages[name] = Page(name, "", tuple(cells))
                 except SourceError as error:
                     parsed.pop(name, None)
-                    if name.lower().endswith(".ipynb"):
+                    if name.lower().endswith(".ipynb") or "{code-cell}" in (
+                        _LazyFiles(paths)[name].decode(errors="replace")
+                    ):
                         unreadable[name] = error.diagnostics[0]
         workspace = Workspace(pages, _LazyFiles(paths), frozenset())
-        return cls(root, workspace, paths=paths, json=parsed, unreadable=unreadable)
+        return cls(
+            root, workspace, paths=paths, json=parsed, metadata=metadata, unreadable=unreadable, left_out=leave_out
+        )
 
     @cached_property
     def notebooks(self) -> list[Notebook]:
-        return [self._analyse(page) for path, page in self.workspace.pages.items() if path.lower().endswith(".ipynb")]
+        pages = self.workspace.pages
+        return [
+            self._analyse(pages[path]) for path in pages if path.lower().endswith(".ipynb") or path in self.metadata
+        ]
+
+    @cached_property
+    def tocs(self) -> dict[str, list[toc.Part]]:
+        """The parts of each Jupyter Book in a plain folder, by the folder that holds its _toc.yml."""
+        files = (path for path in self.paths if posixpath.basename(path) == toc.FILE_NAME)
+        return {posixpath.dirname(path): toc.parts_of(self.text(path) or "", path, self.paths) for path in files}
+
+    @cached_property
+    def badges(self) -> dict[str, str]:
+        return {} if self.book else colab.badge_targets(self.root, self.workspace)
+
+    def linked_paths(self, page: Page) -> list[str]:
+        """Return where a page's links lead. A Colab badge counts as one."""
+        links = (link for cell in page.prose for link in markdown.links(cell.text))
+        return [
+            self.badges.get(link.target) or link.path_from(page.path)
+            for link in links
+            if link.is_local or link.target in self.badges
+        ]
+
+    def language(self, notebook: str) -> str:
+        metadata = self.metadata.get(notebook)
+        for section, key in (("kernelspec", "language"), ("language_info", "name")):
+            if isinstance(metadata, dict) and isinstance(found := metadata.get(section), dict) and found.get(key):
+                return re.sub(r"^i?python.*", "python", str(found[key]).lower())
+        kernel = metadata.get("kernelspec") if isinstance(metadata, dict) else None
+        # Any environment of Python's may have a kernel, under any name.
+        other = _OTHER_KERNELS.match(str(kernel.get("name"))) if isinstance(kernel, dict) else None
+        return other[0].lower() if other else "python"
 
     @property
     def empty_folders(self) -> list[str]:
-        empty = (path for path, files in _folders(self.root) if not files and not any(map(Path.is_dir, path.iterdir())))
+        empty = (
+            path
+            for path, files in _folders(self.root, self.left_out)
+            if not files and not any(map(Path.is_dir, path.iterdir()))
+        )
         return [clean_name(path.relative_to(self.root).as_posix()) for path in empty]
 
     def text(self, path: str) -> str | None:
@@ -138,22 +189,35 @@ class Tree:
         return notebook
 
 
-def _folders(root: Path) -> Iterator[tuple[Path, list[str]]]:
+def _folders(root: Path, leave_out: Path | None = None) -> Iterator[tuple[Path, list[str]]]:
     """Yield each folder with its files. A symlink to a folder counts as a file, and is not entered."""
     for parent, folders, files in os.walk(root):
         is_environment = "pyvenv.cfg" in files or "conda-meta" in folders
         kept = (name for name in folders if not is_junk(name) and name not in _SKIPPED_FOLDERS)
+        kept = (name for name in kept if Path(parent, name) != leave_out)
         folders[:] = [] if is_environment else sorted(kept, key=natural_key)
         names = [*files, *(name for name in folders if os.path.islink(os.path.join(parent, name)))]
         if not is_environment:
             yield Path(parent), sorted((name for name in names if not is_junk(name)), key=natural_key)
 
 
-def _walk(root: Path) -> Iterator[tuple[str, Path]]:
-    for count, path in enumerate(folder / name for folder, names in _folders(root) for name in names):
-        if count == MAX_FILES:
+def files_under(root: Path, leave_out: Path | None = None) -> dict[str, Path]:
+    found: dict[str, Path] = {}
+    for path in (folder / name for folder, names in _folders(root, leave_out) for name in names):
+        if len(found) == MAX_FILES:
             raise UsageError(f"{root} holds more than the limit of {MAX_FILES:,} files; name a folder inside it")
-        yield clean_name(path.relative_to(root).as_posix()), path
+        found[clean_name(path.relative_to(root).as_posix())] = path
+    return found
+
+
+def _read_markdown(text: str, name: str) -> tuple[Mapping[str, Any] | None, list[Cell]]:
+    """Return the front matter if it is that of a text notebook, and the cells."""
+    lines = tuple(enumerate(text.split("\n"), 1))
+    if "{code-cell}" in text and text.lstrip().startswith("---"):
+        front, first, skipped = myst.split_front_matter(text, name)
+        if (data := yaml_source.parse(front, name, first).data).keys() & {"jupytext", "kernelspec", "file_format"}:
+            return data, myst.parse_cells(lines[skipped:], name, is_strict=False)
+    return None, [Cell("markdown", name, lines)]
 
 
 def _read_text(path: Path, name: str) -> str:

@@ -4,10 +4,22 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bootcamp_build.book import graders, ipynb, languages, leftovers, markers, solutions
-from bootcamp_build.book.model import Cell, Solution
+from bootcamp_build.book.model import Cell, Line, Solution
 from bootcamp_build.book.sources import as_text
 from bootcamp_build.diagnostics import Diagnostic, SourceError, collecting
 from bootcamp_build.labkit.files import Executable, to_json
+
+STARTER_TAG = "attendee-only"
+
+
+def solved_cells(cells: Sequence[Cell]) -> tuple[Cell, ...]:
+    return tuple(cell for cell in cells if cell.is_verbatim or STARTER_TAG not in cell.tags)
+
+
+def added_lines(file: str, solved: Sequence[Line], starter: str) -> Solution:
+    """Return what a solved text has that its starter lacks."""
+    given = {line.strip() for line in starter.split("\n")}
+    return Solution(file, tuple(line for line in solved if line[1].strip() not in given))
 
 
 def strip_cells(cells: Sequence[Cell]) -> tuple[tuple[Cell, ...], list[Solution]]:
@@ -16,11 +28,17 @@ def strip_cells(cells: Sequence[Cell]) -> tuple[tuple[Cell, ...], list[Solution]
     taken: list[Solution] = []
     faults: list[Diagnostic] = []
     is_otter = any("BEGIN QUESTION" in cell.text for cell in cells)
+    starter = ""
     for cell, role in graders.assign_roles(cells):
         if cell.is_verbatim:
             kept.append(cell)
         elif "solution" in cell.tags:
-            taken.append(Solution(cell.file, cell.lines))
+            taken.append(added_lines(cell.file, cell.lines, starter) if starter else Solution(cell.file, cell.lines))
+            # It stands in for the solved cell, as a stub would.
+            if starter and cell.kind == kept[-1].kind == "code":
+                kept[-1] = replace(
+                    kept[-1], id=cell.id, metadata={**kept[-1].metadata, "tags": [*kept[-1].tags, "exercise"]}
+                )
         elif role == "hidden":
             taken.append(Solution(cell.file, ()))
         elif role != "delimiter":
@@ -28,6 +46,7 @@ def strip_cells(cells: Sequence[Cell]) -> tuple[tuple[Cell, ...], list[Solution]
                 stub, found = _strip_cell(cell, role == "answer", is_otter)
                 kept.append(stub)
                 taken += found
+        starter = kept[-1].text if kept and STARTER_TAG in cell.tags and kept[-1].id == cell.id else ""
     if faults:
         raise SourceError(*faults)
     return tuple(kept), taken

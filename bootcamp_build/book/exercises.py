@@ -23,7 +23,7 @@ class Exercise:
 
 def starter_files(lab: Lab) -> list[str]:
     """List the lab's files that hold a solution."""
-    return [name for name, data in lab.files["solutions"].items() if data != lab.files["attendee"][name]]
+    return [name for name, data in lab.files["solutions"].items() if data != lab.files["attendee"].get(name, data)]
 
 
 def exercises_of(lab: Lab) -> dict[str, list[Exercise]]:

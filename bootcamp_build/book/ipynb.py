@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from bootcamp_build.book.model import Cell
-from bootcamp_build.book.myst import cell_metadata
+from bootcamp_build.book.myst.cells import cell_metadata
 from bootcamp_build.book.yaml_source import YamlDocument
 from bootcamp_build.diagnostics import Diagnostic, SourceError
 

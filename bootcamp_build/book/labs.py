@@ -5,14 +5,16 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from bootcamp_build.book import directives, editions, leftovers, lessons, myst, recording, reference
+from bootcamp_build.book import editions, lessons, recording, reference
 from bootcamp_build.book.functions import TemplateFunctions
 from bootcamp_build.book.lessons import Draft, Expander
 from bootcamp_build.book.model import Cell, Edition, Lab, Lesson, Solution, environments_of
+from bootcamp_build.book.myst.blocks import trim
+from bootcamp_build.book.myst.normal import Normalizer
 from bootcamp_build.book.schema import BookConfig, LabConfig
 from bootcamp_build.book.sources import KEEP_FILE, SourceReader, as_text, clean_name
 from bootcamp_build.book.yaml_source import Model
-from bootcamp_build.diagnostics import Diagnostic, SourceError, collecting
+from bootcamp_build.diagnostics import Diagnostic, SourceError, collecting, did_you_mean
 from bootcamp_build.labkit.files import Files
 from bootcamp_build.templating.templates import Templates
 
@@ -36,6 +38,7 @@ class LabReader:
         context = {"book": self.book, "vars": self.book.vars, "lab": {"id": id, "title": title}}
         expander, solutions = Expander(self.templates, context, self.faults), list[Solution]()
         files = self._read_shipped_files(folder, expander, {*paths.values()}, config.verbatim, solutions)
+        files = self._with_twins(self.sources.name(folder), files, config, solutions)
         drafts = self._read_drafts(paths, expander, config.verbatim)
         stored = self._read_recorded(folder / reference.FILE_NAME, reference.Reference)
         figures = self.references.get(id) or stored or reference.Reference()
@@ -48,17 +51,14 @@ class LabReader:
         read = []
         for name, draft in drafts.items():
             with collecting(self.faults):
-                cells = _split_editions(lessons.expand(draft, expander_for(name)), solutions)
-                if f"{name}{paths[name].suffix}" not in config.verbatim:
-                    self.faults.extend(leftovers.in_cells(cells["attendee"]))
+                expanded = lessons.expand(draft, expander_for(name), self._normalizer(paths[name], folder))
+                cells = _split_editions(expanded, solutions)
                 lesson_title = draft.front.title or lessons.title_of(cells["attendee"]) or name
                 recorded = self._read_recorded(paths[name].with_suffix(recording.SUFFIX), recording.Recording)
                 read.append(Lesson(f"{id}/{name}", draft.file, lesson_title, draft.front, cells, recorded))
         intro = _split_editions((), solutions)
         with collecting(self.faults):
             intro = _split_editions(self._read_intro(folder, expander_for("")), solutions)
-            if not any(_is_readme(Path(name)) and "/" not in name for name in config.verbatim):
-                self.faults.extend(leftovers.in_cells(intro["attendee"]))
         lab = Lab(
             id=id,
             title=title,
@@ -130,15 +130,43 @@ class LabReader:
         for path in filter(_is_readme, self.sources.children(folder)):
             file = self.sources.name(path)
             lines = expander.lines(list(enumerate(self.sources.read_text(path).split("\n"), 1)), file)
-            return (Cell("markdown", file, myst.trim(directives.flatten(myst.mark_solutions(lines), file))),)
+            return tuple(self._normalizer(path, folder).cells([Cell("markdown", file, trim(lines))]))
         return ()
+
+    def _normalizer(self, page: Path, lab: Path) -> Normalizer:
+        def read(name: str) -> str | None:
+            return self.sources.read_named(lab if name.startswith("/") else page.parent, name.lstrip("/"))
+
+        return Normalizer(self.sources.name(page), read, self.faults, self.book.substitutions)
+
+    def _with_twins(
+        self, folder: str, files: Mapping[Edition, Files], config: LabConfig, solutions: list[Solution]
+    ) -> dict[Edition, Files]:
+        """Solve each starter with its twin, and keep the twins and the other withheld files from attendees."""
+        solved, starter = dict(files["solutions"]), dict(files["attendee"])
+        withheld = [*config.twins.values(), *config.withheld]
+        for name in (*config.twins, *withheld):
+            if not any(f"{path}/".startswith(f"{name}/") for path in solved):
+                fix = did_you_mean(name, solved, "remove it from the list")
+                self.faults.append(Diagnostic(f"{folder}/lab.yml", 1, f"the lab ships no file '{name}'", fix))
+        for name, twin in config.twins.items():
+            if name in solved and twin in solved:
+                solved[name] = files["solutions"][twin]
+                lines = tuple(enumerate((as_text(solved[name]) or "").split("\n"), 1))
+                solutions.append(editions.added_lines(f"{folder}/{twin}", lines, as_text(starter[name]) or ""))
+        kept = {
+            path: data
+            for path, data in starter.items()
+            if not f"{path}/".startswith(tuple(f"{each}/" for each in withheld))
+        }
+        return {"solutions": solved, "attendee": kept}
 
 
 def _split_editions(cells: Sequence[Cell], solutions: list[Solution]) -> dict[Edition, tuple[Cell, ...]]:
     """Return the cells in both editions, and add what is stripped from them to `solutions`."""
     starters, taken = editions.strip_cells(cells)
     solutions += taken
-    return {"solutions": tuple(cells), "attendee": starters}
+    return {"solutions": editions.solved_cells(cells), "attendee": starters}
 
 
 def _find_clashes(lab: Lab) -> Iterator[Diagnostic]:

@@ -1,4 +1,4 @@
-"""Read one lesson: front matter first, then its cells with templates expanded and MyST flattened."""
+"""Read one lesson: front matter first, then its cells with templates expanded."""
 
 import posixpath
 import re
@@ -6,16 +6,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from bootcamp_build.book import directives, ipynb, leftovers, myst, yaml_source
+from bootcamp_build.book import ipynb, leftovers, yaml_source
 from bootcamp_build.book.functions import TemplateFunctions
 from bootcamp_build.book.model import Cell, Line
+from bootcamp_build.book.myst import cells as myst
+from bootcamp_build.book.myst.normal import Normalizer
 from bootcamp_build.book.schema import FrontMatter
 from bootcamp_build.book.sources import as_text, clean_name
 from bootcamp_build.diagnostics import Diagnostic, SourceError, choices, collecting, did_you_mean
 from bootcamp_build.templating.templates import Templates
 from bootcamp_build.util import markdown
 
-# JupyterLab, the slides or a grading tool reads these from the notebook.
+# JupyterLab, the site, the slides or a grading tool reads these from the notebook.
 _CELL_OPTIONS = (
     "tags",
     "load",
@@ -26,6 +28,7 @@ _CELL_OPTIONS = (
     "scrolled",
     "raw_mimetype",
     "nbgrader",
+    "mystnb",
 )
 
 
@@ -81,7 +84,7 @@ def read_draft(text: str, file: str, expander: Expander, is_verbatim: bool = Fal
     return Draft(file, document.validate(FrontMatter), cells)
 
 
-def expand(draft: Draft, expander: Expander) -> list[Cell]:
+def expand(draft: Draft, expander: Expander, normalizer: Normalizer) -> list[Cell]:
     if any(cell.is_verbatim for cell in draft.cells):
         return with_ids(draft.cells)
     cells, expander = [], replace(expander, context={**expander.context, "params": draft.front.params})
@@ -92,16 +95,18 @@ def expand(draft: Draft, expander: Expander) -> list[Cell]:
                 cells.append(replace(cell, lines=lines))
             else:
                 cells += [_apply_options(each, expander) for each in myst.parse_cells(lines, draft.file)]
-    for index, cell in enumerate(cells):
-        with collecting(expander.faults):
-            marked = replace(cell, lines=myst.mark_solutions(cell.lines)) if cell.kind == "markdown" else cell
-            cells[index] = directives.flattened(marked)
+    own = draft.front.myst.get("substitutions")
+    names = {**normalizer.substitutions, **draft.front.substitutions, **(own if isinstance(own, dict) else {})}
+    with collecting(expander.faults):
+        cells = replace(normalizer, substitutions=names).cells(cells)
     expander.faults.extend(_find_unknown_tiers(cells, draft.front))
     return with_ids(cells)
 
 
 def _apply_options(cell: Cell, expander: Expander) -> Cell:
     """Fill a MyST cell from the file that `:load:` names, and warn of each option that has no effect."""
+    if cell.kind == "markdown":
+        expander.faults.extend(myst.find_hidden_cells(cell))
     for name in cell.metadata:
         if name not in _CELL_OPTIONS:
             fix = did_you_mean(name, _CELL_OPTIONS, "remove it")
@@ -120,8 +125,20 @@ def _apply_options(cell: Cell, expander: Expander) -> Cell:
 
 
 def title_of(cells: Sequence[Cell]) -> str:
+    """Return the first heading of the top level."""
     prose = (cell.text for cell in cells if cell.kind == "markdown")
     return next((heading.text for text in prose for heading in markdown.headings(text) if heading.level == 1), "")
+
+
+def first_heading(cells: Sequence[Cell]) -> str:
+    """Return the first heading of any level, in Markdown or in HTML."""
+    for text in (cell.text for cell in cells if cell.kind == "markdown"):
+        found = [(heading.lines[0], heading.text) for heading in markdown.headings(text)]
+        tagged = re.finditer(r"<h[1-6]\b[^>]*>(.*?)</h[1-6]>", markdown.prose_only(text), re.I | re.S)
+        found += [(text.count("\n", 0, each.start()), markdown.plain(each[1].strip())) for each in tagged]
+        if title := next((title for _, title in sorted(found) if title), ""):
+            return title
+    return ""
 
 
 def _find_unknown_tiers(cells: Sequence[Cell], front: FrontMatter) -> Iterator[Diagnostic]:

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from bootcamp_build.book import leftovers, yaml_source
+from bootcamp_build.book import leftovers, prose, yaml_source
 from bootcamp_build.book.labs import LabReader, is_lesson
-from bootcamp_build.book.model import Book, environments_of
+from bootcamp_build.book.model import Book, Lab, environments_of
 from bootcamp_build.book.reference import Reference
 from bootcamp_build.book.schema import BookConfig, LabConfig
 from bootcamp_build.book.sources import SourceReader, as_text, clean_name
@@ -58,13 +59,25 @@ class _Loader:
         labs = tuple(reader.read(id, chosen[id], config, paths) for id, (config, paths) in listed.items())
         if not lesson_ids and not self.faults:
             self.faults.append(Diagnostic("book.yml", 1, "the book has no lessons", "add one as labs/lab1/01_intro.md"))
+        book = Book(self.root, self.config, labs, self.templates, bib_files=self._read_bib_files(labs))
+        with collecting(self.faults):
+            book = prose.as_markdown(book, self.faults)
+        verbatim = {f"labs/{id}/{name}".lower() for id, (config, _) in listed.items() for name in config.verbatim}
+        for lab in book.labs:
+            for cells in (lab.intro["attendee"], *(lesson.cells["attendee"] for lesson in lab.lessons)):
+                self.faults.extend(leftovers.in_cells([cell for cell in cells if cell.file.lower() not in verbatim]))
         if any(not fault.rule for fault in self.faults):
             raise SourceError(*(fault for fault in self.faults if fault.rule in ("", "dead-link")))
         places = {("data", name): document.place("data", name) for name in self.config.data}
         for name, environment in self.config.environments.items():
             for index in range(len(environment.pip)):
                 places["pip", f"{name}.{index}"] = document.place("environments", name, "pip", index)
-        return Book(self.root, self.config, labs, self.templates, tuple(self.faults), places)
+        return replace(book, findings=tuple(self.faults), places=places)
+
+    def _read_bib_files(self, labs: Sequence[Lab]) -> dict[str, bytes]:
+        found = {path.name: self.sources.read_bytes(path) for path in sorted(self.root.glob("*.bib"))}
+        shipped = ((f"labs/{lab.id}/{name}", data) for lab in labs for name, data in lab.files["solutions"].items())
+        return found | {file: data for file, data in shipped if file.endswith(".bib")}
 
     def _read_yaml(self, path: Path) -> YamlDocument:
         return yaml_source.parse(self.sources.read_text(path), self.sources.name(path))

@@ -102,6 +102,8 @@ class Lesson:
     front: FrontMatter
     cells: Mapping[Edition, tuple[Cell, ...]]
     recording: Recording | None = None
+    # The attendee's cells while they are still MyST, from which the site is made.
+    myst: tuple[Cell, ...] = ()
 
     @property
     def lab_id(self) -> str:
@@ -164,6 +166,7 @@ class Lab:
     solutions: tuple[Solution, ...]
     reference: Reference
     data: tuple[str, ...] = ()
+    intro_myst: tuple[Cell, ...] = ()
 
     @cached_property
     def file_digests(self) -> dict[str, str]:
@@ -187,7 +190,10 @@ class Lab:
 
 @dataclass(frozen=True)
 class Book:
-    """`findings` come from expanding templates. `places` has the lines of data sets and requirements in book.yml."""
+    """`findings` come from expanding templates. `places` has the lines of data sets and requirements in book.yml.
+
+    `bib_files` are the BibTeX files, if any page cites one. `output` takes the place of _build.
+    """
 
     root: Path
     config: BookConfig
@@ -195,10 +201,12 @@ class Book:
     templates: Templates
     findings: tuple[Diagnostic, ...] = ()
     places: Mapping[tuple[str, str], tuple[str, int]] = field(default_factory=dict)
+    bib_files: Files = field(default_factory=dict)
+    output: Path | None = None
 
     @property
     def build_dir(self) -> Path:
-        return self.root / BUILD_FOLDER
+        return self.output or self.root / BUILD_FOLDER
 
     @cached_property
     def lessons(self) -> tuple[Lesson, ...]:

@@ -145,9 +145,26 @@ class FrontMatter(Section):
     needs: Needs | None = None
     tiers: tuple[Tier, ...] = ()
     scores: dict[Text, Literal["highest", "lowest"]] = {}
-    # Jupytext's own keys, accepted so that it can pair a lesson.
+    substitutions: dict[str, Any] = {}
+    myst: dict[str, Any] = {}
+    # The keys of Jupytext, MyST-NB and Sphinx are accepted, so that a file can serve them too.
     jupytext: Any = None
     kernelspec: Any = None
+    kernel_info: Any = None
+    language_info: Any = None
+    jupyter: Any = None
+    file_format: Any = None
+    mystnb: Any = None
+    execution: Any = None
+    author: Any = None
+    authors: Any = None
+    date: Any = None
+    description: Any = None
+    keywords: Any = None
+    html_meta: Any = None
+    orphan: Any = None
+    nosearch: Any = None
+    tocdepth: Any = None
 
     @property
     def all_outputs(self) -> tuple[str, ...]:
@@ -172,6 +189,8 @@ class LabConfig(Section):
     lessons: Texts | None = None
     data: Texts | None = None
     verbatim: LabPaths = ()
+    twins: dict[LabPath, LabPath] = {}
+    withheld: LabPaths = ()
 
 
 class Environment(Section):
@@ -230,12 +249,14 @@ class BookConfig(Section):
     ) = None
     notebooks_url: Annotated[str, _GITHUB_FOLDER] | None = None
     vars: dict[str, Any] = {}
+    substitutions: dict[str, Any] = {}
     labs: Texts | None = None
     environments: dict[Name, Environment] = {}
     data: dict[Name, DataSet] = {}
     runners: dict[Name, Runner] = {}
     ci: CiConfig = CiConfig()
     rules: Levels = {}
+    baseline: LabPath | None = None
 
     @model_validator(mode="after")
     def _colab_can_fetch_the_lab(self) -> Self:
@@ -244,8 +265,25 @@ class BookConfig(Section):
         return self
 
 
-class RuleSettings(Section):
+class NotebookSettings(Section):
+    needs: Needs | None = None
+    timeout: Timeout | None = None
+    parameters: Params = {}
+    skip: Text = ""
+
+
+class FolderConfig(Section):
+    """.bootcamp.yml, in a folder of notebooks that is no book. `notebooks` is keyed by glob."""
+
+    exclude: Texts = ()
+    notebooks: dict[Text, NotebookSettings] = {}
+    python: Text = ""
+    image: Text = ""
+    env: Variables = {}
+    runners: dict[Name, Runner] = {}
+    ci: CiConfig = CiConfig()
     rules: Levels = {}
+    baseline: LabPath | None = None
 
 
 def json_schema(model: type[Section]) -> dict[str, Any]:

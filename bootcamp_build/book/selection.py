@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from bootcamp_build.backends.schedulers import RunnerConfig
 from bootcamp_build.backends.schedulers.local import LocalConfig
+from bootcamp_build.book.folder import SETTINGS_FILE
 from bootcamp_build.book.model import Book, Lesson
 from bootcamp_build.book.sources import clean_name
 from bootcamp_build.diagnostics import UsageError, choices, did_you_mean
@@ -34,6 +35,7 @@ def select_labs(book: Book, targets: Sequence[str]) -> set[str]:
 def select_runner(book: Book, name: str) -> RunnerConfig:
     runners = {"local": LocalConfig(kind="local"), **book.config.runners}
     if name not in runners:
-        fix = f"describe it under 'runners' in book.local.yml (there is {choices(runners)})"
+        file = SETTINGS_FILE if book.output else "book.local.yml"
+        fix = f"describe it under 'runners' in {file} (there is {choices(runners)})"
         raise UsageError(f"no runner named '{name}'; {did_you_mean(name, runners, fix)}")
     return runners[name]

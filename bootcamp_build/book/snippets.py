@@ -19,6 +19,10 @@ def find(text: str, language: str) -> Spans:
 
 
 def quote(text: str, span: tuple[int, int], file: str, language: str) -> str:
+    return textwrap.dedent("\n".join(excerpt(text, span, file, language))).strip("\n")
+
+
+def excerpt(text: str, span: tuple[int, int], file: str, language: str) -> list[str]:
     """Return the lines of `span`. A solution that reaches past either end gets its markers, to be stripped as usual."""
     lines = text.split("\n")
     first, end = span
@@ -28,7 +32,7 @@ def quote(text: str, span: tuple[int, int], file: str, language: str) -> str:
             quoted.insert(0, lines[opening])
         if opening < end <= closing:
             quoted.append(lines[closing])
-    return textwrap.dedent("\n".join(line for line in quoted if not _REGION_MARKER.match(line))).strip("\n")
+    return [line for line in quoted if not _REGION_MARKER.match(line)]
 
 
 def _scan_markers(text: str) -> Spans:

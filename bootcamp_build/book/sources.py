@@ -137,6 +137,12 @@ class SourceReader:
             raise SourceError(Diagnostic(self.name(path), line, "the file is binary", "save it as UTF-8 text"))
         return text
 
+    def read_named(self, folder: Path, name: str) -> str | None:
+        """Read a text file that an author names. Return None if there is none among the sources."""
+        path = Path(os.path.realpath(folder / name.replace("\0", "")))
+        is_source = path.is_relative_to(self.root) and not path.is_relative_to(self.root / BUILD_FOLDER)
+        return as_text(self.read_bytes(path)) if is_source and os.path.isfile(path) else None
+
     def _is_allowed(self, path: Path) -> bool:
         if fault := self._check_path(path):
             self._faults.append(fault)

@@ -9,7 +9,7 @@ from bootcamp_build.analysis.tree import Tree
 from bootcamp_build.book.load import load
 from bootcamp_build.book.model import Book, Edition, Workspace
 from bootcamp_build.build.observer import Observer
-from bootcamp_build.check import links, rules
+from bootcamp_build.check import baseline, links, rules
 from bootcamp_build.diagnostics import CheckError, Diagnostic
 from bootcamp_build.render import workspace
 
@@ -31,7 +31,9 @@ class Course:
         return self.graded(rules.run_checks(self.tree, stage))
 
     def graded(self, findings: Iterable[Diagnostic]) -> list[Diagnostic]:
-        return rules.grade(findings, self.book.config.rules, self.book.root)
+        """Give each finding its severity, and drop those that the book's baseline holds."""
+        graded, known = rules.grade(findings, self.book.config.rules, self.book.root), self.book.config.baseline
+        return baseline.new_findings(graded, self.book.root / known) if known else graded
 
     @property
     def tree(self) -> Tree:

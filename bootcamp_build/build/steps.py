@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bootcamp_build.backends.engines import BuildOptions, Image
+from bootcamp_build.book import prose
 from bootcamp_build.book.datasets import DataStore
 from bootcamp_build.book.load import load
 from bootcamp_build.book.model import Book, Edition, needs_of
@@ -14,7 +15,7 @@ from bootcamp_build.build.locks import locked
 from bootcamp_build.build.observer import QUIET, Observer, showing_progress
 from bootcamp_build.build.recordings import write_recordings
 from bootcamp_build.check import leaks
-from bootcamp_build.diagnostics import MachineError
+from bootcamp_build.diagnostics import MachineError, SourceError
 from bootcamp_build.labkit.delivery import Delivery
 from bootcamp_build.labkit.delivery.state import WorkspaceState
 from bootcamp_build.labkit.files import Files, sync
@@ -130,13 +131,22 @@ def site_files(course: Course, observer: Observer, is_preview: bool = False) -> 
     shown = outputs.choose_runs(book, solved, current_executions(book, solved))
     # The prose must quote the very run whose outputs stand beside it.
     references = outputs.references_for(book, shown)
-    pages = workspace.render(load(book.root, references), "attendee").pages if references else attendee.pages
-    source = site_source(book, replace(attendee, pages=pages), solved, shown, recipes)
+    quoting = load(book.root, references) if references else book
+    pages = workspace.render(quoting, "attendee").pages if references else attendee.pages
+    myst = workspace.linked_pages(prose.for_sphinx(quoting), "attendee", replace(attendee, pages=pages))
+    source = site_source(book, replace(attendee, pages=pages), myst, solved, shown, recipes)
     enforce(course.graded(leaks.in_results(book, attendee, source.runs, source.artifacts)), observer)
     with showing_progress("site", observer) as on_progress:
         on_progress("building")
         scratch = book.build_dir / ".state" / ("preview" if is_preview else "site")
-        html = jupyter_book.html_of(book.config.title, source.contents, source.documents, scratch, is_preview)
+        try:
+            html, complaints = jupyter_book.html_of(
+                book.config.title, source.contents, source.documents, scratch, is_preview
+            )
+        except jupyter_book.SphinxFailure as failure:
+            fix = f"the site cannot be built, and the log is {scratch / 'sphinx.log'}"
+            raise SourceError(replace(source.locate(failure.complaint), fix=fix)) from failure
+    enforce(course.graded([*source.findings, *(source.locate(each, "not-on-site") for each in complaints)]), observer)
     return {**source.served, **html}
 
 

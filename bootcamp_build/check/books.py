@@ -4,11 +4,15 @@ import re
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 
+from bootcamp_build.analysis import twins
 from bootcamp_build.analysis.tree import Tree
+from bootcamp_build.book.leftovers import DOUBT
 from bootcamp_build.check.rules import find_unknown, rule
 from bootcamp_build.diagnostics import Diagnostic
 
-_OUR_TAGS = ("check", "solution", "raises-exception", "skip-execution")
+_OUR_TAGS = ("check", "solution", "attendee-only", "raises-exception", "skip-execution")
+# Sphinx's own warnings come only when the site is built.
+_FOUND_IN_READING = ("unrecorded-figure", "unknown-directive", "unknown-citation", "undrawn-diagram", "not-on-site")
 # Well-known modules only, since a module's name need not be its package's. Each maps to the packages that install it.
 _PACKAGES = {
     "matplotlib": "matplotlib|seaborn", "pandas": "pandas|seaborn|datasets", "sklearn": "scikit-learn",
@@ -23,9 +27,9 @@ def find_unknown_rules(tree: Tree) -> Iterable[Diagnostic]:
     return find_unknown(tree.book.config.rules)
 
 
-@rule({"unrecorded-figure": "warning"}, scope="book", stage="read", always_fatal=["unrecorded-figure"])
+@rule(dict.fromkeys(_FOUND_IN_READING, "warning"), scope="book", stage="read", always_fatal=_FOUND_IN_READING)
 def find_template_faults(tree: Tree) -> Iterable[Diagnostic]:
-    """Report what only expanding templates can find: `measured()` with no figure, and dead `file()` calls and such."""
+    """Report what only expanding templates and MyST can find, such as `measured()` with no figure."""
     assert tree.book
     return tree.book.findings
 
@@ -41,6 +45,15 @@ def find_stray_tags(tree: Tree) -> Iterator[Diagnostic]:
         if block and cell.kind == "markdown" and "````" not in cell.text:
             line = cell.index_at(block.start())
             yield cell.finding("this block has tags, but is no cell", "open it with ```{code-cell}", "stray-tag", line)
+
+
+@rule({}, scope="book", stage="read")
+def find_solved_lessons(tree: Tree) -> Iterator[Diagnostic]:
+    """Find a starter's solved twin that is a lesson of its own."""
+    assert tree.book
+    for twin in twins.pairs_by_name(lesson.source for lesson in tree.book.lessons).values():
+        fix = "let `bootcamp import` merge the two, or leave it out of 'lessons' in lab.yml"
+        yield Diagnostic(twin, 1, "this lesson is named like another's solution, and attendees will get it", fix, DOUBT)
 
 
 @rule({"unpinned-requirement": "warning"}, scope="book", stage="read", always_fatal=["unpinned-requirement"])

@@ -8,9 +8,10 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import chain, groupby
 from pathlib import PurePosixPath
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from bootcamp_build.analysis import outputs
+from bootcamp_build.analysis.as_shown import as_shown
 from bootcamp_build.analysis.commands import UNKNOWN
 from bootcamp_build.analysis.tree import Tree
 from bootcamp_build.book.model import Cell, Page, Workspace
@@ -19,13 +20,19 @@ from bootcamp_build.diagnostics import Diagnostic, did_you_mean
 from bootcamp_build.util import markdown
 from bootcamp_build.util.markdown import Link
 
+_WARNINGS = ("doubtful-link", "spaced-link", "lfs-pointer", "image-alt")
+_SAFE_IN_ANCHORS = "/:?!,+&=@'"
+_LFS_POINTER = b"version https://git-lfs."
 _UNPACKS = r"unzip |gdown |tar (-?\w*x|--extract)"
 
 
-@rule({"dead-link": "error", "dead-anchor": "error", "doubtful-link": "warning", "image-alt": "warning"}, stage="read")
+@rule({"dead-link": "error", "dead-anchor": "error", **dict.fromkeys(_WARNINGS, "warning")}, stage="read")
 def find_dead_links(tree: Tree) -> Iterator[Diagnostic]:
-    trees = [replace(tree, workspace=edition) for edition in tree.editions.values()] if tree.book else [tree]
-    return (finding for each in trees for finding in _check_links(each))
+    for edition in tree.editions.values():
+        yield from _check_links(replace(tree, workspace=edition))
+    if not tree.book:
+        shown = as_shown(tree)
+        yield from (*shown.dead_includes, *_check_links(shown.tree))
 
 
 def _check_links(tree: Tree) -> Iterator[Diagnostic]:
@@ -87,6 +94,12 @@ class _LinkResolver:
             return f"dead link: the cell has no '{link.target}'", "paste the picture in again", "dead-link", ""
         if link.target.startswith("file:"):
             return f"dead link: '{link.target}' leads outside the book", "ship the file with the lab", "dead-link", ""
+        if (badge := self._tree.badges.get(link.target)) and not self._exists(badge):
+            moved = self._by_name.get(posixpath.basename(badge).lower(), ())
+            fix = (
+                f"it is at '{moved[0]}'" if moved else did_you_mean(badge, self._workspace.pages, "correct its address")
+            )
+            return f"dead link: the Colab badge opens '{badge}', which does not exist", fix, "dead-link", ""
         if not link.is_local:
             return None
         if not link.target:
@@ -95,14 +108,18 @@ class _LinkResolver:
             return self._explain_missing(link, path, page)
         if not self._tree.book and " " in link.target and not link.in_html and cell.text[link.span[0]] != "<":
             problem = f"'{link.target}' holds a space, so it is shown as text"
-            return problem, "write %20", "doubtful-link", link.target.replace(" ", "%20")
+            return problem, "write %20", "spaced-link", link.target.replace(" ", "%20")
+        if link.embeds and self._workspace.files.get(path, b"").startswith(_LFS_POINTER):
+            return f"'{link.target}' is a Git LFS pointer, and not the file", "run `git lfs pull`", "lfs-pointer", ""
         target = self._workspace.pages.get(path)
         if target and link.anchor not in ("", "top") and link.anchor not in target.anchors:
             if re.sub(r"-\d+$", "", link.anchor) in target.anchors and not self._tree.book:
                 return None  # GitHub's name for a heading that is repeated
             anchors = (f"#{name}" for name in target.anchors)
             fix = did_you_mean(f"#{link.anchor}", anchors, "link to one of its headings")
-            return f"dead link: {posixpath.basename(path)} has no heading '#{link.anchor}'", fix, "dead-anchor", ""
+            same = {id for name, id in target.anchors.items() if name.lower() == link.anchor.lower()}
+            right = f"{link.target.partition('#')[0]}#{quote(same.pop(), _SAFE_IN_ANCHORS)}" if len(same) == 1 else ""
+            return f"dead link: {posixpath.basename(path)} has no heading '#{link.anchor}'", fix, "dead-anchor", right
         return None
 
     def _exists(self, path: str) -> bool:

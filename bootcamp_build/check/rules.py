@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from bootcamp_build.analysis.tree import Tree
-from bootcamp_build.book import yaml_source
-from bootcamp_build.book.schema import RuleSettings
-from bootcamp_build.book.sources import MAX_FILE_BYTES, SourceReader, as_text
+from bootcamp_build.book.folder import SETTINGS_FILE
+from bootcamp_build.book.sources import MAX_FILE_BYTES, as_text
 from bootcamp_build.diagnostics import Diagnostic, Severity, SourceError, choices, did_you_mean, in_order
 
 Check = Callable[[Tree], Iterable[Diagnostic]]
@@ -18,7 +17,11 @@ Scope = Literal["book", "folder", "both"]
 # Each stage includes those before it: any command that reads a book, `build`, `check`, and `check --urls`.
 Stage = Literal["read", "build", "check", "urls"]
 
-SETTINGS_FILE = ".bootcamp.yml"
+# On public courses, few of these rules' findings were worth acting on. A book tells us more, and keeps them on.
+OFF_IN_FOLDERS = (
+    "absolute-path", "base-mismatch", "doubtful-link", "invalid-notebook", "no-footer", "unlinked-file", "unseeded",
+    "unused-name",
+)  # fmt: skip
 _IGNORE_COMMENT = re.compile(r"bootcamp: *ignore(-file)? +([a-z][a-z, -]*)")
 
 RULES: dict[str, Severity] = {}
@@ -56,14 +59,11 @@ def find_unknown(settings: Mapping[str, str], file: str = "book.yml") -> list[Di
     return [Diagnostic(file, 0, f"there is no rule '{name}'", fix, "unknown-rule") for name, fix in fixes.items()]
 
 
-def read_settings(folder: Path) -> Mapping[str, str]:
-    """Read the `rules:` of a plain folder, which has no book.yml to hold them."""
-    if not (path := folder / SETTINGS_FILE).exists():
-        return {}
-    settings = yaml_source.parse(SourceReader(folder, []).read_text(path), SETTINGS_FILE).validate(RuleSettings).rules
+def levels_of_folder(settings: Mapping[str, str]) -> Mapping[str, str]:
+    """Return the `rules:` of a plain folder, over its defaults."""
     if faults := find_unknown(settings, SETTINGS_FILE):
         raise SourceError(*faults)
-    return settings
+    return {**dict.fromkeys(OFF_IN_FOLDERS, "off"), **settings}
 
 
 def grade(findings: Iterable[Diagnostic], settings: Mapping[str, str], root: Path) -> list[Diagnostic]:

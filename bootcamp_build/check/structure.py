@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from bootcamp_build.analysis import outline
+from bootcamp_build.analysis import outline, twins
 from bootcamp_build.analysis.tree import Tree
 from bootcamp_build.book.model import Cell, Page
 from bootcamp_build.check.rules import rule
@@ -45,7 +45,10 @@ def find_orphans(tree: Tree) -> Iterator[Diagnostic]:
     if len(tree.notebooks) < 2:
         return
     pages = tree.workspace.pages
-    linked = {path for page in pages.values() for path in page.linked_paths if path != page.path}
+    linked = {path for page in pages.values() for path in tree.linked_paths(page) if path != page.path}
+    linked |= {path for parts in tree.tocs.values() for part in parts for path in part.pages}
+    # Attendees are not meant to be led to a solution.
+    linked |= set(twins.pairs_by_name(notebook.page.path for notebook in tree.notebooks).values())
     start = outline.start_page(tree)
     for path in (notebook.page.path for notebook in tree.notebooks):
         if path not in linked and pages[path] is not start and not outline.is_named_like_a_start(path):

@@ -3,11 +3,12 @@
 import os
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
 import bootcamp_build as api
-from bootcamp_build.cli.common import EXISTING_FOLDER, echo_json, new_terminal
+from bootcamp_build.cli.common import EXCLUDE, EXISTING_FOLDER, echo_json, lab_names, new_terminal
 
 
 def _parse_levels(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
@@ -22,8 +23,13 @@ def _parse_levels(context: click.Context, option: click.Parameter, pairs: tuple[
 @click.option("--rule", "levels", multiple=True, metavar="ID=LEVEL", callback=_parse_levels, help="Set a severity.")
 @click.option("--urls", is_flag=True, help="Also try the links to other sites.")
 @click.option("--fix", is_flag=True, help="Mend what is certain, and show the diff.")
+@EXCLUDE
+@click.option("--baseline", type=click.Path(dir_okay=False, path_type=Path), help="Report only what this file lacks.")
+@click.option("--write-baseline", is_flag=True, help="Write the present findings to the baseline.")
 @click.pass_obj
-def check(folder: Path, path: Path | None, style: str, levels: dict[str, str], urls: bool, fix: bool) -> None:
+def check(
+    folder: Path, /, path: Path | None, style: str, urls: bool, fix: bool, write_baseline: bool, **flags: Any
+) -> None:
     """Find faults in a book, or in any folder of notebooks. Nothing is executed."""
     from bootcamp_build.book.sources import root_above
     from bootcamp_build.check.autofix import autofix
@@ -33,9 +39,14 @@ def check(folder: Path, path: Path | None, style: str, levels: dict[str, str], u
     path = path or root_above(folder) or folder
     top = path if path.is_dir() else path.parent
     try:
-        if fix and (diff := autofix(top, api.pipeline.check(path, levels=levels))):
+        if fix and (
+            diff := autofix(top, api.pipeline.check(path, **flags | ({"baseline": None} if write_baseline else {})))
+        ):
             click.echo(diff, err=style != "text")
-        findings = api.pipeline.check(path, levels=levels, with_urls=urls)
+        findings = api.pipeline.check(path, with_urls=urls, write_baseline=write_baseline, **flags)
+        if write_baseline:
+            click.echo(f"Findings now in the baseline: {len(findings)}", err=style != "text")
+            findings = []
         status = int(any(finding.severity == "error" for finding in findings))
     except SourceError as error:
         if style == "text":
@@ -84,6 +95,15 @@ def import_(source: Path, folder: Path) -> None:
 
 
 @click.command()
+@click.argument("lesson", shell_complete=lab_names)
+@click.option("--port", type=click.IntRange(1, 65535), help="By default 8888, or the next that is free.")
+@click.pass_obj
+def edit(folder: Path, lesson: str, port: int | None) -> None:
+    """Open a lesson's source in JupyterLab, ready to run."""
+    api.authoring.edit(folder, lesson, port=port, observer=new_terminal())
+
+
+@click.command()
 @click.option("--port", type=click.IntRange(0, 65535), help="By default 8000, or any free port if that is taken.")
 @click.option("--no-run", is_flag=True, help="Execute nothing, not even a lesson whose code you edit.")
 @click.pass_obj
@@ -93,13 +113,13 @@ def preview(folder: Path, port: int | None, no_run: bool) -> None:
 
 
 @click.command()
-@click.argument("file", type=click.Choice(["book", "lab", "lesson"]), default="book")
+@click.argument("file", type=click.Choice(["book", "lab", "lesson", "folder"]), default="book")
 def schema(file: str) -> None:
-    """Print the JSON Schema of book.yml, lab.yml or front matter."""
+    """Print the JSON Schema of book.yml, lab.yml, front matter or .bootcamp.yml."""
     from bootcamp_build.book import schema as keys
 
-    model = {"book": keys.BookConfig, "lab": keys.LabConfig, "lesson": keys.FrontMatter}[file]
-    echo_json(keys.json_schema(model))  # type: ignore[arg-type]
+    models = {"book": keys.BookConfig, "lab": keys.LabConfig, "lesson": keys.FrontMatter, "folder": keys.FolderConfig}
+    echo_json(keys.json_schema(models[file]))  # type: ignore[arg-type]
 
 
 @click.command()
@@ -112,4 +132,4 @@ def completion(context: click.Context, shell: str) -> None:
     shell_complete(context.find_root().command, {}, "bootcamp", "_BOOTCAMP_COMPLETE", f"{shell}_source")
 
 
-COMMANDS = (check, new, import_, preview, schema, completion)
+COMMANDS = (check, new, import_, edit, preview, schema, completion)

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 import bootcamp_build as api
-from bootcamp_build.cli.common import ENGINES, POSITIVE, lab_names, new_terminal, with_options
+from bootcamp_build.cli.common import ENGINES, EXCLUDE, EXISTING_FOLDER, POSITIVE, lab_names, new_terminal, with_options
 
 
 def _parse_params(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
@@ -19,14 +19,18 @@ def _parse_params(context: click.Context, option: click.Parameter, pairs: tuple[
     return dict(pair.split("=", 1) for pair in pairs)
 
 
-_run_flags = with_options(
+_common_flags = with_options(
     click.option("-j", "--jobs", type=POSITIVE, metavar="N", help="Lessons at once. [default: the runner's]"),
     click.option(
         "-p", "--param", "params", multiple=True, metavar="K=V", callback=_parse_params, help="Set a parameter."
     ),
     click.option("--force", is_flag=True, help="Execute even what the cache holds."),
+    click.option("--runner", metavar="NAME", default="local", help="Execute on this runner."),
+    click.option("--dry-run", is_flag=True, help="Print what would run, be reused or be skipped, and why."),
+)
+_run_flags = with_options(
+    _common_flags,
     click.option("--tier", metavar="NAME", help="Use this tier instead of the first that fits."),
-    click.option("--runner", metavar="NAME", default="local", help="Execute on this runner of book.yml."),
     click.option("--container", type=ENGINES, help="Execute inside each lab's image, building it if need be."),
     click.option(
         "--require",
@@ -40,7 +44,6 @@ _run_flags = with_options(
         help="With attendee, also prove that each check fails on the starter.",
     ),
     click.option("--record", is_flag=True, help="Keep each lesson's outputs and figures with its sources."),
-    click.option("--dry-run", is_flag=True, help="Print what would run, be reused or be skipped, and why."),
 )
 
 
@@ -80,6 +83,39 @@ def render(folder: Path, labs: tuple[str, ...]) -> None:
 def run(folder: Path, /, targets: tuple[str, ...], **flags: Any) -> None:
     """Render, then execute lessons, each in a fresh copy of its lab."""
     _execute(api.pipeline.run, folder, targets, **flags)
+
+
+@click.command()
+@click.argument("path", required=False, type=click.Path(exists=True, path_type=Path))
+@EXCLUDE
+@click.option(
+    "--output",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="_build",
+    help="For the reports and the cache.",
+    show_default=True,
+)
+@click.option(
+    "--settings",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Read this in place of .bootcamp.yml.",
+)
+@click.option("--python", default="", metavar="PATH", help="Run the kernels in this Python or environment.")
+@click.option("--image", default="", metavar="IMAGE", help="Run the kernels in this image.")
+@click.option("--container", type=ENGINES, help="The engine for --image. [default: one that has it]")
+@_common_flags
+@click.pass_obj
+def test(folder: Path, /, path: Path | None, dry_run: bool, **flags: Any) -> None:
+    """Execute any folder of notebooks, each in a fresh copy of it."""
+    options = api.pipeline.RunOptions(
+        **{name: flags.pop(name) for name in ("jobs", "params", "force", "runner", "container")}
+    )
+    terminal = new_terminal()
+    done = api.pipeline.test(path or folder, options, is_dry=dry_run, observer=terminal, **flags)
+    if isinstance(done, list):
+        terminal.show_plan(done)
+    else:
+        sys.exit(done.exit_status)
 
 
 @click.command()
@@ -131,11 +167,12 @@ def site(folder: Path) -> None:
 
 
 @click.command()
+@click.argument("path", required=False, type=EXISTING_FOLDER)
 @click.option("--gitlab", is_flag=True, help="Write .gitlab-ci.yml instead of a GitHub Actions workflow.")
 @click.pass_obj
-def ci(folder: Path, gitlab: bool) -> None:
+def ci(folder: Path, path: Path | None, gitlab: bool) -> None:
     """Write the workflow for pull requests and the nightly run."""
-    api.pipeline.ci(folder, gitlab=gitlab, observer=new_terminal())
+    api.pipeline.ci(path or folder, gitlab=gitlab, observer=new_terminal())
 
 
 @click.command()
@@ -146,4 +183,4 @@ def prune(folder: Path, everything: bool) -> None:
     api.pipeline.prune(folder, everything=everything, observer=new_terminal())
 
 
-COMMANDS = (build, render, run, record, containers, data, export, site, ci, prune)
+COMMANDS = (build, render, run, test, record, containers, data, export, site, ci, prune)

@@ -18,6 +18,7 @@ Callback = TypeVar("Callback", bound=Callable[..., Any])
 ENGINES = click.Choice(backends.names("engines"))
 POSITIVE = click.IntRange(min=1)
 EXISTING_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+EXCLUDE = click.option("--exclude", multiple=True, metavar="GLOB", help="Leave out these paths, as in .gitignore.")
 
 
 def with_options(*options: Callable[[Any], Any]) -> Callable[[Callback], Callback]:

@@ -1,45 +1,41 @@
-"""Convert a repository into a book of one lab that keeps its layout, so that every relative path still holds."""
+"""Convert a repository into a book, with a lab for each of its parts."""
 
-import io
 import os
 import posixpath
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-
-from bootcamp_build.analysis import outline, outputs, recipes
-from bootcamp_build.analysis.tree import Notebook, Tree
-from bootcamp_build.book import editions, lessons
-from bootcamp_build.book.model import Cell, slug
-from bootcamp_build.book.notebook import notebook_of
+from bootcamp_build.analysis import outline, outputs
+from bootcamp_build.analysis.as_shown import as_shown, top_of
+from bootcamp_build.analysis.needs import guess_needs
+from bootcamp_build.analysis.tree import Tree
+from bootcamp_build.book import editions, lessons, yaml_source
 from bootcamp_build.book.sources import MAX_FILE_BYTES, as_text
 from bootcamp_build.diagnostics import UsageError, choices
-from bootcamp_build.importer import footer
-from bootcamp_build.labkit.files import to_json
+from bootcamp_build.importer import environment, footer, writing
+from bootcamp_build.importer.pages import Pages
+from bootcamp_build.importer.parts import Part, Placer, divide, is_under
+from bootcamp_build.importer.relink import Relinker
 from bootcamp_build.templating.templates import Templates
 
-LAB = "course"
-_SOLUTION = r"(BEGIN|END)[ \xa0_-]+SOLUTION"
-# What a book would act on, where the notebook's author meant plain text.
-_HAS_MEANING = re.compile(rf"@\{{|{_SOLUTION}|\r", re.I)
-_IS_MYST = re.compile(r"^\s*(```|~~~|:::)+\s*\{|\}`|^\([\w.:-]+\)=", re.M)
-_GPU_TOOLS = ("nvidia-smi", "nsys", "ncu", "nvprof", "nvcc", "nvc", "nvc++", "nvfortran", "compute-sanitizer")
-_TOOLS = (*_GPU_TOOLS, "make", "cmake", "gcc", "g++", "gfortran", "mpirun", "mpicc", "mpicxx", "sbatch", "srun")
-_USES_A_GPU = re.compile(
-    r"""\.cuda\(|["']cuda(:\d)?["']|\b(import|from) (cupy|cudf|cuml|pycuda)|numba import cuda|cuda\.jit"""
-)
+BASELINE = "baseline.json"
+UNUSED = "unused"
 
 
 @dataclass
 class ImportResult:
-    """The new book: `files` to write, `copies` to take from the source, and notes for a person to `review`."""
+    """The new book: `files` to write, `copies` to take from the source, and notes for a person to `review`.
+
+    `links` map a path to the one copy of a file that several labs need.
+    """
 
     files: dict[str, bytes] = field(default_factory=dict)
     copies: dict[str, Path] = field(default_factory=dict)
+    links: dict[str, str] = field(default_factory=dict)
+    labs: int = 0
     lessons: int = 0
     review: list[str] = field(default_factory=list)
 
@@ -49,86 +45,188 @@ class ImportResult:
 
 
 def convert(tree: Tree) -> ImportResult:
-    result, top = ImportResult(), slug(tree.root.name)
-    linked, unlinked = outline.reading_order(tree)
-    not_python = [path for path in (*linked, *unlinked) if _detect_language(tree.json[path]) != "python"]
-    order = [path for path in (*linked, *unlinked) if path not in not_python and not _is_unshippable(tree, path)]
-    result.review += [f"Not a lesson, because it cannot be read: {fault}" for fault in tree.unreadable.values()]
-    if not order:
-        raise UsageError(f"{tree.root} holds no Python notebook that can be read", *tree.unreadable.values())
-
-    cells = {path: list(tree.workspace.pages[path].cells) for path in order}
-    text, without_footer = footer.extract(cells)
-    absent = {path for page in tree.workspace.pages.values() for path in page.linked_paths}
-    absent = {path for path in absent if not tree.workspace.has(path) and not path.startswith(("/", ".."))}
-    proposed = []
-    for notebook in (each for each in tree.notebooks if each.page.path in cells):
-        path, made = notebook.page.path, filter(outputs.compile_globs(notebook.known_outputs).fullmatch, sorted(absent))
-        front = {"needs": _guess_needs(notebook), "outputs": [f"{top}/{each}" for each in made]}
-        front = {key: value for key, value in front.items() if value}
-        if front:
-            proposed.append(path)
-        result.files[f"labs/{LAB}/{top}/{path}"] = _dump_notebook(cells[path], front)
-
-    pages = {path: tree.workspace.pages[path].cells for path in order}
-    verbatim = [
-        path for path in order if any(map(_needs_verbatim, pages[path])) or editions.has_marks(pages[path], path)
-    ]
-    left_out = [path for path in tree.paths if path not in cells and _is_unshippable(tree, path)]
-    for path in (path for path in tree.paths if path not in cells and path not in left_out):
-        result.copies[f"labs/{LAB}/{top}/{path}"] = tree.paths[path]
-        data = tree.paths[path].read_bytes()
-        marked = re.search(_SOLUTION, as_text(data) or "", re.I) or editions.has_marks(data, path)
-        if marked or path.lower().endswith((".j2", ".ipynb")):
-            verbatim.append(path)
-
-    # A book ships only files, and a cell may write into an empty folder.
-    result.files |= {f"labs/{LAB}/{top}/{folder}/.keep": b"" for folder in tree.empty_folders}
-
-    start = outline.start_page(tree)
-    title = (lessons.title_of(start.cells) if start else "") or tree.root.name or "Course"
-    base = next((each.image for each in recipes.find_bases(tree) if each.is_dockerfile), None)
-    lab = {"title": title, "lessons": [f"{top}/{path}" for path in order], "verbatim": [f"{top}/{p}" for p in verbatim]}
-    result.files[f"labs/{LAB}/lab.yml"] = _dump_yaml(lab)
-    result.files["book.yml"] = _dump_yaml({"title": title, "environments": {"main": {"base": base}} if base else None})
-    result.files[".gitignore"] = Templates({}).render("new/gitignore").encode()
-    if text:
-        page = f'<hr>\n\n@{{% include "navigation.md" %}}\n\n{text}\n'
-        result.files["templates/footer.md.j2"] = page.encode(errors="replace")
-
-    result.lessons = len(order)
-    unreached = [path for path in unlinked if path in cells and linked]
-    result.note(unreached, "The start page does not lead to these, so they come last")
-    result.note(proposed, "Check the needs and outputs that were guessed, under metadata.bootcamp")
-    result.note(without_footer, "These ended otherwise, and now get templates/footer.md.j2 as well")
-    result.note(verbatim, "Listed as verbatim in lab.yml, so no template is expanded and no solution stripped in")
-    result.note(not_python, "Shipped, but not run, since they are not Python")
-    reasons = f"over {MAX_FILE_BYTES // 10**6} MB, a link to a folder or to elsewhere, or oddly named"
-    result.note(left_out, f"Left out, as {reasons}")
-    result.review.append("Give book.yml a copyright, a license, and the packages that the notebooks need")
-    return result
+    return _Converter(tree).convert()
 
 
-def _guess_needs(notebook: Notebook) -> dict[str, Any]:
-    commands = [command.words for command in notebook.commands]
-    # A later word too, since a launcher or a profiler may stand in front.
-    used = {posixpath.basename(word) for words in commands if words[0] not in ("echo", "which") for word in words}
-    tools = [tool for tool in _TOOLS if tool in used and (tool != "make" or any(each[0] == tool for each in commands))]
-    python = "\n".join([*(each.python for each in notebook.codes), *notebook.scripts.values()])
-    has_gpu = bool(set(tools) & set(_GPU_TOOLS) or (_USES_A_GPU.search(python) and "is_available" not in python))
-    text = "\n".join(map(" ".join, commands))
-    gpus = max([1, *map(int, re.findall(r"--nproc[-_]per[-_]node[= ](\d+)", text))]) if has_gpu else 0
-    nodes = max([1, *map(int, re.findall(r"--nnodes[= ](\d+)", text))])
-    found = {"nodes": nodes if nodes > 1 else 0, "gpus": gpus, "tools": tools}
-    return {key: value for key, value in found.items() if value}
+class _Converter:
+    def __init__(self, tree: Tree) -> None:
+        self.tree, self.result = tree, ImportResult()
+        self.usable = dict.fromkeys(path for path in tree.paths if not _is_unshippable(tree, path))
+        self.pages = Pages(tree, self.usable)
+        if not self.pages.cells:
+            raise UsageError(f"{tree.root} holds no Python notebook that can be read", *tree.unreadable.values())
+        self.files = dict.fromkeys(
+            path for path in self.usable if path not in self.pages.cells and path not in self.pages.merged
+        )
+        self.parts = divide(tree, list(self.pages.cells))
+        Placer(tree, as_shown(tree), self.pages.cells, self.files).place(self.parts, self.pages.twin_files)
+        for part in self.parts:
+            part.places |= {path: self._lesson_file(part.places[path], path) for path in part.lessons}
+        self.moves = {
+            path: f"{part.id}/{place}" for part in reversed(self.parts) for path, place in part.places.items()
+        }
+        self.moves |= {twin: self.moves[lesson] for twin, lesson in self.pages.merged.items()}
+        self.notebooks = {each.page.path: each for each in tree.notebooks}
+        linked = {path for page in tree.workspace.pages.values() for path in page.linked_paths}
+        self.absent = sorted(
+            path for path in linked if not tree.workspace.has(path) and not path.startswith(("/", ".."))
+        )
+        self.guessed: list[str] = []
+        self.verbatim: list[str] = []
 
+    def convert(self) -> ImportResult:
+        tree, pages, result = self.tree, self.pages, self.result
+        ending, without_footer = footer.extract(
+            {path: cells for path, cells in pages.cells.items() if path not in pages.texts}
+        )
+        if ending:
+            result.files["templates/footer.md.j2"] = f'<hr>\n\n@{{% include "navigation.md" %}}\n\n{ending}\n'.encode(
+                errors="replace"
+            )
+        settings = self._book_settings()
+        environments = self._environments(settings)
+        for part in self.parts:
+            self._write_lab(part, settings["title"], environments.get(part.id))
+        unused = [path for path in self.files if path not in self.moves]
+        result.copies |= {f"{UNUSED}/{path}": tree.paths[path] for path in unused if not path.endswith(".bib")}
+        result.copies |= {path.replace("/", "-"): tree.paths[path] for path in unused if path.endswith(".bib")}
+        result.files["book.yml"] = writing.dump_yaml(settings | {"baseline": BASELINE})
+        result.files[".gitignore"] = Templates({}).render("new/gitignore").encode()
+        result.labs, result.lessons = len(self.parts), len(pages.cells)
 
-def _detect_language(notebook: Mapping[str, Any]) -> str:
-    metadata = notebook.get("metadata")
-    for section, key in (("kernelspec", "language"), ("language_info", "name")):
-        if isinstance(metadata, dict) and isinstance(found := metadata.get(section), dict) and found.get(key):
-            return re.sub(r"^i?python.*", "python", str(found[key]).lower())
-    return "python"
+        result.review[:0] = [f"Not a lesson, because it cannot be read: {fault}" for fault in tree.unreadable.values()]
+        result.note(list(pages.merged.values()), "Merged with their solved twins")
+        result.note(
+            [path for path in pages.withheld if path not in pages.twin_files.values()],
+            "Withheld from attendees, as solutions",
+        )
+        result.note(list(pages.twin_files), "Starters that are run as their solved twins")
+        result.note(
+            [path for path in pages.unlinked if path in pages.cells],
+            "The start page does not lead to these, so they come last",
+        )
+        result.note(self.guessed, "Check the needs and outputs that were guessed, in the front matter")
+        result.note(without_footer, "These ended otherwise, and now get templates/footer.md.j2 as well")
+        result.note(
+            self.verbatim, "Listed as verbatim in lab.yml, so no template is expanded and no solution stripped in"
+        )
+        result.note(pages.not_python, "Not run, since they are not Python")
+        result.note(
+            [page for parts in tree.tocs.values() for part in parts for page in part.pages if page.endswith(".rst")],
+            "Not lessons, since they are reStructuredText",
+        )
+        result.note(
+            [path for path in unused if not path.endswith(".bib")],
+            f"In {UNUSED}/, since they are archived or no lab needs them",
+        )
+        reasons = f"over {MAX_FILE_BYTES // 10**6} MB, a link to a folder or to elsewhere, or oddly named"
+        result.note([path for path in tree.paths if path not in self.usable], f"Left out, as {reasons}")
+        result.review.append("Give book.yml a copyright and a license, and check its environments")
+        return result
+
+    def _lesson_file(self, place: str, path: str) -> str:
+        stem = re.sub(r"(?i)(^|/)readme$", r"\1overview", posixpath.splitext(place)[0])
+        return stem + (".md" if path in self.pages.texts else ".ipynb")
+
+    def _book_settings(self) -> dict[str, Any]:
+        found = (
+            yaml_source.parse_value(self.tree.text(posixpath.join(top, "_config.yml")) or "") for top in self.tree.tocs
+        )
+        config = next((each for each in found if isinstance(each, dict)), {})
+        start = self.tree.workspace.pages.get("README.md") if self.tree.tocs else outline.start_page(self.tree)
+        title = str(config.get("title") or "").strip() or (lessons.first_heading(start.cells) if start else "")
+        substitutions = config["parse"].get("myst_substitutions") if isinstance(config.get("parse"), dict) else None
+        return {
+            "title": title or self.tree.root.name.strip() or "Course",
+            "copyright": " ".join(str(config[key]) for key in ("copyright", "author") if config.get(key)),
+            "substitutions": substitutions if isinstance(substitutions, dict) else None,
+            "labs": [part.id for part in self.parts] if self.parts[1:] else None,
+        }
+
+    def _environments(self, settings: dict[str, Any]) -> dict[str, str]:
+        """Add them to the book's settings. Return the name of each lab's, if they differ."""
+        chosen = {part.id: environment.recipes_for(self.tree, part.folder) for part in self.parts}
+        names = {paths: id if len(set(chosen.values())) > 1 else "main" for id, paths in reversed(chosen.items())}
+        read = {names[paths]: environment.EnvironmentReader(self.tree, paths) for paths in chosen.values()}
+        if any(each.settings for each in read.values()):
+            settings["environments"] = {name: each.settings for name, each in read.items()}
+        self.result.note(
+            [step for each in read.values() for step in each.skipped], "Not carried over to the environment"
+        )
+        return {id: names[paths] for id, paths in chosen.items()} if len(settings.get("environments", ())) > 1 else {}
+
+    def _write_lab(self, part: Part, book_title: str, environment_name: str | None) -> None:
+        top, verbatim, title = f"labs/{part.id}", [], part.title or book_title
+        for path, place in part.places.items():
+            if path in part.lessons:
+                self.result.files[f"{top}/{place}"] = self._lesson(path, part)
+                verbatim += [path] if path in self.pages.verbatim else []
+            elif place == "README.md":
+                page = self.tree.workspace.pages[path]
+                title = lessons.first_heading(page.cells) or title
+                self.result.files[f"{top}/{place}"] = (
+                    self._relinker(path, part).text(self.tree.text(path) or "").encode(errors="replace")
+                )
+            else:
+                if (first := f"labs/{self.moves[path]}") != f"{top}/{place}" and first in self.result.copies:
+                    self.result.links[f"{top}/{place}"] = first
+                else:
+                    self.result.copies[f"{top}/{place}"] = self.tree.paths[path]
+                data = self.tree.paths[path].read_bytes()
+                is_marked = re.search(writing.SOLUTION_MARKER, as_text(data) or "", re.I) or editions.has_marks(
+                    data, path
+                )
+                verbatim += (
+                    [path]
+                    if is_marked or path in self.pages.withheld or path.lower().endswith((".j2", ".ipynb"))
+                    else []
+                )
+        # A book ships only files, and a cell may write into an empty folder.
+        for folder in (each for each in self.tree.empty_folders if is_under(each, part.folder) or not self.parts[1:]):
+            self.result.files[f"{top}/{self._beside(part.lessons[0], folder, part)}/.keep"] = b""
+        shipped = [
+            path for path in part.places if "/" in part.places[path] or not path.lower().endswith((".md", ".ipynb"))
+        ]
+        twins = {
+            starter: twin for starter, twin in self.pages.twin_files.items() if starter in shipped and twin in shipped
+        }
+        lab = {
+            "title": title,
+            "environment": environment_name,
+            "lessons": [part.places[path] for path in part.lessons],
+            "twins": {part.places[starter]: part.places[twin] for starter, twin in twins.items()},
+            "withheld": [
+                part.places[path] for path in self.pages.withheld if path in shipped and path not in twins.values()
+            ],
+            "verbatim": [part.places[path] for path in verbatim],
+        }
+        self.verbatim += [path for path in verbatim if path not in self.pages.withheld]
+        self.result.files[f"{top}/lab.yml"] = writing.dump_yaml(lab)
+
+    def _beside(self, lesson: str, path: str, part: Part) -> str:
+        """Return the place in the lab of a path that keeps its position to a lesson."""
+        way = posixpath.relpath(f"/{path}", f"/{posixpath.dirname(lesson)}")
+        return posixpath.normpath(posixpath.join(posixpath.dirname(part.places[lesson]), way))
+
+    def _relinker(self, path: str, part: Part) -> Relinker:
+        own = {each: f"{part.id}/{place}" for each, place in part.places.items()}
+        return Relinker(path, top_of(self.tree, path) or "", self.moves | own, self.pages.merged)
+
+    def _lesson(self, path: str, part: Part) -> bytes:
+        cells, relinker, front = self.pages.cells[path], self._relinker(path, part), dict[str, Any]()
+        twin = next((twin for twin, lesson in self.pages.merged.items() if lesson == path), path)
+        if notebook := self.notebooks.get(twin):
+            made = filter(outputs.compile_globs(self.notebooks[path].known_outputs).fullmatch, self.absent)
+            places = [place for each in made if not (place := self._beside(path, each, part)).startswith("..")]
+            front = {key: value for key, value in {"needs": guess_needs(notebook), "outputs": places}.items() if value}
+            self.guessed += [path] if front else []
+        own = [cell for cell in cells if "solution" not in cell.tags]
+        if (title := lessons.first_heading(own)) != lessons.title_of(own):
+            front["title"] = title
+        if path in self.pages.texts:
+            return writing.dump_text(relinker.text(self.tree.text(path) or ""), path, front)
+        cells = [cell.with_text(relinker.text(cell.text)) if cell.kind == "markdown" else cell for cell in cells]
+        return writing.dump_notebook(cells, front, path in self.pages.verbatim)
 
 
 def _is_unshippable(tree: Tree, name: str) -> bool:
@@ -136,26 +234,3 @@ def _is_unshippable(tree: Tree, name: str) -> bool:
     is_inside = Path(os.path.realpath(path)).is_relative_to(tree.root.resolve())
     is_readable = is_inside and path.is_file() and os.access(path, os.R_OK) and path.stat().st_size <= MAX_FILE_BYTES
     return not is_readable or bool(re.search("[\0-\x1f\ud800-\udfff]", name))
-
-
-def _needs_verbatim(cell: Cell) -> bool:
-    has_our_tag = any(
-        "solution" in tag.lower() or tag.startswith("tier-") or re.search(r"[,\[\]]", tag) for tag in cell.tags
-    )
-    has_odd_key = any(key != "tags" and key.lower() in ("tag", "tags") for key in cell.metadata)
-    is_myst = cell.kind == "markdown" and _IS_MYST.search(cell.text)
-    return has_our_tag or has_odd_key or bool(is_myst or _HAS_MEANING.search(cell.text))
-
-
-def _dump_notebook(cells: Sequence[Cell], front: Mapping[str, Any]) -> bytes:
-    notebook = notebook_of(lessons.with_ids(cells))
-    if front:
-        notebook["metadata"]["bootcamp"] = front
-    return to_json(notebook)
-
-
-def _dump_yaml(data: Mapping[str, Any]) -> bytes:
-    writer, text = YAML(), io.BytesIO()
-    writer.width = 4096
-    writer.dump({key: value for key, value in data.items() if value}, text)
-    return text.getvalue()

@@ -10,7 +10,7 @@ import tempfile
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from bootcamp_build.diagnostics import CheckError, MachineError
 from bootcamp_build.labkit.files import Executable, Files, digest, to_json, write_atomically, write_tree
 from bootcamp_build.labkit.machine import software_in, visible_gpus
 from bootcamp_build.labkit.subprocesses import capture, popen
+from bootcamp_build.packaging.kernels import with_software
 from bootcamp_build.util import installation, known_errors
 
 log = logging.getLogger(__name__)
@@ -33,21 +34,6 @@ set -e
 sh /opt/bootcamp/start.sh --version
 test -f start_here.ipynb
 python3 -c "import importlib.util as u, ipykernel, labkit; u.find_spec('torch') and __import__('torch')"
-"""
-_DESCRIBE = """\
-import importlib.metadata as metadata, importlib.util, json, platform, re, shutil, sys
-def is_importable(name):
-    try:
-        return importlib.util.find_spec(name)
-    except (ImportError, ValueError):
-        return None
-tools, packages = json.loads(sys.argv[1])
-names = [(re.sub(r"[-.]", "_", each.metadata["Name"] or "").lower(), each.version) for each in metadata.distributions()]
-print("\\n" + json.dumps({
-    "python": platform.python_version(),
-    "installed": [f"{name}-{version}" for name, version in names],
-    "software": {"tools": list(filter(shutil.which, tools)), "packages": list(filter(is_importable, packages))},
-}))
 """
 
 
@@ -132,11 +118,8 @@ class ImageBuilder:
         if not found or found[1].get(_SPEC_LABEL) != _spec_digest(self._book, self._environment):
             log.debug("cache miss for the image of %s: it is %s", self._environment, "stale" if found else "absent")
             return None
-        image, wanted = found[0], json.dumps(list(software_in(needs).values()))
-        log.debug("cache hit for the image of %s: %s", self._environment, image.reference)
-        if (done := self._run_inside(image.reference, ["python3", "-c", _DESCRIBE, wanted])).returncode:
-            raise MachineError(f"{image.engine} cannot run {image.reference}: {done.stderr.strip()[-2000:]}")
-        return replace(image, **json.loads(done.stdout.splitlines()[-1]))
+        log.debug("cache hit for the image of %s: %s", self._environment, found[0].reference)
+        return with_software(found[0], needs)
 
     def unbuilt(self, needs: Sequence[Mapping[str, Any]]) -> Image:
         """Describe the image for a dry run, which assumes that it will have all that is asked for."""

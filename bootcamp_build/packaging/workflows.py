@@ -1,11 +1,29 @@
 """The workflow file of each CI service."""
 
+import shlex
+
 from bootcamp_build.backends.engines import find_engine
 from bootcamp_build.book.model import Book
+from bootcamp_build.book.schema import FolderConfig
 from bootcamp_build.labkit.files import Files
 
 _GITHUB = (".github/workflows/bootcamp.yml", "ci/github.yml")
 _GITLAB = (".gitlab-ci.yml", "ci/gitlab.yml")
+
+
+def folder_workflow_files(book: Book, settings: FolderConfig, gitlab: bool) -> Files:
+    """Return the workflow for a folder of notebooks, which `book` stands for."""
+    path, template = _GITLAB if gitlab else _GITHUB
+    prepare = []
+    if settings.image and not (book.root / settings.image).exists():
+        prepare = [
+            shlex.join(["docker" if settings.ci.engine == "none" else settings.ci.engine, "pull", settings.image])
+        ]
+    elif not (settings.image or settings.python) and (book.root / "requirements.txt").is_file():
+        prepare = ["pip install --requirement requirements.txt"]
+    needs_gpu = any(each.needs and each.needs.gpus for each in settings.notebooks.values())
+    text = book.template(template.replace("ci/", "ci/folder-"), ci=settings.ci, prepare=prepare, needs_gpu=needs_gpu)
+    return {path: text.encode()}
 
 
 def workflow_files(book: Book, gitlab: bool) -> Files:

@@ -30,6 +30,9 @@ def _link_cell(cell: Cell, page: Page, workspace: Workspace, whole: Workspace | 
                 mentions.append((span, f"[{quoting.escape(code)}]({markdown.url_from(page.path, path)})"))
     text = markdown.replace(cell.text, mentions)
     text = markdown.rewrite_links(text, lambda link: _for_jupyter(link, page, workspace))
+    if page.lab and (withheld := page.lab.files["solutions"].keys() - page.lab.files["attendee"].keys()):
+        gone = {f"{page.lab.id}/{name}" for name in withheld}
+        text = markdown.rewrite_links(text, lambda link: _unlink_withheld(link, page, workspace, gone))
     if whole:
         text = markdown.rewrite_links(text, lambda link: _unlink_excluded(link, page, workspace, whole))
     return cell if text == cell.text else cell.with_text(text)
@@ -60,6 +63,15 @@ def _path_of(link: Link, page: Page, workspace: Workspace) -> str:
     # Authors link to a lesson by its source's name, which works in their editor too.
     notebook = path.removesuffix(".md") + ".ipynb"
     return notebook if path not in workspace.files and notebook in workspace.pages else path
+
+
+def _unlink_withheld(link: Link, page: Page, workspace: Workspace, withheld: set[str]) -> tuple[Span, str] | None:
+    path = link.path_from(page.path)
+    if not link.is_local or workspace.has(path) or not any(f"{each}/".startswith(f"{path}/") for each in withheld):
+        return None
+    if link.label is None:
+        return (link.whole, "" if link.embeds else "<a>") if link.in_html else link.retarget("#top")
+    return link.whole, f"{link.label} (in the solutions)"
 
 
 def _unlink_excluded(link: Link, page: Page, workspace: Workspace, whole: Workspace) -> tuple[Span, str] | None:

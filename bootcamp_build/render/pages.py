@@ -3,8 +3,11 @@
 from dataclasses import replace
 
 from bootcamp_build.backends import engines
-from bootcamp_build.book import directives, lessons, myst
+from bootcamp_build.book import lessons
 from bootcamp_build.book.model import GUIDE_PAGE, START_PAGE, Book, Cell, Edition, Lab, Lesson, Page
+from bootcamp_build.book.myst.blocks import trim
+from bootcamp_build.book.myst.cells import parse_cells
+from bootcamp_build.book.myst.convert import flattened
 from bootcamp_build.book.parameters import parameters_cell_index
 from bootcamp_build.labkit.jupyter import tier_line
 from bootcamp_build.render.recorded import with_recorded_outputs
@@ -24,7 +27,7 @@ def assemble(book: Book, edition: Edition) -> list[Page]:
 
 def _from_template(book: Book, name: str, id: str, **context: object) -> Cell:
     text = book.template(name, **context)
-    return directives.flattened(Cell.of("markdown", book.templates.file_name(name), text, f"bootcamp-{id}"))
+    return flattened([Cell.of("markdown", book.templates.file_name(name), text, f"bootcamp-{id}")])[0]
 
 
 def _navigation(
@@ -42,7 +45,7 @@ def _navigation(
 def _start_page(book: Book) -> Page:
     context = _navigation(START_PAGE, following=book.lessons[0] if book.lessons else None)
     lines = list(enumerate(book.template("start_here.md", **context).split("\n"), 1))
-    cells = [directives.flattened(cell) for cell in myst.parse_cells(lines, book.templates.file_name("start_here.md"))]
+    cells = flattened(parse_cells(lines, book.templates.file_name("start_here.md")))
     footer = _from_template(book, "footer.md", "footer", **context)
     return Page(START_PAGE, book.config.title, (*lessons.with_ids(cells), footer))
 
@@ -132,8 +135,8 @@ def _with_setup(cells: list[Cell], setup: Cell) -> list[Cell]:
             return [*cells[:index], setup, *cells[index:]]
         found = markdown.headings(cell.text) if cell.kind == "markdown" else ()
         starts = [heading.lines[0] for heading in found if heading.level == 2 and not heading.nested]
-        if starts and not cell.attachments and not markdown.DEFINITION.search(cell.text):
-            before = replace(cell, lines=myst.trim(cell.lines[: starts[0]]), id="bootcamp-introduction")
+        if starts and not cell.attachments and not markdown.definitions(cell.text):
+            before = replace(cell, lines=trim(cell.lines[: starts[0]]), id="bootcamp-introduction")
             after = replace(cell, lines=cell.lines[starts[0] :])
             return [*cells[:index], *([before] if before.lines else []), setup, after, *cells[index + 1 :]]
     return [*cells, setup]
@@ -153,7 +156,7 @@ def _limited_to_tiers(cell: Cell) -> Cell:
         return cell
     note = f"*On tier {quoting.escape(' or '.join(cell.tiers))} only:*"
     added = [tier_line(cell.tiers)] if cell.kind == "code" else [note, ""]
-    lines = myst.trim(cell.lines)
+    lines = trim(cell.lines)
     return replace(cell, lines=(*((cell.source_line(), text) for text in added), *lines))
 
 
@@ -168,10 +171,10 @@ def _folded(cell: Cell) -> Cell:
 def _sharing_definitions(cells: tuple[Cell, ...]) -> list[Cell]:
     """Copy each `[name]: target` line to every cell that uses it, since Jupyter renders each cell alone."""
     defined = {
-        match[1].lower(): (cell.source_line_at(match.start()), match[0])
+        name: (cell.source_line_at(start), " ".join(cell.text[start:end].split()))
         for cell in cells
         if cell.kind == "markdown" and "]:" in cell.text
-        for match in markdown.DEFINITION.finditer(markdown.without_code_blocks(cell.text))
+        for name, (start, end) in markdown.definitions(cell.text).items()
     }
     shared = []
     for cell in cells:

@@ -30,6 +30,11 @@ def render(book: Book, edition: Edition, whole: Workspace | None = None) -> Work
     return Workspace(finished, files | {path: _content(page) for path, page in finished.items()}, outputs)
 
 
+def linked_pages(book: Book, edition: Edition, layout: Workspace) -> dict[str, Page]:
+    """Make the pages of another form of the book that was rendered as `layout`."""
+    return {page.path: links.linked(page, layout, None) for page in pages.assemble(book, edition)}
+
+
 def cluster_settings(book: Book, preferred: str | None = None) -> Files:
     """Return the settings for attendees' own jobs. They are one site's, so images and the website lack them."""
     settings = book.attendee_settings(preferred)

@@ -49,7 +49,8 @@ class Host:
     def inside(self, image: Image) -> Self:
         """Return this host with the image's software in place of its own."""
         machines = [inside_the_image(each, image) for each in self.machines]
-        return replace(self, machines=machines, packages=tuple(image.installed), tools={}, image=image)
+        tools = {} if image.engine else self.tools
+        return replace(self, machines=machines, packages=tuple(image.installed), tools=tools, image=image)
 
     @property
     def image_label(self) -> str:
@@ -79,6 +80,8 @@ class Host:
 def inside_the_image(machine: Machine, image: Image) -> Machine:
     """Return a machine as a container sees it."""
     tools, packages = (frozenset(image.software.get(key, ())) for key in ("tools", "packages"))
+    if not image.engine:
+        return replace(machine, packages=packages)
     tools |= machine.tools & _FROM_THE_HOST
     return replace(machine, tools=tools, packages=packages, place="a container")
 

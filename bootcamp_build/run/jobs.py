@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from bootcamp_build.book.folder import FolderLesson
 from bootcamp_build.book.model import Book, Cell, Edition, Page, Workspace
 from bootcamp_build.book.schema import Tier
 from bootcamp_build.labkit.course import INDEX_FILE
@@ -69,7 +70,7 @@ class JobFactory:
     def __init__(self, book: Book, workspace: Workspace, edition: Edition) -> None:
         self._book, self._workspace, self._edition = book, workspace, edition
         self._labkit = {path: data for path, data in workspace.files.items() if path.startswith("labkit/")}
-        del self._labkit[f"labkit/{LESSONS_FILE}"]
+        self._labkit.pop(f"labkit/{LESSONS_FILE}", None)
         # It changes with every lesson's code, and only attendees' kernels read it.
         self._labkit.pop(f"labkit/{INDEX_FILE}", None)
         # A lesson is given its data, so it fetches nothing.
@@ -103,12 +104,13 @@ class JobFactory:
     def fingerprint(self, page: Page) -> dict[str, str]:
         """Digest the inputs that the book alone decides. Prose is not among them."""
         assert page.lesson and page.lab
-        front = page.lesson.front
+        front, copied = page.lesson.front, page.lesson.copies_digest if isinstance(page.lesson, FolderLesson) else ""
         return {
             "lesson": page.lesson.id,
             "seed": str(self._book.config.seed),
             "code": digest_of([(cell.text, cell.tags) for cell in page.code]),
-            "shipped files": digest_of([self._shipped_digests[page.lab.id], _digest_of_files(self._mentioned(page))]),
+            "shipped files": copied
+            or digest_of([self._shipped_digests[page.lab.id], _digest_of_files(self._mentioned(page))]),
             "front matter": digest_of([front.timeout, front.outputs, [tier.outputs for tier in front.tiers]]),
             "labkit": self._labkit_digest,
             "environment variables": digest_of(self._book.environments[page.lab.environment].env),
@@ -118,6 +120,8 @@ class JobFactory:
     def _mentioned(self, page: Page) -> dict[str, bytes]:
         """Find the generated files that the code names. With all of them, each edit would rerun the whole lab."""
         assert page.lab
+        if isinstance(page.lesson, FolderLesson):
+            return {}
         lab = page.lab
         texts = [_code_of(page), *self._shipped[lab.id].values()]
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bootcamp_build.book import yaml_source
+from bootcamp_build.book.folder import FolderLesson
 from bootcamp_build.book.model import Lesson
 from bootcamp_build.book.parameters import cell_defaults
 from bootcamp_build.book.schema import Tier, plain_value
@@ -42,6 +43,8 @@ def plan(lessons: Sequence[Lesson], machines: Mapping[str, Sequence[Machine]], o
 
 
 def _plan_one(lesson: Lesson, machines: Sequence[Machine], options: RunOptions) -> LessonPlan:
+    if isinstance(lesson, FolderLesson) and (lesson.skip_reason or lesson.fault):
+        return LessonPlan(lesson, None, lesson.skip_reason or "it cannot be read")
     offered = [tier.for_labkit() for tier in lesson.tiers]
     # A lesson that names no tiers has nothing for --tier to choose between.
     is_forced = options.tier is not None and bool(lesson.front.tiers)
@@ -54,7 +57,7 @@ def _plan_one(lesson: Lesson, machines: Sequence[Machine], options: RunOptions) 
     tier = lesson.tiers[offered.index(dict(chosen))]
     defaults = dict.fromkeys(lesson.params) | cell_defaults(lesson) | lesson.front.params | tier.params
     params = {name: _typed(name, value, defaults[name]) for name, value in options.params.items() if name in defaults}
-    if chosen is offered[0]:
+    if chosen is offered[0] or isinstance(lesson, FolderLesson):
         return LessonPlan(lesson, tier, "", params)
     cause = f"--tier {tier.name} was given" if is_forced else why_not(offered[0], machines)
     omits = tier.omits or f"what only tier {offered[0]['name']} does"

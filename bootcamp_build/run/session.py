@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from bootcamp_build.backends.engines import Image
 from bootcamp_build.backends.schedulers import BatchRunnerConfig
 from bootcamp_build.book.datasets import DataStore
+from bootcamp_build.book.folder import FolderLesson
 from bootcamp_build.book.model import Book, Edition, Lesson, Workspace
 from bootcamp_build.book.results import Execution, LessonResult
 from bootcamp_build.book.selection import select_lessons, select_runner
@@ -119,7 +120,7 @@ class Session:
     def _step(self, job: Job) -> Step:
         remarks = job.plan.reason and f"; reduced: {job.plan.reason}"
         if image := job.host.image:
-            remarks += f"; in {image.reference} with {image.engine}"
+            remarks += f"; in {image.reference}" + (f" with {image.engine}" if image.engine else "")
             if not image.identity:
                 remarks += ", to be built first"
         if self._cached(job):
@@ -190,6 +191,10 @@ class Session:
     def _combined_result(self, planned: LessonPlan) -> LessonResult:
         """Combine the results of a lesson's editions. The first that failed stands for all."""
         id = planned.lesson.id
+        if isinstance(planned.lesson, FolderLesson) and (fault := planned.lesson.fault):
+            return LessonResult(
+                id, "failed", reason=f"{fault.problem}; {fault.fix}", source=fault.file, line=fault.line
+            )
         if planned.tier is None:
             return LessonResult(id, "skipped", reason=planned.reason)
         if not self._is_complete(planned):

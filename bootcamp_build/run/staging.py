@@ -2,11 +2,16 @@
 
 import json
 import logging
+import os
+import shutil
+import stat
+import sys
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from bootcamp_build.book.folder import FolderLesson
 from bootcamp_build.book.notebook import notebook_of
 from bootcamp_build.book.sources import KEEP_FILE
 from bootcamp_build.labkit.claims import HEADLESS_VARIABLE, TIER_VARIABLE
@@ -25,6 +30,8 @@ def stage(job: Job, folder: Path, env: Mapping[str, str], **placement: Any) -> N
     """Write the folder. `env` is added to the job's own variables, and `placement` sets fields of the request."""
     lesson = job.plan.lesson
     write_tree(folder, {f"{protocol.WORKSPACE}/{path}": data for path, data in job.files.items()})
+    if isinstance(lesson, FolderLesson):
+        _copy(lesson.copies, folder / protocol.WORKSPACE)
     (folder / protocol.WORKSPACE / lesson.folder).mkdir(parents=True, exist_ok=True)
     for name, shared in job.data.items():
         for inside in (folder / protocol.WORKSPACE, folder / protocol.WORKSPACE / lesson.lab_id):
@@ -57,9 +64,26 @@ def stage(job: Job, folder: Path, env: Mapping[str, str], **placement: Any) -> N
         debug=logging.getLogger(__name__).isEnabledFor(logging.DEBUG),
         **placement,
     )
-    if image := job.host.image:
+    if (image := job.host.image) and image.engine:
         request.container = {"engine": image.engine, "image": image.reference, "name": f"bootcamp-{uuid.uuid4().hex}"}
+    elif isinstance(lesson, FolderLesson):
+        request.python = image.reference if image else sys.executable
     request.write(folder)
+
+
+def _copy(copies: Mapping[str, Path], workspace: Path) -> None:
+    """A link to something that is copied leads to the copy, so that nothing writes through it to the original."""
+    for name, source in copies.items():
+        (target := workspace / name).parent.mkdir(parents=True, exist_ok=True)
+        if source.is_symlink() and source.is_dir():
+            base, real = source.parents[name.count("/")], source.resolve()
+            is_copied = any(real in each.parents or each == real for each in copies.values())
+            target.symlink_to(workspace / real.relative_to(base) if is_copied and base in real.parents else real)
+        elif source.is_dir():
+            target.mkdir(exist_ok=True)
+        elif source.is_file() and os.access(source, os.R_OK):
+            shutil.copy2(source, target)
+            target.chmod(target.stat().st_mode | stat.S_IWUSR)
 
 
 def cell_reached(job: Job, folder: Path) -> str:

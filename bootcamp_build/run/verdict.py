@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from bootcamp_build.book.folder import FolderLesson
 from bootcamp_build.book.model import Cell
 from bootcamp_build.book.results import Claim, Execution, LessonResult, Status
 from bootcamp_build.book.sources import KEEP_FILE
@@ -160,7 +161,9 @@ def _starter_faults(job: Job, cells: Sequence[Mapping[str, Any]]) -> Iterator[_F
 
 
 def _warnings(job: Job, cells: Sequence[Mapping[str, Any]], usage: Mapping[str, float] | None) -> Iterator[str]:
-    if usage and not usage["peak_utilisation"] and not usage["peak_memory_mib"]:
+    # Without settings, a notebook of a plain folder is given a GPU whether it wants one or not.
+    has_asked = not isinstance(job.plan.lesson, FolderLesson) or len(job.plan.lesson.tiers) == 1
+    if has_asked and usage and not usage["peak_utilisation"] and not usage["peak_memory_mib"]:
         yield f"tier {job.tier.name} needs a GPU, but the lesson never touched it"
     for cell in job.page.code:
         if "skip-execution" in cell.tags:
@@ -174,7 +177,7 @@ def _warnings(job: Job, cells: Sequence[Mapping[str, Any]], usage: Mapping[str, 
         if claim["tiers"] is not None and not tiers & set(claim["tiers"]):
             yield f"the claim '{claim['name']}' names no tier of this lesson, so it is never checked"
     tags = {tag for cell in job.page.code for tag in cell.tags}
-    if "exercise" in tags and "check" not in tags:
+    if "exercise" in tags and "check" not in tags and not isinstance(job.plan.lesson, FolderLesson):
         yield "the lesson has an exercise, but no cell tagged check"
 
 

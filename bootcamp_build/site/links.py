@@ -3,8 +3,9 @@
 import base64
 import html
 import posixpath
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from urllib.parse import unquote
 
 from bootcamp_build.book.model import START_PAGE, Cell, Page, Workspace
@@ -14,6 +15,7 @@ from bootcamp_build.util.markdown import Link, Span
 
 MAX_VIEWED_BYTES = 300_000
 _SHOWN_BY_BROWSERS = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp", ".pdf", ".html")
+_FRAME = re.compile(r"<(video|audio|iframe|object)\b.*?</\1>", re.S | re.I)
 
 
 def document_of(path: str) -> str:
@@ -31,8 +33,21 @@ class SiteLinks:
     pictures: set[str] = field(default_factory=set)
     viewed: dict[str, bytes | None] = field(default_factory=dict)
 
-    def rewrite(self, cell: Cell, page: Page) -> str:
-        return markdown.rewrite_links(cell.text, lambda link: self._edit(link, cell, page))
+    def edits(self, cell: Cell, page: Page) -> list[tuple[Span, str]]:
+        return self._edits(cell.text, markdown.links(cell.text), cell, page)
+
+    def rewrite_html(self, text: str, cell: Cell, page: Page) -> str:
+        """Do the same for HTML that the cell has displayed."""
+        return markdown.replace(text, self._edits(text, markdown.html_links(text), cell, page))
+
+    def _edits(self, text: str, links: Sequence[Link], cell: Cell, page: Page) -> list[tuple[Span, str]]:
+        # A player or a frame would hide a link that stood inside it, so the link replaces it all.
+        frames = [each.span() for each in _FRAME.finditer(text)] if any(link.in_html for link in links) else []
+        edits = []
+        for link in links:
+            whole = next((span for span in frames if link.embeds and span[0] <= link.whole[0] < span[1]), link.whole)
+            edits.append(self._edit(replace(link, whole=whole), cell, page))
+        return list(filter(None, edits))
 
     def url_of(self, path: str, page: str, anchor: str = "") -> str:
         if path in self.workspace.pages:
@@ -68,8 +83,10 @@ class SiteLinks:
             return link.retarget(self.url_of(path, page.path, link.anchor))
         if self._copy(path) is None:
             return _as_link(link, self.url_of(path, page.path))
-        self.pictures.add(path)
-        return None
+        # Sphinx copies only Markdown's pictures. It would take any other .md or .ipynb for a page.
+        if not path.endswith((".md", ".ipynb")):
+            self.pictures.add(path)
+        return link.retarget(markdown.url_from(page.path, path, link.anchor))
 
     def _attachment(self, link: Link, cell: Cell, page: Page) -> tuple[Span, str] | None:
         wanted = unquote(link.target.removeprefix("attachment:"))
@@ -87,7 +104,7 @@ class SiteLinks:
 def _as_link(link: Link, url: str) -> tuple[Span, str]:
     if link.label is None and not link.in_html:
         return link.whole, ""
-    return link.whole, f'<a href="{html.escape(url)}">{link.label or "Picture"}</a>'
+    return link.whole, f'<a href="{html.escape(url)}">{link.label or html.escape(url)}</a>'
 
 
 def _decode_attachment(attachment: str) -> bytes:

@@ -1,10 +1,9 @@
 """Make all that Jupyter Book reads, and the files that the site serves beside its pages."""
 
 import base64
-import html
 import posixpath
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from bootcamp_build.book import languages
 from bootcamp_build.book.model import GUIDE_PAGE, RECORDED_CELL, Book, Cell, Page, Workspace
@@ -12,8 +11,10 @@ from bootcamp_build.book.notebook import notebook_of
 from bootcamp_build.book.reference import DRIFT
 from bootcamp_build.book.results import CellRun
 from bootcamp_build.book.sources import decode
+from bootcamp_build.diagnostics import Diagnostic
 from bootcamp_build.labkit.files import Files, to_json, zip_of
-from bootcamp_build.site.jupyter_book import SIDEBAR, Contents
+from bootcamp_build.site.cells import for_site, outputs_for_site
+from bootcamp_build.site.jupyter_book import BIB_FOLDER, SIDEBAR, Complaint, Contents
 from bootcamp_build.site.links import SiteLinks, document_of
 from bootcamp_build.site.outputs import LessonRuns, shown_outputs
 from bootcamp_build.site.standalone import DOWNLOADS, StandaloneNotebooks
@@ -25,18 +26,37 @@ _ARCHIVE = f"{DOWNLOADS}/workspace.zip"
 
 @dataclass(frozen=True)
 class SiteSource:
-    """The input to a site build. `runs` and `artifacts` come from executions, by page and by path."""
+    """The input to a site build. `runs` and `artifacts` come from executions, by page and by path.
+
+    `cells` are those of each document, and `findings` say what the site cannot show.
+    """
 
     documents: Files
     contents: Contents
     served: Files
     runs: Mapping[str, Mapping[str, CellRun]]
     artifacts: Files
+    cells: Mapping[str, Sequence[Cell]]
+    findings: Sequence[Diagnostic]
+
+    def locate(self, complaint: Complaint, rule: str = "") -> Diagnostic:
+        """Put what Sphinx says at the author's own file and line."""
+        problem, cells = f"Jupyter Book: {complaint.message}", self.cells.get(complaint.document, ())
+        if 0 < complaint.cell <= len(cells) and (cell := cells[complaint.cell - 1]).file:
+            return cell.finding(problem, "", rule, max(0, complaint.line - 1))
+        file = next((cell.file for cell in cells if cell.file.startswith("labs/")), "book.yml")
+        return Diagnostic(file, 1, problem, rule=rule)
 
 
 def site_source(
-    book: Book, attendee: Workspace, solved: Workspace, runs: Mapping[str, LessonRuns], containers: Files
+    book: Book,
+    attendee: Workspace,
+    myst: Mapping[str, Page],
+    solved: Workspace,
+    runs: Mapping[str, LessonRuns],
+    containers: Files,
 ) -> SiteSource:
+    """`myst` has the attendee's pages as Sphinx should read them."""
     executions = {id: each.shown for id, each in runs.items() if each.shown}
     artifacts = {
         f"{id.partition('/')[0]}/{path}": data
@@ -45,18 +65,28 @@ def site_source(
     }
     links = SiteLinks(attendee, artifacts)
     documents, shown, standalone = {}, {}, StandaloneNotebooks(book, attendee, links)
+    placed, findings = {}, list[Diagnostic]()
     folders = {"workspace": attendee.files, "containers": containers}
     archive = zip_of({f"{top}/{path}": data for top, files in folders.items() for path, data in files.items()})
     served = {_ARCHIVE: archive, ".nojekyll": b""}
     for path, page in attendee.pages.items():
         execution = executions.get(page.lesson.id) if page.lesson else None
         shown[path] = shown_outputs(page, solved.pages[path], execution) if execution else {}
-        cells = [_for_site(cell, page, links) for cell in page.cells if not cell.id.startswith(RECORDED_CELL)]
+        # A directive's picture is seen as a link only once it is plain Markdown.
+        for cell in (cell for cell in page.prose if not cell.id.startswith(RECORDED_CELL)):
+            links.edits(cell, page)
+        cells = [for_site(cell, page, links) for cell in myst[path].cells if not cell.id.startswith(RECORDED_CELL)]
+        outputs = {
+            cell.id: outputs_for_site(shown[path][cell.id], cell, page, links, findings)
+            for cell in page.code
+            if cell.id in shown[path]
+        }
         if path.endswith(".ipynb"):
             served[f"{DOWNLOADS}/{path}"] = notebook = standalone.notebook(page)
             own_runs = runs[page.lesson.id] if page.lesson else None
             cells.insert(1, _banner(book, page, notebook, own_runs, standalone.colab_url(page)))
-        documents[f"{document_of(path)}.ipynb"] = to_json(notebook_of(cells, shown[path]))
+        placed[name := f"{document_of(path)}.ipynb"] = cells
+        documents[name] = to_json(notebook_of(cells, outputs))
 
     # A folder's page links to its files, which may need pages in turn.
     while pending := [path for path in links.viewed if f"{path}.md" not in documents]:
@@ -65,26 +95,10 @@ def site_source(
     documents[SIDEBAR] = _render(book, "sidebar.html")
     documents |= {f"_static/{name}": _render(book, name) for name in ("bootcamp.css", "bootcamp.js")}
     documents |= {path: links.copied[path] for path in sorted(links.pictures)}
+    documents |= {f"{BIB_FOLDER}{number}.bib": data for number, data in enumerate(book.bib_files.values())}
     published = {path: data for path, data in artifacts.items() if path in links.copied}
-    return SiteSource(documents, _contents(book), links.copied | served | standalone.archives, shown, published)
-
-
-def _for_site(cell: Cell, page: Page, links: SiteLinks) -> Cell:
-    if cell.id in ("bootcamp-setup", "bootcamp-parameters"):
-        prompts = {"code_prompt_show": "Show the set-up cell", "code_prompt_hide": "Hide the set-up cell"}
-        return replace(cell, metadata={"tags": ["hide-input"], "mystnb": prompts})
-    if cell.kind != "markdown":
-        return cell
-    text = links.rewrite(cell, page)
-    lines = text.split("\n")
-    # Links name a heading as JupyterLab does. Sphinx has ids of its own, so add JupyterLab's.
-    for heading in reversed(markdown.headings(text)):
-        if not heading.nested:
-            anchor = f'<div class="heading-anchor" id="{html.escape(heading.jupyter_id)}"></div>'
-            lines.insert(heading.lines[1], f"\n{anchor}\n")
-    # MyST would take a rule at the very start for front matter.
-    text = "\n".join(["<hr>\n" if lines[0].strip() == "---" else lines[0], *lines[1:]])
-    return replace(cell.with_text(text), attachments={})
+    served = links.copied | served | standalone.archives
+    return SiteSource(documents, _contents(book), served, shown, published, placed, findings)
 
 
 def _banner(book: Book, page: Page, notebook: bytes, runs: LessonRuns | None, colab: str) -> Cell:

@@ -4,35 +4,27 @@ import html
 import posixpath
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from urllib.parse import quote, unquote
 
 from markdown_it import MarkdownIt
-from markdown_it.helpers import parseLinkDestination
+from mdit_py_plugins.colon_fence import colon_fence_plugin
 
-_PARSER = MarkdownIt("commonmark").enable("table")
-_BLOCKS = MarkdownIt("commonmark").enable("table").disable("inline")
+from bootcamp_build.util.markdown_syntax import Span as Span
+from bootcamp_build.util.markdown_syntax import elements, parse_blocks, parser
 
-_IN_PARAGRAPH = r"(?:(?!\n[ \t]*\n).)"
-_NOT_PROSE = re.compile(
-    rf"\\begin\{{(?P<maths>\w+\*?)\}}{_IN_PARAGRAPH}*?\\end\{{(?P=maths)\}}|\\\\[(\[]{_IN_PARAGRAPH}+?\\\\[)\]]|"
-    rf"\\[^\n]|(?<!`)(?P<ticks>`+)(?!`)(?P<code>{_IN_PARAGRAPH}+?)(?<!`)(?P=ticks)(?!`)|<!--.*?-->"
-    rf"|\$\${_IN_PARAGRAPH}+?\$\$|\$(?![\s\d])[^$\n`]+?(?<!\s)\$(?!\d)|<(?P<tag>pre|script|style)\b.*?</(?P=tag)>",
-    re.S,
-)
-_BRACKET = re.compile(r"!?\[|\]|\n[ \t]*\n")
-_AFTER_TARGET = re.compile(r"""\s*(?:"[^"]*"|'[^']*'|\([^()]*\))?\s*\)""")
-_SPACED_TARGET = re.compile(r"""[^()\n]+?\.\w[\w-]*(?:#[^()\n]*)?(?=(?: +"[^"\n]*")?\))""")
-DEFINITION = re.compile(r"^ {0,3}\[(?!\^)([^\]\n]+)\]:[ \t]*(<[^>\n]*>|\S+)(?:[ \t]+[\"'(].*)?[ \t]*$", re.M)
+_INLINE = MarkdownIt("commonmark")
+_BLOCKS = parser().use(colon_fence_plugin)
+
+_NOT_PROSE = ("block", "code", "math", "role", "escape")
+_UNSHOWN_HTML = re.compile(r"<!--.*?(?:-->|\Z)|<(pre|script|style)\b.*?</\1>", re.S | re.I)
 _TAG = re.compile(r"""<(a|img|source|video|audio|iframe|embed|object)\s(?:=\s*"[^"]*"|=\s*'[^']*'|[^<>])*+>""", re.I)
 _ATTRIBUTE = re.compile(r"""([\w-]+)\s*=\s*("[^"]*"|'[^']*'|[^\s>]+)""")
 _HTML_ANCHOR = re.compile(r"""<\w+\s[^<>]*?(?<![\w-])(?:id|name)\s*=\s*["']?([^"'\s>]+)""", re.I)
 _HTML_LINK = re.compile(r"<a\s.*?</a>", re.I | re.S)
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:|//", re.I)
-
-Span = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -79,12 +71,9 @@ class Heading:
         return re.sub(r"[^\w\- ]", "", self.text.lower()).replace(" ", "-")
 
 
-@lru_cache(maxsize=4096)
-def _code_blocks(text: str) -> tuple[Span, ...]:
-    if not any(mark in text for mark in ("```", "~~~", "    ", "\t")):
-        return ()
-    tokens = _BLOCKS.parse(text)
-    return tuple((t.map[0], t.map[1]) for t in tokens if t.type in ("fence", "code_block") and t.map)
+def _masked(text: str, kinds: Sequence[str]) -> str:
+    spans = (each.span for each in elements(text) if each.kind in kinds)
+    return replace(text, ((span, _mask(text[slice(*span)])) for span in spans))
 
 
 def _mask(text: str) -> str:
@@ -93,82 +82,63 @@ def _mask(text: str) -> str:
 
 def without_code_blocks(text: str) -> str:
     """Mask each character of a code block with NUL, so that offsets stay valid."""
-    lines = text.split("\n")
-    for first, end in _code_blocks(text):
-        lines[first:end] = map(_mask, lines[first:end])
-    return "\n".join(lines)
+    return _masked(text, ["block"])
 
 
 @lru_cache(maxsize=16384)
 def prose_only(text: str) -> str:
     """Mask code, maths, comments and escaped characters with NUL, so that offsets stay valid."""
-    return _NOT_PROSE.sub(lambda match: _mask(match[0]), without_code_blocks(text))
+    return _UNSHOWN_HTML.sub(lambda match: _mask(match[0]), _masked(text, _NOT_PROSE))
 
 
 @lru_cache(maxsize=16384)
 def links(text: str) -> Sequence[Link]:
-    prose = prose_only(text)
-    found = _inline_links(text, prose)
-    for match in DEFINITION.finditer(prose):
-        target = parseLinkDestination(text, *match.span(2)).str
-        embeds = f"![{match[1]}]" in prose or bool(re.search(rf"!\[[^\]]*\]\[{re.escape(match[1])}\]", prose))
-        found.append(Link(target, match.span(2), match.span(), embeds))
-    for tag in _TAG.finditer(prose):
-        embeds = tag[1].lower() != "a"
-        for attribute in _ATTRIBUTE.finditer(text, *tag.span()):
-            if attribute[1].lower() == {"a": "href", "object": "data"}.get(tag[1].lower(), "src"):
-                target = html.unescape(attribute[2].strip("\"'")).strip()
-                found.append(Link(target, attribute.span(2), tag.span(), embeds, in_html=True))
+    found: list[Link] = []
+    for each in elements(text):
+        if each.kind in ("link", "image"):
+            found.append(Link(each.content, each.inner, each.span, each.kind == "image", each.name))
+        elif each.kind == "definition":
+            embeds = re.search(rf"!(\[[^\]]*\])?\[{re.escape(each.name)}\]", prose_only(text), re.I)
+            found.append(Link(each.content, each.inner, each.span, bool(embeds)))
+        elif each.kind == "html":
+            found += _html_links(prose_only(text), each.span)
     return sorted(found, key=lambda link: link.span)
 
 
-def _inline_links(text: str, prose: str) -> list[Link]:
-    found: list[Link] = []
-    opened: list[re.Match[str]] = []
-    for bracket in _BRACKET.finditer(prose):
-        if bracket[0].endswith("["):
-            opened.append(bracket)
-        elif bracket[0] != "]":
-            opened.clear()
-        elif opened:
-            opening = opened.pop()
-            if text.startswith("(", bracket.end()) and (parsed := _destination(text, bracket.end() + 1)):
-                target, span, end = parsed
-                label = text[opening.end() : bracket.start()]
-                found.append(Link(target, span, (opening.start(), end), opening[0] == "![", label))
-    return found
+def html_links(page: str) -> Sequence[Link]:
+    """Find the links in HTML that is no part of any Markdown."""
+    return list(_html_links(_UNSHOWN_HTML.sub(lambda match: _mask(match[0]), page), (0, len(page))))
 
 
-def _destination(text: str, start: int) -> tuple[str, Span, int] | None:
-    while text[start : start + 1].isspace():
-        start += 1
-    parsed = parseLinkDestination(text, start, len(text))
-    target, end = (parsed.str, parsed.pos) if parsed.ok else ("", start)
-    if closing := _AFTER_TARGET.match(text, end):
-        return target, (start, end), closing.end()
-    # Not CommonMark, but it is how people link to a file with a space in its name.
-    if spaced := _SPACED_TARGET.match(text, start):
-        return spaced[0], spaced.span(), text.index(")", spaced.end()) + 1
-    return None
+def _html_links(text: str, span: Span) -> Iterator[Link]:
+    for tag in _TAG.finditer(text, *span):
+        name = tag[1].lower()
+        for attribute in _ATTRIBUTE.finditer(text, *tag.span()):
+            if attribute[1].lower() in {"a": ("href",), "object": ("data",)}.get(name, ("src", "poster")):
+                target = html.unescape(attribute[2].strip("\"'")).strip()
+                yield Link(target, attribute.span(2), tag.span(), name != "a", in_html=True)
+
+
+def definitions(text: str) -> dict[str, Span]:
+    """Map the name of each `[name]: target`, in lower case, to its place."""
+    return {each.name.lower(): each.span for each in elements(text) if each.kind == "definition"}
 
 
 def unlinked_code_spans(text: str) -> list[tuple[Span, str]]:
+    if not (spans := [each for each in elements(text) if each.kind == "code"]):
+        return []
     prose = prose_only(text)
     taken = [link.whole for link in links(text)]
     taken += [match.span() for match in _HTML_LINK.finditer(prose)]
     taken += [match.span() for match in re.finditer(r"\[[^\]\n]*\]|^#{1,6} .*|<summary>.*", prose, re.M)]
-    return [
-        (match.span(), match["code"].strip())
-        for match in _NOT_PROSE.finditer(without_code_blocks(text))
-        if match["code"] and not any(start <= match.start() < end for start, end in taken)
-    ]
+    return [(each.span, each.content.strip()) for each in spans if not any(a <= each.span[0] < b for a, b in taken)]
 
 
 @lru_cache(maxsize=4096)
 def headings(text: str) -> tuple[Heading, ...]:
     if not re.search("#|==|--", text):
         return ()
-    tokens = _BLOCKS.parse(text)
+    tokens = parse_blocks(_BLOCKS, text)
     return tuple(
         Heading(int(token.tag[1]), plain(tokens[index + 1].content), (token.map[0], token.map[1]), token.level > 0)
         for index, token in enumerate(tokens)
@@ -195,13 +165,13 @@ def anchors(texts: Iterable[str]) -> dict[str, str]:
 
 
 def plain(inline: str) -> str:
-    children = _PARSER.parseInline(inline)[0].children or []
+    children = _INLINE.parseInline(inline)[0].children or []
     shown = (token for token in children if token.type in ("text", "code_inline", "softbreak"))
     return "".join(" " if token.type == "softbreak" else token.content for token in shown).strip()
 
 
 def inline_html(inline: str) -> str:
-    return str(_PARSER.renderInline(inline))
+    return str(_INLINE.renderInline(inline))
 
 
 def replace(text: str, edits: Iterable[tuple[Span, str]]) -> str:

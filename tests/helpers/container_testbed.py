@@ -140,6 +140,8 @@ def _podman(users, runtime):
     program("newuidmap")
     settings = '[engine]\nruntime="runc"\ncgroup_manager="cgroupfs"\nevents_logger="file"\n'
     write_atomically(users.home / TEACHER / ".config/containers/containers.conf", settings.encode())
+    # Debian's default copies the whole image for each step of a build.
+    write_atomically(users.home / TEACHER / ".config/containers/storage.conf", b'[storage]\ndriver="overlay"\n')
     give_to_teacher(users.home / TEACHER)
     started = time.time()
     try:

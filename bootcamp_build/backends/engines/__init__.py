@@ -48,7 +48,7 @@ class Container:
 
 @dataclass(frozen=True)
 class Image:
-    """`reference` is its id or path, and `identity` is empty if it is not built.
+    """`reference` is its id or path, and `identity` is empty if it is not built. With no `engine`, it is a Python.
 
     `installed` lists name-version, and `software` the tools and packages found.
     """

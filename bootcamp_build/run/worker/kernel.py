@@ -40,7 +40,10 @@ class PrivateKernelManager(StrictKernelManager):
             CLAIMS_VARIABLE: str(folder / CLAIMS),
             **request.env,
         }
-        self._command = [sys.executable, *_ARGUMENTS]
+        self._command = [request.python or sys.executable, *_ARGUMENTS]
+        if request.python:
+            path = self._variables.get("PATH", os.environ.get("PATH", os.defpath))
+            self._variables["PATH"] = os.pathsep.join([os.path.dirname(request.python), path])
         if request.container:
             self._command = _container_command(request, folder, scratch, self._variables)
             self._variables = {}

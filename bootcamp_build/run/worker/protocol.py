@@ -34,6 +34,7 @@ class Request(_JsonFile):
 
     On this machine, `gpus` are the UUIDs of those leased. In a batch job, `needs` is what the allocation must have.
     `container` has an engine, an image and a name, and `data` the folders that it must be able to read.
+    `python` is the kernel's, for a notebook that has no set-up cell to put it on PATH.
     """
 
     notebook: dict[str, Any]
@@ -51,6 +52,7 @@ class Request(_JsonFile):
     container: dict[str, str] | None = None
     data: list[str] = field(default_factory=list)
     debug: bool = False
+    python: str = ""
 
 
 @dataclass

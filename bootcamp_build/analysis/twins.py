@@ -1,0 +1,131 @@
+"""Pair a course's starters with their solved twins: notebooks, source files, and files that a cell loads."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from bootcamp_build.analysis import code
+from bootcamp_build.analysis.tree import Tree
+from bootcamp_build.book import languages
+from bootcamp_build.book.editions import STARTER_TAG
+from bootcamp_build.book.model import Cell, Page
+
+_SOLVED = re.compile(r"solutions?|solved|solns?|sols?|answers?|completed?")
+_CERTAINLY_SOLVED = re.compile(r"solutions?|solved|solns?|answers?")
+_STARTER = re.compile(r"exercises?|starter|students?|todo|blank|skeleton|template|unsolved|empty")
+_PLACEHOLDER = re.compile(
+    r"TODO|FIXME|NotImplemented|(?i:your (code|answer|solution|turn)|fill in)|\b___|\?\?\?"
+    r"|(^|=|return|\() *\.\.\. *($|#|\))|^\s*pass\s*$",
+    re.M,
+)
+_LOAD = re.compile(r"(?:\s*#.*\n)*?\s*#? *%load +['\"]?([^'\"\n]+?)['\"]?\s*")
+_LEAST_IN_COMMON = 0.3
+
+
+def is_named_solved(path: str) -> bool:
+    """Return whether a folder's name, or the first or last word of the file's, says that it is a solution."""
+    return any(_CERTAINLY_SOLVED.fullmatch(word) for words in _words(path) for word in _ends(words))
+
+
+def has_placeholder(text: str) -> bool:
+    return not text.strip() or bool(_PLACEHOLDER.search(text))
+
+
+def pairs_by_name(paths: Iterable[str]) -> dict[str, str]:
+    """Map each starter to its twin, whose path is the same but for a word or a folder such as `solution`."""
+    starters: dict[tuple[object, ...], list[str]] = defaultdict(list)
+    solved = []
+    for path in paths:
+        if any(_SOLVED.fullmatch(word) for words in _words(path) for word in _ends(words)):
+            solved.append(path)
+            continue
+        *folders, name = _key(path)
+        starters[(0, *folders, name)].append(path)
+        # Solutions/ may stand beside Sources/, whatever that is called.
+        for index in range(len(folders)):
+            starters[(1, *folders[:index], *folders[index + 1 :], name)].append(path)
+    pairs: dict[str, str] = {}
+    for distance in (0, 1):
+        for path in (path for path in solved if path not in pairs.values()):
+            if len(found := starters.get((distance, *_key(path)), [])) == 1:
+                pairs.setdefault(found[0], path)
+    return pairs
+
+
+def _words(path: str) -> list[list[str]]:
+    parts = posixpath.splitext(path)[0].split("/")
+    return [re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", part).lower()) for part in parts]
+
+
+def _ends(words: Sequence[str]) -> Sequence[str]:
+    return [*words[:1], *words[-1:]]
+
+
+def _key(path: str) -> list[str]:
+    *folders, name = (
+        "-".join(word for word in words if not (_SOLVED.fullmatch(word) or _STARTER.fullmatch(word)))
+        for words in _words(path)
+    )
+    return [*filter(None, folders), name + posixpath.splitext(path)[1].lower()]
+
+
+class Twins:
+    """`notebooks` and `files` map starters to their twins. A starter among `files` may be one that a cell writes."""
+
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+        self.notebooks = pairs_by_name(each.page.path for each in tree.notebooks)
+        written = {
+            self._path(each.page, cell.writes): cell.body
+            for each in tree.notebooks
+            for cell in each.codes
+            if cell.writes
+        }
+        sources = (
+            path for path in (*tree.workspace.files, *written) if languages.of_file(path) not in ("text", "markdown")
+        )
+        self.files = {
+            starter: twin
+            for starter, twin in pairs_by_name(dict.fromkeys(sources)).items()
+            if _is_solved_by(tree.text(starter) or written.get(starter, ""), tree.text(twin))
+        }
+
+    def with_solutions(self, page: Page) -> list[Cell]:
+        """Return the page's cells, with each solution that lies in a file as a cell after its starter."""
+        cells: list[Cell] = []
+        for cell in page.cells:
+            cells += self._solved(cell, page, cells) if cell.kind == "code" else [cell]
+        return cells
+
+    def _solved(self, cell: Cell, page: Page, earlier: list[Cell]) -> Iterator[Cell]:
+        loaded, writes = _LOAD.fullmatch(cell.text), "%%" in cell.text and code.parse_cell(cell).writes
+        if loaded and is_named_solved(path := self._path(page, loaded[1])) and (text := self._tree.text(path)):
+            index = max((index for index, each in enumerate(earlier) if each.kind == "code"), default=None)
+            if index is not None and "solution" not in earlier[index].tags and has_placeholder(earlier[index].text):
+                earlier[index] = tagged(earlier[index], STARTER_TAG)
+            comment = "" if text.lstrip().startswith("%%") else f"# %load {loaded[1]}\n"
+            yield tagged(cell.with_text(comment + text.strip("\n")), "solution")
+        elif writes and (twin := self.files.get(self._path(page, writes))):
+            magic = cell.text.lstrip().partition("\n")[0]
+            yield tagged(cell, STARTER_TAG)
+            yield tagged(replace(cell, id="").with_text(f"{magic}\n{self._tree.text(twin)}".rstrip("\n")), "solution")
+        else:
+            yield cell
+
+    def _path(self, page: Page, name: str) -> str:
+        return posixpath.normpath(posixpath.join(posixpath.dirname(page.path), name))
+
+
+def tagged(cell: Cell, tag: str) -> Cell:
+    metadata: Mapping[str, object] = {**cell.metadata, "tags": list(dict.fromkeys([*cell.tags, tag]))}
+    return replace(cell, metadata=metadata)
+
+
+def _is_solved_by(starter: str, twin: str | None) -> bool:
+    """heat_solution.py may well be the exact solution that heat.py is compared with."""
+    if twin is None:
+        return False
+    own, theirs = ({line.strip() for line in text.split("\n") if line.strip()} for text in (starter, twin))
+    return has_placeholder(starter) or len(own & theirs) >= _LEAST_IN_COMMON * len(own)

@@ -1,0 +1,183 @@
+"""Find MyST's blocks with markdown-it, and edit text so that each line keeps its number in the author's file."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Self
+
+from markdown_it.token import Token
+from mdit_py_plugins.colon_fence import colon_fence_plugin
+from mdit_py_plugins.deflist import deflist_plugin
+from mdit_py_plugins.footnote import footnote_plugin
+from mdit_py_plugins.myst_blocks import myst_block_plugin
+
+from bootcamp_build.book.model import Line
+from bootcamp_build.util.markdown_syntax import Span, line_starts, parse_blocks, parser
+
+Lines = Sequence[Line]
+Edit = tuple[Span, str | Lines]
+
+_PARSER = parser().use(colon_fence_plugin).use(myst_block_plugin).use(footnote_plugin).use(deflist_plugin)
+_NAME = re.compile(r"\s*\{([\w:.-]+)\}\s*(.*)")
+_OPTION = re.compile(r"\s*:?([\w-]+):(?:\s+(.*))?")
+_LIST_MARKER = re.compile(r"[^>\s]")
+
+
+class Source:
+    """Numbered lines, as one text."""
+
+    def __init__(self, lines: Lines) -> None:
+        self.lines, self.text = lines, join(lines)
+        self._starts = line_starts(self.text)
+
+    @property
+    def tokens(self) -> Sequence[Token]:
+        return _tokens(self.text)
+
+    def span(self, first: int, end: int) -> Span:
+        """Return the place of these lines, without the last newline."""
+        return self._starts[first], self._starts[min(end, len(self.lines))] - 1
+
+    def number_at(self, offset: int) -> int:
+        return self.lines[min(bisect_right(self._starts, offset), len(self.lines)) - 1][0]
+
+    def fences(self) -> Iterator["Fence"]:
+        return (Fence.of(self, token) for token in self.tokens if token.type in ("fence", "colon_fence"))
+
+    def edited(self, edits: Iterable[Edit]) -> tuple[Line, ...]:
+        """Apply edits. Of two that overlap, the one that starts first wins."""
+        made, done = list(self.lines[:0]), 0
+
+        def add(lines: Lines) -> None:
+            if made and lines:
+                number, text = made.pop()
+                made.append((number if text.strip() else lines[0][0], text + lines[0][1]))
+                lines = lines[1:]
+            made.extend(lines)
+
+        def keep(start: int, end: int) -> None:
+            text = self.text[start:end]
+            add(
+                [
+                    (self.number_at(start + at), line)
+                    for at, line in zip(line_starts(text), text.split("\n"), strict=False)
+                ]
+            )
+
+        for (start, end), new in sorted(edits, key=lambda edit: (edit[0][0], -edit[0][1])):
+            if start >= done:
+                keep(done, start)
+                add(at_line(self.number_at(start), new) if isinstance(new, str) else new)
+                done = end
+        if self.lines:
+            keep(done, len(self.text))
+        return tuple(made)
+
+    def block_edit(self, first: int, end: int, prefix: str, new: Lines) -> Edit:
+        """Replace lines by a block of its own. `prefix` is the first line's indent, quote marks and list marker."""
+        number, indent = self.lines[first][0], _LIST_MARKER.sub(" ", prefix)
+        lines = [*([] if prefix != indent else [(number, "")]), *new, (number, "")]
+        placed = [(n, (indent if index else prefix) + text) for index, (n, text) in enumerate(lines)]
+        return self.span(first, end), [(n, text if text.strip() else "") for n, text in placed]
+
+
+@dataclass(frozen=True)
+class Fence:
+    """A fenced block, from line index `first` to before `end`. `name` is its directive, if any."""
+
+    first: int
+    end: int
+    prefix: str
+    marker: str
+    name: str
+    argument: str
+    body: Lines
+    is_closed: bool
+
+    @classmethod
+    def of(cls, source: Source, token: Token) -> Self:
+        assert token.map
+        first, end = token.map[0], min(token.map[1], len(source.lines))
+        texts = token.content.removesuffix("\n").split("\n") if token.content else []
+        body = [(number, text) for (number, _), text in zip(source.lines[first + 1 : end], texts, strict=False)]
+        named, opening = _NAME.match(token.info), source.lines[first][1]
+        # After a list's or a definition's marker, the fence is the last thing before its info string.
+        prefix = opening[: opening.rfind(token.markup, 0, len(opening) - len(token.info))]
+        name, argument = (named[1], named[2].strip()) if named else ("", token.info.strip())
+        return cls(first, end, prefix, token.markup, name, argument, body, len(body) == end - first - 2)
+
+
+@dataclass(frozen=True)
+class Directive:
+    name: str
+    argument: str
+    options: Mapping[str, str]
+    body: Lines
+    number: int
+
+    @classmethod
+    def of(cls, fence: Fence, source: Source) -> Self:
+        """Split the options from the body. As in MyST, their values are text, in either of the two forms."""
+        texts = [text for _, text in fence.body]
+        if texts[:1] == ["---"] and "---" in (rest := [text.rstrip() for text in texts[1:]]):
+            given, count = rest[: rest.index("---")], rest.index("---") + 2
+        else:
+            count = next((n for n, text in enumerate(texts) if not re.match(r"\s*:[\w-]+:(\s|$)", text)), len(texts))
+            given = texts[:count]
+        options: dict[str, str] = {}
+        for text in given:
+            if (option := _OPTION.fullmatch(text.rstrip())) and (
+                text[0] != " " or text.lstrip()[0] == ":" or not options
+            ):
+                options[option[1]] = re.sub(r"""^(["'])(.*)\1$|^[|>]-?$""", r"\2", option[2] or "")
+            elif options:
+                last = next(reversed(options))
+                options[last] = f"{options[last]} {text.strip()}".strip()
+        return cls(fence.name.lower(), fence.argument, options, trim(fence.body[count:]), source.lines[fence.first][0])
+
+    @property
+    def label(self) -> str:
+        return self.options.get("label") or self.options.get("name", "")
+
+    def at(self, text: str) -> list[Line]:
+        return at_line(self.number, text)
+
+    def written(self, is_code: bool = False) -> list[Line]:
+        """Write it as MyST. With colons, a parser that knows no MyST sees the body as the Markdown that it is."""
+        mark = ":" if not is_code else "~" if "`" in self.argument else "`"
+        longest = max(map(len, re.findall(f"{mark}{{3,}}", join(self.body))), default=2)
+        options = "".join(f"\n:{key}: {_quoted(value)}".rstrip() for key, value in self.options.items())
+        opening = f"{mark * (longest + 1)}{{{self.name}}} {self.argument}".rstrip()
+        gap = self.at("") if self.body else []
+        return [
+            *self.at(opening + options),
+            *gap,
+            *self.body,
+            *([] if is_code else gap),
+            *self.at(mark * (longest + 1)),
+        ]
+
+
+def _quoted(value: str) -> str:
+    # MyST reads options much as YAML does.
+    return "'" + value.replace("'", "''") + "'" if re.search(r" #|^[\"'|>#]", value) else value
+
+
+@lru_cache(maxsize=4096)
+def _tokens(text: str) -> Sequence[Token]:
+    return parse_blocks(_PARSER, text)
+
+
+def join(lines: Lines) -> str:
+    return "\n".join(text for _, text in lines)
+
+
+def at_line(number: int, text: str) -> list[Line]:
+    return [(number, line) for line in text.split("\n")]
+
+
+def trim(lines: Lines) -> tuple[Line, ...]:
+    filled = [index for index, (_, text) in enumerate(lines) if text.strip()]
+    return tuple(lines[filled[0] : filled[-1] + 1]) if filled else ()

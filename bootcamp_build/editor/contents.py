@@ -1,0 +1,65 @@
+"""JupyterLab's view of a book's files."""
+
+import codecs
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+import nbformat
+from jupyter_server.services.contents.largefilemanager import LargeFileManager
+from tornado.web import HTTPError
+
+from bootcamp_build.book.labs import is_lesson
+from bootcamp_build.book.sources import as_text
+from bootcamp_build.editor import AS_NOTEBOOK, ipynb, text
+from bootcamp_build.labkit.files import replacing
+
+_Model = dict[str, Any]
+
+
+class SourceContents(LargeFileManager):
+    """Offers each text lesson as a notebook too. Saving a notebook writes its cells, and never its outputs."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self._opened: dict[str, str] = {}
+
+    def _get_os_path(self, path: str) -> str:
+        found = str(super()._get_os_path(path))
+        return found.removesuffix(".ipynb") if found.endswith(AS_NOTEBOOK) and not os.path.exists(found) else found
+
+    def _dir_model(self, path: str, content: bool = True) -> _Model:
+        model: _Model = super()._dir_model(path, content)
+        if content and path.startswith("labs/"):
+            texts = (each for each in list(model["content"]) if each["name"].endswith(".md"))
+            lessons = [each for each in texts if is_lesson(Path(self._get_os_path(each["path"])))]
+            model["content"] += [self.get(f"{each['path']}.ipynb", content=False) for each in lessons]
+        return model
+
+    def _read_notebook(self, os_path: str, *_: Any, raw: bool = False, **__: Any) -> Any:
+        data = Path(os_path).read_bytes()
+        self._opened[os_path] = as_text(data) or ""
+        try:
+            notebook = (text if os_path.endswith(".md") else ipynb).to_notebook(self._opened[os_path])
+        except (ValueError, KeyError, TypeError) as error:
+            raise HTTPError(400, f"this is not a notebook of format 4: {error}") from error
+        node = nbformat.v4.rwbase.rejoin_lines(nbformat.from_dict(notebook))
+        return (node, data) if raw else node
+
+    def _save_notebook(self, os_path: str, nb: Any, capture_validation_error: Any = None) -> None:
+        if not (path := Path(os_path)).exists():
+            super()._save_notebook(os_path, nb, capture_validation_error)
+            return
+        data = path.read_bytes()
+        now = as_text(data) or ""
+        new = (
+            text.to_text(nb["cells"])
+            if os_path.endswith(".md")
+            else ipynb.to_text(nb["cells"], self._opened.get(os_path, now))
+        )
+        if new.strip() != now.strip():
+            encoding = "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8"
+            with replacing(path.resolve()) as partial:
+                partial.write_text(new, encoding, "surrogateescape", "\r\n" if b"\r\n" in data else "\n")
+                shutil.copymode(path, partial)

@@ -1,0 +1,60 @@
+"""Save an edited .ipynb lesson with the outputs, metadata and layout that its file had."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+_Json = Mapping[str, Any]
+_INDEX = "bootcamp_index"
+
+
+def to_notebook(text: str) -> dict[str, Any]:
+    notebook: dict[str, Any] = json.loads(text)
+    for index, cell in enumerate(notebook["cells"]):
+        cell["metadata"] = {**cell.get("metadata", {}), _INDEX: index}
+    return notebook
+
+
+def to_text(cells: Sequence[_Json], opened: str) -> str:
+    """`opened` is the file's text when JupyterLab read it."""
+    before = json.loads(opened)
+    has_ids, used = before.get("nbformat_minor", 0) >= 5, set()
+    saved = []
+    for cell in cells:
+        index = cell["metadata"].get(_INDEX)
+        is_old = index in range(len(before["cells"])) and index not in used
+        used.add(index)
+        if is_old and before["cells"][index]["cell_type"] == cell["cell_type"]:
+            old = before["cells"][index]
+        else:
+            old = {"cell_type": cell["cell_type"], "metadata": {}, "source": []} | (
+                {"id": cell.get("id")} if has_ids else {}
+            )
+            old = dict(
+                sorted(
+                    (old | ({"execution_count": None, "outputs": []} if cell["cell_type"] == "code" else {})).items()
+                )
+            )
+        saved.append(_updated(old, cell))
+    # JupyterLab gives an empty notebook a cell.
+    if saved == before["cells"] or not (before["cells"] or any(each["source"] for each in saved)):
+        return opened
+    indent = re.match(r"\s*\{\n([ \t]*)", opened)
+    is_escaped = opened.isascii() and "\\u" in opened
+    text = json.dumps(before | {"cells": saved}, indent=indent[1] if indent else None, ensure_ascii=is_escaped)
+    return text + opened[len(opened.rstrip()) :]
+
+
+def _updated(old: _Json, new: _Json) -> dict[str, Any]:
+    made, source = dict(old), "".join(new["source"])
+    if source != "".join(old["source"]):
+        made["source"] = source if isinstance(old["source"], str) else re.findall(r"[^\n]*\n|[^\n]+", source)
+    for key in ("tags", "slideshow"):
+        if (value := new["metadata"].get(key) or None) != (old.get("metadata", {}).get(key) or None):
+            made["metadata"] = {
+                name: each for name, each in {**made.get("metadata", {}), key: value}.items() if each is not None
+            }
+    if (new.get("attachments") or {}) != (old.get("attachments") or {}):
+        made["attachments"] = new.get("attachments") or {}
+    return made

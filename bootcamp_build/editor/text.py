@@ -1,0 +1,128 @@
+"""Show a MyST file as a notebook, and write it back so that a cell that was not changed keeps its every byte."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from bootcamp_build.book.model import Cell
+from bootcamp_build.book.myst import cells as myst
+from bootcamp_build.book.myst.blocks import Fence, Source, join, trim
+from bootcamp_build.book.notebook import notebook_of
+from bootcamp_build.diagnostics import SourceError
+
+# In a cell's metadata: the text before and after its source, and what the cell was when it was read.
+_FRAME = "bootcamp_frame"
+_TAGS_LINE = re.compile(r"^[ \t]*:?tags:.*\n(?:[ \t]*- .*\n)*", re.M)
+_Json = Mapping[str, Any]
+
+
+def to_notebook(text: str) -> dict[str, Any]:
+    """The front matter is a raw cell. Templates and comments are shown as they are written."""
+    source, pieces = Source(list(enumerate(text.split("\n")))), list(_pieces(text))
+    cells, done = [], 0
+    for index, (kind, first, end, last, indent, tags) in enumerate(pieces):
+        start, stop = source.span(first, end) if end > first else (source.span(first, first + 1)[0],) * 2
+        close = len(text) if index == len(pieces) - 1 else min(source.span(first, last)[1] + 1, len(text))
+        body = "\n".join(line.removeprefix(indent) for line in text[start:stop].split("\n"))
+        frame = {"before": text[done:start], "written": text[start:stop], "after": text[stop:close], "indent": indent}
+        frame |= {"kind": kind, "tags": tags, "index": index, "is_front": kind == "raw" and last == end}
+        cells.append(
+            Cell(kind, "", (), {_FRAME: frame} | ({"tags": tags} if tags else {}), id=f"cell-{index}").with_text(body)
+        )
+        done = close
+    return notebook_of(cells)
+
+
+def _pieces(text: str) -> Iterator[tuple[Any, int, int, int, str, list[str]]]:
+    """Yield each cell's kind, its source's first line and end, its own end, its indent and its tags."""
+    lines, done, tags = list(enumerate(text.split("\n"))), 0, list[str]()
+    with suppress(SourceError):
+        if done := myst.split_front_matter(text, "")[2]:
+            yield "raw", 0, done, done, "", []
+    source, offset = Source(lines[done:]), done
+
+    def prose(end: int) -> Iterator[tuple[Any, int, int, int, str, list[str]]]:
+        if filled := trim(lines[done:end]):
+            yield "markdown", filled[0][0], filled[-1][0] + 1, filled[-1][0] + 1, "", tags
+
+    for token in (token for token in source.tokens if token.map):
+        assert token.map
+        if myst.is_break(token):
+            yield from prose(offset + token.map[0])
+            done, tags = offset + token.map[1], _tags_of(f"{lines[offset + token.map[0]][1]}\nx")
+        elif (fence := myst.cell_fence(source, token)) and fence.is_closed:
+            yield from prose(offset + fence.first)
+            done, tags, first = offset + fence.end, [], _first_line(fence, offset)
+            yield (
+                myst.CELL_KINDS[fence.name],
+                first,
+                done - 1,
+                done,
+                fence.prefix,
+                _tags_of(join(lines[offset + fence.first : done]).lstrip()),
+            )
+    yield from prose(len(lines))
+
+
+def _first_line(fence: Fence, offset: int) -> int:
+    with suppress(SourceError):
+        return offset + fence.end - 1 - len(myst.split_options(fence.body, "")[1])
+    return offset + fence.first + 1
+
+
+def _tags_of(text: str) -> list[str]:
+    with suppress(SourceError):
+        return [
+            tag for cell in myst.parse_cells(list(enumerate(text.split("\n"), 1)), "", False)[:1] for tag in cell.tags
+        ]
+    return []
+
+
+def to_text(cells: Sequence[_Json]) -> str:
+    text, previous = "", None
+    for cell in cells:
+        frame = cell["metadata"].get(_FRAME, {})
+        was_next = frame.get("index") == (previous["metadata"].get(_FRAME, {}).get("index", -2) + 1 if previous else 0)
+        piece = _written(cell, frame if frame.get("kind") == cell["cell_type"] else {})
+        if not was_next or frame["kind"] != cell["cell_type"]:
+            if not piece.strip():
+                continue
+            text, piece = text.rstrip("\n") + "\n\n" if text else "", piece.lstrip("\n").rstrip("\n") + "\n"
+        is_second = previous and previous["cell_type"] == cell["cell_type"] == "markdown"
+        text += f"+++\n\n{piece.lstrip(chr(10))}" if is_second and not piece.lstrip().startswith("+++") else piece
+        previous = cell
+    return text
+
+
+def _written(cell: _Json, frame: _Json) -> str:
+    kind, source, tags = cell["cell_type"], "".join(cell["source"]), cell["metadata"].get("tags", [])
+    is_fenced = kind != "markdown" and not frame.get("is_front")
+    before, after, indent = (
+        frame.get("before", f"```{{{kind}-cell}}\n" * is_fenced),
+        frame.get("after", "\n```\n" if is_fenced else "\n"),
+        frame.get("indent", ""),
+    )
+    if tags != frame.get("tags", []) and not frame.get("is_front"):
+        before = (
+            _with_tags(before, tags, indent)
+            if is_fenced
+            else "\n+++" + f" {json.dumps({'tags': tags})}" * bool(tags) + "\n\n"
+        )
+    if frame and source == "\n".join(line.removeprefix(indent) for line in frame["written"].split("\n")):
+        return f"{before}{frame['written']}{after}"
+    if is_fenced:
+        marker = re.findall(r"`{3,}|~{3,}|:{3,}", after)[0]
+        # The code may now hold a fence of its own, or start like an option.
+        longer = marker[0] * max([len(marker), *(len(each) + 1 for each in re.findall(f"{marker[0]}{{3,}}", source))])
+        before = re.sub(rf"{marker}(?=\s*\{{)", longer, before) + "\n" * source.startswith((":", "---"))
+        after = "\n" + after.replace(marker, longer, 1).removeprefix("\n")
+    return before + "\n".join(indent + line if line else "" for line in source.split("\n")) + after
+
+
+def _with_tags(before: str, tags: Sequence[str], indent: str) -> str:
+    before = _TAGS_LINE.sub("", before)
+    opening = list(re.finditer(r"-cell\}.*\n([ \t]*---\n)?", before))[-1]
+    line = f"{indent}{'' if opening[1] else ':'}tags: [{', '.join(tags)}]\n" if tags else ""
+    return before[: opening.end()] + line + before[opening.end() :]

@@ -1,0 +1,166 @@
+"""Read a course's environment from its Dockerfile, requirements files and conda file."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from pydantic import ValidationError
+
+from bootcamp_build.analysis import commands, recipes
+from bootcamp_build.analysis.tree import Tree
+from bootcamp_build.book import yaml_source
+from bootcamp_build.book.schema import Environment
+
+_LIST = re.compile(r"(.*[-_.])?requirements\.txt|environment\.ya?ml")
+_RECIPE_FOLDERS = re.compile(r"(^|/)(docker|containers?|\.?binder|\.devcontainer|brev|envs?|setup)$", re.I)
+_PIP_OPTIONS_WITH_VALUES = ("-c", "--constraint", "-f", "--find-links", "-t", "--target", "--trusted-host", "--python")
+_INDEX_OPTIONS = ("-i", "--index-url", "--extra-index-url")
+# conda's names for what the base image, or PyPI under another name, provides.
+_CONDA_NAMES = {"pip": "", "python": "", "pytorch": "torch", "cudatoolkit": "", "cuda-toolkit": "", "cuda-version": ""}
+
+
+def recipes_for(tree: Tree, folder: str) -> tuple[str, ...]:
+    """Return the recipes in this folder or the nearest above it that has any, or else the first of the repository."""
+    by_folder: dict[str, list[str]] = {}
+    for path in tree.paths:
+        if _LIST.fullmatch(posixpath.basename(path)) or recipes.is_dockerfile(path):
+            by_folder.setdefault(_RECIPE_FOLDERS.sub("", posixpath.dirname(path)), []).append(path)
+    above = [each for each in by_folder if not each or f"{folder}/".startswith(f"{each}/")]
+    found = by_folder[max(above, key=len)] if above else next(iter(by_folder.values()), [])
+    dockerfiles = sorted(filter(recipes.is_dockerfile, found), key=len)
+    return (*dockerfiles[:1], *(path for path in found if path not in dockerfiles))
+
+
+class EnvironmentReader:
+    """`settings` is an environment as book.yml has it. `skipped` is what could not be carried over."""
+
+    def __init__(self, tree: Tree, paths: Sequence[str]) -> None:
+        self.settings: dict[str, Any] = {}
+        self.skipped: list[str] = []
+        self._tree, self._read = tree, set[str]()
+        for path in paths:
+            if recipes.is_dockerfile(path):
+                self._read_dockerfile(path)
+            elif path.endswith(".txt"):
+                self._read_requirements(path)
+            else:
+                self._read_conda(path)
+
+    def _add(self, key: str, value: Any, written: str = "") -> None:
+        try:
+            Environment.model_validate({key: value})
+        except ValidationError:
+            self.skipped.append(written or str(value))
+            return
+        if isinstance(value, dict):
+            self.settings.setdefault(key, {}).update(value)
+        elif isinstance(value, list):
+            known = (
+                Environment.model_validate(self.settings).pip_names if key == "pip" else set(self.settings.get(key, ()))
+            )
+            names = Environment(pip=tuple(value)).pip_names if key == "pip" else set(value)
+            self.settings.setdefault(key, []).extend(value if not names & known - {"git"} else [])
+        else:
+            self.settings[key] = value
+
+    def _read_dockerfile(self, path: str) -> None:
+        if bases := [each.image for each in recipes.find_bases(self._tree) if each.path == path]:
+            stages = re.findall(r"(?im)^\s*FROM\s.*\sAS\s+(\S+)", self._tree.text(path) or "")
+            self._add("base", next((each for each in reversed(bases) if each not in stages), bases[0]))
+        text = re.sub(r"\\[ \t]*\n", " ", re.sub(r"(?m)^\s*#.*\n", "", self._tree.text(path) or ""))
+        variables: dict[str, str] = {}
+        for instruction, rest in re.findall(r"(?im)^\s*(ARG|ENV|RUN)\s+(.*)", text):
+            if instruction.upper() == "RUN":
+                for command in commands.of_script(re.sub(r"^(--\S+\s+)*", "", rest), ".", dict(variables)):
+                    self._read_command(command.words, path)
+                continue
+            for name, value in _assignments(rest):
+                variables[name] = value
+                # These variables are also set outside the image, where its paths mean nothing.
+                if instruction.upper() == "ENV" and re.search(r"[$/]", value):
+                    self.skipped.append(f"ENV {name}")
+                elif instruction.upper() == "ENV":
+                    self._add("env", {name: value})
+
+    def _read_command(self, words: Sequence[str], path: str) -> None:
+        program = next((word for word in words[:4] if re.fullmatch(r"(.*/)?pip[\d.]*|apt(-get)?", word)), "")
+        if not program or "install" not in words:
+            if not program and words[0] not in ("rm", "cd", "mkdir", "echo", "set", "chmod", "chown", "ln"):
+                self.skipped.append(f"RUN {' '.join(words)[:40]}")
+        elif program.startswith("apt"):
+            for name in (word for word in words[words.index("install") + 1 :] if not word.startswith("-")):
+                self._add("apt", [name])
+        else:
+            self._read_pip_words(words[words.index("install") + 1 :], path)
+
+    def _read_pip_words(self, words: Sequence[str], path: str) -> None:
+        rest = (part for word in words for part in (word.split("=", 1) if word.startswith("--") else [word]))
+        for word in rest:
+            if word in ("-r", "--requirement"):
+                self._read_requirements(self._find(next(rest, ""), path))
+            elif word in _INDEX_OPTIONS:
+                self._add("indexes", [next(rest, "")])
+            elif word in _PIP_OPTIONS_WITH_VALUES:
+                self.skipped.append(f"{word} {next(rest, '')}")
+            elif not word.startswith("-") and word not in ("pip", "setuptools", "wheel"):
+                self._add_requirement(word)
+
+    def _add_requirement(self, text: str) -> None:
+        if re.match(rf"\.|/|[^=]*{re.escape(commands.UNKNOWN)}|.*==\*$|[^:@]*\.whl$", text):
+            self.skipped.append(text)
+        else:
+            self._add("pip", [text])
+
+    def _find(self, name: str, beside: str) -> str:
+        """A Dockerfile names a file by where it has copied it to."""
+        near = posixpath.normpath(posixpath.join(posixpath.dirname(beside), name))
+        namesakes = [each for each in self._tree.paths if posixpath.basename(each) == posixpath.basename(name)]
+        return (
+            near
+            if near in namesakes
+            else max(namesakes, key=lambda each: len(posixpath.commonprefix([each, near])), default=name)
+        )
+
+    def _read_requirements(self, path: str) -> None:
+        if path in self._read:
+            return
+        self._read.add(path)
+        if (text := self._tree.text(path)) is None:
+            self.skipped.append(f"-r {path}")
+        for line in (text or "").replace("\\\n", " ").split("\n"):
+            self._read_line(line, path)
+
+    def _read_line(self, line: str, path: str) -> None:
+        if (line := re.sub(r"(^|\s)#.*|\s--hash[= ]\S+", "", line).strip()).startswith("-"):
+            self._read_pip_words(line.split(), path)
+        elif line:
+            self._add_requirement(line)
+
+    def _read_conda(self, path: str) -> None:
+        data = yaml_source.parse_value(self._tree.text(path) or "")
+        for entry in data.get("dependencies") or () if isinstance(data, dict) else ():
+            if isinstance(entry, dict):
+                for line in entry.get("pip") or ():
+                    self._read_line(str(line), path)
+            elif found := re.match(r"(?:.*::)?([\w.-]+) *([<>=!]*) *([\d.]*\d)?", str(entry)):
+                name, relation, version = found.groups("")
+                if name == "python" and version:
+                    self._add("python", version)
+                elif name := _CONDA_NAMES.get(name, name):
+                    # To conda, =1.2 is any 1.2.
+                    self._add_requirement(
+                        name
+                        + ("" if not version else f"=={version}.*" if relation in ("", "=") else relation + version)
+                    )
+
+
+def _assignments(text: str) -> Iterator[tuple[str, str]]:
+    with suppress(ValueError):
+        words = shlex.split(text)
+        if words and "=" not in words[0]:
+            yield words[0], " ".join(words[1:])
+        else:
+            yield from (word.partition("=")[::2] for word in words)

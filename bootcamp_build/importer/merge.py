@@ -1,0 +1,59 @@
+"""Merge a starter notebook with its solved twin, into one lesson with both editions."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from difflib import SequenceMatcher
+from itertools import zip_longest
+
+from bootcamp_build.analysis.twins import tagged
+from bootcamp_build.book.editions import STARTER_TAG
+from bootcamp_build.book.model import Cell, Workspace
+
+_CLIMBING_PATH = re.compile(r"(?<![\w./])(?:\.\./)*\.\.(?:/[\w.%+-]+)*(?![\w.])")
+
+
+def merged(starter: Sequence[Cell], solved: Sequence[Cell]) -> list[Cell]:
+    """A cell that both have is kept once. The others are tagged for their edition, each solution after its starter."""
+    cells: list[Cell] = []
+    before, after = ([(cell.kind, cell.text.strip()) for cell in each] for each in (starter, solved))
+    for change, first, end, other_first, other_end in SequenceMatcher(None, before, after, False).get_opcodes():
+        own, theirs = list(starter[first:end]), list(solved[other_first:other_end])
+        if change == "equal":
+            cells += own
+            continue
+        for mine, other in zip_longest(_up_to_each_code_cell(own), _up_to_each_code_cell(theirs), fillvalue=()):
+            # Prose first, so that the two code cells meet.
+            for is_code in (False, True):
+                cells += [
+                    tagged(each, STARTER_TAG)
+                    for each in mine
+                    if (each.kind == "code") == is_code and "solution" not in each.tags
+                ]
+                cells += [
+                    tagged(replace(each, id=""), "solution")
+                    for each in other
+                    if (each.kind == "code") == is_code and STARTER_TAG not in each.tags
+                ]
+    return cells
+
+
+def _up_to_each_code_cell(cells: Sequence[Cell]) -> list[list[Cell]]:
+    groups: list[list[Cell]] = [[]]
+    for cell in cells:
+        groups[-1].append(cell)
+        groups += [[]] if cell.kind == "code" else []
+    return groups
+
+
+def moved(cell: Cell, old: str, new: str, workspace: Workspace) -> Cell:
+    """Mend the paths that climb out of the folder `old`, for a cell that now lies in `new`."""
+
+    def mend(found: re.Match[str]) -> str:
+        path = posixpath.normpath(posixpath.join(old, found[0]))
+        is_real = workspace.has(path) or (found[0] != ".." and workspace.has(posixpath.dirname(path) or "."))
+        return posixpath.relpath(f"/{path}", f"/{new}") if is_real and not path.startswith("..") else found[0]
+
+    text = _CLIMBING_PATH.sub(mend, cell.text) if old != new else cell.text
+    return cell if text == cell.text else cell.with_text(text)

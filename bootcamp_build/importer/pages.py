@@ -1,0 +1,110 @@
+"""Choose a repository's lessons and their order, and give each its solutions."""
+
+import posixpath
+import re
+from collections.abc import Collection, Sequence
+
+from bootcamp_build.analysis import outline
+from bootcamp_build.analysis.as_shown import top_of
+from bootcamp_build.analysis.tree import Tree
+from bootcamp_build.analysis.twins import Twins, is_named_solved, pairs_by_name, tagged
+from bootcamp_build.book.editions import STARTER_TAG
+from bootcamp_build.book.model import Cell
+from bootcamp_build.importer import merge, writing
+from bootcamp_build.importer.parts import is_archived
+
+_PRINTS_A_FILE = re.compile(r"[!%]\s*(cat|pycat|head|tail|less|more|pygmentize|sed|diff|load)\b|\bCode\(")
+
+
+class Pages:
+    """`cells` has each lesson in order. `merged` maps a twin that is now part of a lesson to that lesson.
+
+    `withheld` are the other solutions. `verbatim` lessons are to be taken as they are, and `texts` stay text files.
+    """
+
+    def __init__(self, tree: Tree, usable: Collection[str]) -> None:
+        self._tree, self._twins = tree, Twins(tree)
+        self.verbatim: list[str] = []
+        self.texts: list[str] = []
+        self.merged: dict[str, str] = {}
+        self.twin_files = {
+            starter: twin for starter, twin in self._twins.files.items() if starter in usable and twin in usable
+        }
+        listed = [page for parts in tree.tocs.values() for part in parts for page in part.pages]
+        linked, self.unlinked = outline.reading_order(tree)
+        found = [
+            path
+            for path in dict.fromkeys([*listed, *linked, *self.unlinked])
+            if path in usable and path in tree.workspace.pages
+        ]
+        self.unlinked = [path for path in self.unlinked if path not in listed and (linked or listed)]
+        self.not_python = [path for path in found if tree.language(path) != "python"]
+        # Jupytext pairs a notebook with a text file of the same name.
+        found = [
+            path for path in found if path not in self.not_python and f"{path.removesuffix('.md')}.ipynb" not in found
+        ]
+        found = [path for path in found if path in listed or not is_archived(path)] or found
+        pairs = pairs_by_name(found)
+        solved = {path for path in found if path in pairs.values() or (is_named_solved(path) and path not in listed)}
+        order = [path for path in found if path not in solved] or found
+        self.cells = {path: self._read(path, pairs.get(path)) for path in order}
+        # In a course that has no exercises, a file may be named so for another reason.
+        has_exercises = bool(pairs or self._twins.files)
+        named = (
+            path
+            for path in usable
+            if is_named_solved(path if has_exercises or path in solved else f"{posixpath.dirname(path)}/_")
+        )
+        pictures = {
+            path
+            for each in order
+            for path in tree.workspace.pages[each].linked_paths
+            if path.endswith((".png", ".jpg", ".svg", ".gif"))
+        }
+        taken = {*named, *pairs.values(), *self._twins.files.values()}
+        self.withheld = [path for path in usable if path in taken and path not in {*order, *self.merged, *pictures}]
+        for path in (path for path in order if path not in self.verbatim):
+            self._mark_uses_of_solutions(path)
+
+    def _read(self, path: str, twin: str | None) -> list[Cell]:
+        page, can_stay = self._tree.workspace.pages[path], False
+        own = list(page.cells)
+        if path.lower().endswith(".md"):
+            own, can_stay = writing.text_cells(self._tree.text(path) or "", path)
+        cells = self._twins.with_solutions(page) if page.code else own
+        if twin:
+            folders = posixpath.dirname(twin), posixpath.dirname(path)
+            theirs = self._twins.with_solutions(self._tree.workspace.pages[twin])
+            theirs = [each for each in theirs if STARTER_TAG not in each.tags]
+            cells = merge.merged(own, [merge.moved(each, *folders, self._tree.workspace) for each in theirs])
+        if (twin or cells != own) and any("solution" in each.tags for each in cells) and writing.is_readable(cells):
+            self.merged |= {twin: path} if twin else {}
+            return cells
+        # This twin has nothing of its own.
+        if twin and cells == own:
+            self.merged[twin] = path
+        if can_stay and writing.is_readable(own):
+            self.texts.append(path)
+        elif writing.needs_verbatim(own, top_of(self._tree, path) is not None or path not in self._tree.json):
+            self.verbatim.append(path)
+        return own
+
+    def _mark_uses_of_solutions(self, path: str) -> None:
+        """Attendees lack a withheld file, and the site must not show a starter as it is once solved."""
+        folder, cells = posixpath.dirname(path), self.cells[path]
+
+        def names_any(cell: Cell, files: Sequence[str]) -> bool:
+            code = re.sub(r"(?m)^\s*#.*", "", cell.text)
+            return any(
+                re.search(rf"(?<![\w-]){re.escape(posixpath.relpath(each, folder or '.'))}(?![\w-])", code)
+                for each in files
+            )
+
+        for index, cell in enumerate(cells):
+            if cell.kind == "code" and not {"solution", STARTER_TAG} & set(cell.tags):
+                if names_any(cell, self.withheld):
+                    cells[index] = tagged(cell, "solution")
+                elif _PRINTS_A_FILE.search(cell.text) and names_any(cell, list(self.twin_files)):
+                    cells[index] = tagged(cell, "exercise")
+                if cells[index] is not cell and path in self.texts:
+                    self.texts.remove(path)

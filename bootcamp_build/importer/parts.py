@@ -1,0 +1,153 @@
+"""Divide a course into parts, each of which becomes a lab with the files that it needs."""
+
+import posixpath
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from bootcamp_build.analysis import reach
+from bootcamp_build.analysis.as_shown import Shown, top_of
+from bootcamp_build.analysis.tree import Tree
+from bootcamp_build.book import languages
+from bootcamp_build.book.load import RESERVED_LABS
+from bootcamp_build.book.model import Cell, slug
+
+# The one lab of a course that has no parts.
+WHOLE = "course"
+_OLD = re.compile(r"(^|/)_?(archived?s?|old|deprecated|legacy|obsolete)/", re.I)
+
+
+@dataclass
+class Part:
+    """Paths are the source's. `folder` holds its lessons, and `places` maps its files to their paths in the lab."""
+
+    id: str
+    title: str
+    lessons: list[str]
+    folder: str
+    places: dict[str, str] = field(default_factory=dict)
+
+
+def is_archived(path: str) -> bool:
+    return bool(_OLD.search(path))
+
+
+def divide(tree: Tree, lessons: Sequence[str]) -> list[Part]:
+    """Take the parts of _toc.yml, or else the first folders at which the lessons' paths branch."""
+    groups: dict[tuple[str, str], list[str]] = {}
+    listed = {
+        page: (f"{top}/{index}", part.title or posixpath.basename(top))
+        for top, parts in tree.tocs.items()
+        for index, part in enumerate(parts)
+        for page in part.pages
+    }
+    others = [path for path in lessons if path not in listed]
+    above = _trunk(others)
+    for path in lessons:
+        name, is_deeper, _ = path.removeprefix(above).partition("/")
+        name = name if is_deeper and path.startswith(above) else "More" if listed else "Overview"
+        groups.setdefault(listed.get(path) or ("", name), []).append(path)
+    if len(groups) == 1 or (not listed and len(groups.keys() - {("", "Overview")}) < 2):
+        return [Part(WHOLE, "", list(lessons), common_folder(lessons))]
+    parts: list[Part] = []
+    for (_, title), paths in groups.items():
+        id = slug(title, "part")
+        while id in RESERVED_LABS or any(id == each.id for each in parts):
+            id += "-lab"
+        parts.append(Part(id, title, paths, common_folder(paths)))
+    return parts
+
+
+def _trunk(paths: Sequence[str]) -> str:
+    """Go down while there is only one way. A start page may lie on the way."""
+    names = {path.partition("/")[0] for path in paths if "/" in path}
+    if len(names) != 1:
+        return ""
+    return f"{names.pop()}/" + _trunk([path.partition("/")[2] for path in paths])
+
+
+def common_folder(paths: Iterable[str]) -> str:
+    return posixpath.commonpath([posixpath.dirname(path) for path in paths])
+
+
+def is_under(path: str, folder: str) -> bool:
+    return not folder or path.startswith(f"{folder}/")
+
+
+class Placer:
+    """Chooses each part's `places`. Files keep their positions to one another, so that no code needs to change."""
+
+    def __init__(self, tree: Tree, shown: Shown, cells: Mapping[str, Sequence[Cell]], files: Collection[str]) -> None:
+        self._tree, self._shown, self._cells, self._files = tree, shown, cells, files
+
+    def place(self, parts: Sequence[Part], twins: Mapping[str, str]) -> None:
+        if parts[0].id == WHOLE and len(parts) == 1:
+            paths = (
+                *parts[0].lessons,
+                *(path for path in self._files if not is_archived(path) or is_archived(parts[0].folder + "/")),
+            )
+            parts[0].places = {path: f"{slug(self._tree.root.name)}/{path}" for path in paths}
+        else:
+            for part in parts:
+                self._place_needed(part, [each for each in parts if each is not part], twins)
+        # What is only linked to needs one copy, wherever that is.
+        for part in parts:
+            pages = (
+                self._tree.workspace.pages[path]
+                for path in list(part.places)
+                if path in self._cells or part.places[path].lower() == "readme.md"
+            )
+            linked = {path for page in pages for path in page.linked_paths if path}
+            for path in (path for path in self._files if path in linked):
+                if not any(path in each.places for each in parts):
+                    part.places[path] = f"shared/{path}"
+
+    def _place_needed(self, part: Part, others: Sequence[Part], twins: Mapping[str, str]) -> None:
+        is_shared = any(is_under(path, part.folder) for other in others for path in other.lessons)
+        needed = dict.fromkeys(
+            path
+            for path in self._files
+            if not is_shared and is_under(path, part.folder) and not is_archived(path.removeprefix(part.folder))
+        )
+        tops = {top for path in part.lessons if (top := top_of(self._tree, path)) is not None}
+        for path in (path for path in part.lessons if tops):
+            # A directive's path cannot be rewritten as a link can.
+            named = (*self._shown.tree.workspace.pages[path].linked_paths, *self._shown.included.get(path, ()))
+            needed |= dict.fromkeys(each for each in named if each in self._files)
+        code = {
+            path: "\n".join(cell.text for cell in self._cells[path] if cell.kind == "code") for path in part.lessons
+        }
+        read: set[str] = set()
+        while code:
+            for path, text in code.items():
+                needed |= dict.fromkeys(self._named_by(path, text))
+            needed |= dict.fromkeys(twins[path] for path in list(needed) if path in twins)
+            read |= code.keys()
+            code = {
+                path: self._tree.text(path) or ""
+                for path in needed.keys() - read
+                if languages.of_file(path) not in ("text", "markdown")
+            }
+        root = common_folder([*part.lessons, *needed, *(f"{top}/_" if top else "_" for top in tops)])
+        # At the top of a lab, these would be taken for its lessons or its settings.
+        loose = (path for path in needed if posixpath.dirname(path) == root and not self._is_plain_readme(path))
+        is_crowded = any(re.search(r"\.(md|ipynb)$|(^|/)(lab\.yml|reference\.json)$", path, re.I) for path in loose)
+        prefix = f"{slug(posixpath.basename(root) or self._tree.root.name)}/" if is_crowded and not tops else ""
+        part.places = {path: prefix + posixpath.relpath(path, root or ".") for path in (*part.lessons, *needed)}
+
+    def _is_plain_readme(self, path: str) -> bool:
+        is_readme = posixpath.basename(path) == "README.md" and path in self._tree.workspace.pages
+        return is_readme and not re.search(r"@\{|(?i:solution)", self._tree.text(path) or "")
+
+    def _named_by(self, path: str, text: str) -> Iterable[str]:
+        """Yield the files that the code names, in its own folder and in those that it climbs to."""
+        folders = posixpath.dirname(path).split("/") if "/" in path else []
+        for level in range(min(reach.levels_climbed([text]), len(folders)) + 1):
+            folder, way_down = "/".join(folders[: len(folders) - level]), folders[len(folders) - level :][:1]
+            inside = {
+                each: each.removeprefix(folder).lstrip("/").partition("/")[0]
+                for each in self._files
+                if is_under(each, folder)
+            }
+            named = {entry for entry in set(inside.values()) if reach.is_named(entry, text)} - set(way_down)
+            yield from (each for each, entry in inside.items() if entry in named)

@@ -1,0 +1,96 @@
+"""Rewrite a cell, and its outputs, so that MyST-NB shows what JupyterLab does."""
+
+import html
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from bootcamp_build.book.model import Cell, Page
+from bootcamp_build.book.myst.blocks import Edit, Source
+from bootcamp_build.book.results import CellRun
+from bootcamp_build.diagnostics import Diagnostic
+from bootcamp_build.site.links import SiteLinks
+from bootcamp_build.util import markdown
+from bootcamp_build.util.markdown_syntax import elements, inline_elements
+
+_SHOWN = ("text/html", "text/markdown", "text/latex", "image/png", "image/jpeg", "image/gif", "image/svg+xml")
+_NOT_FOR_DISPLAY = ("text/plain", "application/javascript", "application/papermill.record/")
+_WIDGET = "application/vnd.jupyter.widget-view+json"
+_BETWEEN_TAGS = re.compile(r"<(pre|code|script|style)\b.*?</\1>|<!--.*?-->|<[^<>]*>|([^<]+)", re.S | re.I)
+
+
+def for_site(cell: Cell, page: Page, links: SiteLinks) -> Cell:
+    if cell.id in ("bootcamp-setup", "bootcamp-parameters"):
+        prompts = {"code_prompt_show": "Show the set-up cell", "code_prompt_hide": "Hide the set-up cell"}
+        return replace(cell, metadata={"tags": ["hide-input"], "mystnb": prompts})
+    if cell.kind != "markdown":
+        return cell
+    source = Source(Source(cell.lines).edited(links.edits(cell, page)))
+    edits = [*_maths(source.text), *_heading_anchors(source)]
+    # MyST would take a rule at the very start for front matter.
+    if rule := re.match(r"\s*-{3,} *$", source.text, re.M):
+        edits.append((rule.span(), "***"))
+    return replace(cell, lines=source.edited(edits), attachments={})
+
+
+def _heading_anchors(source: Source) -> Iterator[Edit]:
+    """Links name a heading as JupyterLab does. Sphinx has ids of its own, so add JupyterLab's."""
+    for heading in (heading for heading in markdown.headings(source.text) if not heading.nested):
+        end = source.span(*heading.lines)[1]
+        yield (end, end), f'\n\n<div class="heading-anchor" id="{html.escape(heading.jupyter_id)}"></div>\n'
+
+
+def _maths(text: str) -> Iterator[Edit]:
+    """Rewrite the formulas that JupyterLab finds and MyST would not."""
+    for each in elements(text):
+        (start, end), written = each.span, text[slice(*each.span)]
+        if each.kind == "html":
+            yield from (((start + a, start + b), new) for (a, b), new in _maths_in_html(written))
+        elif each.kind == "math" and written.startswith("\\\\"):
+            dollars = "$" if written[2] == "(" else "$$"
+            yield each.span, f"{dollars}{each.content}{dollars}"
+        elif each.kind == "math" and written.startswith("\\") and text[text.rfind("\n", 0, start) + 1 : start].strip():
+            yield each.span, f"$${written}$$"
+        elif each.kind == "math" and written.startswith("$$") and text[end:].partition("\n")[0].strip():
+            # At the start of a line, it would open a block that runs on to the next $$.
+            yield (start, start), "<span></span>"
+
+
+def _maths_in_html(page: str) -> Iterator[tuple[markdown.Span, str]]:
+    for found in (found for found in _BETWEEN_TAGS.finditer(page) if "$" in (found[2] or "")):
+        for each in (each for each in inline_elements(found[0]) if each.kind == "math"):
+            opening, closing = "[]" if found[0].startswith("$$", each.span[0]) else "()"
+            span = found.start() + each.span[0], found.start() + each.span[1]
+            yield span, f'<span class="math">\\{opening}{each.content}\\{closing}</span>'
+
+
+def outputs_for_site(run: CellRun, cell: Cell, page: Page, links: SiteLinks, findings: list[Diagnostic]) -> CellRun:
+    """Publish the files that the outputs link to, and say of any that the site cannot show."""
+
+    def shown(data: Mapping[str, Any]) -> dict[str, Any]:
+        made = dict(data)
+        if "text/html" in data:
+            text = links.rewrite_html("".join(data["text/html"]), cell, page)
+            made["text/html"] = markdown.replace(text, _maths_in_html(text))
+        if "text/markdown" in data:
+            prose = replace(cell, kind="markdown", id="").with_text("".join(data["text/markdown"]))
+            text = markdown.replace(prose.text, links.edits(prose, page))
+            made["text/markdown"] = markdown.replace(text, ((span, str(new)) for span, new in _maths(text)))
+        if data.keys() & _SHOWN:
+            return made
+        if "application/json" in data:
+            return {"text/plain": json.dumps(data["application/json"], indent=1, ensure_ascii=False)}
+        if kinds := [kind for kind in data if not kind.startswith(_NOT_FOR_DISPLAY)]:
+            what = "a widget" if _WIDGET in kinds else kinds[0]
+            problem = f"the site cannot show this cell's output, which is {what}"
+            findings.append(cell.finding(problem, "also display it as a picture or as HTML", "not-on-site"))
+            note = f"The site cannot show this output, which is {html.escape(what)}. Run the cell to see it."
+            return {"text/html": f"<p><em>{note}</em></p>"}
+        return made
+
+    return {
+        **run,
+        "outputs": [each | {"data": shown(each["data"])} if "data" in each else each for each in run["outputs"]],
+    }
