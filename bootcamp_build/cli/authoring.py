@@ -2,6 +2,7 @@
 
 import os
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -39,11 +40,10 @@ def check(
     path = path or root_above(folder) or folder
     top = path if path.is_dir() else path.parent
     try:
-        if fix and (
-            diff := autofix(top, api.pipeline.check(path, **flags | ({"baseline": None} if write_baseline else {})))
-        ):
+        find = partial(api.pipeline.check, path, write_baseline=write_baseline, **flags)
+        if fix and (diff := autofix(top, find())):
             click.echo(diff, err=style != "text")
-        findings = api.pipeline.check(path, with_urls=urls, write_baseline=write_baseline, **flags)
+        findings = find(with_urls=urls)
         if write_baseline:
             click.echo(f"Findings now in the baseline: {len(findings)}", err=style != "text")
             findings = []

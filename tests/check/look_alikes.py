@@ -1,5 +1,6 @@
 """For each rule, cases that fire and look-alikes that do not. A case is nb/a.ipynb's cells, and any other files."""
 
+from other_courses import LFS_POINTER, badge
 from support import notebook_json
 
 FILES = {
@@ -9,6 +10,7 @@ FILES = {
 }
 NSYS = "!cd ../src && nsys profile -t nvtx \\\n    -o base ./a.out"
 DRAWS = "import torch\ntorch.randn(3)\n"
+SAVED_ERROR = {"cell_type": "code", "source": "1 / 0", "outputs": [{"output_type": "error", "ename": "Error"}]}
 DOCKERFILE = "ARG BASE=nvcr.io/nvidia/pytorch:25.01-py3\nFROM ${BASE}\n"
 
 
@@ -36,6 +38,9 @@ FIRES = {
         case('md:<object data="gone.pdf">'),
         case('md:[x](gone 4.png "title")'),
         case("!nsys profile -o $UNKNOWN ls", "md:[x](picture.png)"),
+        case("md:> [a]: gone.md"),
+        case("md:A stray ` tick.\n\n[x](gone.md) and `code`"),
+        case(f"md:{badge('nb/b.ipynb')} {badge('nb/gone.ipynb')}"),
     ],
     "dead-anchor": [case("md:[x](#nowhere)"), case("md:[x](b.ipynb#Set-up)")],
     "doubtful-link": [
@@ -44,7 +49,16 @@ FIRES = {
         case("md:[x](/tensorboard/)"),
         case("plt.savefig(f'{name}.png')", "md:![x](loss.png)"),
         case("!python t.py --save_dir out", "md:[x](out/model.pt)"),
-        case("md:![x](../images/Plot one.png)"),
+    ],
+    "spaced-link": [case("md:![x](../images/Plot one.png)")],
+    "lfs-pointer": [case("md:![x](p.png)", nb__p_dot_png=LFS_POINTER)],
+    "syntax-error": [case("print 'x'"), case("!ls\nif x\n    y")],
+    "saved-error": [case(SAVED_ERROR)],
+    "missing-script": [
+        case("!python ../src/trian.py"),
+        case("!cd ../source && python train.py"),
+        case("!nsys profile -o r python gone.py"),
+        case("%%bash\nnvcc -o a gone.cu"),
     ],
     "image-alt": [case("md:![](../src/train.py)"), case('md:<img src="../src/train.py" alt-text="x">')],
     "unlinked-file": [case("md:Open `../src/train.py`."), case("md:Open train.py, and read it.")],
@@ -102,6 +116,18 @@ FIRES = {
 }
 
 QUIET = {
+    "spaced-link": [case("md:![x](<../images/Plot one.png>)", 'md:<img src="../images/Plot one.png" alt="x">')],
+    "lfs-pointer": [case("md:![x](../src/train.py)", nb__p_dot_png=LFS_POINTER)],
+    "syntax-error": [
+        case("x = !ls\nfor y in x:\n    !echo {y}", "%%bash\nif x", "len?", "pip install x", "await f()", "x = ???"),
+        case("y = FIX ME", nb__a_solution_dot_ipynb=notebook_json("y = 1")),
+    ],
+    "saved-error": [case(SAVED_ERROR | {"metadata": {"tags": ["raises-exception"]}})],
+    "missing-script": [
+        case("!cd ../src && python train.py", "!python -m pip --version", "!python $SCRIPT.py", "!echo python a.py"),
+        case("%%writefile made.py\n1", "!python made.py", "!mkdir out && cd out"),
+        case("!git clone $URL", "!cd cloned && python run.py"),
+    ],
     "dead-link": [
         case("md:![x](../images/Plot%20one.png) [y](../src/) [z](<../images/Plot one.png>) [w](b.ipynb?x=1)"),
         case("md:`[x](gone)`\n\n    [x](gone)\n\n<!-- [x](gone) --> $a[i](b)$ [m](mailto:a@example.org)"),

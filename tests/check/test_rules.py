@@ -10,10 +10,11 @@ import threading
 
 import pytest
 from check.look_alikes import FILES, FIRES, QUIET
+from other_courses import TWIN_NOTEBOOKS
 from support import REPOSITORY, cell, missing, notebook_json, plain_folder
 
 from bootcamp_build import pipeline
-from bootcamp_build.check.rules import RULES
+from bootcamp_build.check.rules import OFF_IN_FOLDERS, RULES
 from bootcamp_build.labkit.machine import find_tool
 
 TESTED_ELSEWHERE = {
@@ -27,6 +28,10 @@ TESTED_ELSEWHERE = {
     "stale-recording",
     "stray-tag",
     "unlisted-package",
+    "unknown-directive",
+    "unknown-citation",
+    "undrawn-diagram",
+    "not-on-site",
 }
 
 
@@ -38,7 +43,7 @@ def found(tmp_path, rule, cells, files):
     if rule.endswith("-name"):
         find_tool("ruff") or missing("ruff is not installed")
     folder = plain_folder(tmp_path / "repo", {**FILES, "nb/a.ipynb": notebook_json(*cells), **files})
-    findings = pipeline.check(folder.root)
+    findings = pipeline.check(folder.root, levels=dict.fromkeys(OFF_IN_FOLDERS, "warning"))
     # A link that is sound must not be doubted either.
     rules = ("dead-link", "doubtful-link") if rule == "dead-link" else (rule,)
     return [each for each in findings if each.rule in rules and (each.file, rule) != ("nb/b.ipynb", "no-footer")]
@@ -85,6 +90,7 @@ def test_fix_mends_only_what_is_certain_and_keeps_every_other_byte(tmp_path):
         "[b]((https://example.org))": "[b](https://example.org)",
         "[c](../src/src/train.py?raw=1) " * 2: "[c](../src/train.py?raw=1) " * 2,
         '<img src="../SRC/train.py" alt-text="x">': '<img src="../src/train.py" alt="x">',
+        "[d](b.ipynb#AGAIN)": "[d](b.ipynb#Again)",
         "[moved](train.py)": "[moved](train.py)",
     }
     before, after = (
@@ -92,11 +98,29 @@ def test_fix_mends_only_what_is_certain_and_keeps_every_other_byte(tmp_path):
         for lines in (mends, mends.values())
     )
     folder = plain_folder(tmp_path / "repo", {**FILES, "nb/a.ipynb": before})
-    assert "--fix can mend 6" in folder("check", status=1).text
+    assert "--fix can mend 7" in folder("check", status=1).text
     text = folder("check", "--fix", status=1).text
     assert (folder.root / "nb/a.ipynb").read_bytes() == after.encode()
     assert '+    "[b](https://example.org)\\n",' in text
     assert text.count("[dead-link]") == 1
+
+
+def test_a_badge_counts_as_a_link_and_noisy_rules_are_off(tmp_path):
+    root = plain_folder(tmp_path / "course", TWIN_NOTEBOOKS).root
+    assert [(each.file, each.rule) for each in pipeline.check(root, exclude=["archived", "*julia*"])] == [
+        ("basics/01_doubling.ipynb", "lfs-pointer"),
+        ("basics/02_sums.ipynb", "dead-link"),
+        ("basics/solutions/01_doubling__SOLUTION.ipynb", "lfs-pointer"),
+    ]
+
+
+def test_a_baseline_excuses_old_findings_wherever_they_move_and_no_new_one(tmp_path):
+    folder = plain_folder(tmp_path / "repo", {"a.md": "[x](gone)", ".bootcamp.yml": "baseline: known.json"})
+    assert "--write-baseline" in folder("check", status=2).text
+    assert "Findings now in the baseline: 1" in folder("check", "--write-baseline").text
+    assert pipeline.check(folder.write({"a.md": "# A\n\n[x](gone)"}).root) == []
+    found = pipeline.check(folder.write({"a.md": "[x](gone)\n[x](gone)\n[y](lost)"}).root)
+    assert [each.line for each in found] == [2, 3]
 
 
 def test_other_sites_are_tried_only_on_request(tmp_path):
@@ -136,7 +160,7 @@ def test_a_book_gets_the_same_rules_at_its_authors_lines(book):
 def test_a_large_folder_gets_the_rules_for_prose_and_for_code(tmp_path):
     notebook = notebook_json("md:[x](gone)", "open('/home/x')")
     root = plain_folder(tmp_path / "repo", {f"{number}.ipynb": notebook for number in range(60)}).root
-    rules = [each.rule for each in pipeline.check(root)]
+    rules = [each.rule for each in pipeline.check(root, levels={"absolute-path": "warning"})]
     assert (rules.count("dead-link"), rules.count("absolute-path")) == (60, 60)
 
 
@@ -195,7 +219,7 @@ def test_which_errors_stop_a_command_that_only_reads_the_book(book, rule, config
 
 def test_an_invalid_notebook_is_explained_at_its_cell(tmp_path):
     root = plain_folder(tmp_path / "repo", {"a.ipynb": notebook_json("1", "2").replace('"id": "c1",', "")}).root
-    (finding,) = (each for each in pipeline.check(root) if each.rule == "invalid-notebook")
+    (finding,) = (each for each in pipeline.check(root, levels={"invalid-notebook": "warning"}) if each.cell)
     assert finding.cell == 2
     assert finding.problem == "invalid nbformat: in format 4.5, cells.1: 'id' is a required property"
 

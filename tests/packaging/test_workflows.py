@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 from ruamel.yaml import YAML
-from support import REPOSITORY, program
+from support import REPOSITORY, notebook_json, plain_folder, program
 
 from bootcamp_build.book.load import load
 from bootcamp_build.packaging.workflows import workflow_files
@@ -22,6 +22,19 @@ def test_actionlint_passes_the_workflow(book, settings):
         command = [program("actionlint"), "-config-file", REPOSITORY / ".github/actionlint.yaml", workflow]
         done = subprocess.run(command, capture_output=True, text=True)
         assert (done.returncode, done.stdout) == (0, "")
+
+
+def test_a_plain_folder_gets_a_nightly_job_too(tmp_path):
+    program("shellcheck")
+    folder = plain_folder(tmp_path / "course", {"a.ipynb": notebook_json("!nvidia-smi"), "requirements.txt": "numpy"})
+    folder("ci")
+    folder("ci", "--gitlab")
+    command = [program("actionlint"), "-config-file", REPOSITORY / ".github/actionlint.yaml", folder.root / WORKFLOW]
+    assert subprocess.run(command, capture_output=True, text=True).stdout == ""
+    steps = YAML(typ="safe").load(folder.root / WORKFLOW)["jobs"]["nightly"]["steps"]
+    script = YAML(typ="safe").load(folder.root / ".gitlab-ci.yml")["nightly"]["script"]
+    for commands in ("\n".join(step.get("run", "") for step in steps), "\n".join(script)):
+        assert commands.index("pip install -r requirements.txt") < commands.index("bootcamp test . --force")
 
 
 def test_pull_requests_never_reach_the_gpu_runner(book):

@@ -1,0 +1,95 @@
+"""Each way in which public courses are laid out goes through `test`, `import` and `build` with no manual step."""
+
+import pytest
+from other_courses import JUPYTER_BOOK, LAYOUTS, SECRET, SOLVED, STARTER, TWIN_NOTEBOOKS
+from support import BookFolder, notebook_json, plain_folder
+
+from bootcamp_build import authoring, pipeline
+from bootcamp_build.analysis.twins import pairs_by_name
+from bootcamp_build.book.load import load
+from bootcamp_build.labkit.files import read_tree
+
+
+def imported(tmp_path, files):
+    authoring.import_notebooks(plain_folder(tmp_path / "course", files).root, tmp_path / "book")
+    return BookFolder(tmp_path / "book", {"book.yml": (tmp_path / "book/book.yml").read_text()})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_layout_is_tested_imported_and_built_with_its_solutions_run_and_withheld(tmp_path, layout):
+    source = plain_folder(tmp_path / "course", LAYOUTS[layout])
+    before = read_tree(source.root)
+    assert " passed" in source("test", source.root, "--output", tmp_path / "out").text
+    book = imported(tmp_path, LAYOUTS[layout])
+    assert read_tree(source.root) == before
+
+    book("build")
+    assert {each["status"] for each in book.report()["lessons"]} == {"passed"}
+    holders = {
+        folder: [path for path, data in book.tree(folder).items() if SECRET.encode() in data]
+        for folder in ("workspace", "site", "containers", "solutions")
+    }
+    assert [folder for folder in holders if holders[folder]] == ["solutions"], holders
+    assert pipeline.check(book.root) == []
+
+
+def test_parts_titles_order_and_environment_come_from_the_source(tmp_path):
+    book = load(imported(tmp_path, TWIN_NOTEBOOKS).root)
+    titles = {lab.id: [lesson.title for lesson in lab.lessons] for lab in book.labs}
+    assert titles == {"basics": ["Sums", "Doubling"], "kernels": ["Launching"]}
+    assert book.environments["main"].model_dump(include={"base", "apt", "pip", "env"}) == {
+        "base": "python:3.12-slim",
+        "apt": ("tree",),
+        "pip": ("numpy==2.1.0",),
+        "env": {"MODE": "class"},
+    }
+    texts = {edition: [cell.text for cell in cells] for edition, cells in book.lessons[1].cells.items()}
+    assert [(STARTER in each, SOLVED in each) for each in texts.values()] == [(True, False), (False, True)]
+    assert (book.root / "unused/archived/old.ipynb").is_file()
+
+
+def test_a_jupyter_book_keeps_its_order_its_text_files_and_its_references(tmp_path):
+    book = imported(tmp_path, JUPYTER_BOOK)
+    loaded = load(book.root)
+    assert [(lab.title, [each.title for each in lab.lessons]) for lab in loaded.labs] == [
+        ("First steps", ["Welcome", "Rates"]),
+        ("Further", ["More"]),
+    ]
+    assert (book.root / loaded.lessons[1].source).read_text() == JUPYTER_BOOK["book/z/rates.md"]
+    assert "[Fig. 1](../../first-steps/z/rates.ipynb#fig-a)" in loaded.lessons[2].cells["attendee"][0].text
+    assert [each.rule for each in pipeline.check(tmp_path / "course")] == []
+
+
+def test_old_faults_are_in_the_baseline_and_a_new_one_fails(tmp_path):
+    book = imported(tmp_path, TWIN_NOTEBOOKS)
+    assert "gone.png" in (book.root / "baseline.json").read_text()
+    path = book.root / load(book.root).lessons[0].source
+    path.write_text(path.read_text().replace("### Sums", "### Sums [x](lost.py)"))
+    assert [each.target for each in pipeline.check(book.root)] == ["lost.py"]
+
+
+@pytest.mark.parametrize("tags", [[], ["tier-odd"]])
+def test_no_cell_of_a_twin_is_lost(tmp_path, tags):
+    extra = {"cell_type": "code", "source": "only_in_the_twin = 1", "metadata": {"tags": tags}}
+    files = {"a.ipynb": notebook_json("1"), "solutions/a.ipynb": notebook_json("1", extra)}
+    pipeline.render((book := imported(tmp_path, files)).root)
+    holds = [b"only_in_the_twin" in b"".join(book.tree(folder).values()) for folder in ("workspace", "solutions")]
+    assert holds == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("paths", "is_a_pair"),
+    [
+        (["a/01_x.ipynb", "a/solutions/01_x__SOLUTION.ipynb"], True),
+        (["x_exercise.py", "x_solved.py"], True),
+        (["Sources/x.cu", "Solutions/x.cu"], True),
+        (["x.cu", "SOLUTION/x.cu"], True),
+        (["x.ipynb", "xSolution.ipynb"], True),
+        (["x.py", "x_resolution.py"], False),
+        (["x.py", "x_solution.cu"], False),
+        (["x1.py", "x2_solution.py"], False),
+    ],
+)
+def test_twins_are_paired_by_name(paths, is_a_pair):
+    assert pairs_by_name(paths) == ({paths[0]: paths[1]} if is_a_pair else {})

@@ -1,0 +1,2 @@
+title: Every feature
+substitutions: {card: H100}

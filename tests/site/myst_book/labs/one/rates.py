@@ -1,0 +1,6 @@
+def rate(n, t):
+    return n / t
+
+
+def other():
+    pass
