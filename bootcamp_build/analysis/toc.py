@@ -12,12 +12,12 @@ FILE_NAME = "_toc.yml"
 _CHILDREN = ("chapters", "sections", "entries", "subtrees", "parts")
 
 
-class Part(NamedTuple):
+class TocPart(NamedTuple):
     title: str
     pages: list[str]
 
 
-def parts_of(text: str, file: str, paths: Collection[str]) -> list[Part]:
+def parts_of(text: str, file: str, paths: Collection[str]) -> list[TocPart]:
     """Return the book's parts, each with those of `paths` that it lists. The root page opens the first."""
     toc, top = yaml_source.parse_value(text), posixpath.dirname(file)
     # Before release 0.11 it was a list.
@@ -29,9 +29,9 @@ def parts_of(text: str, file: str, paths: Collection[str]) -> list[Part]:
     groups = [each for each in toc.get("parts") or toc.get("subtrees") or () if isinstance(each, dict)]
     opening = list(_pages({**toc, "file": toc.get("root"), "parts": (), "subtrees": ()}, top, paths))
     parts = [
-        Part(str(each.get("caption") or each.get("part") or ""), list(_pages(each, top, paths))) for each in groups
+        TocPart(str(each.get("caption") or each.get("part") or ""), list(_pages(each, top, paths))) for each in groups
     ]
-    parts = [each for each in parts if each.pages] or [Part("", [])]
+    parts = [each for each in parts if each.pages] or [TocPart("", [])]
     parts[0].pages[:0] = opening
     return parts
 

@@ -120,7 +120,7 @@ class Tree:
         ]
 
     @cached_property
-    def tocs(self) -> dict[str, list[toc.Part]]:
+    def tocs(self) -> dict[str, list[toc.TocPart]]:
         """The parts of each Jupyter Book in a plain folder, by the folder that holds its _toc.yml."""
         files = (path for path in self.paths if posixpath.basename(path) == toc.FILE_NAME)
         return {posixpath.dirname(path): toc.parts_of(self.text(path) or "", path, self.paths) for path in files}

@@ -4,11 +4,11 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
-from bootcamp_build.book.model import Cell
+from bootcamp_build.book.model import Cell, CellKind
 from bootcamp_build.book.myst import cells as myst
-from bootcamp_build.book.myst.blocks import Fence, Source, join, trim
+from bootcamp_build.book.myst.blocks import Fence, NotebookSource, Source, join, trim
 from bootcamp_build.book.notebook import notebook_of
 from bootcamp_build.diagnostics import SourceError
 
@@ -18,34 +18,49 @@ _TAGS_LINE = re.compile(r"^[ \t]*:?tags:.*\n(?:[ \t]*- .*\n)*", re.M)
 _Json = Mapping[str, Any]
 
 
+class _Piece(NamedTuple):
+    """A cell's source lies in the lines from `first` to before `end`. With its closing fence, it ends at `last`."""
+
+    kind: CellKind
+    first: int
+    end: int
+    last: int
+    indent: str = ""
+    tags: Sequence[str] = ()
+
+
 def to_notebook(text: str) -> dict[str, Any]:
     """The front matter is a raw cell. Templates and comments are shown as they are written."""
-    source, pieces = Source(list(enumerate(text.split("\n")))), list(_pieces(text))
+    source = Source(list(enumerate(text.split("\n"))))
+    pieces = list(_pieces(text)) or [_Piece("markdown", 0, len(source.lines), len(source.lines))]
     cells, done = [], 0
     for index, (kind, first, end, last, indent, tags) in enumerate(pieces):
         start, stop = source.span(first, end) if end > first else (source.span(first, first + 1)[0],) * 2
         close = len(text) if index == len(pieces) - 1 else min(source.span(first, last)[1] + 1, len(text))
         body = "\n".join(line.removeprefix(indent) for line in text[start:stop].split("\n"))
-        frame = {"before": text[done:start], "written": text[start:stop], "after": text[stop:close], "indent": indent}
-        frame |= {"kind": kind, "tags": tags, "index": index, "is_front": kind == "raw" and last == end}
+        frame = {
+            "before": text[done:start], "written": text[start:stop], "after": text[stop:close], "indent": indent,
+            "kind": kind, "tags": list(tags), "index": index, "is_front": kind == "raw" and last == end,
+        }  # fmt: skip
         cells.append(
-            Cell(kind, "", (), {_FRAME: frame} | ({"tags": tags} if tags else {}), id=f"cell-{index}").with_text(body)
+            Cell(kind, "", (), {_FRAME: frame} | ({"tags": list(tags)} if tags else {}), id=f"cell-{index}").with_text(
+                body
+            )
         )
         done = close
     return notebook_of(cells)
 
 
-def _pieces(text: str) -> Iterator[tuple[Any, int, int, int, str, list[str]]]:
-    """Yield each cell's kind, its source's first line and end, its own end, its indent and its tags."""
+def _pieces(text: str) -> Iterator[_Piece]:
     lines, done, tags = list(enumerate(text.split("\n"))), 0, list[str]()
     with suppress(SourceError):
         if done := myst.split_front_matter(text, "")[2]:
-            yield "raw", 0, done, done, "", []
-    source, offset = Source(lines[done:]), done
+            yield _Piece("raw", 0, done, done)
+    source, offset = NotebookSource(lines[done:]), done
 
-    def prose(end: int) -> Iterator[tuple[Any, int, int, int, str, list[str]]]:
+    def prose(end: int) -> Iterator[_Piece]:
         if filled := trim(lines[done:end]):
-            yield "markdown", filled[0][0], filled[-1][0] + 1, filled[-1][0] + 1, "", tags
+            yield _Piece("markdown", filled[0][0], filled[-1][0] + 1, filled[-1][0] + 1, "", tags)
 
     for token in (token for token in source.tokens if token.map):
         assert token.map
@@ -55,14 +70,8 @@ def _pieces(text: str) -> Iterator[tuple[Any, int, int, int, str, list[str]]]:
         elif (fence := myst.cell_fence(source, token)) and fence.is_closed:
             yield from prose(offset + fence.first)
             done, tags, first = offset + fence.end, [], _first_line(fence, offset)
-            yield (
-                myst.CELL_KINDS[fence.name],
-                first,
-                done - 1,
-                done,
-                fence.prefix,
-                _tags_of(join(lines[offset + fence.first : done]).lstrip()),
-            )
+            own_tags = _tags_of(join(lines[offset + fence.first : done]).lstrip())
+            yield _Piece(myst.CELL_KINDS[fence.name], first, done - 1, done, fence.prefix, own_tags)
     yield from prose(len(lines))
 
 
@@ -99,11 +108,9 @@ def to_text(cells: Sequence[_Json]) -> str:
 def _written(cell: _Json, frame: _Json) -> str:
     kind, source, tags = cell["cell_type"], "".join(cell["source"]), cell["metadata"].get("tags", [])
     is_fenced = kind != "markdown" and not frame.get("is_front")
-    before, after, indent = (
-        frame.get("before", f"```{{{kind}-cell}}\n" * is_fenced),
-        frame.get("after", "\n```\n" if is_fenced else "\n"),
-        frame.get("indent", ""),
-    )
+    before: str = frame.get("before", f"```{{{kind}-cell}}\n" * is_fenced)
+    after: str = frame.get("after", "\n```\n" if is_fenced else "\n")
+    indent = frame.get("indent", "")
     if tags != frame.get("tags", []) and not frame.get("is_front"):
         before = (
             _with_tags(before, tags, indent)

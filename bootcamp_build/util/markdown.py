@@ -93,25 +93,25 @@ def prose_only(text: str) -> str:
 
 @lru_cache(maxsize=16384)
 def links(text: str) -> Sequence[Link]:
-    found: list[Link] = []
+    prose = prose_only(text)
+    # Also a tag that is too ill-formed for Markdown, as one with a stray quote mark is.
+    found = list(_html_links(prose))
     for each in elements(text):
-        if each.kind in ("link", "image"):
+        if each.kind in ("link", "image") and prose[each.span[0]] != "\0":
             found.append(Link(each.content, each.inner, each.span, each.kind == "image", each.name))
         elif each.kind == "definition":
-            embeds = re.search(rf"!(\[[^\]]*\])?\[{re.escape(each.name)}\]", prose_only(text), re.I)
+            embeds = re.search(rf"!(\[[^\]]*\])?\[{re.escape(each.name)}\]", prose, re.I)
             found.append(Link(each.content, each.inner, each.span, bool(embeds)))
-        elif each.kind == "html":
-            found += _html_links(prose_only(text), each.span)
     return sorted(found, key=lambda link: link.span)
 
 
 def html_links(page: str) -> Sequence[Link]:
     """Find the links in HTML that is no part of any Markdown."""
-    return list(_html_links(_UNSHOWN_HTML.sub(lambda match: _mask(match[0]), page), (0, len(page))))
+    return list(_html_links(_UNSHOWN_HTML.sub(lambda match: _mask(match[0]), page)))
 
 
-def _html_links(text: str, span: Span) -> Iterator[Link]:
-    for tag in _TAG.finditer(text, *span):
+def _html_links(text: str) -> Iterator[Link]:
+    for tag in _TAG.finditer(text):
         name = tag[1].lower()
         for attribute in _ATTRIBUTE.finditer(text, *tag.span()):
             if attribute[1].lower() in {"a": ("href",), "object": ("data",)}.get(name, ("src", "poster")):

@@ -22,6 +22,7 @@ _BLOCKS = {
     "amsmath": "math",
 }  # fmt: skip
 _INLINE = {"backticks": "code", "html_inline": "html", "math_inline": "math", "myst_role": "role", "escape": "escape"}
+_LINKS = ("link", "image")
 _HAS_SYNTAX = re.compile(r"[\[<`$\\]")
 # JupyterLab shows these as maths too.
 _LATEX = re.compile(r"\\begin\{(\w+\*?)\}.*?\\end\{\1\}|\\\\\(.+?\\\\\)|\\\\\[.+?\\\\\]", re.S)
@@ -79,9 +80,11 @@ def elements(text: str) -> Sequence[Element]:
                 found.append(
                     Element("definition", (opening.start(), span[1]), token.meta["url"], token.meta["id"], inner)
                 )
-        elif token.type == "inline" and _HAS_SYNTAX.search(token.content):
+        if token.type in ("inline", "html_block") and _HAS_SYNTAX.search(token.content):
             places = list(_places(token.content, text, max(cursor, span[0])))
-            found += (_moved(each, places) for each in inline_elements(token.content))
+            # Inside HTML a Markdown link is shown as text, but it was meant as a link.
+            kept = (each for each in inline_elements(token.content) if token.type == "inline" or each.kind in _LINKS)
+            found += (_moved(each, places) for each in kept)
             cursor = places[-1]
     return sorted(found, key=lambda each: each.span[0])
 
@@ -164,7 +167,7 @@ def _reporting_parser() -> MarkdownIt:
     rules = dict(zip(ruler.get_active_rules(), ruler.getRules(), strict=True))
     for name, kind in _INLINE.items():
         ruler.at(name, _reporting(rules[name], kind))
-    for name in ("link", "image"):
+    for name in _LINKS:
         ruler.at(name, _reporting_links(rules[name], name))
     ruler.before("escape", "latex", _latex)
     return made.disable(["emphasis", "entity", "newline"])

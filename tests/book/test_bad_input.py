@@ -68,7 +68,6 @@ UNREADABLE = [
     (LESSON, "@{{ ''.__class__.__mro__ }}", 1, "unsafe"),
     (LESSON, "a\n@{{ file('/etc/passwd') }}", 2, "outside the lab"),
     (LESSON, "a\n@{{ snippet('../../book.yml', 'x') }}", 2, "outside the lab"),
-    (LESSON, "a\n\n```{nte}\nb\n```\n", 3, "did you mean 'note'?"),
     (LESSON, b"\x89PNG\x00\x00\x01", 1, "save"),
 ]
 

@@ -22,7 +22,7 @@ def findings(book, text):
         ("<a class=x href='gone.py'>x</a>", "dead-link", "add the file"),
         ('<img alt="x" src="gone.png">', "dead-link", "add the file"),
         ("[![x](gone.png)](src/train.py)", "dead-link", "add the file"),
-        ("[k]: gone.py", "dead-link", "add the file"),
+        ("> [k]: gone.py", "dead-link", "add the file"),
         ("[x](www.example.org)", "dead-link", "https://"),
         ("[x](../../book.yml)", "dead-link", "outside the book"),
         ("[x](/etc/passwd)", "dead-link", "outside the book"),

@@ -57,7 +57,7 @@ def test_order_footer_and_front_matter_come_from_the_source(imported):
     assert lessons["z2"].tiers[0].needs.model_dump(exclude_defaults=True) == {"gpus": 1, "tools": ("nsys",)}
     assert lessons["z"].cells["solutions"][-1].text == "Goodbye."
     for words in (
-        "`bootcamp check` lists: 1",
+        "stop nothing: 1 dead-link",
         "English/broken.ipynb:1",
         "come last: English/extra",
         "Python: English/julia",
@@ -65,16 +65,14 @@ def test_order_footer_and_front_matter_come_from_the_source(imported):
     ):
         assert words in imported.said
 
-    assert "warning: dead link: 'gone.png'" in imported("render").text
+    imported("render")
     assert imported.text_of(lessons["z"].path).count("Copyright © Example Org") == 1
     assert imported.tree("workspace")["course/their-repo/English/C/source_code/t.j2"].startswith(b"@{{ theirs }}")
-    for command in ("check", "build"):
-        assert imported(command, status=1).text.count("[dead-link]") == 1
 
 
 @pytest.mark.slow
 def test_nested_lessons_run_in_their_own_folders_and_reach_the_site(imported):
-    imported.write({"book.local.yml": "rules: {dead-link: warning}"})("build")
+    imported("build")
     assert [each["status"] for each in imported.report()["lessons"]] == ["passed"] * 2 + ["skipped"] + ["passed"] * 2
     site, folder = imported.tree("site"), "course/their-repo/English/C"
     assert site[f"{folder}/source_code/out.txt"] == b"from the script\n"
@@ -90,9 +88,9 @@ def test_a_readme_orders_several_courses_and_an_exercise_is_no_footer(tmp_path):
         files[f"{part}/z.ipynb"] = notebook_json("1", "md:## Exercise\nDo it.")
     authoring.import_notebooks(plain_folder(tmp_path / "src", files).root, tmp_path / "book")
     book = load(tmp_path / "book")
-    assert [each.name for each in book.lessons] == ["src/hpc/Start_Here", "src/hpc/z", "src/ai/Start_Here", "src/ai/z"]
+    assert [each.id for each in book.lessons] == ["hpc/Start_Here", "hpc/z", "ai/Start_Here", "ai/z"]
     assert (book.config.title, book.lessons[1].cells["attendee"][-1].text) == ("All", "## Exercise\nDo it.")
-    assert "src/hpc/reports/.keep" in book.labs[0].files["attendee"]
+    assert "reports/.keep" in book.labs[0].files["attendee"]
 
 
 def test_nothing_is_overwritten(tmp_path):

@@ -34,7 +34,7 @@ def test_a_plain_folder_gets_a_nightly_job_too(tmp_path):
     steps = YAML(typ="safe").load(folder.root / WORKFLOW)["jobs"]["nightly"]["steps"]
     script = YAML(typ="safe").load(folder.root / ".gitlab-ci.yml")["nightly"]["script"]
     for commands in ("\n".join(step.get("run", "") for step in steps), "\n".join(script)):
-        assert commands.index("pip install -r requirements.txt") < commands.index("bootcamp test . --force")
+        assert commands.index("pip install --requirement requirements.txt") < commands.index("bootcamp test . --force")
 
 
 def test_pull_requests_never_reach_the_gpu_runner(book):

@@ -38,11 +38,10 @@ def test_a_function_or_class_keeps_its_path_and_signature(path, before):
 @pytest.mark.parametrize(("words", "before"), released("commands"))
 def test_a_command_keeps_its_arguments_and_flags(words, before):
     now = interface.commands(interface.resolve("cli.main"))[words]
-    assert now["arguments"][: len(before["arguments"])] == before["arguments"]
-    for flag, old in before["flags"].items():
-        new = now["flags"][flag]
-        assert set(old["choices"]) <= set(new["choices"]), flag
-        assert old | {"choices": []} == new | {"choices": []}, flag
+    pairs = list(zip(before["arguments"], now["arguments"][: len(before["arguments"])], strict=True))
+    for old, new in [*pairs, *((old, now["flags"][flag]) for flag, old in before["flags"].items())]:
+        assert set(old["choices"]) <= set(new["choices"])
+        assert old | {"choices": []} == new | {"choices": []}
     assert not any(now["flags"][flag]["required"] for flag in now["flags"].keys() - before["flags"].keys())
 
 

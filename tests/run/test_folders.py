@@ -51,7 +51,7 @@ def test_our_verdicts_hold_and_the_folder_is_left_as_it_was(tmp_path):
         "broken": "failed",
         "shell": "failed",
     }
-    assert "`false`" in results["shell"]["reason"]
+    assert "false` exited" in results["shell"]["reason"]
     assert "shell.ipynb:" in folder.said
     assert read_tree(folder.root) == {name: text.encode() for name, text in files.items()}
 

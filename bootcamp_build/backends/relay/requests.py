@@ -38,7 +38,7 @@ class Refused(Exception):
 
 
 @dataclass(frozen=True)
-class Request:
+class RelayRequest:
     words: list[str]
     env: dict[str, str]
     cwd: str

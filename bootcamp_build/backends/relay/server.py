@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 
 from bootcamp_build.backends.relay import RELAYED_COMMANDS, ContainerSpec
-from bootcamp_build.backends.relay.requests import Refused, Request
+from bootcamp_build.backends.relay.requests import Refused, RelayRequest
 from bootcamp_build.labkit.files import Executable, short_temporary_folder, write_atomically
 from bootcamp_build.labkit.slurm import relayed
 from bootcamp_build.labkit.subprocesses import popen
@@ -37,7 +37,9 @@ class _RelayHandler(socketserver.BaseRequestHandler):
         with ExitStack() as stack:
             _, descriptors, *_ = socket.recv_fds(self.request, 1, 2)
             out, err = (stack.enter_context(open(each, "w")) for each in descriptors)
-            request = Request(**json.loads(stack.enter_context(self.request.makefile("rb")).readline(_LARGEST_REQUEST)))
+            request = RelayRequest(
+                **json.loads(stack.enter_context(self.request.makefile("rb")).readline(_LARGEST_REQUEST))
+            )
             try:
                 command, env = request.for_host(self.server.spec)
                 process = popen(command, env=env, stdout=out, stderr=err)

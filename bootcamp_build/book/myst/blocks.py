@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Self
 
 from markdown_it.token import Token
@@ -19,7 +19,11 @@ from bootcamp_build.util.markdown_syntax import Span, line_starts, parse_blocks,
 Lines = Sequence[Line]
 Edit = tuple[Span, str | Lines]
 
-_PARSER = parser().use(colon_fence_plugin).use(myst_block_plugin).use(footnote_plugin).use(deflist_plugin)
+_PARSER, _CELL_PARSER = (
+    parser().use(colon_fence_plugin).use(myst_block_plugin).use(footnote_plugin).use(deflist_plugin) for _ in range(2)
+)
+# MyST-NB splits a notebook into cells before it looks for maths.
+_CELL_PARSER.disable(["math_block", "amsmath"])
 _NAME = re.compile(r"\s*\{([\w:.-]+)\}\s*(.*)")
 _OPTION = re.compile(r"\s*:?([\w-]+):(?:\s+(.*))?")
 _LIST_MARKER = re.compile(r"[^>\s]")
@@ -32,7 +36,7 @@ class Source:
         self.lines, self.text = lines, join(lines)
         self._starts = line_starts(self.text)
 
-    @property
+    @cached_property
     def tokens(self) -> Sequence[Token]:
         return _tokens(self.text)
 
@@ -81,6 +85,14 @@ class Source:
         lines = [*([] if prefix != indent else [(number, "")]), *new, (number, "")]
         placed = [(n, (indent if index else prefix) + text) for index, (n, text) in enumerate(lines)]
         return self.span(first, end), [(n, text if text.strip() else "") for n, text in placed]
+
+
+class NotebookSource(Source):
+    """A whole text notebook, to be split into cells."""
+
+    @cached_property
+    def tokens(self) -> Sequence[Token]:
+        return parse_blocks(_CELL_PARSER, self.text)
 
 
 @dataclass(frozen=True)

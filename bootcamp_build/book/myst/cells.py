@@ -9,7 +9,7 @@ from markdown_it.token import Token
 
 from bootcamp_build.book import look_alikes, yaml_source
 from bootcamp_build.book.model import Cell, CellKind, Line
-from bootcamp_build.book.myst.blocks import Edit, Fence, Source, trim
+from bootcamp_build.book.myst.blocks import Edit, Fence, NotebookSource, Source, trim
 from bootcamp_build.diagnostics import Diagnostic, SourceError, collecting
 
 CELL_KINDS: dict[str, CellKind] = {"code-cell": "code", "raw-cell": "raw"}
@@ -53,13 +53,13 @@ def parse_cells(lines: Sequence[Line], file: str, is_strict: bool = True) -> lis
     """Split the lines as MyST-NB does. If `is_strict`, a fence that is left open is a fault."""
     cells: list[Cell] = []
     faults: list[Diagnostic] = []
-    source, done, metadata, break_line = Source(lines), 0, dict[str, Any](), 0
+    source, done, metadata, break_line = NotebookSource(lines), 0, dict[str, Any](), 0
     while is_strict and (fence := next(filter(_is_left_open, source.fences()), None)):
         number = lines[fence.first][0]
         problem = f"the {fence.marker} block that opens here is never closed"
         faults.append(Diagnostic(file, number, problem, f"end it with a line of {fence.marker}"))
         # Read on without it, so that later faults are found too.
-        source = Source([*source.lines[: fence.first], (number, ""), *source.lines[fence.first + 1 :]])
+        source = NotebookSource([*source.lines[: fence.first], (number, ""), *source.lines[fence.first + 1 :]])
 
     def end_prose(end: int) -> None:
         if prose := trim(without_comments(lines[done:end])):
