@@ -57,6 +57,15 @@ def run(folder: Path) -> Case:
     return Case("run 20 small lessons", 0.6, [_ours(book, "run --force"), *peers], rounds=3)
 
 
+def test(folder: Path) -> Case:
+    book, notebooks = _both(folder, work.lessons(20))
+    return Case("test 20 small notebooks", 1, [_ours(notebooks, "test --force"), _ours(book, "run --force")], rounds=3)
+
+
+def check(folder: Path) -> Case:
+    return Case("check 200 notebooks", 3, [_ours(work.write_notebooks(folder, work.lessons(200)), "check")])
+
+
 def cells(folder: Path) -> Case:
     book, notebooks = _both(folder, {"lab1/long": work.cells_of(0, 1000, with_prose=False)})
     peer = _peer(notebooks, "jupyter execute lab1/long.ipynb")
@@ -122,7 +131,7 @@ def board(folder: Path) -> Case:
 
 
 CASES: dict[str, Callable[[Path], Case]] = {
-    **{case.__name__: case for case in (start, render, rebuild, run, cells, papermill, site)},
+    **{case.__name__: case for case in (start, render, rebuild, run, test, check, cells, papermill, site)},
     "render-2000": _growth("render"),
     "check-2000": _growth("check"),
     **{case.__name__: case for case in (course, workspaces, seats, board)},

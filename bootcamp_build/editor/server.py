@@ -43,6 +43,8 @@ def serve(book: Book, lesson: Lesson, port: int | None, note: Callable[[str], No
         "ServerApp.contents_manager_class": "bootcamp_build.editor.contents.SourceContents",
         "FileCheckpoints.checkpoint_dir": own / "checkpoints",
         "LanguageServerManager.autodetect": False,
+        "LabApp.log_level": "ERROR",
+        "LabApp.extension_manager": "readonly",
         "LabApp.open_browser": False,
         "LabApp.default_url": f"/{page}",
     }

@@ -29,7 +29,7 @@ _SYNTAX = ("amsmath", "colon_fence", "deflist", "dollarmath", "linkify", "strike
 # The page shows all that its notebook does, despite these.
 _HARMLESS = (
     "myst.domains", "myst.header", "myst.strikethrough", "myst.duplicate_def", "misc.highlighting_failure",
-    "toc.no_title", "bibtex.duplicate_citation", "bibtex.duplicate_label",
+    "toc.no_title", "bibtex.duplicate_citation", "bibtex.duplicate_label", "design.card_legacy",
 )  # fmt: skip
 _MATHJAX = "mathjax/tex-svg-full.js"
 _PACKAGES = ("jupyter-book", "sphinx", "sphinx-book-theme", "pydata-sphinx-theme", "myst-nb")
@@ -163,6 +163,7 @@ def _config(title: str, contents: Contents, bib_files: Sequence[str]) -> dict[st
                 "html_context": {"bootcamp_contents": sidebar},
                 "mathjax_path": _MATHJAX,
                 "myst_all_links_external": True,
+                "myst_dmath_double_inline": True,
                 "myst_linkify_fuzzy_links": False,
                 "nb_render_markdown_format": "myst",
                 "suppress_warnings": list(_HARMLESS),

@@ -81,7 +81,7 @@ def test_an_author_runs_cells_and_saves_one_change(book, browser, tmp_path):
     book.write({"labs/lab1/a.md": before, "labs/lab1/value.txt": "seven"})
     private = ("JUPYTER_RUNTIME_DIR", "JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "IPYTHONDIR")
     book.env |= {name: str(tmp_path / name) for name in private}
-    process = book.start("edit", "lab1/a", "--port", "0")
+    process = book.start("edit", "lab1/a")
     try:
         url = next(found[0] for line in process.stdout if (found := re.search(r"http://\S+", line)))
         (page := browser.new_page(viewport={"width": 1200, "height": 1200})).goto(url)

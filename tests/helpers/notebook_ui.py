@@ -43,6 +43,14 @@ def run(notebook, part):
     """Returns the cell, once it has run."""
     prompt = (cell := code_cell(notebook, part)).locator(".jp-InputPrompt")
     before = prompt.text_content()
-    cell.locator(".cm-content").press("Control+Enter")
-    wait_for(lambda: (now := prompt.text_content()) != before and re.search(r"\d", now))
+
+    def has_run():
+        # The keys are dropped while the kernel is connecting.
+        if prompt.text_content() == before:
+            cell.locator(".cm-content").press("Control+Enter")
+            with suppress(AssertionError):
+                expect(prompt).not_to_have_text(before, timeout=5_000)
+        return (now := prompt.text_content()) != before and re.search(r"\d", now)
+
+    wait_for(has_run)
     return cell

@@ -19,6 +19,13 @@ _FILES = {
     "subuid": "{name}:{first}:65536\n",
     "subgid": "{name}:{first}:65536\n",
 }
+# As udev has it on a real machine. Apptainer mounts its images through FUSE.
+_OPEN_FUSE = """\
+if [ -e /dev/fuse ]; then
+    mount --mkdir -t tmpfs none dev
+    mknod -m 666 dev/fuse c 10 229
+    mount --bind dev/fuse /dev/fuse
+fi"""
 
 
 class OrdinaryUsers:
@@ -33,7 +40,8 @@ class OrdinaryUsers:
         self.home = Path(tempfile.mkdtemp(prefix="site-", dir="/tmp"))
         self.home.chmod(0o755)
         self.password = os.urandom(8).hex()
-        script = "\n".join([*self._add_users(), *self._open_programs(), "mount --make-rshared /", "echo", "exec cat"])
+        steps = [*self._add_users(), *self._open_programs(), _OPEN_FUSE]
+        script = "\n".join([*steps, "mount --make-rshared /", "echo", "exec cat"])
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         self._holder = subprocess.Popen(["unshare", "--mount", "sh", "-ec", script], cwd=self.home, **pipes)
         assert self._holder.stdout.readline()

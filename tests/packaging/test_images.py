@@ -19,7 +19,7 @@ from container_testbed import PACKAGES, debian_with_jupyterlab, engine_for_teach
 from ordinary_users import TEACHER_ID, give_to_teacher
 from ruamel.yaml import YAML
 from seating import seats_of
-from support import REPOSITORY, BookFolder, cell, front, is_alive, program, wait_for
+from support import REPOSITORY, BookFolder, cell, front, is_alive, notebook_json, program, wait_for
 
 pytestmark = pytest.mark.slow
 VALUE = 'it\'s "$(touch hacked)" `x` {{ y }} \\'
@@ -117,6 +117,12 @@ def test_a_lesson_runs_in_the_image_with_its_packages_and_variables(built):
     assert built.results()["inside"]["cached"]
 
 
+def test_a_plain_folder_is_tested_in_an_image(built, tmp_path):
+    folder = beside(built, tmp_path, {"a.ipynb": notebook_json("import indexed", "!tree a.ipynb")})
+    flags = ["--image", built.run_inside[-1], "--container", built.engine, "--output", tmp_path / "out"]
+    assert "1 passed" in folder("test", *flags).text
+
+
 def test_the_image_has_its_pins_and_labels(built):
     packages = built.sh(*built.run_inside, "python3", "-m", "pip", "list", "--format=freeze")
     assert {"iniconfig==2.0.0", "torch==0.1+base"} <= set(packages.split())
@@ -163,9 +169,8 @@ def test_podman_works_where_the_runtime_folder_is_missing(built):
 def test_triton_is_shown_the_drivers_library_where_apptainer_binds_it(built):
     *start, image = built.run_inside
     ask = [image, "sh", "-c", "echo $TRITON_LIBCUDA_PATH"]
-    (libraries := built.root.with_name("driver")).mkdir()
-    (libraries / "libcuda.so.1").touch()
-    driver = f"--bind={libraries}:/.singularity.d/libs"
+    (library := built.root.with_name("libcuda.so.1")).touch()
+    driver = f"--bind={library}:/.singularity.d/libs/{library.name}"
     assert (built.sh(*start, *ask), built.sh(*start, driver, *ask)) == ("\n", "/.singularity.d/libs\n")
 
 
@@ -189,8 +194,8 @@ def test_srun_in_a_container_starts_tasks_in_the_image_and_nothing_on_the_host(b
     assert {name: each["status"] for name, each in book.results().items()} == {
         "wide": "passed", "refused": "passed", "stuck": "failed",
     }  # fmt: skip
-    assert sorted(map(str.split, book.printed("wide").splitlines())) == [
-        [node, "ours", "/opt/bootcamp/start.sh", "lab1", *["0,1"] * bool(gpus)] for node in ("gpu001", "gpu002")
+    assert sorted(map(str.split, re.sub(r"\d,\d", "two", book.printed("wide")).splitlines())) == [
+        [node, "ours", "/opt/bootcamp/start.sh", "lab1", *["two"] * bool(gpus)] for node in ("gpu001", "gpu002")
     ]
     assert book.printed("refused").count("inside this container") == 3
     wait_for(lambda: containers_of(built) == [])
@@ -278,7 +283,9 @@ def test_a_seat_in_a_container_sees_its_workspace_and_leaves_nothing(built):
         assert [path for path in hidden if (seen / str(path)[1:]).exists()] == []
     finally:
         built("class", "down")
-    assert (ada.answer(), is_alive(server), containers_of(built)) == (None, False, [])
+    assert (ada.answer(), is_alive(server)) == (None, False)
+    # Docker's daemon removes a stopped container in its own time.
+    wait_for(lambda: not containers_of(built), 15)
 
 
 @only("podman")

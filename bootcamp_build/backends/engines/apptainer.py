@@ -23,7 +23,9 @@ class Apptainer(ContainerEngine):
     def run_command(self, image: str, command: Sequence[str], container: Container) -> list[str]:
         # It shares the host's user, network, /dev/shm and limits. The host's Python packages must stay out.
         words = ["--cleanenv", "--no-home", *(["--nv"] if container.gpus else []), *container.mount_options()]
-        return ["apptainer", "exec", *words, *option("--pwd", container.workdir), image, *command]
+        # Its remarks on mounting would end up in a cell's output.
+        quiet = [] if container.is_typed else ["--quiet"]
+        return ["apptainer", *quiet, "exec", *words, *option("--pwd", container.workdir), image, *command]
 
     def inspect(self, image: str) -> tuple[Image, Mapping[str, str]] | None:
         if (done := capture(["apptainer", "inspect", "--json", "--labels", image])).returncode:

@@ -28,6 +28,12 @@ _CANCEL_SECONDS = 5
 class _RelayServer(socketserver.ThreadingUnixStreamServer):
     daemon_threads = True
     spec: ContainerSpec
+    parent: int
+
+    def service_actions(self) -> None:
+        # A parent-death signal would also come when a seat's process becomes Apptainer, whose first thread then ends.
+        if os.getppid() != self.parent:
+            sys.exit()
 
 
 class _RelayHandler(socketserver.BaseRequestHandler):
@@ -37,9 +43,8 @@ class _RelayHandler(socketserver.BaseRequestHandler):
         with ExitStack() as stack:
             _, descriptors, *_ = socket.recv_fds(self.request, 1, 2)
             out, err = (stack.enter_context(open(each, "w")) for each in descriptors)
-            request = RelayRequest(
-                **json.loads(stack.enter_context(self.request.makefile("rb")).readline(_LARGEST_REQUEST))
-            )
+            line = stack.enter_context(self.request.makefile("rb")).readline(_LARGEST_REQUEST)
+            request = RelayRequest(**json.loads(line))
             try:
                 command, env = request.for_host(self.server.spec)
                 process = popen(command, env=env, stdout=out, stderr=err)
@@ -61,19 +66,16 @@ class _RelayHandler(socketserver.BaseRequestHandler):
 
 def main(parent: int) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    processes.signal_when_parent_ends(signal.SIGTERM)
-    if os.getppid() != parent:
-        return
     spec = ContainerSpec.from_json(input())
     with tempfile.TemporaryDirectory(prefix="bc-relay-", dir=short_temporary_folder()) as folder:
         client = Executable(Path(__file__).with_name("client.py").read_bytes())
         for name in (*RELAYED_COMMANDS, *[relayed.PROGRAM] * (spec.settings is not None)):
             write_atomically(Path(folder, name), client)
         with _RelayServer(f"{folder}/socket", _RelayHandler) as server:
-            server.spec = spec
+            server.spec, server.parent = spec, parent
             print(folder, flush=True)
             try:
-                server.serve_forever()
+                server.serve_forever(0.1)
             finally:
                 signal.signal(signal.SIGTERM, signal.SIG_IGN)
                 processes.terminate_all(psutil.Process().children, _CANCEL_SECONDS)

@@ -82,7 +82,9 @@ class Source:
     def block_edit(self, first: int, end: int, prefix: str, new: Lines) -> Edit:
         """Replace lines by a block of its own. `prefix` is the first line's indent, quote marks and list marker."""
         number, indent = self.lines[first][0], _LIST_MARKER.sub(" ", prefix)
-        lines = [*([] if prefix != indent else [(number, "")]), *new, (number, "")]
+        above, below = (any(text.strip() for _, text in self.lines[n : n + 1]) for n in (first - 1, end))
+        gap = [(number, "")]
+        lines = [*gap * (above and prefix == indent), *(trim(new) or gap), *gap * below]
         placed = [(n, (indent if index else prefix) + text) for index, (n, text) in enumerate(lines)]
         return self.span(first, end), [(n, text if text.strip() else "") for n, text in placed]
 
