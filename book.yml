@@ -10,6 +10,53 @@ prerequisites:
 seed: 1234
 copyright: 2026 The bootcamp authors
 license: Apache-2.0
+events:
+  two-hours:
+    title: GPU profiling in two hours
+    summary: Time GPU work, read a profile, repair a slow training loop, and work out how fast it could be.
+    agenda: [lab1, {break: 10m}, lab5/01_roofline]
+  one-day:
+    title: GPU Bootcamp in one day
+    summary: Profile a training loop, write kernels, make a GPT train fast, and take first steps with FP8 and several GPUs.
+    agenda:
+      - lab1
+      - {break: 15m}
+      - lab5/01_roofline
+      - lab5/02_transpose
+      - lab5/03_triton
+      - {break: 1h, title: Lunch}
+      - lab6/01_speed
+      - lab6/02_memory
+      - {break: 15m}
+      - lab2/01_formats
+      - lab2/02_tensor_cores
+      - {break: 15m}
+      - lab3/01_collectives
+      - lab3/02_data_parallel
+  two-days:
+    title: GPU Bootcamp in two days
+    agenda:
+      - {day: "Day 1: profiles, kernels and FP8"}
+      - lab1
+      - {break: 20m}
+      - lab5/01_roofline
+      - lab5/02_transpose
+      - lab5/03_triton
+      - {break: 1h, title: Lunch}
+      - lab5/04_stencil
+      - lab5/05_debugging
+      - {break: 20m}
+      - lab2
+      - {day: "Day 2: a GPT, then more GPUs and nodes"}
+      - lab6/01_speed
+      - lab6/02_memory
+      - {break: 20m}
+      - lab6/03_launches
+      - lab6/04_challenge
+      - {break: 1h, title: Lunch}
+      - lab3
+      - {break: 20m}
+      - lab4
 environments:
   pytorch:
     base: nvcr.io/nvidia/pytorch:26.02-py3

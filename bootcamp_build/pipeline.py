@@ -14,7 +14,7 @@ from bootcamp_build.book.datasets import DataStore
 from bootcamp_build.book.folder import SETTINGS_FILE, matcher, read_settings
 from bootcamp_build.book.load import load
 from bootcamp_build.book.model import needs_of, slug
-from bootcamp_build.book.selection import select_labs
+from bootcamp_build.book.selection import select_lessons
 from bootcamp_build.book.sources import BUILD_FOLDER, find_root, root_above
 from bootcamp_build.build import steps
 from bootcamp_build.build.course import Course, read
@@ -38,7 +38,7 @@ from bootcamp_build.site import jupyter_book
 
 __all__ = [
     "BuildOptions", "Observer", "RunOptions", "build", "check", "ci", "containers", "data", "dry_run", "export",
-    "prune", "record", "render", "run", "site", "test",
+    "prune", "record", "render", "run", "site", "slides", "test",
 ]  # fmt: skip
 
 _DEFAULTS, _PLAIN_BUILD = RunOptions(), BuildOptions()
@@ -51,11 +51,15 @@ def build(
     *,
     with_run: bool = True,
     with_site: bool = True,
+    event: str | None = None,
     observer: Observer = QUIET,
 ) -> Report | None:
-    """Render, check, run, and write the container files and the whole site. Return the run's report, if it ran."""
+    """Render, check, run, and write the container files and the whole site. Return the run's report, if it ran.
+
+    Here and below, `event` is a name under `events` in book.yml. Only its lessons are taken.
+    """
     with locked(root, observer) as root:
-        course = read(root, observer, links_must_work=True, all_rules=True)
+        course = read(root, observer, links_must_work=True, all_rules=True, event=event)
         if with_site:
             jupyter_book.require()
         session = steps.session_for(course, labs, options, observer) if with_run else None
@@ -69,10 +73,10 @@ def build(
         return report
 
 
-def render(root: Path, labs: Sequence[str] = (), *, observer: Observer = QUIET) -> None:
+def render(root: Path, labs: Sequence[str] = (), *, event: str | None = None, observer: Observer = QUIET) -> None:
     """Write the attendee and the solutions edition of these labs, or of all."""
     with locked(root, observer) as root:
-        steps.write_editions(read(root, observer), labs, observer)
+        steps.write_editions(read(root, observer, event=event), labs, observer)
 
 
 def check(
@@ -162,11 +166,16 @@ test.__test__ = False  # type: ignore[attr-defined]
 
 
 def run(
-    root: Path, targets: Sequence[str] = (), options: RunOptions = _DEFAULTS, *, observer: Observer = QUIET
+    root: Path,
+    targets: Sequence[str] = (),
+    options: RunOptions = _DEFAULTS,
+    *,
+    event: str | None = None,
+    observer: Observer = QUIET,
 ) -> Report:
     """Render, then execute these labs or lessons, or all of them. Return the report."""
     with locked(root, observer) as root:
-        course = read(root, observer)
+        course = read(root, observer, event=event)
         session = steps.session_for(course, targets, options, observer)
         steps.write_editions(course, targets, observer)
         report = steps.execute(course, session, observer)
@@ -181,18 +190,25 @@ def record(root: Path, targets: Sequence[str] = (), *, observer: Observer = QUIE
         steps.record(read(root, observer), targets, observer)
 
 
-def dry_run(root: Path, targets: Sequence[str] = (), options: RunOptions = _DEFAULTS) -> list[Step]:
+def dry_run(
+    root: Path, targets: Sequence[str] = (), options: RunOptions = _DEFAULTS, *, event: str | None = None
+) -> list[Step]:
     """Return what `run` would do, and why. Nothing is written."""
-    course = read(find_root(root), QUIET)
+    course = read(find_root(root), QUIET, event=event)
     return steps.session_for(course, targets, options, QUIET, is_dry=True).steps()
 
 
 def containers(
-    root: Path, *, engine: str | None = None, options: BuildOptions = _PLAIN_BUILD, observer: Observer = QUIET
+    root: Path,
+    *,
+    engine: str | None = None,
+    options: BuildOptions = _PLAIN_BUILD,
+    event: str | None = None,
+    observer: Observer = QUIET,
 ) -> None:
     """Write each environment's build context. With an `engine`, also build and smoke-test its image."""
     with locked(root, observer) as root:
-        course = read(root, observer)
+        course = read(root, observer, event=event)
         steps.write_containers(course, observer)
         if engine:
             for name in course.book.environments:
@@ -210,19 +226,28 @@ def data(root: Path, *, observer: Observer = QUIET) -> None:
 
 
 def export(
-    root: Path, labs: Sequence[str], *, to: Path | None = None, solutions: bool = False, observer: Observer = QUIET
+    root: Path,
+    labs: Sequence[str],
+    *,
+    to: Path | None = None,
+    solutions: bool = False,
+    event: str | None = None,
+    observer: Observer = QUIET,
 ) -> Path:
-    """Pack these labs into an archive, and return its path. With `solutions`, write a second one beside it."""
+    """Pack these labs or lessons into an archive, and return its path. With `solutions`, write a second one too."""
     if to and not to.name.endswith(ENDING):
         raise UsageError(f"an export is a {ENDING} archive; end the name {to.name} with that")
     with locked(root, observer) as root:
-        whole = read(root, observer, links_must_work=True)
-        book = whole.book.only(select_labs(whole.book, labs))
-        course = Course.of(book, whole.editions["solutions"])
+        source = read(root, observer, links_must_work=True, event=event)
+        chosen = [lesson.id for lesson in select_lessons(source.book, labs)]
+        course = Course.of(book := source.book.with_lessons(chosen, source.book.agenda), source.whole)
         store = DataStore(book, observer.progress)
         store.fetch(book.data_names)
-        name = slug(" ".join([book.config.title, *(lab.id for lab in book.labs if labs)]))
-        path = to or book.build_dir / "export" / f"{name}{ENDING}"
+        # A whole lab goes by its own name, and a part of one by its lessons'.
+        sizes = {lab.id: len(lab.lessons) for lab in source.book.labs}
+        parts = [[lab] if len(lab.lessons) == sizes[lab.id] else lab.lessons for lab in book.labs if labs]
+        name = slug(" ".join([book.config.title, event or "", *(each.id for part in parts for each in part)]))
+        path = to or book.products_dir / "export" / f"{name}{ENDING}"
         recipes = steps.container_files(course, {lab.environment for lab in book.labs})
         archives = {path: {**course.editions["attendee"].files, **{f"containers/{k}": v for k, v in recipes.items()}}}
         if solutions:
@@ -234,10 +259,18 @@ def export(
         return path
 
 
-def site(root: Path, *, observer: Observer = QUIET) -> None:
+def site(root: Path, *, event: str | None = None, observer: Observer = QUIET) -> None:
     """Write the site from the results that still hold. Nothing is executed."""
     with locked(root, observer) as root:
-        steps.write_site(read(root, observer, links_must_work=True), observer)
+        steps.write_site(read(root, observer, links_must_work=True, event=event), observer)
+
+
+def slides(root: Path, *, event: str | None = None, with_pdf: bool = False, observer: Observer = QUIET) -> Path:
+    """Write a deck for each lab, from the results that still hold. Return the page that lists them."""
+    with locked(root, observer) as root:
+        course = read(root, observer, links_must_work=True, event=event)
+        steps.write_slides(course, with_pdf, observer)
+        return course.book.products_dir / "slides" / "index.html"
 
 
 def ci(root: Path, *, gitlab: bool = False, observer: Observer = QUIET) -> None:

@@ -42,6 +42,7 @@ __all__ = [
     "class_board",
     "class_collect",
     "class_down",
+    "class_event",
     "class_publish",
     "class_release",
     "class_reset",
@@ -55,18 +56,23 @@ _QUEUE_SECONDS = 15
 
 
 def launch(
-    root: Path, options: SeatOptions = _AS_BEFORE, *, open_browser: bool = False, observer: Observer = QUIET
+    root: Path,
+    options: SeatOptions = _AS_BEFORE,
+    *,
+    open_browser: bool = False,
+    event: str | None = None,
+    observer: Observer = QUIET,
 ) -> None:
-    """Serve _build/workspace to one person, until interrupted or shut down from JupyterLab's menu."""
+    """Serve the workspace, or an event's, to one person, until interrupted or shut down from JupyterLab's menu."""
     with locked(root, observer) as root:
-        course = read(root, observer)
+        course = read(root, observer, event=event)
         placement = _placement(course, options, observer)
-        WorkspaceState(course.book.build_dir / "workspace").folder.mkdir(parents=True, exist_ok=True)
+        WorkspaceState(course.book.products_dir / "workspace").folder.mkdir(parents=True, exist_ok=True)
         steps.write_editions(course, (), observer)
     (launches := (book := course.book).build_dir / ".state" / "launch").mkdir(exist_ok=True)
     folder, token = Path(tempfile.mkdtemp(dir=launches)), new_token()
     try:
-        spec = placement.spec(course.book.build_dir / "workspace", token, options.port or 0)
+        spec = placement.spec(book.products_dir / "workspace", token, options.port or 0)
         # Outside the workspace, which an author may hand on.
         write_tree(
             answers := folder / "answers", answer_files(book, course.editions, [each.id for each in book.lessons])
@@ -99,21 +105,25 @@ def class_up(
     encoding: str | None = None,
     name_column: str | None = None,
     contact_column: str | None = None,
+    event: str | None = None,
     observer: Observer = QUIET,
 ) -> list[Card]:
     """Give each new person a seat, deliver the course, and start the seats that are down. Return everyone's card.
 
     `seats` fills the class up with unnamed ones. `encoding` and the columns settle any doubt in reading the roster.
+    The class remembers its `event`, and "" returns it to the whole book.
     """
     hints = {"encoding": encoding, "name_column": name_column, "contact_column": contact_column}
     people = read_roster(roster, observer.warned, **hints) if roster else []
     with _open_class(root, observer, is_new=bool(people or seats)) as (directory, before):
-        state = replace(before.with_people(people, seats), options=options.over(before.options))
+        state = replace(
+            _for_event(before, event, observer).with_people(people, seats), options=options.over(before.options)
+        )
         statuses = directory.statuses(state.seats)
         is_any_up = any(each.state != "down" for each in statuses)
         if state.options.place != before.options.place and is_any_up:
             raise UsageError("seats are up with another runner, container or --ip; run `bootcamp class down` first")
-        course = read(directory.root, observer)
+        course = read(directory.root, observer, event=state.event)
         if state.options.kubernetes:
             _write_manifests(directory, course.book, state, observer, replicas=1)
             return _write_handouts(directory, state, course.book, observer)
@@ -180,7 +190,7 @@ def class_down(root: Path, who: str | None = None, *, observer: Observer = QUIET
 def class_reset(root: Path, who: str, lesson: str, *, observer: Observer = QUIET) -> None:
     """Give one person a lesson afresh. What they had changed is first moved to a folder in their workspace."""
     with _open_class(root, observer) as (directory, state):
-        seat, course = state.find(who), read(directory.root, QUIET)
+        seat, course = state.find(who), read(directory.root, QUIET, event=state.event)
         if len(chosen := select_lessons(course.book, [lesson])) != 1:
             raise UsageError(f"'{lesson}' is a whole lab; name one of its lessons")
         if state.options.kubernetes:
@@ -199,7 +209,7 @@ def class_release(root: Path, lessons: Sequence[str], *, observer: Observer = QU
     with _open_class(root, observer) as (directory, state):
         if state.options.kubernetes and not state.published:
             raise UsageError("seats on Kubernetes get only what their image holds, and an image has no solutions")
-        course = read(directory.root, observer)
+        course = read(directory.root, observer, event=state.event)
         ids = [lesson.id for lesson in select_lessons(course.book, lessons)]
         if not answer_files(course.book, course.editions, ids):
             raise UsageError(f"there is no exercise in {choices(ids)}")
@@ -209,13 +219,16 @@ def class_release(root: Path, lessons: Sequence[str], *, observer: Observer = QU
         delivering.require_delivered(failures)
 
 
-def class_publish(root: Path, folder: Path, options: SeatOptions = _AS_BEFORE, *, observer: Observer = QUIET) -> None:
+def class_publish(
+    root: Path, folder: Path, options: SeatOptions = _AS_BEFORE, *, event: str | None = None, observer: Observer = QUIET
+) -> None:
     """Write the attendee edition to a shared folder, or bring it up to date. People join from their own accounts.
 
     Of `options`, the runner, `hold` and `hours` shape the jobs that JupyterHub and Open OnDemand start.
     """
     with _open_class(root, observer, is_new=True) as (directory, state):
-        course, folder = read(directory.root, observer), folder.resolve()
+        state = _for_event(state, event, observer)
+        course, folder = read(directory.root, observer, event=state.event), folder.resolve()
         publishing.check_folder(folder, course.book)
         if state.published not in ("", str(folder)):
             observer.note(f"{state.published} gets no more corrections, and those who joined it leave the board")
@@ -233,7 +246,8 @@ def class_board(root: Path, port: int = 0, *, observer: Observer = QUIET) -> Non
         if state.options.kubernetes and not state.published:
             raise UsageError("the board cannot see seats on Kubernetes, whose files are on the cluster")
         book, token = load(directory.root), directory.board_token()
-    page = book.template("class/board.html", title=book.config.title, token=token, stuck_after=STUCK_AFTER)
+    title = book.agendas[state.event].title if state.event in book.agendas else book.title
+    page = book.template("class/board.html", title=title, token=token, stuck_after=STUCK_AFTER)
     with BoardServer(directory, port, token, page, book.template("class/board.js")) as server:
         address = handouts.address_of(
             SeatOptions(host=state.options.host), False, "", server.server_port, getpass.getuser()
@@ -260,6 +274,23 @@ def class_collect(root: Path, folder: Path | None = None, *, observer: Observer 
         write_atomically(folder / collection.RESULTS, collection.results_table(cards, directory.lessons()))
         observer.note(f"The work of {len(cards)} is in {folder}, and their results in {collection.RESULTS}")
         return folder
+
+
+def class_event(root: Path) -> str:
+    """Return the name of the event that the class is for, or "" if it is for the whole book."""
+    with _open_class(root, QUIET) as (_, state):
+        return state.event
+
+
+def _for_event(state: ClassState, event: str | None, observer: Observer) -> ClassState:
+    if event is None or event == state.event:
+        return state
+    if state.has_people:
+        observer.note(
+            "The class that is here keeps its people and their work, and gets these lessons. "
+            "For other people, run `bootcamp class down` and move _build/class away"
+        )
+    return replace(state, event=event)
 
 
 @contextmanager

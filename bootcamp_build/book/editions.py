@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from bootcamp_build.book import graders, ipynb, languages, leftovers, markers, solutions
 from bootcamp_build.book.model import Cell, Line, Solution
+from bootcamp_build.book.myst.presenter import for_attendees
 from bootcamp_build.book.sources import as_text
 from bootcamp_build.diagnostics import Diagnostic, SourceError, collecting
 from bootcamp_build.labkit.files import Executable, to_json
@@ -119,12 +120,13 @@ def encode_like(original: bytes, text: str) -> bytes:
 
 def _strip_notebook(file: str, data: bytes, text: str) -> tuple[bytes, list[Solution], list[Diagnostic]]:
     notebook = ipynb.load(text, file)
-    cells, taken = strip_cells(ipynb.cells_of(notebook, text, file, is_verbatim=False))
-    kept = []
+    stripped, taken = strip_cells(ipynb.cells_of(notebook, text, file, is_verbatim=False))
+    cells, kept = for_attendees(stripped), []
     for cell in cells:
         assert cell.number
         raw = notebook["cells"][cell.number - 1] | {"source": cell.text}
         if cell.kind == "code":
             raw |= {"outputs": [], "execution_count": None}
         kept.append(raw | ({"attachments": cell.attachments} if "attachments" in raw else {}))
-    return (to_json(notebook | {"cells": kept}) if taken else data), taken, list(leftovers.in_cells(cells))
+    is_changed = bool(taken) or cells != stripped
+    return (to_json(notebook | {"cells": kept}) if is_changed else data), taken, list(leftovers.in_cells(cells))

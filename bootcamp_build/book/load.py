@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bootcamp_build.book import leftovers, prose, yaml_source
+from bootcamp_build.book.events import read_agendas
 from bootcamp_build.book.labs import LabReader, is_lesson
 from bootcamp_build.book.model import Book, Lab, environments_of
 from bootcamp_build.book.reference import Reference
@@ -66,6 +67,9 @@ class _Loader:
         for lab in book.labs:
             for cells in (lab.intro["attendee"], *(lesson.cells["attendee"] for lesson in lab.lessons)):
                 self.faults.extend(leftovers.in_cells([cell for cell in cells if cell.file.lower() not in verbatim]))
+        # A lesson that could not be read would seem to be missing from its events.
+        if all(fault.rule for fault in self.faults):
+            book = replace(book, agendas=read_agendas(book, document, self.faults))
         if any(not fault.rule for fault in self.faults):
             raise SourceError(*(fault for fault in self.faults if fault.rule in ("", "dead-link")))
         places = {("data", name): document.place("data", name) for name in self.config.data}

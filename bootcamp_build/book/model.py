@@ -2,12 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal, Self
 
+from bootcamp_build.book.agenda import Agenda
 from bootcamp_build.book.recording import Recording
 from bootcamp_build.book.reference import Figure, Reference
 from bootcamp_build.book.schema import BookConfig, Environment, FrontMatter, Needs, Tier
@@ -102,7 +103,7 @@ class Lesson:
     front: FrontMatter
     cells: Mapping[Edition, tuple[Cell, ...]]
     recording: Recording | None = None
-    # The attendee's cells while they are still MyST, from which the site is made.
+    # The attendee's cells while they are still MyST, with slides and notes. The site and the decks are made from them.
     myst: tuple[Cell, ...] = ()
 
     @property
@@ -193,6 +194,7 @@ class Book:
     """`findings` come from expanding templates. `places` has the lines of data sets and requirements in book.yml.
 
     `bib_files` are the BibTeX files, if any page cites one. `output` takes the place of _build.
+    `agendas` are those of all its events, and `agenda` that of the event to which it has been cut down.
     """
 
     root: Path
@@ -203,14 +205,27 @@ class Book:
     places: Mapping[tuple[str, str], tuple[str, int]] = field(default_factory=dict)
     bib_files: Files = field(default_factory=dict)
     output: Path | None = None
+    agendas: Mapping[str, Agenda] = field(default_factory=dict)
+    agenda: Agenda | None = None
+
+    @property
+    def title(self) -> str:
+        return self.agenda.title if self.agenda else self.config.title
 
     @property
     def build_dir(self) -> Path:
         return self.output or self.root / BUILD_FOLDER
 
+    @property
+    def products_dir(self) -> Path:
+        """Where the workspace, the site and the slides go. An event has its own, but shares the rest of _build."""
+        return self.build_dir / "events" / self.agenda.name if self.agenda else self.build_dir
+
     @cached_property
     def lessons(self) -> tuple[Lesson, ...]:
-        return tuple(lesson for lab in self.labs for lesson in lab.lessons)
+        """In the order in which they are taught."""
+        found = {lesson.id: lesson for lab in self.labs for lesson in lab.lessons}
+        return tuple(found[id] for id in (self.agenda.lesson_ids if self.agenda else found) if id in found)
 
     @property
     def solutions(self) -> list[Solution]:
@@ -239,8 +254,25 @@ class Book:
     def only(self, lab_ids: Collection[str]) -> Self:
         return replace(self, labs=tuple(lab for lab in self.labs if lab.id in lab_ids))
 
+    def with_lessons(self, lesson_ids: Sequence[str], agenda: Agenda | None = None) -> Self:
+        """Keep these lessons, in this order. Their labs keep all their files."""
+        chosen: dict[str, list[Lesson]] = {}
+        lessons, labs = {each.id: each for each in self.lessons}, {each.id: each for each in self.labs}
+        for lesson in (lessons[id] for id in lesson_ids):
+            chosen.setdefault(lesson.lab_id, []).append(lesson)
+
+        def cut(lab: Lab, kept: Sequence[Lesson]) -> Lab:
+            return replace(lab, lessons=tuple(kept), duration=lab.duration if len(kept) == len(lab.lessons) else None)
+
+        return replace(self, labs=tuple(cut(labs[id], kept) for id, kept in chosen.items()), agenda=agenda)
+
+    def like(self, part: "Book") -> Self:
+        """Cut this book down as `part` has been."""
+        return self.with_lessons(part.agenda.lesson_ids, part.agenda) if part.agenda else self
+
     def template(self, name: str, /, **context: Any) -> str:
-        return self.templates.render(name, book=self.config, vars=self.config.vars, labs=self.labs, **context)
+        shared = {"book": self.config, "vars": self.config.vars, "labs": self.labs, "event": self.agenda}
+        return self.templates.render(name, **shared, **context)
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,11 @@
-"""Convert a whole book's MyST: to plain Markdown for its notebooks, or to what Sphinx reads for its site."""
+"""Convert a whole book's MyST: to plain Markdown for its notebooks and slides, or to what Sphinx reads for its site."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from bootcamp_build.book.model import Book, Cell, Edition, Lab, Lesson
 from bootcamp_build.book.myst.convert import Converted, convert
+from bootcamp_build.book.myst.presenter import for_attendees, staged
 from bootcamp_build.book.myst.scope import Document
 from bootcamp_build.diagnostics import Diagnostic
 
@@ -12,9 +13,10 @@ _Pages = Mapping[str, tuple[Cell, ...]]
 
 
 def as_markdown(book: Book, findings: list[Diagnostic]) -> Book:
-    """Convert both editions of a book that has just been read. The attendee's MyST is kept, for the site."""
+    """Convert both editions of a book that has just been read. The attendee's MyST is kept, for the site and slides."""
     myst = _pages(book, "attendee")
-    attendee, solved = (_convert(book, pages) for pages in (myst, _pages(book, "solutions")))
+    attendee = _convert(book, {path: for_attendees(cells) for path, cells in myst.items()})
+    solved = _convert(book, _pages(book, "solutions"))
     findings += [*attendee.findings, *solved.findings]
 
     def editions(path: str) -> dict[Edition, tuple[Cell, ...]]:
@@ -30,10 +32,15 @@ def as_markdown(book: Book, findings: list[Diagnostic]) -> Book:
     return replace(book, labs=tuple(map(lab, book.labs)), bib_files=book.bib_files if solved.has_citations else {})
 
 
-def for_sphinx(book: Book) -> Book:
-    """Return the book with its attendee's edition in MyST."""
-    myst = {path: cells for lab in book.labs for path, cells in _myst_of(lab).items()}
-    pages = _convert(book, myst, is_for_sphinx=True).cells
+def for_slides(book: Book) -> _Pages:
+    """Return each page's cells in plain Markdown, with each slide and each note as a cell of its own."""
+    return _convert(book, {path: staged(cells) for lab in book.labs for path, cells in _myst_of(lab).items()}).cells
+
+
+def for_sphinx(book: Book, shown: Collection[str]) -> Book:
+    """Return the book with its attendee's edition in MyST. The site will have the pages that are `shown`."""
+    myst = {path: for_attendees(cells) for lab in book.labs for path, cells in _myst_of(lab).items()}
+    pages = _convert(book, myst, is_for_sphinx=True, left_out=myst.keys() - shown).cells
 
     def lab(each: Lab) -> Lab:
         lessons = tuple(replace(one, cells={**one.cells, "attendee": pages[one.path]}) for one in each.lessons)
@@ -53,9 +60,9 @@ def _pages(book: Book, edition: Edition) -> _Pages:
     return pages
 
 
-def _convert(book: Book, pages: _Pages, is_for_sphinx: bool = False) -> Converted:
+def _convert(book: Book, pages: _Pages, is_for_sphinx: bool = False, left_out: Collection[str] = ()) -> Converted:
     titles = {lab.readme: lab.title for lab in book.labs} | {lesson.path: lesson.title for lesson in book.lessons}
     documents = [Document(path, path.partition("/")[0], titles[path], cells) for path, cells in pages.items()]
     files = {f"{lab.id}/{name}" for lab in book.labs for name in lab.files["solutions"]}
     files |= {f"{lesson.lab_id}/{name}" for lesson in book.lessons for name in lesson.outputs}
-    return convert(documents, files, book.bib_files, is_for_sphinx)
+    return convert(documents, files, book.bib_files, is_for_sphinx, left_out)

@@ -97,6 +97,7 @@ Requirement = Annotated[
 _Index = Annotated[
     str, matching(r"(https?|file)://[^\s@]+", "an index's address, with no password, as in https://example.org/simple")
 ]
+_Clock = Annotated[Text, matching(r"([01]?\d|2[0-3]):[0-5]\d", 'a time of day, as in "09:00" or "13:30"')]
 SchemaVersion = Annotated[Literal[1], BeforeValidator(lambda value: 1 if value == "1" else value)]
 _ANY_RUNNER = reduce(operator.or_, schedulers.configs().values())
 Runner = Annotated[RunnerConfig, BeforeValidator(_runner_of_its_kind, _ANY_RUNNER)]
@@ -139,6 +140,7 @@ class Tier(Section):
 class FrontMatter(Section):
     title: Text = ""
     duration: Duration | None = None
+    requires: Texts = ()
     timeout: Timeout = 600.0
     params: Params = {}
     outputs: LabPaths = ()
@@ -234,6 +236,36 @@ class CiConfig(Section):
     cron: Annotated[str, matching(r"([\w*,/-]+ ){4}[\w*,/-]+", "five cron fields, as in 17 2 * * *")] = "17 2 * * *"
 
 
+class AgendaItem(Section):
+    lesson: Text = ""
+    duration: Duration | None = None
+    pause: Duration | None = Field(default=None, alias="break")
+    title: Text = ""
+    day: Text = ""
+    start: _Clock | None = None
+
+    @model_validator(mode="after")
+    def _is_one_thing(self) -> Self:
+        kinds = {"lesson": (self.lesson, "duration"), "break": (self.pause, "title"), "day": (self.day, "start")}
+        if sum(bool(value) for value, _ in kinds.values()) != 1:
+            raise ValueError("an item is a lab or a lesson, a break or a day; give one of 'lesson', 'break' and 'day'")
+        for kind, (value, key) in kinds.items():
+            if getattr(self, key) and not value:
+                raise ValueError(f"'{key}' goes only with '{kind}'; remove it")
+        return self
+
+
+def _agenda_item(data: Any) -> Any:
+    return {"lesson": data} if isinstance(data, str | int | float) else data
+
+
+class Event(Section):
+    title: Text = ""
+    summary: Text = ""
+    start: _Clock = "09:00"
+    agenda: tuple[Annotated[AgendaItem, BeforeValidator(_agenda_item, AgendaItem | str)], ...]
+
+
 class BookConfig(Section):
     schema_version: SchemaVersion = Field(default=1, alias="schema")
     title: Annotated[Text, matching(r"(?s).*\S.*", "a title")]
@@ -251,6 +283,7 @@ class BookConfig(Section):
     vars: dict[str, Any] = {}
     substitutions: dict[str, Any] = {}
     labs: Texts | None = None
+    events: dict[Name, Event] = {}
     environments: dict[Name, Environment] = {}
     data: dict[Name, DataSet] = {}
     runners: dict[Name, Runner] = {}

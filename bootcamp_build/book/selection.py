@@ -1,4 +1,4 @@
-"""Labs and lessons as a command line names them."""
+"""Labs, lessons, events and runners as a command line names them."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ from bootcamp_build.diagnostics import UsageError, choices, did_you_mean
 def select_lessons(book: Book, targets: Sequence[str]) -> list[Lesson]:
     """Return the named lessons in the book's order, or all of them. A path such as labs/lab1/a.md is a name too."""
     known = [*(lab.id for lab in book.labs), *(lesson.id for lesson in book.lessons)]
-    wanted, faults = set(), []
+    wanted, faults, owner = set(), [], f"the event '{book.agenda.name}'" if book.agenda else "the book"
     for target in targets:
         given = clean_name(target).removeprefix("./").rstrip("/")
         name = given if given in known else given.removeprefix("labs/").removesuffix(".md").removesuffix(".ipynb")
@@ -21,7 +21,7 @@ def select_lessons(book: Book, targets: Sequence[str]) -> list[Lesson]:
         if name not in known:
             labs = choices(lab.id for lab in book.labs)
             fix = did_you_mean(name, known, "see labs/")
-            faults.append(f"the book has no lab or lesson '{target}'; {fix} (labs: {labs})")
+            faults.append(f"{owner} has no lab or lesson '{target}'; {fix} (labs: {labs})")
     if faults:
         raise UsageError(*faults)
     return [lesson for lesson in book.lessons if not targets or wanted & {lesson.id, lesson.lab_id}]
@@ -30,6 +30,14 @@ def select_lessons(book: Book, targets: Sequence[str]) -> list[Lesson]:
 def select_labs(book: Book, targets: Sequence[str]) -> set[str]:
     lessons = select_lessons(book, targets)
     return {lab.id for lab in book.labs if not targets or lab.id in targets} | {lesson.lab_id for lesson in lessons}
+
+
+def select_event(book: Book, name: str) -> Book:
+    """Return the book as this event teaches it."""
+    if not (agenda := book.agendas.get(name)):
+        fix = f"there is {choices(book.agendas)}" if book.agendas else "describe it under 'events' in book.yml"
+        raise UsageError(f"the book has no event '{name}'; {did_you_mean(name, book.agendas, fix)}")
+    return book.with_lessons(agenda.lesson_ids, agenda)
 
 
 def select_runner(book: Book, name: str) -> RunnerConfig:

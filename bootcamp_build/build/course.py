@@ -8,6 +8,7 @@ from typing import get_args
 from bootcamp_build.analysis.tree import Tree
 from bootcamp_build.book.load import load
 from bootcamp_build.book.model import Book, Edition, Workspace
+from bootcamp_build.book.selection import select_event
 from bootcamp_build.build.observer import Observer
 from bootcamp_build.check import baseline, links, rules
 from bootcamp_build.diagnostics import CheckError, Diagnostic
@@ -16,15 +17,25 @@ from bootcamp_build.render import workspace
 
 @dataclass(frozen=True)
 class Course:
-    """A book with both editions rendered in memory. For part of a book, `whole` is the full solutions edition."""
+    """A book with both editions rendered in memory. A part of a book has the whole as its `parent`."""
 
     book: Book
     editions: Mapping[Edition, Workspace]
-    whole: Workspace | None = None
+    parent: "Course | None" = None
 
     @classmethod
-    def of(cls, book: Book, whole: Workspace | None = None) -> "Course":
-        return cls(book, {edition: workspace.render(book, edition, whole) for edition in get_args(Edition)}, whole)
+    def of(cls, book: Book, parent: "Course | None" = None) -> "Course":
+        whole = parent.editions["solutions"] if parent else None
+        return cls(book, {edition: workspace.render(book, edition, whole) for edition in get_args(Edition)}, parent)
+
+    @property
+    def whole(self) -> "Course":
+        return self.parent or self
+
+    @property
+    def whole_layout(self) -> Workspace | None:
+        """For a part of a book, all that its links may lead to."""
+        return self.parent.editions["solutions"] if self.parent else None
 
     def findings(self, stage: rules.Stage = "read") -> list[Diagnostic]:
         """Run the rules up to `stage`, and return their graded findings."""
@@ -42,20 +53,27 @@ class Course:
     def part(self, lab_ids: Iterable[str], edition: Edition) -> Workspace:
         """Render these labs and those that they link to, with contents and navigation that lead only to them."""
         wanted = links.with_linked_labs(self.editions["solutions"], lab_ids)
-        is_whole = all(lab.id in wanted for lab in self.book.labs)
-        return self.editions[edition] if is_whole else workspace.render(self.book.only(wanted), edition, self.whole)
+        if all(lab.id in wanted for lab in self.book.labs):
+            return self.editions[edition]
+        return workspace.render(self.book.only(wanted), edition, self.whole_layout)
 
 
-def read(root: Path, observer: Observer, links_must_work: bool = False, all_rules: bool = False) -> Course:
-    """Load, render and check a book. Nothing is written, so the last good build outlives a bad edit."""
+def read(
+    root: Path, observer: Observer, links_must_work: bool = False, all_rules: bool = False, event: str | None = None
+) -> Course:
+    """Load, render and check a book, and return it or its `event`.
+
+    Nothing is written, so the last good build outlives a bad edit.
+    """
     course = Course.of(load(root))
+    chosen = select_event(course.book, event) if event else None
 
     def stops(finding: Diagnostic) -> bool:
         return links_must_work or finding.rule in rules.ALWAYS_FATAL or finding in course.book.findings
 
     found = course.findings("build" if all_rules else "read")
     enforce([each if stops(each) else replace(each, severity="warning") for each in found], observer)
-    return course
+    return Course.of(chosen, course) if chosen else course
 
 
 def enforce(findings: Sequence[Diagnostic], observer: Observer) -> None:

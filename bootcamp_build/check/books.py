@@ -12,7 +12,10 @@ from bootcamp_build.diagnostics import Diagnostic
 
 _OUR_TAGS = ("check", "solution", "attendee-only", "raises-exception", "skip-execution")
 # Sphinx's own warnings come only when the site is built.
-_FOUND_IN_READING = ("unrecorded-figure", "unknown-directive", "unknown-citation", "undrawn-diagram", "not-on-site")
+_FOUND_IN_READING = (
+    "unrecorded-figure", "unknown-directive", "unknown-citation", "undrawn-diagram", "not-on-site",
+    "missing-prerequisite", "untimed-lesson",
+)  # fmt: skip
 # Well-known modules only, since a module's name need not be its package's. Each maps to the packages that install it.
 _PACKAGES = {
     "matplotlib": "matplotlib|seaborn", "pandas": "pandas|seaborn|datasets", "sklearn": "scikit-learn",

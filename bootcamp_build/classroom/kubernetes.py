@@ -70,6 +70,8 @@ def advice(book: Book, options: SeatOptions) -> list[str]:
         f"The seats' addresses say {_UNKNOWN_HOST} until you give the cluster's name with --host": not options.host,
         "The nightly job is suspended until book.yml has links.Repository and ci.package": not _can_run_nightly(book),
     }
+    if book.agenda:
+        lacks[f"Seats get their image's lessons, so build it with `containers --event {book.agenda.name}`"] = True
     return [line for line, is_lacking in lacks.items() if is_lacking]
 
 

@@ -85,7 +85,7 @@ class Seat:
 @dataclass(frozen=True)
 class ClassState:
     """`released` are the lessons whose solutions are given out. `published` is the folder that accounts join from,
-    and `account_options` shape their jobs.
+    and `account_options` shape their jobs. `event` is the one that is taught, if it is not the whole book.
     """
 
     options: SeatOptions = SeatOptions()
@@ -94,6 +94,7 @@ class ClassState:
     released: tuple[str, ...] = ()
     published: str = ""
     account_options: SeatOptions = SeatOptions()
+    event: str = ""
 
     @property
     def has_people(self) -> bool:

@@ -10,7 +10,16 @@ from typing import Any
 import click
 
 import bootcamp_build as api
-from bootcamp_build.cli.common import ENGINES, EXCLUDE, EXISTING_FOLDER, POSITIVE, lab_names, new_terminal, with_options
+from bootcamp_build.cli.common import (
+    ENGINES,
+    EVENT,
+    EXCLUDE,
+    EXISTING_FOLDER,
+    POSITIVE,
+    lab_names,
+    new_terminal,
+    with_options,
+)
 
 
 def _parse_params(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
@@ -30,6 +39,7 @@ _common_flags = with_options(
 )
 _run_flags = with_options(
     _common_flags,
+    EVENT,
     click.option("--tier", metavar="NAME", help="Use this tier instead of the first that fits."),
     click.option("--container", type=ENGINES, help="Execute inside each lab's image, building it if need be."),
     click.option(
@@ -50,10 +60,11 @@ _run_flags = with_options(
 def _execute(
     command: Callable[..., Any], folder: Path, targets: Sequence[str], dry_run: bool, require: str | None, **flags: Any
 ) -> None:
+    event = flags.pop("event")
     options = api.pipeline.RunOptions(require_full=require == "full", require_recorded=require == "recorded", **flags)
     if dry_run:
-        new_terminal().show_plan(api.pipeline.dry_run(folder, targets, options))
-    elif report := command(folder, targets, options, observer=new_terminal()):
+        new_terminal().show_plan(api.pipeline.dry_run(folder, targets, options, event=event))
+    elif report := command(folder, targets, options, event=event, observer=new_terminal()):
         sys.exit(report.exit_status)
 
 
@@ -70,10 +81,11 @@ def build(folder: Path, /, labs: tuple[str, ...], no_run: bool, no_site: bool, *
 
 @click.command()
 @click.argument("labs", nargs=-1, shell_complete=lab_names)
+@EVENT
 @click.pass_obj
-def render(folder: Path, labs: tuple[str, ...]) -> None:
+def render(folder: Path, labs: tuple[str, ...], event: str | None) -> None:
     """Write the attendee and the solutions edition."""
-    api.pipeline.render(folder, labs, observer=new_terminal())
+    api.pipeline.render(folder, labs, event=event, observer=new_terminal())
 
 
 @click.command()
@@ -132,14 +144,15 @@ def record(folder: Path, targets: tuple[str, ...]) -> None:
 @click.option("--fakeroot", is_flag=True, help="For Apptainer: build without being root.")
 @click.option("--sandbox", is_flag=True, help="For Apptainer: build a folder instead of a .sif file.")
 @click.option("--engine-option", "extra", multiple=True, metavar="WORD", help="Pass this on to the engine's build.")
+@EVENT
 @click.pass_obj
-def containers(folder: Path, /, engine: str | None, base: str, **flags: Any) -> None:
+def containers(folder: Path, /, engine: str | None, base: str, event: str | None, **flags: Any) -> None:
     """Write each environment's Dockerfile and Apptainer.def."""
     if not engine and (base or any(flags.values())):
         raise click.UsageError("these options are for building; add --build ENGINE")
     base = os.path.realpath(base) if base and os.path.exists(base) else base
     options = api.pipeline.BuildOptions(base, **flags)
-    api.pipeline.containers(folder, engine=engine, options=options, observer=new_terminal())
+    api.pipeline.containers(folder, engine=engine, options=options, event=event, observer=new_terminal())
 
 
 @click.command()
@@ -150,20 +163,31 @@ def data(folder: Path) -> None:
 
 
 @click.command()
-@click.argument("labs", nargs=-1, shell_complete=lab_names)
+@click.argument("labs", nargs=-1, metavar="[LAB or LESSON]...", shell_complete=lab_names)
 @click.option("-o", "--output", "to", type=click.Path(dir_okay=False, path_type=Path), help="The .tar.gz to write.")
 @click.option("--solutions", is_flag=True, help="Also write a second archive, with the solutions.")
+@EVENT
 @click.pass_obj
-def export(folder: Path, labs: tuple[str, ...], to: Path | None, solutions: bool) -> None:
-    """Pack labs, their data and container files into one archive."""
-    api.pipeline.export(folder, labs, to=to, solutions=solutions, observer=new_terminal())
+def export(folder: Path, /, labs: tuple[str, ...], **flags: Any) -> None:
+    """Pack labs or lessons, their data and container files into one archive."""
+    api.pipeline.export(folder, labs, **flags, observer=new_terminal())
 
 
 @click.command()
+@EVENT
 @click.pass_obj
-def site(folder: Path) -> None:
+def site(folder: Path, event: str | None) -> None:
     """Write the site from runs and recordings. Nothing is executed."""
-    api.pipeline.site(folder, observer=new_terminal())
+    api.pipeline.site(folder, event=event, observer=new_terminal())
+
+
+@click.command()
+@EVENT
+@click.option("--pdf", "with_pdf", is_flag=True, help="Also print each deck, without its notes. Needs Chromium.")
+@click.pass_obj
+def slides(folder: Path, /, **flags: Any) -> None:
+    """Write a deck of slides for each lab. Nothing is executed."""
+    api.pipeline.slides(folder, **flags, observer=new_terminal())
 
 
 @click.command()
@@ -183,4 +207,4 @@ def prune(folder: Path, everything: bool) -> None:
     api.pipeline.prune(folder, everything=everything, observer=new_terminal())
 
 
-COMMANDS = (build, render, run, test, record, containers, data, export, site, ci, prune)
+COMMANDS = (build, render, run, test, record, containers, data, export, site, slides, ci, prune)

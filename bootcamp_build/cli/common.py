@@ -18,6 +18,7 @@ Callback = TypeVar("Callback", bound=Callable[..., Any])
 ENGINES = click.Choice(backends.names("engines"))
 POSITIVE = click.IntRange(min=1)
 EXISTING_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+EVENT = click.option("--event", metavar="NAME", help="Take only the lessons of this event of book.yml.")
 EXCLUDE = click.option("--exclude", multiple=True, metavar="GLOB", help="Leave out these paths, as in .gitignore.")
 
 

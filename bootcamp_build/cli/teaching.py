@@ -13,6 +13,7 @@ import click
 import bootcamp_build as api
 from bootcamp_build.cli.common import (
     ENGINES,
+    EVENT,
     EXISTING_FOLDER,
     POSITIVE,
     echo_json,
@@ -40,6 +41,14 @@ def _matching(pattern: str, wanted: str) -> Callable[[click.Context, click.Param
     return check
 
 
+def _require_event(context: click.Context, option: click.Parameter, name: str | None) -> None:
+    if name is not None and name != (own := api.teaching.class_event(context.obj)):
+        raise click.BadParameter(f"the class is for {(own and f'the event {own}') or 'the whole book'}")
+
+
+_ITS_EVENT = click.option(
+    "--event", metavar="NAME", callback=_require_event, expose_value=False, help="Refuse, unless the class is for this."
+)
 _host = _matching(r"[a-z0-9][a-z0-9.:-]*", "a host's name in lower case, as in class.example.org")
 _resource = _matching(r"[a-z0-9.-]+/[\w.-]+", "a resource's name, as in nvidia.com/mig-1g.10gb")
 _memory = _matching(r"[1-9]\d{0,5}(\.\d+)?[MGT]i?", "a size, as in 16Gi")
@@ -62,13 +71,16 @@ _seat_flags = with_options(
 @click.command()
 @_seat_flags
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
+@EVENT
 @click.pass_obj
-def launch(folder: Path, /, no_browser: bool, **flags: Any) -> None:
+def launch(folder: Path, /, no_browser: bool, event: str | None, **flags: Any) -> None:
     """Open start_here.ipynb in JupyterLab, for one person."""
     # With no screen, Python would start a text browser in this very terminal.
     has_screen = any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
     options = api.teaching.SeatOptions(**flags)
-    api.teaching.launch(folder, options, open_browser=has_screen and not no_browser, observer=new_terminal())
+    api.teaching.launch(
+        folder, options, open_browser=has_screen and not no_browser, event=event, observer=new_terminal()
+    )
 
 
 @click.group("class")
@@ -91,6 +103,7 @@ def class_() -> None:
 @click.option("--pod-cpus", type=click.FloatRange(0.1, 1e4), metavar="N", help="Each pod's CPUs. [default: 1 to 4]")
 @click.option("--pod-memory", callback=_memory, metavar="SIZE", help="Each pod's memory. [default: 8Gi to 16Gi]")
 @click.option("--runtime-class", callback=_runtime_class, metavar="NAME", help="The pods' RuntimeClass.")
+@EVENT
 @click.pass_obj
 def up(folder: Path, /, roster: Path | None, seats: int | None, no_start: bool, **flags: Any) -> None:
     """Seat the people in ROSTER, a CSV file.
@@ -98,7 +111,7 @@ def up(folder: Path, /, roster: Path | None, seats: int | None, no_start: bool, 
     Run it again to add late arrivals, restart dead seats and deliver corrections. It remembers its options.
     """
     terminal = new_terminal()
-    hints = {name: flags.pop(name) for name in ("encoding", "name_column", "contact_column")}
+    hints = {name: flags.pop(name) for name in ("encoding", "name_column", "contact_column", "event")}
     options = api.teaching.SeatOptions(**flags)
     cards = api.teaching.class_up(
         folder, roster, options, seats=seats or 0, with_start=not no_start, observer=terminal, **hints
@@ -111,6 +124,7 @@ def up(folder: Path, /, roster: Path | None, seats: int | None, no_start: bool, 
 
 @class_.command()
 @_FORMAT
+@_ITS_EVENT
 @click.pass_obj
 def status(folder: Path, style: str) -> None:
     """Show who is up, and how far they are."""
@@ -123,6 +137,7 @@ def status(folder: Path, style: str) -> None:
 
 @class_.command()
 @click.argument("who", required=False)
+@_ITS_EVENT
 @click.pass_obj
 def down(folder: Path, who: str | None) -> None:
     """End this class's processes and jobs, or only those of WHO. All work is kept."""
@@ -132,6 +147,7 @@ def down(folder: Path, who: str | None) -> None:
 @class_.command()
 @click.argument("who")
 @click.argument("lesson", shell_complete=lab_names)
+@_ITS_EVENT
 @click.pass_obj
 def reset(folder: Path, who: str, lesson: str) -> None:
     """Give WHO (a name, an address or a seat's number) one LESSON afresh, after a backup."""
@@ -140,6 +156,7 @@ def reset(folder: Path, who: str, lesson: str) -> None:
 
 @class_.command()
 @click.argument("lessons", nargs=-1, required=True, metavar="LESSON...", shell_complete=lab_names)
+@_ITS_EVENT
 @click.pass_obj
 def release(folder: Path, lessons: tuple[str, ...]) -> None:
     """Give everyone the solutions of a LESSON, or of a whole lab."""
@@ -148,6 +165,7 @@ def release(folder: Path, lessons: tuple[str, ...]) -> None:
 
 @class_.command()
 @click.option("--port", type=click.IntRange(1024, 65535), help="[default: a free one]")
+@_ITS_EVENT
 @click.pass_obj
 def board(folder: Path, port: int | None) -> None:
     """Serve a live page of who has passed what and who is stuck, and /metrics for Prometheus."""
@@ -156,6 +174,7 @@ def board(folder: Path, port: int | None) -> None:
 
 @class_.command()
 @click.argument("target", required=False, metavar="[DIR]", type=click.Path(file_okay=False, path_type=Path))
+@_ITS_EVENT
 @click.pass_obj
 def collect(folder: Path, target: Path | None) -> None:
     """Copy everyone's work to a new folder, with a CSV file of results."""
@@ -165,13 +184,14 @@ def collect(folder: Path, target: Path | None) -> None:
 @class_.command()
 @click.argument("target", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
 @_job_flags
+@EVENT
 @click.pass_obj
-def publish(folder: Path, /, target: Path, **flags: Any) -> None:
+def publish(folder: Path, /, target: Path, event: str | None, **flags: Any) -> None:
     """Write the course to a shared folder. Each person joins with `python3 DIR/join.py`, in their own account.
 
     Run it again to deliver corrections. The options shape the jobs that JupyterHub and Open OnDemand start.
     """
-    api.teaching.class_publish(folder, target, api.teaching.SeatOptions(**flags), observer=new_terminal())
+    api.teaching.class_publish(folder, target, api.teaching.SeatOptions(**flags), event=event, observer=new_terminal())
 
 
 @click.command()

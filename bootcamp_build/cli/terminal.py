@@ -21,7 +21,7 @@ from bootcamp_build.labkit.files import SyncResult
 from bootcamp_build.run.report import Report, describe_changes, describe_group
 from bootcamp_build.run.session import Step
 
-_ENTRY_POINTS = {"workspace": "start_here.ipynb", "site": "index.html"}
+_ENTRY_POINTS = {"workspace": "start_here.ipynb", "site": "index.html", "slides": "index.html"}
 _CELL_LINES = 15
 _LOG_INTERVAL_SECONDS = 30
 _LOG_WIDTH = 200
@@ -60,8 +60,9 @@ class Terminal(Observer):
     def wrote(self, written: SyncResult) -> None:
         changes = {"written": written.changed, "removed": written.removed}
         summary = ", ".join(f"{len(paths)} {verb}" for verb, paths in changes.items() if paths)
-        is_in_build = written.folder.parent.name == "_build"
-        entry = _ENTRY_POINTS.get(written.folder.name, "") if is_in_build else "".join(written.changed)
+        is_in_build = written.folder.parent.name == "_build" or written.folder.parent.parent.match("_build/events")
+        only_file = written.changed[0] if len(written.changed) == 1 else ""
+        entry = _ENTRY_POINTS.get(written.folder.name, "") if is_in_build else only_file
         summary = summary or ("nothing written" if written.kept else "up to date")
         self.note(f"{_shown(written.folder / entry)}: {summary}")
         for path in written.kept:

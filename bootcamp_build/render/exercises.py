@@ -19,7 +19,7 @@ def index_file(book: Book, pages: Mapping[str, Page]) -> Files:
         )
         labs[lab.id], exercises = {"shipped": shipped, "starters": starters}, exercises_of(lab)
         lessons += [_entry(pages[lesson.path], exercises[lesson.id], shipped) for lesson in lab.lessons]
-    return {f"labkit/{INDEX_FILE}": to_json({"title": book.config.title, "labs": labs, "lessons": lessons})}
+    return {f"labkit/{INDEX_FILE}": to_json({"title": book.title, "labs": labs, "lessons": lessons})}
 
 
 def _entry(page: Page, exercises: Sequence[Exercise], shipped: Sequence[str]) -> dict[str, object]:

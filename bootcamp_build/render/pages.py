@@ -1,5 +1,6 @@
 """Assemble each page of the course: the lessons, a README for each lab, and start_here."""
 
+import re
 from dataclasses import replace
 
 from bootcamp_build.backends import engines
@@ -18,10 +19,11 @@ _MAX_LISTED_FILES = 40
 
 def assemble(book: Book, edition: Edition) -> list[Page]:
     pages = [_start_page(book), _guide(book)]
-    neighbours = zip([None, *book.lessons], [*book.lessons[1:], None], strict=False)
+    chain = [None, *book.lessons, None]
+    neighbours = {lesson.id: (chain[index], chain[index + 2]) for index, lesson in enumerate(book.lessons)}
     for lab in book.labs:
         pages.append(_readme(book, lab, edition))
-        pages += [_lesson_page(book, lab, lesson, edition, *next(neighbours)) for lesson in lab.lessons]
+        pages += [_lesson_page(book, lab, lesson, edition, *neighbours[lesson.id]) for lesson in lab.lessons]
     return pages
 
 
@@ -45,9 +47,12 @@ def _navigation(
 def _start_page(book: Book) -> Page:
     context = _navigation(START_PAGE, following=book.lessons[0] if book.lessons else None)
     lines = list(enumerate(book.template("start_here.md", **context).split("\n"), 1))
-    cells = flattened(parse_cells(lines, book.templates.file_name("start_here.md")))
+    cells = flattened(parse_cells(lines, file := book.templates.file_name("start_here.md")))
+    # A book's own template need not know of events.
+    if book.agenda and (own := book.templates.override(file)) and not re.search(r"agenda\.md|event\.days", own):
+        cells = (*cells, _from_template(book, "agenda.md", "agenda"))
     footer = _from_template(book, "footer.md", "footer", **context)
-    return Page(START_PAGE, book.config.title, (*lessons.with_ids(cells), footer))
+    return Page(START_PAGE, book.title, (*lessons.with_ids(cells), footer))
 
 
 def _guide(book: Book) -> Page:

@@ -30,9 +30,9 @@ def render(book: Book, edition: Edition, whole: Workspace | None = None) -> Work
     return Workspace(finished, files | {path: _content(page) for path, page in finished.items()}, outputs)
 
 
-def linked_pages(book: Book, edition: Edition, layout: Workspace) -> dict[str, Page]:
-    """Make the pages of another form of the book that was rendered as `layout`."""
-    return {page.path: links.linked(page, layout, None) for page in pages.assemble(book, edition)}
+def site_pages(book: Book, layout: Workspace, whole: Workspace | None) -> dict[str, Page]:
+    """Make the attendee's pages of another form of the book that was rendered as `layout`."""
+    return {page.path: links.linked(page, layout, whole) for page in pages.assemble(book, "attendee")}
 
 
 def cluster_settings(book: Book, preferred: str | None = None) -> Files:

@@ -16,6 +16,7 @@ from urllib.parse import quote
 
 from bootcamp_build.diagnostics import MachineError, without_colour
 from bootcamp_build.labkit.files import Files, digest, read_tree, sync, to_json, write_atomically
+from bootcamp_build.util import installation
 
 SIDEBAR = "_templates/sbt-sidebar-nav.html"
 # Each part's caption, with its documents and their titles.
@@ -85,7 +86,7 @@ def html_of(
         write_atomically(stamp_file, stamp)
     files = {path: data for path, data in read_tree(output).items() if not path.endswith(_NOT_FOR_READERS)}
     log = (scratch / "sphinx.log").read_text(encoding="utf-8")
-    return files | {f"_static/{_MATHJAX}": _mathjax()}, list(_complaints(log, source))
+    return files | {f"_static/{_MATHJAX}": installation.mathjax()}, list(_complaints(log, source))
 
 
 def _complaints(log: str, source: Path) -> Iterator[Complaint]:
@@ -127,12 +128,6 @@ def _build(source: Path, output: Path, log_file: Path, only: list[str]) -> None:
         cause = getattr(failure, "orig_exc", None) or failure
         message = f"{type(cause).__name__}: {cause}".rstrip(": ")
         raise SphinxFailure(Complaint(f"{in_hand[-1]}.ipynb" if in_hand else "", 0, 0, message))
-
-
-def _mathjax() -> bytes:
-    spec = importlib.util.find_spec("sphinx-mathjax-offline")
-    assert spec and spec.origin
-    return (Path(spec.origin).parent / "static" / _MATHJAX).read_bytes()
 
 
 def _toc(contents: Contents) -> dict[str, Any]:

@@ -1,11 +1,14 @@
 """Find this installation's templates and course, and run its modules in other processes or on other nodes."""
 
+import importlib.util
 import os
 import shlex
 import sys
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+
+from bootcamp_build.diagnostics import MachineError
 
 # Started here, the module is found even if the package is not installed.
 HOME = Path(__file__).absolute().parents[2]
@@ -39,6 +42,17 @@ def packaged_templates() -> dict[str, str]:
     root = packaged_root()
     found = (path for folder in TEMPLATE_FOLDERS for path in (root / folder).rglob("*.j2"))
     return {path.relative_to(root).as_posix(): path.read_text(encoding="utf-8") for path in found}
+
+
+def read(package: str, path: str) -> bytes:
+    """Read a file that another package ships, without importing the package."""
+    if not (spec := importlib.util.find_spec(package)) or not spec.origin:
+        raise MachineError(f"a package is missing; pip install {package.replace('_', '-')}")
+    return (Path(spec.origin).parent / path).read_bytes()
+
+
+def mathjax() -> bytes:
+    return read("sphinx-mathjax-offline", "static/mathjax/tex-svg-full.js")
 
 
 def gpu_check_script() -> str:

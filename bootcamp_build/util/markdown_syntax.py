@@ -74,12 +74,9 @@ def elements(text: str) -> Sequence[Element]:
         span = starts[token.map[0]], starts[min(token.map[1], len(starts) - 1)] - 1
         if token.type in _BLOCKS:
             found.append(Element(_BLOCKS[token.type], span, token.content, token.info))
-        elif token.type == "definition" and (opening := _DEFINED.search(text, *span)):
-            if not token.meta["label"].startswith("^"):
-                inner = opening.end(), parseLinkDestination(text, opening.end(), span[1]).pos
-                found.append(
-                    Element("definition", (opening.start(), span[1]), token.meta["url"], token.meta["id"], inner)
-                )
+        elif token.type == "definition" and token.meta["label"][:1] != "^" and (head := _DEFINED.search(text, *span)):
+            inner = head.end(), parseLinkDestination(text, head.end(), span[1]).pos
+            found.append(Element("definition", (head.start(), span[1]), token.meta["url"], token.meta["id"], inner))
         if token.type in ("inline", "html_block") and _HAS_SYNTAX.search(token.content):
             places = list(_places(token.content, text, max(cursor, span[0])))
             # Inside HTML a Markdown link is shown as text, but it was meant as a link.

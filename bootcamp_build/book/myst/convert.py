@@ -30,10 +30,14 @@ class Converted:
 
 
 def convert(
-    documents: Sequence[Document], files: Collection[str], bib_files: Mapping[str, bytes], is_for_sphinx: bool = False
+    documents: Sequence[Document],
+    files: Collection[str],
+    bib_files: Mapping[str, bytes],
+    is_for_sphinx: bool = False,
+    left_out: Collection[str] = (),
 ) -> Converted:
     """Return each page's cells as plain Markdown, or as Sphinx should read them. `files` are the paths beside them."""
-    catalogue = Catalogue({each.path: each.title for each in documents}, files, Bibliography(bib_files))
+    catalogue = Catalogue({each.path: each.title for each in documents}, files, Bibliography(bib_files), left_out)
     counts, first_pass = Counter[str](), []
     for document in documents:
         before, scope = counts.copy(), Scope(document, catalogue, counts, True, is_for_sphinx)

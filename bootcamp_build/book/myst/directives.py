@@ -76,6 +76,13 @@ class DirectiveWriter:
             it = replace(it, options={**it.options, "class": f"{it.options.get('class', '')} dropdown".strip()})
         return self._for_sphinx(replace(it, argument=title) if it.name == "admonition" else it, anchor, body)
 
+    def presented(self, it: Directive) -> Lines:
+        """A slide or its notes, as the solutions edition shows them."""
+        title, body = self._inline(it, it.argument), self.convert(it.body)
+        if it.name == "slide":
+            return self._box(replace(it, name="dropdown"), "", f"Slide: {title}".strip(": "), body)
+        return self._box(it, "", "Speaker notes", [*it.at(title), *body] if title else body)
+
     def numbered(self, it: Directive) -> Lines:
         """An exercise, a solution, a theorem or the like."""
         kind, subtitle = it.name.removeprefix("prf:").removesuffix("-start"), self._inline(it, it.argument)
@@ -267,6 +274,7 @@ _METHODS = (
     ((*names.ALERTS, *names.FOLDED), DirectiveWriter.admonition),
     (("exercise", "exercise-start", "worked-out", *names.PROOFS), DirectiveWriter.numbered),
     ((*names.BOXES, *names.QUOTES, *names.TITLED, *names.LAYOUTS), DirectiveWriter.container),
+    (names.PRESENTERS, DirectiveWriter.presented),
     (names.BUTTONS, DirectiveWriter.button),
     (("image", *names.FIGURES), DirectiveWriter.figure),
     (names.TABLES, DirectiveWriter.table),

@@ -39,6 +39,8 @@ UNSEEN = ("index", "meta", "highlight", "sectionauthor", "contents", "rst-class"
 REPLACED = ("tableofcontents", "toctree", "nb-exec-table", "thebe-button", "exercise-end")
 GLUED = ("glue", "glue:", "glue:any", "glue:text", "glue:md", "glue:math")
 BIBLIOGRAPHIES = ("bibliography", "footbibliography")
+# A slide, and the names for its speaker notes.
+PRESENTERS = ("slide", "notes", "speaker-notes", "revealjs-notes")
 
 CODE = ("code", "code-block", "sourcecode")
 DIAGRAMS = ("mermaid", "graphviz", "digraph", "tikz", "uml", "plantuml")

@@ -98,5 +98,5 @@ def _citation(scope: Scope, name: str, content: str, line: int) -> tuple[str, bo
         else:
             text = f"{work.authors} ({work.year})" if style[:1] == "t" else f"{work.authors}, {work.year}".strip(", ")
             shown.append(f"[{text}]({scope.url_of(listing)})" if listing else text)
-        are_listed &= bool(work and listing)
+        are_listed &= bool(work and listing and listing.page not in scope.catalogue.left_out)
     return ("; ".join(shown) if style[:1] == "t" else f"({'; '.join(shown)})"), are_listed

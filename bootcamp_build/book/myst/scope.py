@@ -34,11 +34,15 @@ class Target(NamedTuple):
 
 @dataclass
 class Catalogue:
-    """All that a page may refer to. As in LaTeX, a first pass fills it, and a second one reads it."""
+    """All that a page may refer to. As in LaTeX, a first pass fills it, and a second one reads it.
+
+    Sphinx does not get the pages that are `left_out`, so references to them cannot be left to it.
+    """
 
     titles: Mapping[str, str]
     files: Collection[str]
     bibliography: Bibliography
+    left_out: Collection[str] = ()
     targets: dict[str, list[Target]] = field(default_factory=lambda: defaultdict(list))
     # The keys that each page cites, under "cite" and "footcite".
     cited: dict[tuple[str, str], dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
@@ -69,6 +73,7 @@ class Scope:
         """Note a label, and return its anchor."""
         anchor = "-".join(label.split())
         if label and self.is_first_pass:
+            is_sphinx &= self.document.path not in self.catalogue.left_out
             self.catalogue.targets[label.lower()].append(Target(self.document.path, anchor, title, numbered, is_sphinx))
         return f'<a id="{html.escape(anchor)}"></a>' if label else ""
 
