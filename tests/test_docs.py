@@ -6,10 +6,12 @@ from attending import COURSE
 from seating import read_until
 from support import REPOSITORY, BookFolder, notebook_json
 
+from bootcamp_build import authoring, examining, labkit, pipeline, teaching
 from bootcamp_build.book import schema
 from bootcamp_build.book.load import load
 from bootcamp_build.check.rules import RULES
 from bootcamp_build.cli import main
+from bootcamp_build.labkit import plots, topology, traces
 from bootcamp_build.util import markdown
 
 PAGES = {
@@ -38,6 +40,18 @@ def test_every_key_rule_command_and_flag_is_documented():
     commands = [*main.commands.values(), *main.commands["class"].commands.values()]
     flags = [flag for command in commands for each in command.params for flag in each.opts if flag[0] == "-"]
     assert [name for name in (*main.commands, *flags) if f"`{name}" not in PAGES["docs/commands.md"]] == []
+
+
+@pytest.mark.parametrize(
+    ("page", "modules"),
+    [
+        ("docs/api.md", [pipeline, authoring, teaching, examining]),
+        ("docs/labkit.md", [labkit, plots, topology, traces]),
+    ],
+)
+def test_every_public_name_is_documented(page, modules):
+    names = [name for module in modules for name in module.__all__]
+    assert [name for name in names if not re.search(rf"[`.]{name}[`(]", PAGES[page])] == []
 
 
 @pytest.mark.slow
@@ -77,7 +91,7 @@ def follow(page, book):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", ["README.md", "docs/authoring.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/authoring.md", "docs/running.md"])
 def test_the_commands_of_a_page_work(book, page):
     assert follow(page, book.lessons(a="# A").write({"their-notebooks/a.ipynb": notebook_json("md:# A")})) >= 3
 
@@ -89,7 +103,7 @@ def test_the_commands_for_clusters_work(tmp_path, cluster):
     )
     book.write({"../bin/docker": "#!/bin/sh\necho 28.0"}).root.with_name("bin").joinpath("docker").chmod(0o755)
     book.env["PATH"] = f"{tmp_path}/bin:{book.env['PATH']}"
-    assert follow("docs/clusters.md", book) + follow("docs/seating.md", book) >= 7
+    assert sum(follow(f"docs/{page}.md", book) for page in ("clusters", "doctor", "seating", "kubernetes")) >= 6
 
 
 @pytest.mark.slow

@@ -68,3 +68,8 @@ def test_the_tutorial_can_be_followed(tmp_path, book):
     nightly = "bootcamp build --force --edition attendee --require recorded\n"
     assert nightly in (folder / ".github/workflows/bootcamp.yml").read_text()
     assert "Our speed-up was" in (folder / "_build/site/lab1/02_lookup.html").read_text()
+
+    # The examples of the Python API use the tutorial's book.
+    blocks = BLOCK.findall((REPOSITORY / "docs/api.md").read_text())
+    code, shown = ("".join(block[4] for block in blocks if block[3] == language) for language in ("python", "text"))
+    assert shown in subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=env, text=True)
