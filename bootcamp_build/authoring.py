@@ -12,6 +12,7 @@ from pathlib import Path
 from bootcamp_build.analysis.tree import Tree
 from bootcamp_build.book.leftovers import LEAK
 from bootcamp_build.book.load import load
+from bootcamp_build.book.recording import current_recording
 from bootcamp_build.book.selection import select_lessons
 from bootcamp_build.book.sources import BUILD_FOLDER, find_root
 from bootcamp_build.build import steps
@@ -101,13 +102,13 @@ def edit(root: Path, lesson: str, *, port: int | None = None, observer: Observer
 
 
 def preview(root: Path, *, port: int | None = None, with_run: bool = True, observer: Observer = QUIET) -> None:
-    """Serve the site until interrupted. A lesson is executed when an edit makes its shown outputs stale."""
+    """Serve the site until interrupted. A lesson is executed if it has no outputs, or an edit makes them stale."""
     from bootcamp_build.site.preview import PreviewServer, saves
 
     root, known = find_root(root), None
     with PreviewServer(port) as server:
         # A first build that was skipped would leave the first edit to wait for Sphinx's imports.
-        (root / BUILD_FOLDER / ".state" / "preview" / "stamp.json").unlink(missing_ok=True)
+        (root / BUILD_FOLDER / ".state" / "site" / "inputs.json").unlink(missing_ok=True)
         observer.note(f"Serving {server.url} (Ctrl-C stops it)")
 
         def show(course: Course) -> None:
@@ -115,7 +116,7 @@ def preview(root: Path, *, port: int | None = None, with_run: bool = True, obser
             faults = [str(each) for each in course.findings() if each.severity == "error"]
             faults += [f"{result.source}:{result.line}: {result.reason}" for result in results if result.source]
             is_safe = not any(fault.endswith("[solution-leak]") for fault in faults)
-            server.show(steps.site_files(course, observer, is_preview=True) if is_safe else None, faults)
+            server.show(steps.site_files(course, observer) if is_safe else None, faults)
             observer.note("\n".join(faults) or "The preview is up to date")
 
         try:
@@ -124,7 +125,7 @@ def preview(root: Path, *, port: int | None = None, with_run: bool = True, obser
                     with locked(root, observer):
                         course = Course.of(load(root))
                         before, known = known, fingerprints(course.book, course.editions["solutions"])
-                        stale = [id for id in known if before is not None and before.get(id) != known[id]]
+                        stale = [id for id in known if before.get(id) != known[id]] if before else _unrun(course)
                         show(course)
                         if stale and with_run:
                             steps.execute(course, steps.session_for(course, stale, RunOptions(), observer), observer)
@@ -134,6 +135,12 @@ def preview(root: Path, *, port: int | None = None, with_run: bool = True, obser
                     observer.note(str(error))
         finally:
             server.shutdown()
+
+
+def _unrun(course: Course) -> list[str]:
+    book = course.book
+    done = current_executions(book, course.editions["solutions"])
+    return [lesson.id for lesson in book.lessons if lesson.id not in done and not current_recording(book, lesson)]
 
 
 def _add(folder: Path, files: Files, copies: Mapping[str, Path] | None = None) -> None:

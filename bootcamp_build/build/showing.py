@@ -36,7 +36,7 @@ class _ShownRuns:
         return cls(chosen, load(book.root, references) if references else book)
 
 
-def site_files(course: Course, recipes: Files, observer: Observer, is_preview: bool = False) -> Files:
+def site_files(course: Course, recipes: Files, observer: Observer) -> Files:
     book, attendee, shown = course.book, course.editions["attendee"], _ShownRuns.of(course)
     if shown.quoting is not course.whole.book:
         pages = workspace.render(shown.quoting.like(book), "attendee", course.whole_layout).pages
@@ -47,9 +47,9 @@ def site_files(course: Course, recipes: Files, observer: Observer, is_preview: b
     _refuse_leaks(course, source.runs, source.artifacts, observer)
     with showing_progress("site", observer) as on_progress:
         on_progress("building")
-        scratch = book.products_dir / ".state" / ("preview" if is_preview else "site")
+        scratch = book.products_dir / ".state" / "site"
         try:
-            html, complaints = jupyter_book.html_of(book.title, source.contents, source.documents, scratch, is_preview)
+            html, complaints = jupyter_book.html_of(book.title, source.contents, source.documents, scratch)
         except jupyter_book.SphinxFailure as failure:
             fix = f"the site cannot be built, and the log is {scratch / 'sphinx.log'}"
             raise SourceError(replace(source.locate(failure.complaint), fix=fix)) from failure

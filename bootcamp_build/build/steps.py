@@ -123,8 +123,8 @@ def write_site(course: Course, observer: Observer) -> None:
     _sync(course.book, "site", site_files(course, observer), observer)
 
 
-def site_files(course: Course, observer: Observer, is_preview: bool = False) -> Files:
-    return showing.site_files(course, container_files(course, course.book.environments), observer, is_preview)
+def site_files(course: Course, observer: Observer) -> Files:
+    return showing.site_files(course, container_files(course, course.book.environments), observer)
 
 
 def write_slides(course: Course, with_pdf: bool, observer: Observer) -> None:

@@ -15,15 +15,19 @@ from bootcamp_build.render.recorded import with_recorded_outputs
 from bootcamp_build.util import markdown, quoting
 
 _MAX_LISTED_FILES = 40
+_NO_NAVIGATION = dict.fromkeys(("previous", "next", "contents"))
 
 
-def assemble(book: Book, edition: Edition) -> list[Page]:
+def assemble(book: Book, edition: Edition, has_sidebar: bool = False) -> list[Page]:
+    """With a sidebar to lead the way, only a page's footer links to its neighbours."""
     pages = [_start_page(book), _guide(book)]
     chain = [None, *book.lessons, None]
     neighbours = {lesson.id: (chain[index], chain[index + 2]) for index, lesson in enumerate(book.lessons)}
     for lab in book.labs:
         pages.append(_readme(book, lab, edition))
-        pages += [_lesson_page(book, lab, lesson, edition, *neighbours[lesson.id]) for lesson in lab.lessons]
+        pages += [
+            _lesson_page(book, lab, lesson, edition, neighbours[lesson.id], has_sidebar) for lesson in lab.lessons
+        ]
     return pages
 
 
@@ -90,10 +94,15 @@ def _readme(book: Book, lab: Lab, edition: Edition) -> Page:
 
 
 def _lesson_page(
-    book: Book, lab: Lab, lesson: Lesson, edition: Edition, previous: Lesson | None, following: Lesson | None
+    book: Book,
+    lab: Lab,
+    lesson: Lesson,
+    edition: Edition,
+    neighbours: tuple[Lesson | None, Lesson | None],
+    has_sidebar: bool,
 ) -> Page:
     number = [each.id for each in lab.lessons].index(lesson.id) + 1
-    context = _navigation(lesson.path, lab, previous, following)
+    context = _navigation(lesson.path, lab, *neighbours)
     context |= {"lesson": lesson, "edition": edition, "number": number}
     body = [_folded(_limited_to_tiers(cell)) for cell in _sharing_definitions(lesson.cells[edition])]
     if edition == "attendee":
@@ -101,7 +110,7 @@ def _lesson_page(
     if not lessons.title_of(body):
         body.insert(0, _title_cell(lesson.title, lesson.source))
     cells = (
-        _from_template(book, "header.md", "header", **context),
+        _from_template(book, "header.md", "header", **context | (_NO_NAVIGATION if has_sidebar else {})),
         *_with_setup(_with_overrides(body), _setup_cell(book, lab, lesson)),
         _from_template(book, "footer.md", "footer", **context),
     )

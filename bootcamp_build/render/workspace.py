@@ -32,7 +32,7 @@ def render(book: Book, edition: Edition, whole: Workspace | None = None) -> Work
 
 def site_pages(book: Book, layout: Workspace, whole: Workspace | None) -> dict[str, Page]:
     """Make the attendee's pages of another form of the book that was rendered as `layout`."""
-    return {page.path: links.linked(page, layout, whole) for page in pages.assemble(book, "attendee")}
+    return {page.path: links.linked(page, layout, whole) for page in pages.assemble(book, "attendee", has_sidebar=True)}
 
 
 def cluster_settings(book: Book, preferred: str | None = None) -> Files:

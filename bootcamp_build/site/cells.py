@@ -3,14 +3,15 @@
 import html
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from bootcamp_build.book.model import Cell, Page
-from bootcamp_build.book.myst.blocks import Edit, Source
+from bootcamp_build.book.myst.blocks import Directive, Edit, Source
 from bootcamp_build.book.results import CellRun
 from bootcamp_build.diagnostics import Diagnostic
+from bootcamp_build.site.jupyter_book import UNSEARCHED
 from bootcamp_build.site.links import SiteLinks
 from bootcamp_build.util import markdown
 from bootcamp_build.util.markdown_syntax import elements, inline_elements
@@ -24,7 +25,7 @@ _BETWEEN_TAGS = re.compile(r"<(pre|code|script|style)\b.*?</\1>|<!--.*?-->|<[^<>
 def for_site(cell: Cell, page: Page, links: SiteLinks) -> Cell:
     if cell.id in ("bootcamp-setup", "bootcamp-parameters"):
         prompts = {"code_prompt_show": "Show the set-up cell", "code_prompt_hide": "Hide the set-up cell"}
-        return replace(cell, metadata={"tags": ["hide-input"], "mystnb": prompts})
+        return replace(cell, metadata={"tags": ["hide-cell", UNSEARCHED], "mystnb": prompts})
     if cell.kind != "markdown":
         return cell
     source = Source(Source(cell.lines).edited(links.edits(cell, page)))
@@ -33,6 +34,31 @@ def for_site(cell: Cell, page: Page, links: SiteLinks) -> Cell:
     if rule := re.match(r"\s*-{3,} *$", source.text, re.M):
         edits.append((rule.span(), "***"))
     return replace(cell, lines=source.edited(edits), attachments={})
+
+
+def title_first(cells: Sequence[Cell], banner: Cell) -> list[Cell]:
+    """Move the header, and the banner, under the page's title. Neither they nor the footer are searched."""
+    header = [line for cell in cells if cell.id == "bootcamp-header" for line in (*cell.lines, (1, ""))]
+    opening = _unsearched(replace(banner, lines=(*header, *banner.lines)), "opening")
+    rest = [
+        _unsearched(cell) if cell.id == "bootcamp-footer" else cell for cell in cells if cell.id != "bootcamp-header"
+    ]
+    for index, cell in enumerate(rest):
+        for heading in markdown.headings(cell.text) if cell.kind == "markdown" else ():
+            if heading.level == 1 and not heading.nested:
+                title = replace(cell, lines=cell.lines[: heading.lines[1]], id="bootcamp-opening")
+                return [
+                    *rest[:index],
+                    title,
+                    opening,
+                    replace(cell, lines=cell.lines[heading.lines[1] :]),
+                    *rest[index + 1 :],
+                ]
+    return [opening, *rest]
+
+
+def _unsearched(cell: Cell, style: str = "") -> Cell:
+    return replace(cell, lines=tuple(Directive("div", f"{UNSEARCHED} {style}", {}, cell.lines, 1).written()))
 
 
 def _heading_anchors(source: Source) -> Iterator[Edit]:

@@ -4,6 +4,7 @@ import errno
 import html
 import importlib.util
 import io
+import json
 import os
 import re
 import shutil
@@ -12,10 +13,10 @@ from contextlib import redirect_stderr, redirect_stdout
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from bootcamp_build.diagnostics import MachineError, without_colour
-from bootcamp_build.labkit.files import Files, digest, read_tree, sync, to_json, write_atomically
+from bootcamp_build.labkit.files import Files, digest, read_ledger, read_tree, sync, to_json, write_atomically
 from bootcamp_build.util import installation
 
 SIDEBAR = "_templates/sbt-sidebar-nav.html"
@@ -23,8 +24,21 @@ SIDEBAR = "_templates/sbt-sidebar-nav.html"
 Contents = Sequence[tuple[str, Mapping[str, str]]]
 
 BIB_FOLDER = "_bibliography/"
+# Each page's text for the search, and the class of what it leaves out.
+SECTIONS_FOLDER, UNSEARCHED = "_sections/", "unsearched"
 
-_EXTENSION = "bootcamp_build.site.sphinx_extension"
+# Jupyter Book's own, less Thebe and Intersphinx, which need other hosts.
+_EXTENSIONS = (
+    "sphinx_togglebutton", "sphinx_copybutton", "myst_nb", "jupyter_book", "sphinx_comments",
+    "sphinx_external_toc", "sphinx_design", "sphinx_book_theme", "bootcamp_build.site.sphinx_extension",
+)  # fmt: skip
+_OUR_PARTS = ("sphinx_extension.py", "search.py")
+# A page with one of these may show something of another page, or a number that runs on from it.
+_REFERS = re.compile(
+    rb"\{(std:|math:)?(numref|eq|term|ref|any|bdg-ref|glue|(foot)?(cite|bibliography)|eval-rst|figure|math|[\w-]*table)"
+    rb"|:(caption|name):|\\begin\{|\"figure\":",
+    re.I,
+)
 # Substitutions are made beforehand, and the other extensions would change text that JupyterLab shows as it is.
 _SYNTAX = ("amsmath", "colon_fence", "deflist", "dollarmath", "linkify", "strikethrough", "tasklist")
 # The page shows all that its notebook does, despite these.
@@ -34,7 +48,9 @@ _HARMLESS = (
 )  # fmt: skip
 _MATHJAX = "mathjax/tex-svg-full.js"
 _PACKAGES = ("jupyter-book", "sphinx", "sphinx-book-theme", "pydata-sphinx-theme", "myst-nb")
-_NOT_FOR_READERS = (".buildinfo", "objects.inv", ".map")
+_NOT_FOR_READERS = re.compile(
+    rf"^{SECTIONS_FOLDER}|^_static/(locales/|searchtools\.js$)|^(\.buildinfo|objects\.inv)$|\.map$"
+)
 
 
 class Complaint(NamedTuple):
@@ -57,36 +73,57 @@ def require() -> None:
             raise MachineError(f"the site needs a package that is missing; pip install {package}, or pass --no-site")
 
 
-def html_of(
-    title: str, contents: Contents, documents: Files, scratch: Path, is_incremental: bool = False
-) -> tuple[Files, list[Complaint]]:
-    """Build the site with Sphinx, from scratch by default, and return its files and Sphinx's warnings.
+def html_of(title: str, contents: Contents, documents: Files, scratch: Path) -> tuple[Files, list[Complaint]]:
+    """Build the site with Sphinx, and return its files and Sphinx's warnings.
 
-    If incremental, rebuild only the changed pages, as long as the titles and the set of pages stay the same.
+    If only pages have changed since the last build in `scratch`, the others are not built again.
     """
     require()
     config = _config(title, contents, [path for path in documents if path.startswith(BIB_FOLDER)])
     documents = {**documents, "_config.yml": to_json(config), "_toc.yml": to_json(_toc(contents))}
-    digests = {path: digest(data) for path, data in documents.items()}
-    digests[_EXTENSION] = digest(Path(__file__).with_name("sphinx_extension.py").read_bytes())
-    stamp = to_json([[version(name) for name in _PACKAGES], digests])
-    stamp_file, source, output = scratch / "stamp.json", scratch / "source", scratch / "output" / "html"
-    if not (stamp_file.exists() and stamp_file.read_bytes() == stamp and (output / "index.html").exists()):
-        non_pages = {path: digests[path] for path in digests if not path.endswith((".ipynb", ".md"))}
-        shape, shape_file = to_json([sorted(documents), non_pages]), scratch / "shape.json"
-        is_same_shape = is_incremental and shape_file.exists() and shape_file.read_bytes() == shape
-        for file in (stamp_file, shape_file):
-            file.unlink(missing_ok=True)
-        if not is_same_shape:
+    inputs = {path: digest(data) for path, data in documents.items()} | {name: version(name) for name in _PACKAGES}
+    inputs |= {name: digest(Path(__file__).with_name(name).read_bytes()) for name in _OUR_PARTS}
+    stamp, log = scratch / "inputs.json", scratch / "sphinx.log"
+    source, output = scratch / "source", scratch / "output" / "html"
+    is_built = all(path.exists() for path in (stamp, log, output / "index.html"))
+    if (before := read_ledger(stamp) if is_built else {}) != (now := {path: [each] for path, each in inputs.items()}):
+        changed = {path for path in before.keys() | now.keys() if before.get(path) != now.get(path)}
+        is_same_shape = before.keys() == now.keys() and all(map(_is_page, changed))
+        if is_same_shape:
+            # A warning is given only when its page is built, and one that names no page only by a whole build.
+            changed |= {each.document for each in _complaints(log.read_text(encoding="utf-8"), source)}
+            changed |= {path for path, data in documents.items() if _is_page(path) and _REFERS.search(data)}
+        stamp.unlink(missing_ok=True)
+        if not is_same_shape or not changed <= documents.keys():
+            changed = set()
             for folder in (source, output.parent):
                 shutil.rmtree(folder, ignore_errors=True)
-        changed = sync(source, documents, source / ".ledger").changed
-        _build(source, output, scratch / "sphinx.log", [str(source / path) for path in changed if is_same_shape])
-        write_atomically(shape_file, shape)
-        write_atomically(stamp_file, stamp)
-    files = {path: data for path, data in read_tree(output).items() if not path.endswith(_NOT_FOR_READERS)}
-    log = (scratch / "sphinx.log").read_text(encoding="utf-8")
-    return files | {f"_static/{_MATHJAX}": installation.mathjax()}, list(_complaints(log, source))
+        sync(source, documents, source / ".ledger")
+        _build(source, output, log, sorted(changed))
+        write_atomically(stamp, to_json(now))
+    return _published(read_tree(output)), list(_complaints(log.read_text(encoding="utf-8"), source))
+
+
+def _is_page(path: str) -> bool:
+    return path.endswith((".ipynb", ".md"))
+
+
+def _published(output: Files) -> Files:
+    sections = [
+        each for path in sorted(output) if path.startswith(SECTIONS_FOLDER) for each in json.loads(output[path])
+    ]
+    files = {path: data for path, data in output.items() if not _NOT_FOR_READERS.search(path)}
+    # Sphinx keeps the pictures that a page no longer shows.
+    pages = (data for path, data in files.items() if path.endswith(".html"))
+    shown = {html.unescape(path.decode()) for page in pages for path in re.findall(rb'_images/[^"]+', page)}
+    shown |= set(map(unquote, shown))
+    return {
+        **{path: data for path, data in files.items() if path in shown or not path.startswith("_images/")},
+        "_static/sections.js": f"Search.show({json.dumps(sections)})".encode(),
+        # Every page of the theme loads these, for Sphinx's own search.
+        **dict.fromkeys(("searchindex.js", "_static/language_data.js"), b""),
+        f"_static/{_MATHJAX}": installation.mathjax(),
+    }
 
 
 def _complaints(log: str, source: Path) -> Iterator[Complaint]:
@@ -103,15 +140,16 @@ def _complaints(log: str, source: Path) -> Iterator[Complaint]:
 def _build(source: Path, output: Path, log_file: Path, only: list[str]) -> None:
     from jupyter_book.sphinx import build_sphinx
 
-    from bootcamp_build.site.sphinx_extension import in_hand
+    from bootcamp_build.site.sphinx_extension import in_hand, outdated
 
     in_hand.clear()
+    outdated[:] = [path.rpartition(".")[0] for path in only]
     overrides = {"external_toc_path": (source / "_toc.yml").as_posix(), "latex_individualpages": False}
     with redirect_stdout(io.StringIO()) as log, redirect_stderr(log):
         failure = build_sphinx(
             source,
             output,
-            filenames=only,
+            filenames=[str(source / path) for path in only],
             noconfig=True,
             path_config=str(source / "_config.yml"),
             confoverrides=overrides,
@@ -152,10 +190,10 @@ def _config(title: str, contents: Contents, bib_files: Sequence[str]) -> dict[st
         "latex": {"use_jupyterbook_latex": False},
         "sphinx": {
             "recursive_update": True,
-            "extra_extensions": [_EXTENSION],
             "config": {
+                "extensions": [*_EXTENSIONS, *["sphinxcontrib.bibtex"] * bool(bib_files)],
                 "templates_path": ["_templates"],
-                "html_context": {"bootcamp_contents": sidebar},
+                "html_context": {"bootcamp_contents": sidebar, "default_mode": "auto"},
                 "mathjax_path": _MATHJAX,
                 "myst_all_links_external": True,
                 "myst_dmath_double_inline": True,

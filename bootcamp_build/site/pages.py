@@ -13,7 +13,7 @@ from bootcamp_build.book.results import CellRun
 from bootcamp_build.book.sources import decode
 from bootcamp_build.diagnostics import Diagnostic
 from bootcamp_build.labkit.files import Files, to_json, zip_of
-from bootcamp_build.site.cells import for_site, outputs_for_site
+from bootcamp_build.site.cells import for_site, outputs_for_site, title_first
 from bootcamp_build.site.jupyter_book import BIB_FOLDER, SIDEBAR, Complaint, Contents
 from bootcamp_build.site.links import SiteLinks, document_of
 from bootcamp_build.site.outputs import LessonRuns, shown_outputs
@@ -84,7 +84,7 @@ def site_source(
         if path.endswith(".ipynb"):
             served[f"{DOWNLOADS}/{path}"] = notebook = standalone.notebook(page)
             own_runs = runs[page.lesson.id] if page.lesson else None
-            cells.insert(1, _banner(book, page, notebook, own_runs, standalone.colab_url(page)))
+            cells = title_first(cells, _banner(book, page, notebook, own_runs, standalone.colab_url(page)))
         placed[name := f"{document_of(path)}.ipynb"] = cells
         documents[name] = to_json(notebook_of(cells, outputs))
 
@@ -94,6 +94,7 @@ def site_source(
     documents["status.md"] = _render(book, "status.md", rows=status_rows(book, runs), drift=DRIFT)
     documents[SIDEBAR] = _render(book, "sidebar.html")
     documents |= {f"_static/{name}": _render(book, name) for name in ("bootcamp.css", "bootcamp.js")}
+    served["_static/searchtools.js"] = _render(book, "search.js")
     documents |= {path: links.copied[path] for path in sorted(links.pictures)}
     documents |= {f"{BIB_FOLDER}{number}.bib": data for number, data in enumerate(book.bib_files.values())}
     published = {path: data for path, data in artifacts.items() if path in links.copied}
@@ -134,6 +135,7 @@ def _file_page(book: Book, path: str, links: SiteLinks) -> bytes:
         lab=lab,
         lab_url=links.url_of(lab.readme, path) if lab else None,
         download=markdown.url_from(path, path),
+        content=base64.b64encode(data or b"").decode(),
         listing=None if text is None else quoting.fenced(text, languages.of_file(path, text)),
         entries={posixpath.relpath(each, path): links.url_of(each, path) for each in links.contents_of(path)},
     )

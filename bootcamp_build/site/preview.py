@@ -91,7 +91,7 @@ def saves(root: Path) -> Iterator[None]:
 
     def is_source(_: object, path: str) -> bool:
         parts = Path(os.path.relpath(path, root)).parts
-        return bool(parts) and parts[0] in SOURCE_NAMES and not any(map(is_junk, parts))
+        return bool(parts) and (parts[0] in SOURCE_NAMES or parts[0].endswith(".bib")) and not any(map(is_junk, parts))
 
     changes = watchfiles.watch(
         root, watch_filter=is_source, step=30, rust_timeout=200, yield_on_timeout=True, ignore_permission_denied=True

@@ -8,8 +8,12 @@ from urllib.parse import unquote
 from docutils import nodes
 from sphinx.transforms import SphinxTransform
 
+from bootcamp_build.site.search import write_sections
+
 # The documents that Sphinx has begun, since a crash does not say in which it happened.
 in_hand: list[str] = []
+# The documents to read again. Sphinx would go by the files' times, and overlooks references between pages.
+outdated: list[str] = []
 
 
 class _AsInJupyter(SphinxTransform):
@@ -42,13 +46,21 @@ def _escape_titles(app: Any, page: str, template: str, context: dict[str, Any], 
         context[name] = html.escape(re.sub(r"</?span>", "", str(context[name])))
 
 
+def _prepare(app: Any) -> None:
+    # Or reStructuredText could include any file of this machine.
+    app.env.settings.update(file_insertion_enabled=False)
+    app.builder.search = False
+
+
 def setup(app: Any) -> dict[str, bool]:
     app.add_transform(_AsInJupyter)
     app.connect("source-read", lambda app, name, source: in_hand.append(name))
     app.connect("env-updated", lambda app, env: in_hand.clear())
     app.connect("doctree-resolved", lambda app, tree, name: in_hand.append(name))
-    # Or reStructuredText could include any file of this machine.
-    app.connect("builder-inited", lambda app: app.env.settings.update(file_insertion_enabled=False))
+    app.connect("builder-inited", _prepare)
+    app.connect("env-get-outdated", lambda app, env, added, changed, removed: outdated)
+    app.connect("doctree-resolved", write_sections, priority=900)
+    app.connect("html-collect-pages", lambda app: [("search", {}, "search.html")])
     app.connect("doctree-read", _note_maths_in_html, priority=900)
     app.connect("html-page-context", _escape_titles, priority=900)
     return {"parallel_read_safe": True, "parallel_write_safe": True}

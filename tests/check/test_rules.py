@@ -19,6 +19,8 @@ from bootcamp_build.labkit.machine import find_tool
 
 TESTED_ELSEWHERE = {
     "dead-url",
+    "missing-prerequisite",
+    "untimed-lesson",
     "solution-leak",
     "solution-echo",
     "doubtful-solution",

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from deck_ui import open_deck, overflowing
 from support import IS_THOROUGH, REPOSITORY, BookFolder, program
 
 from bootcamp_build import pipeline
@@ -40,6 +41,35 @@ def test_each_lesson_runs(tmp_path):
     if IS_THOROUGH:
         book("run", "lab1", "lab2", "lab5", "lab6", "--edition", "attendee")
         assert all(result["checks_proven"] for result in book.report()["lessons"])
+
+
+@pytest.mark.slow
+def test_no_page_is_wider_than_a_phone_and_no_code_scrolls_sideways(tmp_path, browser):
+    (book := copy_of_course(tmp_path))("site")
+    page, errors = browser.new_page(viewport={"width": 390, "height": 800}), []
+    page.on("pageerror", errors.append)
+    # Listings are all alike, so the one with the longest name stands for them.
+    pages, listings = (list((book.build / "site").glob(each)) for each in ("**/*.html", "lab*/*/**/*.html"))
+    pages = [path for path in pages if path not in listings and "_static" not in path.parts]
+    for path in [*pages, max(listings, key=lambda path: len(str(path)))]:
+        page.goto(path.as_uri())
+        page.evaluate("() => window.MathJax?.startup?.promise")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390, path
+        assert page.locator("pre").evaluate_all("all => all.every(e => e.scrollWidth <= e.clientWidth + 1)"), path
+    assert (len(pages) > 30, errors) == (True, [])
+
+
+@pytest.mark.slow
+def test_each_lab_has_a_deck_whose_slides_fit_and_have_timed_notes(tmp_path, browser):
+    assert "warning" not in (book := copy_of_course(tmp_path))("slides").text
+    for lab in load(REPOSITORY).labs:
+        with open_deck(browser, book.build / f"slides/{lab.id}.html") as deck:
+            notes = deck.locator(".slides aside.notes").all_text_contents()
+            sizes = deck.locator(".content").evaluate_all(
+                "all => all.map(e => parseFloat(getComputedStyle(e).fontSize))"
+            )
+            assert (overflowing(deck), len(notes), min(sizes) >= 20) == ([], len(sizes), True), lab.id
+            assert all(re.search(r"\d min", each) for each in notes), lab.id
 
 
 @pytest.mark.stress

@@ -71,6 +71,11 @@ def test_from_start_here_to_a_lesson_a_report_and_a_source_file(lab):
     notebook.locator("summary").first.click()
     expect(notebook.locator("details em")).to_have_text("closely")
 
+    # Not the alert's own colours, which are faint in the dark theme.
+    hint = notebook.locator("details.alert")
+    expect(hint).to_have_css("color", notebook.locator("h1").evaluate("each => getComputedStyle(each).color"))
+    expect(hint).to_have_css("background-color", "rgba(76, 175, 80, 0.12)")
+
     recorded = notebook.locator("details", has_text="<b>on the GPU")
     expect(recorded.locator("pre").first).to_be_hidden()
     recorded.get_by_text("See what this cell gave on NVIDIA H100").click()

@@ -16,11 +16,14 @@ def test_a_browser_follows_edits_and_shows_faults(book, browser, tmp_path):
         page.locator(selector, has_text=text).first.wait_for(timeout=90_000)
 
     write("Old words.")
-    book.lessons(b="# Second")("run")
+    book("run")
+    book.lessons(b="# Second\n" + cell("print('never', 'built')"))
     process = book.start("preview", "--port", "0")
     page = browser.new_page()
     try:
         url = re.search(r"http://127\.0\.0\.1:\d+/", process.stdout.readline())[0]
+        page.goto(f"{url}lab1/b.html")
+        shows("article", "never built")
         page.goto(f"{url}lab1/a.html")
         shows("article", "Old words.")
 

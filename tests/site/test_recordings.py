@@ -52,7 +52,7 @@ def test_a_fresh_clone_shows_the_recording_even_after_a_run_on_a_lower_tier(clon
     clone("build")
     page, status = read(clone, "lab1/a"), read(clone, "status")
     assert "Passed on tier gpu: NVIDIA H100" in page
-    assert "These outputs are the lesson's recording" in page.replace("\u2019", "'")
+    assert "(the lesson's recording)" in page.replace("\u2019", "'")
     assert ("output of the GPU" in page, "the laptop" in page, "See what this cell" in page) == (True, False, False)
     assert "the recording, on tier gpu" in status
     assert "not measured on this tier; in the recording: holds" in status

@@ -30,6 +30,8 @@ The quokka has $x^2$ legs. Read `src/mon été.py` in [the folder](src), get @{{
 """
     + cell("!mkdir r; head -c 99 /dev/zero > r/a.nsys-rep; echo ran >> $COUNT\nprint(6 * 7 * 1000)")
     + cell("labkit.claim('rate', 15, at_least=1)\nlabkit.claim('steady', 10)")
+    + "\nMore.\n" * 40
+    + "\n## Far below\n\nA *wombat* digs \\<b>.\n"
 )
 
 
@@ -44,7 +46,7 @@ def book(tmp_path_factory):
             "book.yml": f"title: '{HOSTILE}'\ncopyright: '{HOSTILE}'",
             "labs/lab1/lab.yml": f"title: '{HOSTILE}'",
             "labs/lab1/p.svg": PICTURE,
-            "labs/lab1/src/mon été.py": "ANSWER = '```'\n",
+            "labs/lab1/src/mon été.py": "ANSWER = '```'  # wombat wombat wombat\n",
             "labs/lab 2/b.ipynb": json.dumps(second),
         }
     ).lessons(a=FIRST, big=front("needs: {gpus: 8}"))
@@ -68,6 +70,7 @@ def site(request, book, browser):
         page.route(
             lambda url: not url.startswith(base), lambda route: (strays.append(route.request.url), route.abort())
         )
+        page.on("pageerror", lambda error: strays.append(error.message))
         page.on("response", lambda response: response.ok or strays.append(response.url))
         yield page, base
         page.close()
@@ -111,8 +114,33 @@ def test_a_reader_finds_maths_outputs_sources_downloads_and_search(book, site):
         assert download.value.path().read_bytes() == content
     article.get_by_role("link", name="src/mon été.py").click()
     expect(article.locator("pre")).to_contain_text("ANSWER = '```'")
-    page.goto(f"{base}search.html?q=quokka")
-    expect(page.locator("ul.search")).to_contain_text("First steps")
+    with page.expect_download() as download:
+        article.get_by_role("link", name="Download this file").click()
+    assert download.value.path().read_bytes() == b"ANSWER = '```'  # wombat wombat wombat\n"
+
+
+def test_a_lesson_opens_with_its_title_and_one_line_of_provenance(site):
+    page, base = site
+    page.goto(f"{base}lab1/a.html")
+    lines = [line for line in page.inner_text("article.bd-article").split("\n") if line.strip()]
+    assert [line.split()[0] for line in lines[:5]] == ["First", HOSTILE.split()[0], "Reduced", "Download", "The"]
+    assert "Tier: cpu" not in "".join(lines)
+    assert page.locator(".run-banner").bounding_box()["height"] < 50
+
+
+def test_search_lands_on_the_section_and_puts_lessons_above_listings(site):
+    page, base = site
+    found = page.locator("ul.search > li")
+    page.goto(f"{base}search.html?q=Wombats")
+    expect(found.locator("a")).to_have_text(["First steps › Far below", "src/mon été.py"])
+    expect(found.first.locator(".context")).to_have_text("A wombat digs <b>.")
+    found.first.locator("a").click()
+    expect(page.locator("article .highlighted")).to_have_text("wombat")
+    expect(page.locator("article .highlighted")).to_be_in_viewport()
+    assert page.evaluate("scrollY") > 500
+    for query in ("omits", "labkit.start", "(%5B*"):
+        page.goto(f"{base}search.html?q=quokka+{query}")
+        expect(page.locator("#search-results")).to_have_text("No section has all of these words.")
 
 
 SIDEBAR = [

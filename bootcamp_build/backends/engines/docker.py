@@ -26,7 +26,8 @@ class Docker(ContainerEngine):
         if options.fakeroot or options.sandbox:
             raise UsageError(f"--fakeroot and --sandbox are Apptainer's; leave them out for {self.name}")
         base = option("--build-arg=BASE_IMAGE", options.base)
-        return [self.name, "build", "--network=host", f"--tag={image}", *base, *options.extra, "."]
+        # Without --force-rm, a failed step leaves its container behind.
+        return [self.name, "build", "--force-rm", "--network=host", f"--tag={image}", *base, *options.extra, "."]
 
     def run_command(self, image: str, command: Sequence[str], container: Container) -> list[str]:
         words = ["run", "--rm", "--pull=never", "--network=host", "--shm-size=8g", *option("--name", container.name)]

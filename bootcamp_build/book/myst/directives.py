@@ -17,6 +17,7 @@ _TITLES = {
     "seealso": "See also", "dropdown": "Show", "toggle": "Show", "versionadded": "Added in version",
     "versionchanged": "Changed in version", "deprecated": "Deprecated since version",
 }  # fmt: skip
+_TINTS = {"info": "0, 188, 212", "success": "76, 175, 80", "warning": "255, 152, 0", "danger": "244, 67, 54"}
 
 
 @dataclass(frozen=True)
@@ -53,12 +54,10 @@ class DirectiveWriter:
         classes = it.options.get("class", "").split()
         title = title and f"<strong>{markdown.inline_html(title)}</strong>"
         if it.name in names.FOLDED or {"dropdown", "toggle"} & set(classes):
-            opening = (
-                f'<details class="alert alert-success"{" open" * ("open" in it.options)}>\n<summary>{title}</summary>'
-            )
+            opening = f"<details {_alert('success')}{' open' * ('open' in it.options)}>\n<summary>{title}</summary>"
             return [*it.at(f"{anchor}{opening}\n"), *body, *it.at("\n</details>")]
         colour = next((names.ALERTS[kind] for kind in [*classes, it.name] if kind in names.ALERTS), "info")
-        return [*it.at(f'{anchor}<div class="alert alert-{colour}">\n{title}\n'), *body, *it.at("\n</div>")]
+        return [*it.at(f"{anchor}<div {_alert(colour)}>\n{title}\n"), *body, *it.at("\n</div>")]
 
     def admonition(self, it: Directive) -> Lines:
         title = _TITLES.get(it.name, it.name.capitalize())
@@ -263,6 +262,11 @@ class DirectiveWriter:
         anchor = self._anchor(it)
         is_kept = self.scope.is_for_sphinx and it.name in names.UNSEEN
         return self._for_sphinx(it, anchor, it.body) if is_kept else it.at(anchor)
+
+
+def _alert(colour: str) -> str:
+    """In JupyterLab's dark theme an alert's own colours are faint, so it gets the page's text on a tint."""
+    return f'class="alert alert-{colour}" style="color: inherit; background-color: rgba({_TINTS[colour]}, 0.12)"'
 
 
 def _fenced(it: Directive, language: str) -> Lines:

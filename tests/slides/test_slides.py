@@ -1,0 +1,121 @@
+import re
+import zipfile
+
+import pytest
+from deck_ui import open_deck, overflowing
+from playwright.sync_api import expect
+from support import BookFolder, cell, notebook_json, program
+
+PICTURE = '<svg xmlns="http://www.w3.org/2000/svg" width="900" height="2000"><rect width="9" height="9"/></svg>'
+MARKED = (
+    """\
+# Marked
+
+Before.
+
+```{slide} A $x^2$ rate of @{{ measured("rate") }}
+![tall](p.svg) See [the next](b.md).
+```
+
+```{notes}
+Say SECRET-one.
+```
+
+After.
+
+::::{tip}
+Inside.
+
+:::{notes}
+SECRET-nested
+:::
+::::
+"""
+    + cell("import matplotlib.pyplot as plt\nplt.plot([1, 2]);\nlabkit.claim('rate', 15)")
+    + "```{slide} The plot\n:output:\n```\n```{slide} Too much\n"
+    + f"- {'word ' * 30}\n" * 12
+    + '```\n+++ {"slideshow": {"slide_type": "notes"}}\nSECRET-cell\n+++\n'
+    + cell("def f():\n    ### BEGIN SOLUTION\n    return 'the hidden answer of it'\n    ### END SOLUTION").replace(
+        "}\n", "}\n:slideshow: {slide_type: slide}\n", 1
+    )
+)
+NOTE = {"cell_type": "markdown", "source": "SECRET-ipynb", "metadata": {"slideshow": {"slide_type": "notes"}}}
+
+
+def small_book(root):
+    files = {
+        "book.yml": "title: <b>Course\ncopyright: The team",
+        "labs/lab1/p.svg": PICTURE,
+        "labs/lab1/README.md": "Welcome.\n\n```{notes}\nSECRET-readme\n```\n",
+        "labs/lab1/extra/shipped.ipynb": notebook_json("md:# Shipped", NOTE),
+        "labs/lab2/c.ipynb": notebook_json("md:# Plain\n\nFirst.\n\n## Second\n\nKept.\n\nDropped.", NOTE),
+    }
+    return BookFolder(root, files).lessons(a=MARKED, b="# Unmarked")
+
+
+@pytest.fixture(scope="module")
+def book(tmp_path_factory):
+    book = small_book(tmp_path_factory.mktemp("slides") / "book")
+    book("build", "--record")
+    book("slides")
+    return book
+
+
+def secrets_in(files):
+    return {found.decode() for data in files.values() for found in re.findall(rb"SECRET-(\w+)", data)}
+
+
+@pytest.mark.slow
+def test_notes_reach_only_the_slides_and_the_solutions(book):
+    every = {"one", "nested", "cell", "readme", "ipynb"}
+    assert secrets_in(book.tree("slides")) == secrets_in(book.tree("solutions")) == every
+    with zipfile.ZipFile(book.build / "site/_notebooks/workspace.zip") as archive:
+        assert secrets_in({name: archive.read(name) for name in archive.namelist()}) == set()
+    for folder in ("workspace", "containers", "site"):
+        assert secrets_in(book.tree(folder)) == set()
+    assert "Before.\n\nAfter." in (text := book.text_of("lab1/a.ipynb"))
+    assert ("Inside." in text, "Too much" in text) == (True, False)
+    assert b"hidden answer" not in book.tree("slides")["lab1.html"]
+
+
+@pytest.mark.slow
+def test_a_deck_shows_figures_plots_and_notes_with_no_network(book, browser):
+    with open_deck(browser, book.build / "slides/lab1.html") as deck:
+        slides = deck.locator(".slides > section")
+        expect(slides.locator("h1, h2")).to_have_text(
+            ["lab1", re.compile(r"A .*rate of 15"), "The plot", "Too much", "Unmarked"]
+        )
+        expect(slides.locator("footer")).to_contain_text(["<b>Course · © The team"] * 6)
+        expect(slides.nth(1).locator("mjx-container svg")).to_have_count(1)
+        assert slides.evaluate_all("all => all.map(each => each.querySelector('img')?.naturalWidth > 0)")[1:3] == [1, 1]
+        assert overflowing(deck) == []
+        with deck.expect_popup() as popup:
+            deck.keyboard.press("s")
+        notes = popup.value.locator(".speaker-controls-notes .value")
+        expect(notes).to_contain_text("SECRET-readme", timeout=60_000)
+        deck.keyboard.press("Space")
+        expect(notes).to_contain_text("Say SECRET-one.", timeout=60_000)
+
+
+@pytest.mark.slow
+def test_a_lesson_with_no_slides_gets_one_for_each_section(book, browser):
+    with open_deck(browser, book.build / "slides/lab2.html") as deck:
+        texts = deck.locator(".content").all_text_contents()
+    assert [" ".join(text.split()) for text in texts[1:]] == ["Plain First.", "Second Kept."]
+
+
+@pytest.mark.slow
+def test_a_pdf_has_a_page_for_each_slide_and_no_notes(book):
+    from pypdf import PdfReader
+
+    program("chromium")
+    book("slides", "--pdf")
+    pages = [page.extract_text() for page in PdfReader(book.build / "slides/lab1.pdf").pages]
+    assert (len(pages), "Too much" in pages[3], "SECRET" in "".join(pages)) == (6, True, False)
+
+
+def test_a_slide_whose_output_is_missing_and_a_pdf_with_no_browser_are_reported(tmp_path):
+    book = small_book(tmp_path / "book")
+    assert re.search(r"labs/lab1/a.md:\d+: warning: the cell above this slide has no output", book("slides").text)
+    book.env["PATH"] = ""
+    assert "--pdf needs Chromium" in book("slides", "--pdf", status=3).text
