@@ -281,8 +281,10 @@ def ci(root: Path, *, gitlab: bool = False, observer: Observer = QUIET) -> None:
         observer.wrote(sync(root, files, steps.ledger(root / BUILD_FOLDER, "ci"), owns=lambda name: False))
         return
     with locked(root, observer) as root:
-        files = workflow_files(load(root), gitlab)
+        files = workflow_files(book := load(root), gitlab)
         observer.wrote(sync(root, files, steps.ledger(root / BUILD_FOLDER, "ci"), owns=lambda name: False))
+        if not book.config.ci.package:
+            observer.note("The job cannot install bootcamp yet. Set ci.package in book.yml, and run this again")
 
 
 def prune(root: Path, *, everything: bool = False, observer: Observer = QUIET) -> None:

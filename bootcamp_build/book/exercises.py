@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from bootcamp_build.book.model import Cell, Lab, Lesson
+from bootcamp_build.book.myst.presenter import without_boxes
 from bootcamp_build.util import markdown
 
 
@@ -46,9 +47,10 @@ def _split(lesson: Lesson) -> Iterator[Exercise]:
     exercise, prose, has_starter = Exercise(), list[Cell](), False
     for cell in lesson.cells["solutions"]:
         starter = starters.get(cell.id)
-        exercise.text += f"\n{cell.text}"
+        exercise.text += f"\n{without_boxes(cell)}"
         is_check = starter is not None and starter.kind == "code" and "check" in starter.tags
-        is_starter = starter is not None and not is_check and starter.text != cell.text
+        # Slides, notes and the numbers of figures also make the editions differ.
+        is_starter = starter is not None and not is_check and "exercise" in starter.tags and starter.text != cell.text
         if is_starter or ("solution" in cell.tags and not starter):
             exercise.answers.append(cell.id)
         if starter and starter.kind == "markdown":

@@ -71,8 +71,8 @@ def slide_files(course: Course, with_pdf: bool, observer: Observer) -> Files:
         for name, data in each.artifacts.items()
     }
     _refuse_leaks(course, runs, {}, observer)
-    hardware = {path: each.result.hardware for path, each in executions.items()}
-    source = decks.DeckSource(book, prose.for_slides(shown.quoting), runs, hardware, {**made, **attendee.files})
+    results = {path: each.result for path, each in executions.items()}
+    source = decks.DeckSource(book, prose.for_slides(shown.quoting), runs, results, {**made, **attendee.files})
     files = decks.slide_files(source, with_pdf, findings)
     enforce(course.graded(findings), observer)
     if browser:

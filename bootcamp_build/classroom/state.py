@@ -79,6 +79,8 @@ class Seat:
     is_closed: bool = False
 
     def __str__(self) -> str:
+        if self.name == f"Seat {self.number}" and not self.contact:
+            return self.name
         return f"{self.name} (seat {self.number}{self.contact and f', {self.contact}'})"
 
 

@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 from bootcamp_build.book.exercises import Exercise, exercises_of, starter_files
 from bootcamp_build.book.model import Book, Edition, Page, Workspace
+from bootcamp_build.book.myst.presenter import without_boxes
 from bootcamp_build.labkit.course import ANSWERS_FOLDER, INDEX_FILE, ExerciseEntry
 from bootcamp_build.labkit.delivery.merge import fingerprint
 from bootcamp_build.labkit.files import Files, to_json
@@ -67,6 +68,6 @@ def _answer(exercise: Exercise, starter: Page, solved: Page) -> dict[str, object
     cells = [cell for cell in solved.cells if cell.id in exercise.answers]
     return {
         "name": exercise.name,
-        "cells": [{"kind": cell.kind, "text": cell.text, **places.get(cell.id, {})} for cell in cells],
+        "cells": [{"kind": cell.kind, "text": without_boxes(cell), **places.get(cell.id, {})} for cell in cells],
         "files": {f"{lab.id}/{name}": lab.files["solutions"][name].decode(errors="replace") for name in exercise.files},
     }

@@ -142,6 +142,9 @@ def _build(source: Path, output: Path, log_file: Path, only: list[str]) -> None:
 
     from bootcamp_build.site.sphinx_extension import in_hand, outdated
 
+    # MyST-NB writes it last. If it were there already, these pages alone would link to it with a checksum.
+    for path in output.glob("_static/mystnb.*.css"):
+        path.unlink()
     in_hand.clear()
     outdated[:] = [path.rpartition(".")[0] for path in only]
     overrides = {"external_toc_path": (source / "_toc.yml").as_posix(), "latex_individualpages": False}

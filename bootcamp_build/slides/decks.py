@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from bootcamp_build.book.model import Book, Cell, Lab
-from bootcamp_build.book.results import CellRun
+from bootcamp_build.book.results import CellRun, LessonResult
 from bootcamp_build.diagnostics import Diagnostic
 from bootcamp_build.labkit.files import Files
 from bootcamp_build.slides.markup import SlideWriter, code_styles
@@ -17,12 +17,12 @@ _REVEAL = ("dist/reveal.js", "dist/reveal.css", "plugin/notes/notes.js", "LICENS
 
 @dataclass(frozen=True)
 class DeckSource:
-    """By page: its `cells` as plain Markdown, the `runs` that may be shown, and the `hardware` that made them."""
+    """By page: its `cells` as plain Markdown, the `runs` that may be shown, and their `results`."""
 
     book: Book
     cells: Mapping[str, Sequence[Cell]]
     runs: Mapping[str, Mapping[str, CellRun]]
-    hardware: Mapping[str, str]
+    results: Mapping[str, LessonResult]
     files: Files
 
 
@@ -65,5 +65,5 @@ def _slides(source: DeckSource, lab: Lab, findings: list[Diagnostic]) -> Iterato
                 "lesson": heading,
                 "body": "\n".join(map(writer.part, slide.parts)),
                 "notes": "\n".join(map(writer.part, slide.notes)),
-                "hardware": source.hardware[page] if has_output else "",
+                "result": source.results[page] if has_output else None,
             }

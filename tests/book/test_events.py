@@ -118,7 +118,7 @@ def test_an_export_has_just_what_is_named(book, words, name, lessons):
     book("export", *words)
     (path,) = book.build.glob(f"**/export/{name}.tar.gz")
     with tarfile.open(path) as archive:
-        found = {each[0] for member in archive.getnames() if (each := re.findall(r"(lab\d/\w+)\.ipynb", member))}
+        found = {each[0] for member in archive.getnames() if (each := re.findall(r"/(lab\d/\w+)\.ipynb", member))}
     assert sorted(found) == lessons
 
 

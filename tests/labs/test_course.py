@@ -61,7 +61,8 @@ def test_no_page_is_wider_than_a_phone_and_no_code_scrolls_sideways(tmp_path, br
 
 @pytest.mark.slow
 def test_each_lab_has_a_deck_whose_slides_fit_and_have_timed_notes(tmp_path, browser):
-    assert "warning" not in (book := copy_of_course(tmp_path))("slides").text
+    book = copy_of_course(tmp_path)
+    assert "warning" not in book("slides").text
     for lab in load(REPOSITORY).labs:
         with open_deck(browser, book.build / f"slides/{lab.id}.html") as deck:
             notes = deck.locator(".slides aside.notes").all_text_contents()

@@ -41,13 +41,13 @@ def test_a_job_cancelled_while_pending_is_an_error(slurm_book, cluster):
     wait_for(lambda: cluster.jobs("RUNNING"))
     process = slurm_book.lessons(a=TWO_NODES + cell("1")).start("run")
     assert any("pending (Resources)" in line for line in process.stdout)
-    cluster("scancel", "--state=PENDING", "--user=teacher")
+    cluster("scancel", "--state=PENDING", "--partition=gpu")
     assert "was cancelled" in ended(process, 3)
     assert (slurm_book.results()["a"]["status"], cluster.jobs()) == ("error", [blocker])
 
 
 MISHAPS = {
-    "was cancelled": ["scancel", "--user=teacher"],
+    "was cancelled": ["scancel", "--partition=gpu"],
     "lost a node": ["scontrol", "update", "NodeName=gpu002", "State=DOWN", "Reason=test"],
     "was preempted": ["sbatch", "-p", "urgent", "--nodes=2", "--exclusive", "--output=/dev/null", "--wrap=true"],
     "was suspended": ["bash", "-c", "scontrol suspend $(squeue --noheader --format=%i)"],

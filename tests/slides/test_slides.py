@@ -1,3 +1,4 @@
+import json
 import re
 import zipfile
 
@@ -112,6 +113,17 @@ def test_a_pdf_has_a_page_for_each_slide_and_no_notes(book):
     book("slides", "--pdf")
     pages = [page.extract_text() for page in PdfReader(book.build / "slides/lab1.pdf").pages]
     assert (len(pages), "Too much" in pages[3], "SECRET" in "".join(pages)) == (6, True, False)
+
+
+def test_slides_are_no_exercises_and_released_answers_have_no_notes(tmp_path):
+    asked = "## Why?\n<!-- BEGIN SOLUTION -->\nBecause of latency.\n<!-- END SOLUTION -->\n"
+    notes = "\n::::{slide} S\n:::{notes}\nSECRET-a\n:::\nSECRET-b\n::::\n\n```{notes}\nSECRET-c\n```\n"
+    book = BookFolder(tmp_path / "book").lessons(a=f"# A\n{notes}{cell('1')}{asked}{notes}{cell('1', 'check')}{notes}")
+    book("class", "up", "--seats", "1", "--no-start")
+    book("class", "release", "lab1")
+    files = book.tree("class/workspaces/001-seat")
+    assert [each["name"] for each in json.loads(files["labkit/course.json"])["lessons"][0]["exercises"]] == ["Why?"]
+    assert (any(b"Because of latency" in data for data in files.values()), secrets_in(files)) == (True, set())
 
 
 def test_a_slide_whose_output_is_missing_and_a_pdf_with_no_browser_are_reported(tmp_path):
