@@ -1,4 +1,4 @@
-"""Print a Markdown table of the cases that are named, or of all."""
+"""Print a Markdown table of the cases that are named, or of all. Exit with 1 if a target is missed."""
 
 import os
 import platform
@@ -11,19 +11,16 @@ from benchmarks.timing import measure
 from bootcamp_build.labkit.machine import cpu_model
 
 
-def rows(name: str, case: Case) -> list[list[str]]:
-    ours, *peers = case.contenders
-    start = [f"`{name}`: {case.title}", f"{ours.seconds:.2f} s" + f", {ours.megabytes:.0f} MB" * bool(ours.megabytes)]
-
-    def against(figure: float, unit: str = "") -> str:
-        return "" if case.target is None else f"{case.target}{unit}" + (", missed" if figure > case.target else "")
-
-    if not peers:
-        return [[*start, "", "", against(ours.seconds, " s")]]
-    ratios = [ours.seconds / peer.seconds for peer in peers]
+def row(name: str, case: Case) -> list[str]:
+    ours, peer = [*case.contenders, None][:2]
+    figure = ours.seconds / peer.seconds if peer else ours.seconds
+    bounds = [(figure, case.target, "" if peer else " s"), (ours.megabytes, case.megabytes, " MB")]
     return [
-        [*start, f"{peer.seconds:.2f} s, `{peer.name}`", f"{ratio:.2f}", against(ratio) if peer is peers[0] else ""]
-        for peer, ratio in zip(peers, ratios, strict=True)
+        f"`{name}`: {case.title}",
+        f"{ours.seconds:.2f} s" + f", {ours.megabytes:.0f} MB" * bool(ours.megabytes),
+        f"{peer.seconds:.2f} s, `{peer.name}`" if peer else "",
+        f"{figure:.2f}" if peer else "",
+        ", ".join(f"{bound}{unit}" + " missed" * (value > bound) for value, bound, unit in bounds if bound),
     ]
 
 
@@ -32,11 +29,14 @@ def main(names: list[str]) -> None:
         sys.exit(f"no case named {', '.join(sorted(unknown))}; there are {', '.join(CASES)}")
     print(f"{len(os.sched_getaffinity(0))} cores of {cpu_model()}, Python {platform.python_version()}\n")
     print("| Work | Ours | Peer | Ours / peer | Target |\n|---|---:|---|---:|---|", flush=True)
+    has_missed = False
     for name in names or CASES:
         with tempfile.TemporaryDirectory() as folder:
             case = CASES[name](Path(folder))
             measure(case.contenders, case.rounds, case.with_warm_up)
-        print("\n".join(f"| {' | '.join(row)} |" for row in rows(name, case)), flush=True)
+        print(f"| {' | '.join(cells := row(name, case))} |", flush=True)
+        has_missed |= "missed" in cells[-1]
+    sys.exit(has_missed)
 
 
 main(sys.argv[1:])

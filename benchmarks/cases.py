@@ -10,6 +10,7 @@ from pathlib import Path
 
 from benchmarks import work
 from benchmarks.board import BoardLag
+from benchmarks.editing import Edit, PreviewEdit
 from benchmarks.timing import Contender
 
 _REPOSITORY = Path(__file__).parent.parent
@@ -17,13 +18,17 @@ _REPOSITORY = Path(__file__).parent.parent
 
 @dataclass(frozen=True)
 class Case:
-    """`target` bounds the first contender's time over the second's, or with no second, its seconds."""
+    """`target` bounds the first contender's time over the second's, or with no second, its seconds.
+
+    `megabytes` bounds its memory.
+    """
 
     title: str
     target: float | None
     contenders: Sequence[Contender]
     rounds: int = 5
     with_warm_up: bool = True
+    megabytes: int | None = None
 
 
 def _ours(book: Path, words: str, remove: str = "") -> Contender:
@@ -51,10 +56,27 @@ def rebuild(folder: Path) -> Case:
     return Case("20 lessons, nothing changed", None, [_ours(book, "build"), _peer(notebooks, "jupyter-book build .")])
 
 
+def _edit_in_jupyter_book(notebooks: Path) -> Edit:
+    return Edit("jupyter-book build", ["jupyter-book", "build", "."], notebooks, site="_build/html")
+
+
+def edit(folder: Path) -> Case:
+    book, notebooks = _both(folder, work.lessons(20))
+    ours = Edit("bootcamp build", ["bootcamp", "build"], book, site="_build/site")
+    return Case("edit a sentence of 20 lessons, and build", 1, [ours, _edit_in_jupyter_book(notebooks)])
+
+
+def preview(folder: Path) -> Case:
+    book, notebooks = _both(folder, work.lessons(20))
+    _ours(book, "build").run()
+    ours = PreviewEdit("bootcamp preview", ["preview", "--port", "0"], book)
+    return Case("the same edit under preview", 0.4, [ours, _edit_in_jupyter_book(notebooks)])
+
+
 def run(folder: Path) -> Case:
     book, notebooks = _both(folder, work.lessons(20))
-    peers = [_peer(notebooks, f"pytest --nbmake{more}") for more in ("", " -n 2")]
-    return Case("run 20 small lessons", 0.6, [_ours(book, "run --force"), *peers], rounds=3)
+    peer = _peer(notebooks, "pytest --nbmake -n 2")
+    return Case("run 20 small lessons", 0.7, [_ours(book, "run --force -j 2"), peer], rounds=3)
 
 
 def test(folder: Path) -> Case:
@@ -70,12 +92,6 @@ def cells(folder: Path) -> Case:
     book, notebooks = _both(folder, {"lab1/long": work.cells_of(0, 1000, with_prose=False)})
     peer = _peer(notebooks, "jupyter execute lab1/long.ipynb")
     return Case("one lesson of 1,000 cells", 1.2, [_ours(book, "run --force"), peer], rounds=3)
-
-
-def papermill(folder: Path) -> Case:
-    book, notebooks = _both(folder, {"lab1/long": work.cells_of(0, 1000, with_prose=False)})
-    peer = _peer(notebooks, "papermill lab1/long.ipynb out.ipynb")
-    return Case("one lesson of 1,000 cells", None, [_ours(book, "run --force"), peer], rounds=1, with_warm_up=False)
 
 
 def site(folder: Path) -> Case:
@@ -94,7 +110,7 @@ def _growth(words: str) -> Callable[[Path], Case]:
         books = [work.write_book(folder / str(count), work.lessons(count)) for count in (2000, 200)]
         large, small = (_ours(book, words, "_build") for book in books)
         small.name = "the same on 200"
-        return Case(f"{words} 2,000 lessons", 12, [large, small], rounds=3)
+        return Case(f"{words} 2,000 lessons", 12, [large, small], rounds=3, megabytes=500)
 
     return case
 
@@ -131,7 +147,7 @@ def board(folder: Path) -> Case:
 
 
 CASES: dict[str, Callable[[Path], Case]] = {
-    **{case.__name__: case for case in (start, render, rebuild, run, test, check, cells, papermill, site)},
+    **{case.__name__: case for case in (start, render, rebuild, edit, preview, run, test, check, cells, site)},
     "render-2000": _growth("render"),
     "check-2000": _growth("check"),
     **{case.__name__: case for case in (course, workspaces, seats, board)},

@@ -66,11 +66,16 @@ def measure(contenders: Sequence[Contender], rounds: int, with_warm_up: bool) ->
         contender.runs.append(contender.run())
 
 
-def _finish(command: Sequence[str], folder: Path) -> float:
-    """Returns the peak memory of its largest process."""
+def environment() -> dict[str, str]:
     env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     env["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), env["PATH"]])
     env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(_HIDDEN), env.get("PYTHONPATH")]))
+    return env
+
+
+def _finish(command: Sequence[str], folder: Path) -> float:
+    """Returns the peak memory of its largest process."""
+    env = environment()
     with tempfile.TemporaryFile("w+", errors="replace") as log:
         process = subprocess.Popen(command, cwd=folder, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         _, process.returncode, usage = os.wait4(process.pid, 0)

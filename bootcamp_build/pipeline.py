@@ -284,7 +284,7 @@ def ci(root: Path, *, gitlab: bool = False, observer: Observer = QUIET) -> None:
         files = workflow_files(book := load(root), gitlab)
         observer.wrote(sync(root, files, steps.ledger(root / BUILD_FOLDER, "ci"), owns=lambda name: False))
         if not book.config.ci.package:
-            observer.note("The job cannot install bootcamp yet. Set ci.package in book.yml, and run this again")
+            observer.note("To install bootcamp, the job needs ci.package in book.yml, or the variable BOOTCAMP_PACKAGE")
 
 
 def prune(root: Path, *, everything: bool = False, observer: Observer = QUIET) -> None:

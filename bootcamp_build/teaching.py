@@ -272,7 +272,9 @@ def class_collect(root: Path, folder: Path | None = None, *, observer: Observer 
             collection.collect_accounts(Path(state.published, INBOX), folder, observer.note)
         cards += directory.account_cards(state)
         write_atomically(folder / collection.RESULTS, collection.results_table(cards, directory.lessons()))
-        observer.note(f"Everyone's work is in {folder}, with the results in {collection.RESULTS} (people: {len(cards)})")
+        observer.note(
+            f"Everyone's work is in {folder}, with the results in {collection.RESULTS} (people: {len(cards)})"
+        )
         return folder
 
 

@@ -1,6 +1,7 @@
 """Work out each event's agenda from book.yml, and find what is wrong with it."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from bootcamp_build.book.agenda import Agenda, Day, Slot
 from bootcamp_build.book.model import Book, Lesson
@@ -47,7 +48,7 @@ def _required_by(lesson: Lesson, book: Book, faults: list[Diagnostic]) -> Iterat
         if found := _find(book, f"{lesson.lab_id}/{name}") or _find(book, name):
             yield from (each.id for each in found if each is not lesson)
         else:
-            faults.append(_unknown(name, book, (lesson.source, 1)))
+            faults.append(replace(_unknown(name, book, (lesson.source, 1)), rule="missing-prerequisite"))
 
 
 def _parts_of(item: AgendaItem, book: Book, place: _Place, faults: list[Diagnostic]) -> Iterator[tuple[str, int, str]]:

@@ -259,7 +259,7 @@ def _agenda_item(data: Any) -> Any:
     return {"lesson": data} if isinstance(data, str | int | float) else data
 
 
-class Event(Section):
+class EventConfig(Section):
     title: Text = ""
     summary: Text = ""
     start: _Clock = "09:00"
@@ -283,7 +283,7 @@ class BookConfig(Section):
     vars: dict[str, Any] = {}
     substitutions: dict[str, Any] = {}
     labs: Texts | None = None
-    events: dict[Name, Event] = {}
+    events: dict[Name, EventConfig] = {}
     environments: dict[Name, Environment] = {}
     data: dict[Name, DataSet] = {}
     runners: dict[Name, Runner] = {}

@@ -98,7 +98,7 @@ def test_an_event_is_warned_of_a_missing_prerequisite_and_of_a_guessed_time(book
         ("untimed-lesson", 12, "lab2/c has no duration, so the agenda gives it 30 minutes"),
     ]
     book.lessons(b=front("requires: [z]"))
-    assert "labs/lab1/b.md:1: the book has no lab or lesson 'z'" in book("render", status=2).text
+    assert "labs/lab1/b.md:1: warning: the book has no lab or lesson 'z'" in book("render").text
 
 
 def test_an_unknown_event_or_a_lesson_outside_it_is_named(book):

@@ -116,7 +116,7 @@ def test_the_triton_check_runs_its_kernel_and_sees_what_a_compile_would_lack():
         return bool(found["error"]), "a C compiler" in found["lacks"]
 
     assert check(TRITON_INTERPRET="1", CC=program("gcc")) == (False, False)
-    assert check(CC="absent") == (True, True)
+    assert check(TRITON_INTERPRET="0", CC="absent") == (True, True)
 
 
 def test_the_soft_limit_on_locked_memory_is_the_one_read(tmp_path):
