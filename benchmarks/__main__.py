@@ -12,7 +12,7 @@ from bootcamp_build.labkit.machine import cpu_model
 
 
 def row(name: str, case: Case) -> list[str]:
-    ours, peer = [*case.contenders, None][:2]
+    ours, peer = case.contenders[0], next(iter(case.contenders[1:]), None)
     figure = ours.seconds / peer.seconds if peer else ours.seconds
     bounds = [(figure, case.target, "" if peer else " s"), (ours.megabytes, case.megabytes, " MB")]
     return [

@@ -48,8 +48,7 @@ class Link:
 
     def path_from(self, page: str) -> str:
         """Resolve a local link on `page` to the path of its target."""
-        path = unicodedata.normalize("NFC", unquote(re.split("[?#]", self.target)[0]))
-        return posixpath.normpath(posixpath.join(posixpath.dirname(page), path)) if path else page
+        return _resolved(self.target, page)
 
     def retarget(self, url: str) -> tuple[Span, str]:
         return self.span, f'"{html.escape(url)}"' if self.in_html else url
@@ -69,6 +68,12 @@ class Heading:
     @property
     def github_id(self) -> str:
         return re.sub(r"[^\w\- ]", "", self.text.lower()).replace(" ", "-")
+
+
+@lru_cache(maxsize=4096)
+def _resolved(target: str, page: str) -> str:
+    path = unicodedata.normalize("NFC", unquote(re.split("[?#]", target)[0]))
+    return posixpath.normpath(posixpath.join(posixpath.dirname(page), path)) if path else page
 
 
 def _masked(text: str, kinds: Sequence[str]) -> str:
@@ -188,6 +193,7 @@ def rewrite_links(text: str, edit: Callable[[Link], tuple[Span, str] | None]) ->
     return replace(text, filter(None, map(edit, links(text))))
 
 
+@lru_cache(maxsize=4096)
 def url_from(page: str, path: str, anchor: str = "") -> str:
     relative = quote(posixpath.relpath(f"/{path}", f"/{posixpath.dirname(page)}"))
     return ("" if anchor and path == page else relative) + (f"#{quote(anchor)}" if anchor else "")
