@@ -15,7 +15,7 @@ import pytest
 from support import REPOSITORY
 
 # Each is looked for before it is used, or is imported only by lessons and on examined machines.
-OPTIONAL = {"jupyter-server", "jupyterlab", "matplotlib", "torch"}
+OPTIONAL = {"jupyter-server", "jupyterlab", "matplotlib", "torch", "triton"}
 
 
 def plain(name):
@@ -34,8 +34,9 @@ def test_what_is_imported_is_what_is_declared():
     project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
     imported, declared = {plain(owners[name][0]) for name in others}, set(map(plain, project["dependencies"]))
     assert imported - declared == OPTIONAL <= set(map(plain, project["optional-dependencies"]["labs"]))
-    # The kernel and Sphinx load these by name.
-    assert declared - imported == {"ipykernel", "pydata-sphinx-theme", "sphinx-book-theme", "sphinx-mathjax-offline"}
+    # The kernel and Sphinx load these by name, or we read their files.
+    themes = {"pydata-sphinx-theme", "sphinx-book-theme"}
+    assert declared - imported == {"ipykernel", *themes, "sphinx-mathjax-offline", "sphinx-revealjs"}
 
 
 @pytest.mark.slow

@@ -139,6 +139,8 @@ def in_template_comments(file: str, lines: Sequence[Line]) -> Iterator[Diagnosti
 
 def _find_suspects(lines: Sequence[Line], language: str) -> Iterator[_Suspect]:
     quotes = 0
+    if not _may_hint(lines):
+        return
     for index, is_prose in enumerate(markers.find_prose(lines, language)):
         line, in_string = look_alikes.normalize(lines[index][1]), quotes % 2 == 1
         quotes += line.count('"""') + line.count("'''") if language == "python" else 0
@@ -162,6 +164,11 @@ def _find_suspects(lines: Sequence[Line], language: str) -> Iterator[_Suspect]:
                 break
 
 
+def _may_hint(lines: Sequence[Line]) -> bool:
+    """Most texts have none of the words, and need not be parsed."""
+    return bool(look_alikes.HINT.search(look_alikes.normalize("\n".join(text for _, text in lines))))
+
+
 def _collect_edges(suspects: Sequence[_Suspect], texts: Sequence[Sequence[Line]]) -> set[str]:
     """Return the edges that a page has. A lone `Solution` comment may open a region, and a lone `end` close it."""
     named = [each for each in suspects if each.place not in ("code", "quoted") and each.phrase.has("noun")]
@@ -177,6 +184,8 @@ def _judge(
     lines: Sequence[Line], language: str, suspects: Sequence[_Suspect], edges: set[str], asks: bool
 ) -> dict[int, str]:
     """Map the index of each line that is to be reported to its rule. `asks` if the page sets a question."""
+    if not _may_hint(lines):
+        return {}
     rules = {each.index: rule for each in suspects if (rule := _grade(each, lines, edges, asks))}
     for index, is_prose in enumerate(markers.find_prose(lines, language)):
         if look_alikes.HINT.search(line := lines[index][1][:2000]):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Self, TypeVar
 
 import pydantic
@@ -76,7 +77,7 @@ _PLAIN_WORDS = {
 def parse(text: str, file: str, first_line: int = 1) -> YamlDocument:
     reader = _YamlReader(file, first_line)
     try:
-        nodes = [node for node in reader.yaml.compose_all(text) if not str(node.tag).endswith(":null")]
+        nodes = _documents(text)
         data = reader.convert(nodes[0], ()) if nodes else {}
     except YAMLError as error:
         raise SourceError(_explain_syntax(error, text, file, first_line)) from error
@@ -87,6 +88,12 @@ def parse(text: str, file: str, first_line: int = 1) -> YamlDocument:
     if not isinstance(data, dict):
         raise reader.fault(nodes[0], "expected lines of 'key: value'", "put a colon and a space after each key")
     return YamlDocument(data, reader.places)
+
+
+# Lessons often have the very same front matter.
+@lru_cache(maxsize=64)
+def _documents(text: str) -> list[Node]:
+    return [node for node in YAML(typ="safe", pure=True).compose_all(text) if not str(node.tag).endswith(":null")]
 
 
 def parse_value(text: str) -> Any:

@@ -7,7 +7,6 @@ from bootcamp_build.backends.engines import BuildOptions, Image
 from bootcamp_build.book.datasets import DataStore
 from bootcamp_build.book.model import Book, Edition, needs_of
 from bootcamp_build.book.selection import select_labs, select_lessons
-from bootcamp_build.build import showing
 from bootcamp_build.build.course import Course, read
 from bootcamp_build.build.locks import locked
 from bootcamp_build.build.observer import QUIET, Observer, showing_progress
@@ -124,10 +123,14 @@ def write_site(course: Course, observer: Observer) -> None:
 
 
 def site_files(course: Course, observer: Observer) -> Files:
+    from bootcamp_build.build import showing
+
     return showing.site_files(course, container_files(course, course.book.environments), observer)
 
 
 def write_slides(course: Course, with_pdf: bool, observer: Observer) -> None:
+    from bootcamp_build.build import showing
+
     _sync(course.book, "slides", showing.slide_files(course, with_pdf, observer), observer)
 
 

@@ -18,6 +18,7 @@ from bootcamp_build.cli.common import (
     POSITIVE,
     lab_names,
     new_terminal,
+    start_sphinx,
     with_options,
 )
 
@@ -76,6 +77,8 @@ def _execute(
 @click.pass_obj
 def build(folder: Path, /, labs: tuple[str, ...], no_run: bool, no_site: bool, **flags: Any) -> None:
     """Render, check, run, and write the container files and the site."""
+    if not no_site and not flags["dry_run"]:
+        start_sphinx()
     _execute(partial(api.pipeline.build, with_run=not no_run, with_site=not no_site), folder, labs, **flags)
 
 
@@ -178,6 +181,7 @@ def export(folder: Path, /, labs: tuple[str, ...], **flags: Any) -> None:
 @click.pass_obj
 def site(folder: Path, event: str | None) -> None:
     """Write the site from runs and recordings. Nothing is executed."""
+    start_sphinx()
     api.pipeline.site(folder, event=event, observer=new_terminal())
 
 

@@ -33,6 +33,13 @@ def new_terminal(use_stderr: bool = False) -> "Terminal":
     return click.get_current_context().with_resource(closing(Terminal(use_stderr)))
 
 
+def start_sphinx() -> None:
+    """Call this before the pipeline is imported, so that another core imports Sphinx meanwhile."""
+    from bootcamp_build.site import sphinx_process
+
+    sphinx_process.start()
+
+
 def echo_json(value: object) -> None:
     click.echo(json.dumps(value, indent=1))
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import lru_cache
 
 from bootcamp_build.backends import engines
 from bootcamp_build.book import lessons
@@ -50,13 +51,18 @@ def _navigation(
 
 def _start_page(book: Book) -> Page:
     context = _navigation(START_PAGE, following=book.lessons[0] if book.lessons else None)
-    lines = list(enumerate(book.template("start_here.md", **context).split("\n"), 1))
-    cells = flattened(parse_cells(lines, file := book.templates.file_name("start_here.md")))
+    cells = _cells_of(book.template("start_here.md", **context), file := book.templates.file_name("start_here.md"))
     # A book's own template need not know of events.
     if book.agenda and (own := book.templates.override(file)) and not re.search(r"agenda\.md|event\.days", own):
         cells = (*cells, _from_template(book, "agenda.md", "agenda"))
     footer = _from_template(book, "footer.md", "footer", **context)
     return Page(START_PAGE, book.title, (*lessons.with_ids(cells), footer))
+
+
+# Both editions have the same start page, whose table lists every lesson.
+@lru_cache(maxsize=1)
+def _cells_of(text: str, file: str) -> tuple[Cell, ...]:
+    return flattened(parse_cells(list(enumerate(text.split("\n"), 1)), file))
 
 
 def _guide(book: Book) -> Page:

@@ -1,15 +1,12 @@
-"""The one place that touches Jupyter Book. It only renders: nothing is executed."""
+"""Have Jupyter Book build the site. It only renders: nothing is executed."""
 
-import errno
 import html
 import importlib.util
-import io
 import json
 import os
 import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import redirect_stderr, redirect_stdout
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +14,7 @@ from urllib.parse import quote, unquote
 
 from bootcamp_build.diagnostics import MachineError, without_colour
 from bootcamp_build.labkit.files import Files, digest, read_ledger, read_tree, sync, to_json, write_atomically
+from bootcamp_build.site import sphinx_process
 from bootcamp_build.util import installation
 
 SIDEBAR = "_templates/sbt-sidebar-nav.html"
@@ -137,38 +135,16 @@ def _complaints(log: str, source: Path) -> Iterator[Complaint]:
         yield Complaint(document, cell, line, found["message"].replace(f"{source}/", "").rstrip(".: "))
 
 
-def _build(source: Path, output: Path, log_file: Path, only: list[str]) -> None:
-    from jupyter_book.sphinx import build_sphinx
-
-    from bootcamp_build.site.sphinx_extension import in_hand, outdated
-
+def _build(source: Path, output: Path, log_file: Path, only: Sequence[str]) -> None:
     # MyST-NB writes it last. If it were there already, these pages alone would link to it with a checksum.
     for path in output.glob("_static/mystnb.*.css"):
         path.unlink()
-    in_hand.clear()
-    outdated[:] = [path.rpartition(".")[0] for path in only]
-    overrides = {"external_toc_path": (source / "_toc.yml").as_posix(), "latex_individualpages": False}
-    with redirect_stdout(io.StringIO()) as log, redirect_stderr(log):
-        failure = build_sphinx(
-            source,
-            output,
-            filenames=[str(source / path) for path in only],
-            noconfig=True,
-            path_config=str(source / "_config.yml"),
-            confoverrides=overrides,
-            quiet=True,
-        )
-    if isinstance(failure, KeyboardInterrupt | OSError):
-        raise failure
-    # Sphinx wraps some errors of the disk in its own, and only warns of others, which leaves pages cut short.
-    for number in (errno.ENOSPC, errno.EDQUOT):
-        if f"[Errno {number}]" in f"{failure} {log.getvalue()}":
-            raise OSError(number, os.strerror(number), str(output))
-    write_atomically(log_file, log.getvalue().encode(errors="replace"))
-    if failure:
-        cause = getattr(failure, "orig_exc", None) or failure
-        message = f"{type(cause).__name__}: {cause}".rstrip(": ")
-        raise SphinxFailure(Complaint(f"{in_hand[-1]}.ipynb" if in_hand else "", 0, 0, message))
+    result = sphinx_process.build(source=str(source), output=str(output), only=only)
+    if number := result["errno"]:
+        raise OSError(number, os.strerror(number), str(output))
+    write_atomically(log_file, result["log"].encode(errors="replace"))
+    if result["failure"]:
+        raise SphinxFailure(Complaint(result["document"], 0, 0, result["failure"]))
 
 
 def _toc(contents: Contents) -> dict[str, Any]:
