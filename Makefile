@@ -14,7 +14,7 @@ all: .venv/installed
 	$(BIN)/bootcamp build
 
 test: .venv/installed $(if $(THOROUGH),.venv/old-kernel/installed)
-	THOROUGH=$(THOROUGH) $(BIN)/pytest -n 2 --dist loadfile $(PYTEST_ARGS)
+	THOROUGH=$(THOROUGH) $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(PYTEST_ARGS)
 
 test-slurm-24: .venv/installed
 	.ci/with-slurm-24 $(BIN)/pytest -n 2 --dist loadfile -m "slurm and not stress" $(PYTEST_ARGS)

@@ -14,7 +14,7 @@ from bootcamp_build.book.leftovers import LEAK
 from bootcamp_build.book.load import load
 from bootcamp_build.book.recording import current_recording
 from bootcamp_build.book.selection import select_lessons
-from bootcamp_build.book.sources import find_root
+from bootcamp_build.book.sources import BUILD_FOLDER, find_root
 from bootcamp_build.build import steps
 from bootcamp_build.build.course import Course
 from bootcamp_build.build.locks import locked
@@ -27,7 +27,7 @@ from bootcamp_build.labkit.files import Executable, Files, write_atomically
 from bootcamp_build.run.cache import current_executions, fingerprints
 from bootcamp_build.run.options import RunOptions
 from bootcamp_build.scaffold import skeleton
-from bootcamp_build.site import sphinx_process
+from bootcamp_build.site import jupyter_book
 
 __all__ = ["edit", "import_notebooks", "new_book", "new_lab", "new_lesson", "preview"]
 
@@ -108,7 +108,8 @@ def preview(root: Path, *, port: int | None = None, with_run: bool = True, obser
 
     root, known = find_root(root), None
     with PreviewServer(port) as server:
-        sphinx_process.start()
+        # A first build that was skipped would leave the first edit to wait while Sphinx loads.
+        jupyter_book.forget_page(root / BUILD_FOLDER / ".state" / "site", "index.ipynb")
         observer.note(f"Serving {server.url} (Ctrl-C stops it)")
 
         def show(course: Course) -> None:

@@ -17,6 +17,8 @@ os.environ["DOCKER_HOST"] = f"unix://{os.devnull}"
 # Under `make test`, a lesson's make would take itself for a sub-make, and word its messages differently.
 for name in ("MAKELEVEL", "MAKEFLAGS", "MFLAGS"):
     os.environ.pop(name, None)
+# These start first, so that no worker is left with one of them at the end.
+LONGEST = ("tests/packaging/test_images", "tests/packaging/test_ranks", "tests/labs/test_course", "tests/run/test_verd")
 
 
 def pytest_collection_modifyitems(items):
@@ -30,6 +32,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "cluster" in item.fixturenames or "slurm" in item.nodeid:
             item.add_marker("slurm")
+    items.sort(key=lambda item: not item.nodeid.startswith(LONGEST))
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal
 
 from bootcamp_build.book import archives, languages, look_alikes, markers
@@ -166,7 +167,12 @@ def _find_suspects(lines: Sequence[Line], language: str) -> Iterator[_Suspect]:
 
 def _may_hint(lines: Sequence[Line]) -> bool:
     """Most texts have none of the words, and need not be parsed."""
-    return bool(look_alikes.HINT.search(look_alikes.normalize("\n".join(text for _, text in lines))))
+    return _has_hint("\n".join(text for _, text in lines))
+
+
+@lru_cache(maxsize=256)
+def _has_hint(text: str) -> bool:
+    return bool(look_alikes.HINT.search(look_alikes.normalize(text)))
 
 
 def _collect_edges(suspects: Sequence[_Suspect], texts: Sequence[Sequence[Line]]) -> set[str]:
@@ -184,7 +190,7 @@ def _judge(
     lines: Sequence[Line], language: str, suspects: Sequence[_Suspect], edges: set[str], asks: bool
 ) -> dict[int, str]:
     """Map the index of each line that is to be reported to its rule. `asks` if the page sets a question."""
-    if not _may_hint(lines):
+    if not suspects and not _may_hint(lines):
         return {}
     rules = {each.index: rule for each in suspects if (rule := _grade(each, lines, edges, asks))}
     for index, is_prose in enumerate(markers.find_prose(lines, language)):

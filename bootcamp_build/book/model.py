@@ -123,7 +123,7 @@ class Lesson:
         """Its working folder: the lab, unless it lies deeper."""
         return self.id.rpartition("/")[0]
 
-    @property
+    @cached_property
     def tiers(self) -> tuple[Tier, ...]:
         return self.front.tiers or (Tier(name="full", needs=self.front.needs or Needs()),)
 
@@ -140,7 +140,7 @@ class Lesson:
     def outputs(self) -> tuple[str, ...]:
         return self.front.all_outputs
 
-    @property
+    @cached_property
     def hardware(self) -> str:
         return _hardware([self])
 

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 import bootcamp_build as api
-from bootcamp_build.cli.common import EXCLUDE, EXISTING_FOLDER, echo_json, lab_names, new_terminal
+from bootcamp_build.cli.common import EXCLUDE, EXISTING_FOLDER, echo_json, lab_names, new_terminal, start_sphinx
 
 
 def _parse_levels(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
@@ -109,6 +109,7 @@ def edit(folder: Path, lesson: str, port: int | None) -> None:
 @click.pass_obj
 def preview(folder: Path, port: int | None, no_run: bool) -> None:
     """Serve the site, and rebuild it whenever you save."""
+    start_sphinx()
     api.authoring.preview(folder, port=port, with_run=not no_run, observer=new_terminal())
 
 

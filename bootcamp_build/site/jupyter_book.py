@@ -31,6 +31,7 @@ _EXTENSIONS = (
     "sphinx_external_toc", "sphinx_design", "sphinx_book_theme", "bootcamp_build.site.sphinx_extension",
 )  # fmt: skip
 _OUR_PARTS = ("sphinx_extension.py", "search.py")
+_STAMP = "inputs.json"
 # A page with one of these may show something of another page, or a number that runs on from it.
 _REFERS = re.compile(
     rb"\{(std:|math:)?(numref|eq|term|ref|any|bdg-ref|glue|(foot)?(cite|bibliography)|eval-rst|figure|math|[\w-]*table)"
@@ -81,7 +82,7 @@ def html_of(title: str, contents: Contents, documents: Files, scratch: Path) -> 
     documents = {**documents, "_config.yml": to_json(config), "_toc.yml": to_json(_toc(contents))}
     inputs = {path: digest(data) for path, data in documents.items()} | {name: version(name) for name in _PACKAGES}
     inputs |= {name: digest(Path(__file__).with_name(name).read_bytes()) for name in _OUR_PARTS}
-    stamp, log = scratch / "inputs.json", scratch / "sphinx.log"
+    stamp, log = scratch / _STAMP, scratch / "sphinx.log"
     source, output = scratch / "source", scratch / "output" / "html"
     is_built = all(path.exists() for path in (stamp, log, output / "index.html"))
     if (before := read_ledger(stamp) if is_built else {}) != (now := {path: [each] for path, each in inputs.items()}):
@@ -100,6 +101,12 @@ def html_of(title: str, contents: Contents, documents: Files, scratch: Path) -> 
         _build(source, output, log, sorted(changed))
         write_atomically(stamp, to_json(now))
     return _published(read_tree(output)), list(_complaints(log.read_text(encoding="utf-8"), source))
+
+
+def forget_page(scratch: Path, page: str) -> None:
+    """Have the next build make this page again, whether or not it has changed."""
+    if before := read_ledger(scratch / _STAMP):
+        write_atomically(scratch / _STAMP, to_json(before | {page: [""]}))
 
 
 def _is_page(path: str) -> bool:

@@ -59,8 +59,10 @@ def setup(app: Any) -> dict[str, bool]:
     app.connect("doctree-resolved", lambda app, tree, name: in_hand.append(name))
     app.connect("builder-inited", _prepare)
     app.connect("env-get-outdated", lambda app, env, added, changed, removed: outdated)
+    # Sphinx would write the start page again with each lesson, for a table of contents that it does not show.
+    app.connect("env-updated", lambda app, env: env.files_to_rebuild.clear() if outdated else None)
     app.connect("doctree-resolved", write_sections, priority=900)
-    app.connect("html-collect-pages", lambda app: [("search", {}, "search.html")])
+    app.connect("html-collect-pages", lambda app: [] if outdated else [("search", {}, "search.html")])
     app.connect("doctree-read", _note_maths_in_html, priority=900)
     app.connect("html-page-context", _escape_titles, priority=900)
     return {"parallel_read_safe": True, "parallel_write_safe": True}

@@ -54,8 +54,12 @@ def main() -> None:
     # So that nothing else can write among the answers.
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
+    # Modules are never garbage, and one of Sphinx's extensions looks through every object that is not frozen.
+    gc.disable()
     for name in _SLOW_TO_IMPORT:
         importlib.import_module(name)
+    gc.freeze()
+    gc.enable()
     for line in sys.stdin:
         print(json.dumps(build(**json.loads(line))), file=answers, flush=True)
 

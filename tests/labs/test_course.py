@@ -28,8 +28,8 @@ def test_it_has_no_dead_link_leak_or_unrecorded_figure():
 @pytest.mark.slow
 def test_each_lesson_runs(tmp_path):
     book = copy_of_course(tmp_path)
-    # Lab3 starts its ranks as lab4 does, and the checks of labs 5 and 6 have tests of their own.
-    labs = [lab for lab in load(REPOSITORY).labs if IS_THOROUGH or lab.id in ("lab1", "lab2", "lab4")]
+    # The others take minutes. Their checks and their ranks have tests of their own.
+    labs = [lab for lab in load(REPOSITORY).labs if IS_THOROUGH or lab.id in ("lab1", "lab2")]
     book("build", *(lab.id for lab in labs))
     assert [each["id"] for each in book.report()["lessons"]] == [lesson.id for lab in labs for lesson in lab.lessons]
     for result in book.report()["lessons"]:
@@ -39,7 +39,7 @@ def test_each_lesson_runs(tmp_path):
         # A picture that a cell drew has its file's name for alt text.
         assert re.search(r'<img alt="[^"]*\.png"', (book.build / f"site/{result['id']}.html").read_text())
     if IS_THOROUGH:
-        book("run", "lab1", "lab2", "lab5", "lab6", "--edition", "attendee")
+        book("run", "lab1", "--edition", "attendee")
         assert all(result["checks_proven"] for result in book.report()["lessons"])
 
 
@@ -74,18 +74,19 @@ def test_each_lab_has_a_deck_whose_slides_fit_and_have_timed_notes(tmp_path, bro
 
 
 @pytest.mark.stress
-def test_the_checks_of_the_labs_that_launch_ranks_fail_on_the_starter(tmp_path):
+def test_every_check_fails_on_the_starter(tmp_path):
     book = copy_of_course(tmp_path)
-    book("run", "lab3", "lab4", "--edition", "attendee")
+    book("run", "--edition", "attendee")
     assert all(result["checks_proven"] for result in book.report()["lessons"])
 
 
 @pytest.mark.slow
-def test_lab4_runs_across_two_slurm_nodes(tmp_path, cluster):
+def test_lab4_starts_ranks_on_two_slurm_nodes(tmp_path, cluster):
+    """Its other lessons run on them in an image, in test_ranks_in_an_image.py."""
     book = copy_of_course(tmp_path, cluster).runner(partition="gpu")
-    book("run", "lab4", "--tier", "two-nodes", "-j", "2")
+    book("run", "lab4/01_launching", "--tier", "two-nodes")
     results = book.report()["lessons"]
-    assert [(each["status"], each["hardware"][:9]) for each in results] == [("reduced", "2 nodes x")] * 3
+    assert [(each["status"], each["hardware"][:9]) for each in results] == [("reduced", "2 nodes x")]
     assert {claim["name"]: claim["value"] for claim in results[0]["claims"]}["hosts"] == 2
 
 
