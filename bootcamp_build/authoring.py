@@ -108,9 +108,10 @@ def preview(root: Path, *, port: int | None = None, with_run: bool = True, obser
 
     root, known = find_root(root), None
     with PreviewServer(port) as server:
-        # A first build that was skipped would leave the first edit to wait while Sphinx loads.
-        jupyter_book.forget_page(root / BUILD_FOLDER / ".state" / "site", "index.ipynb")
         observer.note(f"Serving {server.url} (Ctrl-C stops it)")
+        # A first build that was skipped would leave the first edit to wait while Sphinx loads.
+        with locked(root, observer):
+            jupyter_book.forget_page(root / BUILD_FOLDER / ".state" / "site", "index.ipynb")
 
         def show(course: Course) -> None:
             results = (each.result for each in current_executions(course.book, course.editions["solutions"]).values())

@@ -95,7 +95,8 @@ class Tree:
                     text = _read_text(path, name)
                     if name.lower().endswith(".md"):
                         front, cells = _read_markdown(text, name)
-                        metadata |= {name: front} if front is not None else {}
+                        if front is not None:
+                            metadata[name] = front
                     else:
                         parsed[name] = ipynb.load(text, name)
                         cells = ipynb.cells_of(parsed[name], text, name, is_verbatim=True)

@@ -30,7 +30,8 @@ def read_agendas(book: Book, document: YamlDocument, faults: list[Diagnostic]) -
                     faults.append(Diagnostic(*place, f"the event has {id} twice", "remove one"))
                 days[-1][1].append(Slot(title, now, minutes, id))
                 now += minutes
-                places |= {id: place} if id else {}
+                if id:
+                    places[id] = place
         if not any(item.lesson for item in event.agenda):
             faults.append(Diagnostic(*document.place("events", name), "the event has no lesson", "add one to 'agenda'"))
         for position, (id, place) in enumerate(places.items()):

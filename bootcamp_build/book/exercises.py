@@ -34,8 +34,10 @@ def exercises_of(lab: Lab) -> dict[str, list[Exercise]]:
     """
     found = {lesson.id: list(_split(lesson)) for lesson in lab.lessons}
     every = [exercise for exercises in found.values() for exercise in exercises]
+    if not every:
+        return found
     checked = [exercise for exercise in every if exercise.check]
-    for name in starter_files(lab) if every else ():
+    for name in starter_files(lab):
         # A lesson's closing words may mention a file whose exercise is still to come.
         mentioning = (each for each in (*checked, *every) if _mentions(each.text, name))
         next(mentioning, (checked or every)[-1]).files.append(name)
@@ -75,7 +77,8 @@ def _mentions(text: str, name: str) -> bool:
     package, _, last = module.rpartition(".")
     ways = [re.escape(posixpath.basename(name))]
     if name.endswith(".py"):
-        ways += [re.escape(module), rf"from {re.escape(package)} import .*\b{re.escape(last)}"] if package else []
+        if package:
+            ways += [re.escape(module), rf"from {re.escape(package)} import .*\b{re.escape(last)}"]
         ways += [rf"(import|from) {re.escape(module)}"]
     return bool(re.search(rf"(?<!\w)({'|'.join(ways)})(?!\w)", text))
 

@@ -288,7 +288,8 @@ def _find_solution_keys(metadata: Mapping[str, Any]) -> Iterator[str]:
         if key in ("name", "id", "label", "title", "caption", "alt") or value in (False, {}):
             continue
         if isinstance(value, dict) and not is_solution_name(key):
-            yield from () if key == "nbgrader" else _find_solution_keys(value)
+            if key != "nbgrader":
+                yield from _find_solution_keys(value)
         elif is_solution_name(key):
             yield key
         else:

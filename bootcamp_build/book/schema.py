@@ -26,7 +26,8 @@ _JUPYTER_ON_3_10 = ("jupyterlab==4.6.7", "ipykernel==6.31.0")
 
 def _seconds(value: Any, bare_unit: str) -> float:
     text = str(value).strip().lower()
-    text += bare_unit if text[-1:].isdigit() and not re.search("[a-z]", text) else ""
+    if text[-1:].isdigit() and not re.search("[a-z]", text):
+        text += bare_unit
     parts = re.findall(_TIME_PART, text) if re.fullmatch(f"(?:{_TIME_PART})+", text) else []
     seconds = sum(float(number) * _SECONDS[unit[0]] for number, unit in parts)
     if not 0 < seconds < math.inf:

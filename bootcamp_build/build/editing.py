@@ -77,9 +77,9 @@ class AuthorsKernel:
     def _override(self, result: Any) -> None:
         """As in a run, the tier's parameters replace the defaults of the `parameters` cell."""
         cells = self._lesson.cells["solutions"]
-        if (index := parameters_cell_index(cells)) is not None:
-            is_that_cell = result and result.info.raw_cell.strip() == cells[index].text.strip()
-            self._shell.ex("globals().update(labkit.overrides())" if is_that_cell else "")
+        index = parameters_cell_index(cells)
+        if index is not None and result and result.info.raw_cell.strip() == cells[index].text.strip():
+            self._shell.ex("globals().update(labkit.overrides())")
 
 
 def prepare() -> None:

@@ -42,5 +42,6 @@ def new_findings(findings: Iterable[Diagnostic], path: Path) -> list[Diagnostic]
     known, new = Counter(reference.parse(decode(path.read_bytes(), "replace"), str(path), _Baseline).findings), []
     for finding in findings:
         known[key := _Known.of(finding)] -= 1
-        new += [finding] if known[key] < 0 else []
+        if known[key] < 0:
+            new.append(finding)
     return new

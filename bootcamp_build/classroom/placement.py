@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from bootcamp_build.backends.engines import Image
-from bootcamp_build.backends.schedulers import BatchRunnerConfig, Room
+from bootcamp_build.backends.schedulers import BatchRunnerConfig, Capacity
 from bootcamp_build.book.model import Book
 from bootcamp_build.book.selection import select_runner
 from bootcamp_build.classroom import servers
@@ -56,22 +56,23 @@ class Placement:
 
     def script(self, number: int = 1) -> str:
         """Return the script of seat `number`. One for which there is no room waits for the best GPU."""
-        ends = accumulate(pool.room.on_the_nodes for pool in self.pools)
+        ends = accumulate(pool.capacity.on_the_nodes for pool in self.pools)
         return self.scripts[next((index for index, end in enumerate(ends) if number <= end), 0)]
 
     def warnings(self, count: int) -> Iterator[str]:
         """Say what would keep a class of this size from all working at once on the best GPUs."""
         if not self.pools:
             return
-        room, on_the_nodes = self.pools[0].room, sum(pool.room.on_the_nodes for pool in self.pools)
-        if room.allowed < min(count, on_the_nodes):
+        capacity, on_the_nodes = self.pools[0].capacity, sum(pool.capacity.on_the_nodes for pool in self.pools)
+        if capacity.allowed < min(count, on_the_nodes):
             fix = "ask the site to raise it, or let people use their own accounts with `bootcamp class publish`"
-            yield f"Only {room.allowed} of {count} seats can run at once: all are your jobs, and {room.limit}; {fix}"
+            cause = f"all are your jobs, and {capacity.limit}"
+            yield f"Only {capacity.allowed} of {count} seats can run at once: {cause}; {fix}"
         elif on_the_nodes < count:
             fix = "give --hold shard or --hold none, or use more nodes" if self.pools[0].has_gpu else "use more nodes"
             yield f"Only {on_the_nodes} of {count} seats fit on this runner's nodes, and the rest will wait; {fix}"
-        if others := [pool.gpu_type for pool in self.pools[1:] if count > room.on_the_nodes]:
-            best = f"The first {room.on_the_nodes} seats get {self.pools[0].gpu_type}"
+        if others := [pool.gpu_type for pool in self.pools[1:] if count > capacity.on_the_nodes]:
+            best = f"The first {capacity.on_the_nodes} seats get {self.pools[0].gpu_type}"
             yield f"{best}, and later ones {', then '.join(others)}"
 
     @property
@@ -109,7 +110,7 @@ class _Pool(NamedTuple):
     header: str
     gpu_type: str
     has_gpu: bool
-    room: Room
+    capacity: Capacity
 
 
 def _pools(runner: BatchRunnerConfig, options: SeatOptions, note: Callable[[str], None]) -> list[_Pool]:
@@ -126,5 +127,7 @@ def _pools(runner: BatchRunnerConfig, options: SeatOptions, note: Callable[[str]
     gpus, pools = int(hold != "none"), []
     for group in partition.gpu_types if gpus else partition.groups[:1]:
         request = JobRequest(partition, group, 1, gpus, minutes)
-        pools.append(_Pool(runner.scheduler().header(*request), group.gpu_type, bool(gpus), runner.room_for(request)))
-    return [pool for pool in pools if pool.room.on_the_nodes] or pools[:1]
+        pools.append(
+            _Pool(runner.scheduler().header(*request), group.gpu_type, bool(gpus), runner.capacity_for(request))
+        )
+    return [pool for pool in pools if pool.capacity.on_the_nodes] or pools[:1]

@@ -58,13 +58,16 @@ class Terminal(Observer):
         self._err.print(str(warning), style="yellow")
 
     def wrote(self, written: SyncResult) -> None:
-        changes = {"written": written.changed, "removed": written.removed}
-        summary = ", ".join(f"{len(paths)} {verb}" for verb, paths in changes.items() if paths)
+        changes = {"written": len(written.changed), "removed": len(written.removed)}
+        summary = ", ".join(f"{count} file{'s' * (count > 1)} {verb}" for verb, count in changes.items() if count)
         is_in_build = written.folder.parent.name == "_build" or written.folder.parent.parent.match("_build/events")
-        only_file = written.changed[0] if len(written.changed) == 1 else ""
-        entry = _ENTRY_POINTS.get(written.folder.name, "") if is_in_build else only_file
         summary = summary or ("nothing written" if written.kept else "up to date")
-        self.note(f"{_shown(written.folder / entry)}: {summary}")
+        if is_in_build and (entry := _ENTRY_POINTS.get(written.folder.name)):
+            self.note(f"{_shown(written.folder)}: {summary}. Open {_shown(written.folder / entry)}")
+        elif not is_in_build and len(written.changed) == 1:
+            self.note(f"{_shown(written.folder / written.changed[0])}: {summary}")
+        else:
+            self.note(f"{_shown(written.folder)}: {summary}")
         for path in written.kept:
             message = f"kept {_shown(written.folder / path)}, which has been changed; move it away to get the built one"
             self._out.print(message, style="yellow")

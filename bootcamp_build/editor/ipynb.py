@@ -28,14 +28,7 @@ def to_text(cells: Sequence[_Json], opened: str) -> str:
         if is_old and before["cells"][index]["cell_type"] == cell["cell_type"]:
             old = before["cells"][index]
         else:
-            old = {"cell_type": cell["cell_type"], "metadata": {}, "source": []} | (
-                {"id": cell.get("id")} if has_ids else {}
-            )
-            old = dict(
-                sorted(
-                    (old | ({"execution_count": None, "outputs": []} if cell["cell_type"] == "code" else {})).items()
-                )
-            )
+            old = _blank(cell, has_ids)
         saved.append(_updated(old, cell))
     # JupyterLab gives an empty notebook a cell.
     if saved == before["cells"] or not (before["cells"] or any(each["source"] for each in saved)):
@@ -44,6 +37,15 @@ def to_text(cells: Sequence[_Json], opened: str) -> str:
     is_escaped = opened.isascii() and "\\u" in opened
     text = json.dumps(before | {"cells": saved}, indent=indent[1] if indent else None, ensure_ascii=is_escaped)
     return text + opened[len(opened.rstrip()) :]
+
+
+def _blank(cell: _Json, has_id: bool) -> dict[str, Any]:
+    made = {"cell_type": cell["cell_type"], "metadata": {}, "source": []}
+    if has_id:
+        made["id"] = cell.get("id")
+    if cell["cell_type"] == "code":
+        made |= {"execution_count": None, "outputs": []}
+    return dict(sorted(made.items()))
 
 
 def _updated(old: _Json, new: _Json) -> dict[str, Any]:

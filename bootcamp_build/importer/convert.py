@@ -160,7 +160,8 @@ class _Converter:
         for path, place in part.places.items():
             if path in part.lessons:
                 self.result.files[f"{top}/{place}"] = self._lesson(path, part)
-                verbatim += [path] if path in self.pages.verbatim else []
+                if path in self.pages.verbatim:
+                    verbatim.append(path)
             elif place == "README.md":
                 page = self.tree.workspace.pages[path]
                 title = lessons.first_heading(page.cells) or title
@@ -176,11 +177,8 @@ class _Converter:
                 is_marked = re.search(writing.SOLUTION_MARKER, as_text(data) or "", re.I) or editions.has_marks(
                     data, path
                 )
-                verbatim += (
-                    [path]
-                    if is_marked or path in self.pages.withheld or path.lower().endswith((".j2", ".ipynb"))
-                    else []
-                )
+                if is_marked or path in self.pages.withheld or path.lower().endswith((".j2", ".ipynb")):
+                    verbatim.append(path)
         # A book ships only files, and a cell may write into an empty folder.
         for folder in (each for each in self.tree.empty_folders if is_under(each, part.folder) or not self.parts[1:]):
             self.result.files[f"{top}/{self._beside(part.lessons[0], folder, part)}/.keep"] = b""
@@ -219,7 +217,8 @@ class _Converter:
             made = filter(outputs.compile_globs(self.notebooks[path].known_outputs).fullmatch, self.absent)
             places = [place for each in made if not (place := self._beside(path, each, part)).startswith("..")]
             front = {key: value for key, value in {"needs": guess_needs(notebook), "outputs": places}.items() if value}
-            self.guessed += [path] if front else []
+            if front:
+                self.guessed.append(path)
         own = [cell for cell in cells if "solution" not in cell.tags]
         if (title := lessons.first_heading(own)) != lessons.title_of(own):
             front["title"] = title

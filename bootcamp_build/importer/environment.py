@@ -141,7 +141,9 @@ class EnvironmentReader:
 
     def _read_conda(self, path: str) -> None:
         data = yaml_source.parse_value(self._tree.text(path) or "")
-        for entry in data.get("dependencies") or () if isinstance(data, dict) else ():
+        if not isinstance(data, dict):
+            return
+        for entry in data.get("dependencies") or ():
             if isinstance(entry, dict):
                 for line in entry.get("pip") or ():
                     self._read_line(str(line), path)
@@ -151,10 +153,8 @@ class EnvironmentReader:
                     self._add("python", version)
                 elif name := _CONDA_NAMES.get(name, name):
                     # To conda, =1.2 is any 1.2.
-                    self._add_requirement(
-                        name
-                        + ("" if not version else f"=={version}.*" if relation in ("", "=") else relation + version)
-                    )
+                    bound = f"=={version}.*" if relation in ("", "=") else relation + version
+                    self._add_requirement(name + bound if version else name)
 
 
 def _assignments(text: str) -> Iterator[tuple[str, str]]:

@@ -43,7 +43,8 @@ def _up_to_each_code_cell(cells: Sequence[Cell]) -> list[list[Cell]]:
     groups: list[list[Cell]] = [[]]
     for cell in cells:
         groups[-1].append(cell)
-        groups += [[]] if cell.kind == "code" else []
+        if cell.kind == "code":
+            groups.append([])
     return groups
 
 

@@ -78,7 +78,8 @@ class Pages:
             theirs = [each for each in theirs if STARTER_TAG not in each.tags]
             cells = merge.merged(own, [merge.moved(each, *folders, self._tree.workspace) for each in theirs])
         if (twin or cells != own) and any("solution" in each.tags for each in cells) and writing.is_readable(cells):
-            self.merged |= {twin: path} if twin else {}
+            if twin:
+                self.merged[twin] = path
             return cells
         # This twin has nothing of its own.
         if twin and cells == own:

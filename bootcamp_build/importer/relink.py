@@ -50,7 +50,8 @@ class Relinker:
                     row = body.count("\n", 0, start) + 1
                     end = each.span[0] + len("\n".join(written.split("\n")[: row + 1]))
                     at = end - len(body[span[0] :].partition("\n")[0])
-                    yield from [((at, at + span[1] - span[0]), new)] if "\n" not in body[slice(*span)] else []
+                    if "\n" not in body[slice(*span)]:
+                        yield ((at, at + span[1] - span[0]), new)
 
     def _find(self, path: str) -> str:
         """MyST may leave out a page's suffix, and start a path at the top of its book."""

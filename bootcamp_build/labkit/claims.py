@@ -70,6 +70,10 @@ def format_figure(value: float | None, unit: str = "") -> str:
     if value is None or not math.isfinite(value):
         return "not a finite number"
     digits = f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value:.3g}"
+    return with_unit(digits, unit)
+
+
+def with_unit(digits: str, unit: str) -> str:
     return f"{digits}{unit}" if unit in ("x", "%") else f"{digits} {unit or ''}".rstrip()
 
 

@@ -155,7 +155,8 @@ def sync(folder: Path, files: Files, ledger: Path, owns: Callable[[str], bool] =
         if found != wanted[name] or (isinstance(data, Executable) and not os.access(folder / name, os.X_OK)):
             write_atomically(folder / name, data)
             result.changed.append(name)
-            result.replaced |= {name: found} if found else {}
+            if found:
+                result.replaced[name] = found
     if after != during:
         write_atomically(ledger, to_json(after))
     return result

@@ -98,7 +98,8 @@ def from_nsight(path: str | Path, process_with: str | None = None) -> Trace:
         def events(table: str, owner: str, name: str, lane: str = "0") -> list[Event]:
             # The export leaves out a table that would be empty.
             query = f'SELECT {name}, start, "end", {lane} FROM {table} WHERE "end" IS NOT NULL'
-            query += "" if process is None else f" AND {owner} >> 24 = {process}"
+            if process is not None:
+                query += f" AND {owner} >> 24 = {process}"
             rows = database.execute(query) if table in tables else ()
             return [Event(str(_COPY_KINDS.get(row[0], row[0])), row[1] / 1e6, row[2] / 1e6, row[3]) for row in rows]
 

@@ -26,7 +26,8 @@ def render(book: Book, edition: Edition, whole: Workspace | None = None) -> Work
     drafts = {page.path: page for page in pages.assemble(book, edition)}
     layout = Workspace(drafts, files | dict.fromkeys(drafts, b""), outputs)
     finished = {path: links.linked(page, layout, whole) for path, page in drafts.items()}
-    files |= exercises.index_file(book, finished) if edition == "attendee" else {}
+    if edition == "attendee":
+        files |= exercises.index_file(book, finished)
     return Workspace(finished, files | {path: _content(page) for path, page in finished.items()}, outputs)
 
 

@@ -139,8 +139,10 @@ class JobFactory:
         ]:
             paths += found
             texts += (_code_of(self._workspace.pages[path]) for path in found)
-        paths += [lab.readme] if is_named("README") else []
-        paths += [f"labkit/{LESSONS_FILE}"] if is_named("what_can_run") else []
+        if is_named("README"):
+            paths.append(lab.readme)
+        if is_named("what_can_run"):
+            paths.append(f"labkit/{LESSONS_FILE}")
         return {path: self._workspace.files[path] for path in paths}
 
 

@@ -47,7 +47,8 @@ def stage(job: Job, folder: Path, env: Mapping[str, str], **placement: Any) -> N
         "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
     }
     # A CPU tier must not disturb another lesson's timings.
-    ours |= {} if job.tier.needs.gpus else {"CUDA_VISIBLE_DEVICES": ""}
+    if not job.tier.needs.gpus:
+        ours["CUDA_VISIBLE_DEVICES"] = ""
     prefix = f"{lesson.lab_id}/"
     request = protocol.Request(
         notebook=notebook_of(job.cells),

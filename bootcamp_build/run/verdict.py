@@ -14,6 +14,7 @@ from bootcamp_build.book.model import Cell
 from bootcamp_build.book.results import Claim, Execution, LessonResult, Status
 from bootcamp_build.book.sources import KEEP_FILE
 from bootcamp_build.diagnostics import CRASH_MESSAGE, CRASH_STATUS, without_colour
+from bootcamp_build.labkit.claims import with_unit
 from bootcamp_build.run.artifacts import collect_artifacts
 from bootcamp_build.run.causes import quote_error
 from bootcamp_build.run.jobs import Job
@@ -137,7 +138,7 @@ def _solution_faults(job: Job, outcome: WorkerResult, lab: Path) -> Iterator[_Fa
         for claim in (Claim(**claim) for claim in seen["claims"] if not claim["ok"]):
             line = next((number for number, text in cell.lines if claim.name in text), None)
             bounds = f", but the lesson claims {claim.bounds}" if claim.bounds else ""
-            figure = claim.figure if claim.value is None else f"{claim.value:.6g} {claim.unit}".strip()
+            figure = claim.figure if claim.value is None else with_unit(f"{claim.value:.6g}", claim.unit)
             yield _Fault(f"the claim '{claim.name}' is out of bounds: it is {figure}{bounds}", index, line)
     if deleted := outcome.cells and outcome.cells[-1]["deleted"]:
         index = next(index for index, (_, seen) in pairs if deleted[0] in seen["deleted"])
@@ -200,7 +201,8 @@ def _raised(index: int, cell: Cell, seen: Mapping[str, Any]) -> _Fault:
         quote = quote_error(own if 0 < len(own) < _WHOLE_OUTPUT else f"{printed}\n{own}")
     else:
         quote = next(iter(program_errors(details)), "")
-    message += f": {quote}" if quote else ""
+    if quote:
+        message += f": {quote}"
     problem = message if error["ename"] == "CommandError" else f"{error['ename']}: {message}".rstrip(": ")
     return _Fault(problem, index, _source_line(cell, error["line"] or 1))
 

@@ -44,16 +44,13 @@ def title_first(cells: Sequence[Cell], banner: Cell) -> list[Cell]:
         _unsearched(cell) if cell.id == "bootcamp-footer" else cell for cell in cells if cell.id != "bootcamp-header"
     ]
     for index, cell in enumerate(rest):
-        for heading in markdown.headings(cell.text) if cell.kind == "markdown" else ():
+        if cell.kind != "markdown":
+            continue
+        for heading in markdown.headings(cell.text):
             if heading.level == 1 and not heading.nested:
                 title = replace(cell, lines=cell.lines[: heading.lines[1]], id="bootcamp-opening")
-                return [
-                    *rest[:index],
-                    title,
-                    opening,
-                    replace(cell, lines=cell.lines[heading.lines[1] :]),
-                    *rest[index + 1 :],
-                ]
+                below = replace(cell, lines=cell.lines[heading.lines[1] :])
+                return [*rest[:index], title, opening, below, *rest[index + 1 :]]
     return [opening, *rest]
 
 

@@ -30,7 +30,7 @@ _EXTENSIONS = (
     "sphinx_togglebutton", "sphinx_copybutton", "myst_nb", "jupyter_book", "sphinx_comments",
     "sphinx_external_toc", "sphinx_design", "sphinx_book_theme", "bootcamp_build.site.sphinx_extension",
 )  # fmt: skip
-_OUR_PARTS = ("sphinx_extension.py", "search.py")
+_OUR_PARTS = ("sphinx_extension.py", "sphinx_worker.py", "search.py")
 _STAMP = "inputs.json"
 # A page with one of these may show something of another page, or a number that runs on from it.
 _REFERS = re.compile(

@@ -12,6 +12,7 @@ from bootcamp_build.site.jupyter_book import SECTIONS_FOLDER, UNSEARCHED
 # What stands in one of these is indexed under that kind. Authors stress a term where they define it.
 _KINDS = {nodes.title: "title", nodes.literal_block: "code", nodes.emphasis | nodes.strong | nodes.term: "stressed"}
 _SILENT = nodes.raw | nodes.comment | nodes.math | nodes.math_block | nodes.system_message
+_SILENT_CLASSES = {UNSEARCHED, f"tag_{UNSEARCHED}"}
 
 
 def write_sections(app: Any, tree: Any, name: str) -> None:
@@ -30,12 +31,12 @@ def _collect(parent: Any, kind: str, texts: dict[str, list[str]]) -> None:
     for node in parent.children:
         if isinstance(node, nodes.Text):
             texts["text" if kind == "stressed" else kind].append(str(node))
-            texts["stressed"] += [f"{node} "] if kind == "stressed" else []
-        elif not isinstance(node, nodes.section | _SILENT) and not {UNSEARCHED, f"tag_{UNSEARCHED}"} & {
-            *node["classes"]
-        }:
+            if kind == "stressed":
+                texts["stressed"].append(f"{node} ")
+        elif not isinstance(node, nodes.section | _SILENT) and _SILENT_CLASSES.isdisjoint(node["classes"]):
             own = next((name for types, name in _KINDS.items() if isinstance(node, types)), kind)
             is_box_title = own == "title" and not isinstance(parent, nodes.section)
             own = kind if kind != "text" or is_box_title else own
             _collect(node, own, texts)
-            texts["text" if own == "stressed" else own] += [] if isinstance(node, nodes.Inline) else [" "]
+            if not isinstance(node, nodes.Inline):
+                texts["text" if own == "stressed" else own].append(" ")

@@ -4,6 +4,7 @@ import atexit
 import json
 import shlex
 import subprocess
+import threading
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -12,6 +13,8 @@ from bootcamp_build.diagnostics import MachineError
 from bootcamp_build.util import installation
 
 _COMMAND = installation.module("bootcamp_build.site.sphinx_worker")
+# Answers come in the order of the requests, so threads must take turns.
+_TURN = threading.Lock()
 
 
 @cache
@@ -33,6 +36,11 @@ def start() -> "subprocess.Popen[str]":
 
 def build(**request: object) -> dict[str, Any]:
     """Call `sphinx_worker.build` there, and return its result."""
+    with _TURN:
+        return _ask(request)
+
+
+def _ask(request: dict[str, object]) -> dict[str, Any]:
     if start().poll() is not None:
         start.cache_clear()
     process = start()

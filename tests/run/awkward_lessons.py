@@ -99,7 +99,7 @@ BROKEN = {
     "output_missing": (front("outputs: [made.txt]") + cell("pass") + NEVER, "made.txt was not made", "---"),
     "claim_low": (
         cell("y = 1\nlabkit.claim('speed', 1.5, at_least=2, unit='x')") + NEVER,
-        "1.5 x, but the lesson claims at least 2x",
+        "1.5x, but the lesson claims at least 2x",
         "speed",
     ),
     "claim_nan": (cell("labkit.claim('loss', float('nan'), at_most=2)") + NEVER, "not a finite number", "loss"),

@@ -32,7 +32,8 @@ class Docker(ContainerEngine):
     def run_command(self, image: str, command: Sequence[str], container: Container) -> list[str]:
         words = ["run", "--rm", "--pull=never", "--network=host", "--shm-size=8g", *option("--name", container.name)]
         words += [*self.user_and_gpu_options(container), *container.mount_options()]
-        words += [] if container.is_typed else self.limit_options(image)
+        if not container.is_typed:
+            words += self.limit_options(image)
         return [
             *([] if container.is_typed else self.launcher()),
             self.name,

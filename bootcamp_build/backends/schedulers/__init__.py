@@ -13,7 +13,7 @@ from bootcamp_build.labkit.scheduling.scheduler import BatchScheduler, JobReques
 from bootcamp_build.util.fields import Count, Section, Variables
 
 
-class Room(NamedTuple):
+class Capacity(NamedTuple):
     """How many jobs of one kind can run at once: on the idle cluster, and within `limit`, the site's tightest."""
 
     on_the_nodes: float = math.inf
@@ -52,8 +52,8 @@ class BatchRunnerConfig(RunnerConfig):
     def scheduler(self, **changes: Any) -> BatchScheduler:
         return self.scheduler_class(self.settings() | changes)
 
-    def room_for(self, request: JobRequest) -> Room:
-        return Room()
+    def capacity_for(self, request: JobRequest) -> Capacity:
+        return Capacity()
 
     def most_gpus(self, partition: Partition) -> float:
         """Return how many GPUs the site lets this user hold."""

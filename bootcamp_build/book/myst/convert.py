@@ -73,11 +73,8 @@ def _cells(scope: Scope) -> list[Cell]:
             # MyST-NB makes this cell's picture a numbered figure.
             name, caption = (str(options["figure"].get(key, "")) for key in ("name", "caption"))
             anchor = scope.define(name, caption.strip(), scope.count("Fig."), is_sphinx=True)
-            cells += (
-                [replace(cell, kind="markdown", metadata={}, id=f"{cell.id}-figure").with_text(anchor)]
-                if anchor
-                else []
-            )
+            if anchor:
+                cells.append(replace(cell, kind="markdown", metadata={}, id=f"{cell.id}-figure").with_text(anchor))
         cells.append(cell)
     return cells
 

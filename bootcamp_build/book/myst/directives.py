@@ -199,7 +199,8 @@ class DirectiveWriter:
         anchor, body = self._anchor(it, "", numbered, True), trim([*it.at(it.argument), *it.body])
         if self.scope.is_for_sphinx:
             options = {key: it.options[key] for key in it.options.keys() & {"nowrap"}}
-            options |= {"label": it.label} if it.label else {}
+            if it.label:
+                options["label"] = it.label
             return self._for_sphinx(replace(it, argument="", options=options), anchor, body, keeps_name=True)
         # As in Sphinx, a blank line starts another equation, and & aligns.
         lines = [(number, text if text.strip() else r"\\") for number, text in body]

@@ -141,8 +141,11 @@ def _with_gated_solutions(cells: Sequence[Cell]) -> Iterator[Cell]:
             yield replace(cell, lines=tuple(lines), metadata={**cell.metadata, **tags})
 
     for cell in cells:
+        if cell.kind != "markdown" or "{solution-" not in cell.text:
+            yield from part(cell, cell.lines)
+            continue
         source, rest, done = Source(cell.lines), list[Line](), 0
-        for fence in source.fences() if cell.kind == "markdown" and "{solution-" in cell.text else ():
+        for fence in source.fences():
             if fence.name in ("solution-start", "solution-end"):
                 it, starts = Directive.of(fence, source), fence.name == "solution-start"
                 label = it.at(f"\n({it.label})=") if it.label else []

@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from bootcamp_build.backends.schedulers import BatchRunnerConfig, Room, Suggestion
+from bootcamp_build.backends.schedulers import BatchRunnerConfig, Capacity, Suggestion
 from bootcamp_build.backends.schedulers.slurm import advice
 from bootcamp_build.backends.schedulers.slurm.limits import limits_of
 from bootcamp_build.labkit.machine import Machine
@@ -68,7 +68,7 @@ class SlurmConfig(BatchRunnerConfig):
             raise ValueError("'node_gpus' is for a site whose Slurm counts no GPUs; remove 'shards' and 'gpu_type'")
         return self
 
-    def room_for(self, request: JobRequest) -> Room:
+    def capacity_for(self, request: JobRequest) -> Capacity:
         share = share_of(self.settings(), request.partition, request.group, request.gpus, may_share=True)
         held = (share.gpus, share.shards, share.cpus, share.memory_mib)
         each_node = (
@@ -86,7 +86,7 @@ class SlurmConfig(BatchRunnerConfig):
             for limit in limits_of(self.settings(), request.partition)
             if uses.get(limit.resource)
         ]
-        return Room(on_the_nodes, *min(allowed)) if allowed else Room(on_the_nodes)
+        return Capacity(on_the_nodes, *min(allowed)) if allowed else Capacity(on_the_nodes)
 
     def most_gpus(self, partition: Partition) -> float:
         limits = limits_of(self.settings(), partition)

@@ -90,7 +90,8 @@ class StrictClient(NotebookClient):
         if kind == "error" and self._error is None:
             self._error = {key: content.get(key) for key in ("ename", "evalue", "line", "output")}
         elif kind == in_kernel.WARNING:
-            self._warnings += [] if content in self._warnings else [content]
+            if content not in self._warnings:
+                self._warnings.append(content)
             return None
         elif kind in ("display_data", "execute_result"):
             self._on_text("display", content["data"].get("text/plain", ""))

@@ -62,7 +62,8 @@ class BootcampEngine(Engine):  # type: ignore[misc]
             if cell.cell_type == "code":
                 cell.outputs = [each if each is error else _as_text(each) for each in cell.outputs]
             if error:
-                cell.outputs += [] if error in cell.outputs else [error]
+                if error not in cell.outputs:
+                    cell.outputs.append(error)
                 nb_man.cell_exception(cell, index)
 
     @classmethod

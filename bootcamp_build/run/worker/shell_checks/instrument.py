@@ -172,8 +172,10 @@ class _Writer:
         if not (is_writer or command.is_simple or command.redirects or command.node.type == "subshell"):
             return "", ""
         allowed = [_PYTHON_COULD_NOT_FLUSH] if context.reader_may_leave else []
-        allowed += _KILLED if self._kills and command.name == "wait" else ()
-        allowed += [1] if intent.may_answer(command, self._functions, context.is_read) else []
+        if self._kills and command.name == "wait":
+            allowed += _KILLED
+        if intent.may_answer(command, self._functions, context.is_read):
+            allowed.append(1)
         check = self._check(command.span, context, allowed)
         # A stage has a shell of its own, which `exit` or a bad expansion would end before the check.
         before, after = ("{ ( ", " )") if is_writer else ("{ ", "")
@@ -184,7 +186,8 @@ class _Writer:
     def _substitutions(self, node: Node, context: _Context) -> None:
         for each in walk(node, stop=SUBSTITUTIONS):
             blocks = [each] if each.type in SUBSTITUTIONS else []
-            blocks += self._script.here_documents.get(each.start_byte, []) if each.type == "<" else []
+            if each.type == "<":
+                blocks += self._script.here_documents.get(each.start_byte, [])
             for block in blocks:
                 if not (node.has_error or block.has_error):
                     opening = block.children[0].end_byte
