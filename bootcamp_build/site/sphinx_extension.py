@@ -60,7 +60,7 @@ def setup(app: Any) -> dict[str, bool]:
     app.connect("builder-inited", _prepare)
     app.connect("env-get-outdated", lambda app, env, added, changed, removed: outdated)
     # Sphinx would write the start page again with each lesson, for a table of contents that it does not show.
-    app.connect("env-updated", lambda app, env: env.files_to_rebuild.clear() if outdated else None)
+    app.connect("env-check-consistency", lambda app, env: env.files_to_rebuild.clear() if outdated else None)
     app.connect("doctree-resolved", write_sections, priority=900)
     app.connect("html-collect-pages", lambda app: [] if outdated else [("search", {}, "search.html")])
     app.connect("doctree-read", _note_maths_in_html, priority=900)

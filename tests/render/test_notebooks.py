@@ -75,7 +75,7 @@ def test_no_raw_myst_is_left(book):
     assert pipeline.check(book.lessons(a=text).root) == []
     pipeline.render(book.root)
     shown = MarkdownIt("commonmark").render(book.text_of("lab1/a.ipynb"))
-    assert re.search('<div class="alert alert-info" [^>]+>\n<strong>Note</strong>\n<p><em>Mind</em></p>', shown)
+    assert re.search('<div class="alert" [^>]+>\n<strong>Note</strong>\n<p><em>Mind</em></p>', shown)
     assert "<summary><strong>Hint</strong></summary>\n<p>Try $x$</p>\n</details>" in shown
     assert "private" not in shown
     assert shown.count("{note}") == 1

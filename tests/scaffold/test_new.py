@@ -79,9 +79,9 @@ def test_the_schema_is_current_and_agrees_with_the_reader(book):
     assert schema == json.loads((REPOSITORY / "book.schema.json").read_text())
     validator = jsonschema.Draft202012Validator(schema)
     loose = "title: 2026\nsummary:\nenvironments: {a: {python: 3.12, apt: git}, b: }\nrules: {no-footer: off}"
-    for text in ((REPOSITORY / "book.yml").read_text(), loose):
-        validator.validate(YAML(typ="safe").load(text))
-        pipeline.load(book.write({"book.yml": text}).lessons(a="").root)
+    for root in (REPOSITORY, book.write({"book.yml": loose}).lessons(a="").root):
+        validator.validate(YAML(typ="safe").load(root / "book.yml"))
+        pipeline.load(root)
     for wrong in ({"titel": "x"}, {"title": "x", "seed": -1}, {"title": "x", "runners": {"a": {"kind": "pbs"}}}):
         assert not validator.is_valid(wrong)
 

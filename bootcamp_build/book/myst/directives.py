@@ -266,8 +266,8 @@ class DirectiveWriter:
 
 
 def _alert(colour: str) -> str:
-    """In JupyterLab's dark theme an alert's own colours are faint, so it gets the page's text on a tint."""
-    return f'class="alert alert-{colour}" style="color: inherit; background-color: rgba({_TINTS[colour]}, 0.12)"'
+    """JupyterLab's alert-info and its like are faint in the dark theme, so a box has the page's text on a tint."""
+    return f'class="alert" style="background-color: rgba({_TINTS[colour]}, 0.12); border-color: rgb({_TINTS[colour]})"'
 
 
 def _fenced(it: Directive, language: str) -> Lines:

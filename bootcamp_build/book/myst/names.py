@@ -1,6 +1,6 @@
 """The directives and roles of Jupyter Book's manual, by how we treat them."""
 
-# The values are the alert classes that JupyterLab styles.
+# The values choose a box's colour.
 ALERTS = {
     **dict.fromkeys(["note", "seealso", "admonition", "versionadded", "versionchanged"], "info"),
     **dict.fromkeys(["tip", "hint"], "success"),

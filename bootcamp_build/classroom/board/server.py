@@ -3,7 +3,6 @@
 import hmac
 import logging
 import threading
-import time
 from collections.abc import Callable
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -50,11 +49,15 @@ class BoardServer(ThreadingHTTPServer):
         }
 
     def serve(self) -> None:
-        threading.Thread(target=self._watch_seats, daemon=True).start()
+        watcher = threading.Thread(target=self._watch_seats, daemon=True)
         try:
+            watcher.start()
             self.serve_forever()
         finally:
             self._is_closed.set()
+            # A thread that still works when Python exits can abort the process. One that waits for Slurm is left.
+            if watcher.is_alive():
+                watcher.join(timeout=5)
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         log.debug("a request failed", exc_info=True)
@@ -67,7 +70,7 @@ class BoardServer(ThreadingHTTPServer):
             except (BootcampError, SchedulerError, OSError):
                 log.debug("the seats' states are unknown", exc_info=True)
                 self._statuses = {}
-            time.sleep(_STATUS_SECONDS)
+            self._is_closed.wait(_STATUS_SECONDS)
 
     def _cards(self, state: ClassState) -> list[Card]:
         statuses = [self._statuses.get(seat.id, ServerStatus("unknown")) for seat in state.seats]
