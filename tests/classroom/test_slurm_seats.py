@@ -25,7 +25,8 @@ def test_seats_are_shard_jobs_that_can_be_restarted_and_ended(slurm_book, cluste
     stranger = cluster.submit("--partition=cpu")
     assert "lasts 60 minutes" in book("class", "up", "--seats", "3", "--runner", "cluster").text
     seats, ours = seats_of(book), sorted(set(cluster.jobs()) - {stranger}, key=int)
-    assert [cluster("squeue", "-h", "-j", id, "-o", "%b").strip() for id in ours] == ["gres:shard:1"] * 3
+    # Slurm 22.05 writes gres:shard:1, and 24.11 gres/shard:1.
+    assert [cluster("squeue", "-h", "-j", id, "-o", "%b").strip()[5:] for id in ours] == ["shard:1"] * 3
     assert all(re.match(r"http://127\.0\.0\.1[12]:\d+/", seat.url) for seat in seats)
     assert [answer(cluster, seats[0].url, seat.token) for seat in seats] == ["200", "403", "403"]
     assert f"ssh -N -L {seats[0].port}:127.0.0.1" in (book.build / "class/cards.html").read_text()
