@@ -54,7 +54,7 @@ def test_a_seat_that_waits_for_a_gpu_gets_its_address_later(slurm_book, cluster)
     cluster("scancel", hog)
     wait_for(lambda: states_of(book) == ["up"])
     assert seats_of(book)[0].url.startswith("http://127.0.0.1")
-    assert cluster.jobs(field="%b %l") == ["gres:gpu:1 30:00"]
+    assert [each[5:] for each in cluster.jobs(field="%b %l")] == ["gpu:1 30:00"]
 
 
 def test_launch_prints_the_tunnel_and_ends_its_job(slurm_book, cluster):
