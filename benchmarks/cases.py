@@ -76,7 +76,7 @@ def preview(folder: Path) -> Case:
 def run(folder: Path) -> Case:
     book, notebooks = _both(folder, work.lessons(20))
     peer = _peer(notebooks, "pytest --nbmake -n 2")
-    return Case("run 20 small lessons", 0.7, [_ours(book, "run --force -j 2"), peer], rounds=3)
+    return Case("run 20 small lessons", 0.7, [_ours(book, "run --force -j 2"), peer])
 
 
 def test(folder: Path) -> Case:

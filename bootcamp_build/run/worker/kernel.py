@@ -14,7 +14,7 @@ from bootcamp_build.backends.relay import ContainerSpec
 from bootcamp_build.labkit.claims import CLAIMS_VARIABLE
 
 from . import in_kernel
-from .papermill_engine.client import StrictKernelManager
+from .papermill_engine.manager import StrictKernelManager
 from .protocol import CLAIMS, WORKSPACE, Request
 
 _ARGUMENTS = ("-m", "ipykernel_launcher", "-f", "{connection_file}", "--HistoryManager.enabled=False")

@@ -1,19 +1,13 @@
 """Run a notebook's cells in a kernel that `in_kernel` has made strict, and note what became of each."""
 
 import json
-import logging
 import os
-import shlex
 import shutil
-import threading
 import time
-from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import zmq
-from jupyter_client.manager import AsyncKernelManager
 from nbclient import NotebookClient
 from nbclient.exceptions import CellTimeoutError, DeadKernelError
 from nbformat.v4 import new_code_cell
@@ -23,6 +17,7 @@ from bootcamp_build.labkit.claims import CLAIMS_VARIABLE, HEADLESS_VARIABLE
 from .. import in_kernel
 from ..protocol import WorkerResult
 from ..shell_checks.server import serving
+from .manager import StrictKernelManager
 from .witness import sighting
 
 # Loaded by path and under another name, so that the lesson's namespace and sys.path stay as an attendee's are.
@@ -35,7 +30,6 @@ module.install(server)
 """
 # ipykernel stops capturing the output of child processes when it believes that it is under pytest.
 _NOT_INHERITED = ("PYTEST_CURRENT_TEST", "MPLBACKEND")
-log = logging.getLogger(__name__)
 
 
 class StrictClient(NotebookClient):
@@ -157,38 +151,3 @@ class StrictClient(NotebookClient):
                 "evalue": reply.get("evalue", ""),
                 "line": None,
             }
-
-
-class StrictKernelManager(AsyncKernelManager):
-    """Loses no output, and can say why its kernel died."""
-
-    async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
-        self._stderr: deque[bytes] = deque(maxlen=32)
-        reader, writer = os.pipe()
-        threading.Thread(target=self._read_stderr, args=(reader,), daemon=True).start()
-        log.debug("starting %s", shlex.join(self.format_kernel_cmd()))
-        with open(writer, "wb") as stderr:
-            await super().start_kernel(stderr=stderr, **options)
-
-    def client(self, **options: Any) -> Any:
-        client = super().client(**options)
-        # ZeroMQ drops messages when a queue is full. The kernel caps its output, so the queue needs no bound.
-        client.context.setsockopt(zmq.RCVHWM, 0)
-        return client
-
-    @property
-    def shell_socket(self) -> str:
-        """A path beside the connection file, since the kernel can reach that folder wherever it runs."""
-        return str(Path(self.connection_file).with_suffix(".sh"))
-
-    def exit_status(self) -> int | None:
-        process = getattr(self.provisioner, "process", None)
-        return process.poll() if process else None
-
-    def stderr_tail(self) -> str:
-        return b"".join(self._stderr).decode(errors="replace")[-4000:]
-
-    def _read_stderr(self, reader: int) -> None:
-        with open(reader, "rb", buffering=0) as stream:
-            while chunk := stream.read(65536):
-                self._stderr.append(chunk)
