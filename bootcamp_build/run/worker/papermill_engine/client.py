@@ -54,6 +54,7 @@ class StrictClient(NotebookClient):
         self._error: dict[str, Any] | None = None
         self._warnings: list[dict[str, Any]] = []
         self._printed: dict[str, list[str]] = {}
+        self._reads_exit_codes = any("exitcode" in each.source for each in self.nb.cells if each.cell_type == "code")
 
     def run(self, result: WorkerResult, claims: Path) -> None:
         """Fill in `result`. The kernel's `labkit.claim` calls append to the file `claims`."""
@@ -135,8 +136,7 @@ class StrictClient(NotebookClient):
         """Fail or warn of a cell that passed, if its output shows that something in it failed."""
         if self._error or not self._printed or "raises-exception" in cell.metadata.tags:
             return
-        reads_exit_codes = any("exitcode" in each.source for each in self.nb.cells if each.cell_type == "code")
-        if seen := sighting(cell.source, "\n".join(map("".join, self._printed.values())), reads_exit_codes):
+        if seen := sighting(cell.source, "\n".join(map("".join, self._printed.values())), self._reads_exit_codes):
             if seen.is_certain:
                 self._error = {"ename": "UnhandledError", "evalue": f"{seen.what}: {seen.quote}", "line": seen.line}
             else:
