@@ -115,6 +115,16 @@ def test_a_pdf_has_a_page_for_each_slide_and_no_notes(book):
     assert (len(pages), "Too much" in pages[3], "SECRET" in "".join(pages)) == (6, True, False)
 
 
+@pytest.mark.slow
+def test_a_deck_is_laid_out_for_print_although_no_frame_is_drawn(book, browser):
+    with browser.new_page() as page:
+        page.add_init_script("requestAnimationFrame = () => 0; Image.prototype.decode = () => new Promise(() => {})")
+        page.goto(f"{(book.build / 'slides/lab1.html').as_uri()}?print-pdf")
+        page.wait_for_function("!document.body.classList.contains('measuring')", polling=50)
+        boxes = page.evaluate("[...document.querySelectorAll('.sheet')].map((each) => each.getBoundingClientRect().y)")
+    assert boxes == [720 * number for number in range(6)]
+
+
 def test_slides_are_no_exercises_and_released_answers_have_no_notes(tmp_path):
     asked = "## Why?\n<!-- BEGIN SOLUTION -->\nBecause of latency.\n<!-- END SOLUTION -->\n"
     notes = "\n::::{slide} S\n:::{notes}\nSECRET-a\n:::\nSECRET-b\n::::\n\n```{notes}\nSECRET-c\n```\n"
