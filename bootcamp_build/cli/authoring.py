@@ -100,7 +100,7 @@ def import_(source: Path, folder: Path) -> None:
 @click.pass_obj
 def edit(folder: Path, lesson: str, port: int | None) -> None:
     """Open a lesson's source in JupyterLab, ready to run."""
-    api.authoring.edit(folder, lesson, port=port, observer=new_terminal())
+    api.authoring.edit(folder, lesson, port=port, observer=new_terminal(says_what_to_open=False))
 
 
 @click.command()
@@ -110,7 +110,7 @@ def edit(folder: Path, lesson: str, port: int | None) -> None:
 def preview(folder: Path, port: int | None, no_run: bool) -> None:
     """Serve the site, and rebuild it whenever you save."""
     start_sphinx()
-    api.authoring.preview(folder, port=port, with_run=not no_run, observer=new_terminal())
+    api.authoring.preview(folder, port=port, with_run=not no_run, observer=new_terminal(says_what_to_open=False))
 
 
 @click.command()

@@ -26,11 +26,11 @@ def with_options(*options: Callable[[Any], Any]) -> Callable[[Callback], Callbac
     return lambda command: reduce(lambda done, option: option(done), reversed(options), command)
 
 
-def new_terminal(use_stderr: bool = False) -> "Terminal":
+def new_terminal(use_stderr: bool = False, says_what_to_open: bool = True) -> "Terminal":
     """Return an observer that prints, and that is closed when the command ends."""
     from bootcamp_build.cli.terminal import Terminal
 
-    return click.get_current_context().with_resource(closing(Terminal(use_stderr)))
+    return click.get_current_context().with_resource(closing(Terminal(use_stderr, says_what_to_open)))
 
 
 def start_sphinx() -> None:

@@ -78,9 +78,8 @@ def launch(folder: Path, /, no_browser: bool, event: str | None, **flags: Any) -
     # With no screen, Python would start a text browser in this very terminal.
     has_screen = any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
     options = api.teaching.SeatOptions(**flags)
-    api.teaching.launch(
-        folder, options, open_browser=has_screen and not no_browser, event=event, observer=new_terminal()
-    )
+    terminal = new_terminal(says_what_to_open=False)
+    api.teaching.launch(folder, options, open_browser=has_screen and not no_browser, event=event, observer=terminal)
 
 
 @click.group("class")

@@ -33,8 +33,9 @@ COLOURS = {
 
 
 class Terminal(Observer):
-    def __init__(self, use_stderr: bool = False) -> None:
+    def __init__(self, use_stderr: bool = False, says_what_to_open: bool = True) -> None:
         """With `use_stderr`, leave standard output to what a program will read."""
+        self._entry_points = _ENTRY_POINTS if says_what_to_open else {}
         # Users' text is never markup, and a message is never wrapped, so that it can be searched for.
         self._out, self._err = (
             Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -62,7 +63,7 @@ class Terminal(Observer):
         summary = ", ".join(f"{count} file{'s' * (count > 1)} {verb}" for verb, count in changes.items() if count)
         is_in_build = written.folder.parent.name == "_build" or written.folder.parent.parent.match("_build/events")
         summary = summary or ("nothing written" if written.kept else "up to date")
-        if is_in_build and (entry := _ENTRY_POINTS.get(written.folder.name)):
+        if is_in_build and (entry := self._entry_points.get(written.folder.name)):
             self.note(f"{_shown(written.folder)}: {summary}. Open {_shown(written.folder / entry)}")
         elif not is_in_build and len(written.changed) == 1:
             self.note(f"{_shown(written.folder / written.changed[0])}: {summary}")
