@@ -100,7 +100,7 @@ def import_(source: Path, folder: Path) -> None:
 @click.pass_obj
 def edit(folder: Path, lesson: str, port: int | None) -> None:
     """Open a lesson's source in JupyterLab, ready to run."""
-    api.authoring.edit(folder, lesson, port=port, observer=new_terminal(says_what_to_open=False))
+    api.authoring.edit(folder, lesson, port=port, observer=new_terminal())
 
 
 @click.command()

@@ -34,7 +34,10 @@ COLOURS = {
 
 class Terminal(Observer):
     def __init__(self, use_stderr: bool = False, says_what_to_open: bool = True) -> None:
-        """With `use_stderr`, leave standard output to what a program will read."""
+        """With `use_stderr`, leave standard output to what a program will read.
+
+        A command that starts a server turns `says_what_to_open` off, since people should open its address instead.
+        """
         self._entry_points = _ENTRY_POINTS if says_what_to_open else {}
         # Users' text is never markup, and a message is never wrapped, so that it can be searched for.
         self._out, self._err = (
