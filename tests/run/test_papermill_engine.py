@@ -104,3 +104,21 @@ def test_a_parameters_cell_holds_defaults_that_a_tier_and_the_command_line_repla
         "tiered": "(5, '007', 2)", "run_before": "(5, '007', 9)",
     }  # fmt: skip
     assert "did you mean 'steps'" in book("run", "-p", "stepz=5", status=2).text
+
+
+def test_a_reply_that_comes_while_a_widget_is_being_updated_is_not_missed(tmp_path):
+    """The log is slow, so the cell has ended by the time that the client tells the kernel of the widget's output."""
+    code = "import ipywidgets, time\nwith ipywidgets.Output():\n    print('b', flush=True)\n    time.sleep(0.2)"
+    (tmp_path / "in.ipynb").write_text(notebook_json(code, metadata=KERNEL))
+    program = """
+import sys, time, types
+sys.modules["rfc3987_syntax"] = None
+import papermill
+from papermill.engines import NotebookExecutionManager, papermill_engines
+log = types.SimpleNamespace(write=lambda text: time.sleep(0.5), flush=lambda: None)
+notebook = NotebookExecutionManager(papermill.iorw.load_notebook_node("in.ipynb"), progress_bar=False)
+notebook.notebook_start()
+engine = papermill_engines.get_engine("bootcamp")
+engine.execute_managed_notebook(notebook, "python3", stdout_file=log)
+"""
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True, timeout=60)

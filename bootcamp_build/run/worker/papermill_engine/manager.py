@@ -14,9 +14,18 @@ from typing import Any
 
 import zmq
 from jupyter_client.asynchronous.client import AsyncKernelClient
+from jupyter_client.channels import AsyncZMQSocketChannel
 from jupyter_client.manager import AsyncKernelManager
 
 log = logging.getLogger(__name__)
+
+
+class _ShellChannel(AsyncZMQSocketChannel):
+    def send(self, msg: dict[str, Any]) -> None:
+        super().send(msg)
+        # ZeroMQ signals a reply once, and a send can swallow that signal, as when a widget is updated during a cell.
+        # Reading EVENTS makes pyzmq wake whoever waits for the reply.
+        self.socket.get(zmq.EVENTS)
 
 
 class _PromptClient(AsyncKernelClient):
@@ -46,7 +55,7 @@ class StrictKernelManager(AsyncKernelManager):
 
     def client(self, **options: Any) -> Any:
         self.client_factory = _PromptClient
-        client = super().client(**options)
+        client = super().client(shell_channel_class=_ShellChannel, **options)
         # ZeroMQ drops messages when a queue is full. The kernel caps its output, so the queue needs no bound.
         client.context.setsockopt(zmq.RCVHWM, 0)
         return client
