@@ -1,4 +1,4 @@
 title: "Lab 3: Several GPUs"
 summary: >-
-  Learn what it costs for GPUs to exchange data, then split one model's training across them in four ways, proving each
-  time that the result is the one that a single process gets.
+  Build the ways of training one GPT on several GPUs: a ring all-reduce, DDP's buckets, a sharded optimiser, split layers and
+  a pipeline. Prove each against one process, and set it beside PyTorch's own.

@@ -1,0 +1,45 @@
+"""Run a step through the pipeline in two orders, and compare its gradient with one process's."""
+
+from types import ModuleType
+
+import torch
+import torch.distributed as dist
+
+from .. import gpt
+from ..job import TINY, random_batch
+from ..stages import Link, Stage, all_forward_first, backward_soon
+from .common import error, gradient, is_right, scale
+
+MICRO_BATCHES, SEQUENCES = 6, 2
+
+
+def observe(answer: ModuleType, device: torch.device) -> dict:
+    inputs, targets = random_batch(TINY, MICRO_BATCHES * SEQUENCES, device)
+    alone, stage, passes, seen = gpt.build(TINY, device), Stage(gpt.build(TINY, device)), [], {}
+    alone(inputs, targets).backward()
+    links = [Link(direction, (SEQUENCES, TINY.context, TINY.width), device) for direction in (1, -1)]
+    stage.register_forward_hook(lambda *_: passes.append("F"))
+    stage.model.blocks[stage.layers[0]].up.weight.register_hook(lambda _: passes.append("B"))
+    orders = {
+        "gpipe": all_forward_first(MICRO_BATCHES),
+        "difference": backward_soon(dist.get_rank(), dist.get_world_size(), MICRO_BATCHES),
+    }
+    for name, order in orders.items():
+        stage.zero_grad()
+        passes.clear()
+        answer.run(stage, order, inputs.split(SEQUENCES), targets.split(SEQUENCES), *links)
+        for link in links:
+            link.flush()
+        # This also adds the first stage's gradient of the embedding to the last's, which uses it in the head.
+        dist.all_reduce(found := gradient(stage))
+        seen |= {name: error(found, gradient(alone)), "scale": scale(found, gradient(alone))}
+    return seen | {"is_in_order": passes == [kind for kind, _ in order]}
+
+
+def judge(seen: list[dict]) -> None:
+    assert seen[0]["scale"] == 1, (
+        "The gradient has the wrong size. Each micro-batch's loss is only a share of the mean."
+    )
+    is_sound = is_right(seen, "gpipe") and is_right(seen, "difference")
+    assert is_sound, "The gradient is wrong. Go back through the same micro-batch, and send on the .grad of its input."
+    assert all(each["is_in_order"] for each in seen), "Make the passes in the order that you are given."

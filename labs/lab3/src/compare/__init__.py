@@ -1,0 +1,1 @@
+"""Scripts that measure PyTorch's own ways. Each takes a size, and then `yours` to measure your answer too."""
