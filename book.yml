@@ -6,7 +6,7 @@ summary: >-
 prerequisites:
   - You have written a training loop in PyTorch. No CUDA programming is needed, but lab 5 expects you to read a little C++.
   - PyTorch 2.11 or newer, NumPy and Matplotlib. Lab 5 also needs Triton and g++.
-  - For the full lessons, an NVIDIA GPU, CuPy, and the CUDA toolkit's nvcc, nsys, ncu and compute-sanitizer. Without them each lesson runs on a CPU and says what it leaves out.
+  - For the full lessons, an NVIDIA GPU, CuPy, and the CUDA toolkit's nvcc, nsys, ncu and compute-sanitizer. Lab 3's halo exchange also uses Open MPI, mpi4py and NVSHMEM. Without them each lesson runs on a CPU and says what it leaves out.
 seed: 1234
 copyright: 2026 The bootcamp authors
 license: Apache-2.0
@@ -54,13 +54,42 @@ events:
       - lab6/03_launches
       - lab6/04_challenge
       - {break: 1h, title: Lunch}
-      - lab3
+      - lab3/01_collectives
+      - lab3/02_data_parallel
       - {break: 20m}
-      - lab4
+      - lab4/01_launching
+      - lab4/02_profiling
+  scaling-out:
+    title: From one GPU to a cluster
+    summary: Build each way of training a GPT on several GPUs, and then run it, profile it and mend it on several nodes.
+    agenda:
+      - {day: "Day 1: several GPUs"}
+      - lab3/01_collectives
+      - lab3/02_data_parallel
+      - {break: 20m}
+      - lab3/03_beyond_one_gpu
+      - {break: 1h, title: Lunch}
+      - lab3/04_tensor_parallel
+      - lab3/05_pipeline
+      - {break: 20m}
+      - lab3/06_halo
+      - lab3/07_diagnosis
+      - {day: "Day 2: several nodes"}
+      - lab1/01_timing
+      - lab1/02_nsight_systems
+      - {break: 20m}
+      - lab4/01_launching
+      - lab4/02_profiling
+      - {break: 1h, title: Lunch}
+      - lab4/03_scaling_and_failure
+      - lab4/04_hangs
+      - {break: 20m}
+      - lab4/05_resume
+      - lab4/06_at_work
 environments:
   pytorch:
     base: nvcr.io/nvidia/pytorch:26.02-py3
     python: "3.12"
-    pip: [torch==2.13.0, matplotlib==3.11.2, numpy==2.4.6, cupy-cuda13x==14.2.0]
+    pip: [torch==2.13.0, matplotlib==3.11.2, numpy==2.4.6, cupy-cuda13x==14.2.0, mpi4py==4.1.2]
 ci:
   package: .

@@ -1,4 +1,4 @@
 title: "Lab 4: Several nodes"
 summary: >-
-  Start one job on several nodes with Slurm and torchrun, find the rank that holds up all the others, predict how far the
-  job will scale, and bring it back after a failure.
+  Take the GPT to a cluster. Write its batch script, find the rank that holds up the others and the one that hangs them,
+  predict how far it will scale, and bring it back after a failure.

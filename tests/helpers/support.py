@@ -137,8 +137,8 @@ class BookFolder:
     def text_of(self, path, folder="workspace"):
         return "\n".join("".join(each["source"]) for each in self.notebook(path, folder)["cells"])
 
-    def printed(self, name):
-        cells = self.notebook(f"lab1/{name}.ipynb", "executed")["cells"]
+    def printed(self, name, lab="lab1"):
+        cells = self.notebook(f"{lab}/{name}.ipynb", "executed")["cells"]
         return "".join("".join(output.get("text", "")) for each in cells for output in each.get("outputs", ()))
 
     def tree(self, folder):
@@ -187,3 +187,9 @@ def copy_of_package(book):
         shutil.copytree(REPOSITORY / name, top / name)
     book.env |= {"PYTHONPATH": str(top), "PYTHONSAFEPATH": "1"}
     return top / "bootcamp_build"
+
+
+def copy_of_course(tmp_path, cluster=None):
+    book = BookFolder(tmp_path / "book", {"book.yml": (REPOSITORY / "book.yml").read_text()}, cluster)
+    shutil.copytree(REPOSITORY / "labs", book.root / "labs")
+    return book

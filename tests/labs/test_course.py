@@ -1,24 +1,13 @@
 """This repository's own book, on its CPU tiers."""
 
-import json
 import re
-import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 from deck_ui import open_deck, overflowing
-from support import IS_THOROUGH, REPOSITORY, BookFolder, program
+from support import IS_THOROUGH, REPOSITORY, copy_of_course
 
 from bootcamp_build import pipeline
 from bootcamp_build.book.load import load
-
-
-def copy_of_course(tmp_path, cluster=None):
-    book = BookFolder(tmp_path / "book", {"book.yml": (REPOSITORY / "book.yml").read_text()}, cluster)
-    shutil.copytree(REPOSITORY / "labs", book.root / "labs")
-    return book
 
 
 def test_it_has_no_dead_link_leak_or_unrecorded_figure():
@@ -33,7 +22,7 @@ def test_each_lesson_runs(tmp_path):
     book("build", *(lab.id for lab in labs))
     assert [each["id"] for each in book.report()["lessons"]] == [lesson.id for lab in labs for lesson in lab.lessons]
     for result in book.report()["lessons"]:
-        needs_no_gpu = result["id"] == "lab2/01_formats"
+        needs_no_gpu = result["id"] in ("lab2/01_formats", "lab4/06_at_work")
         assert (result["status"], result["tier"]) == (("passed", "full") if needs_no_gpu else ("reduced", "cpu"))
         assert (result["reason"].startswith("omits "), result["warnings"]) == (not needs_no_gpu, [])
         # A picture that a cell drew has its file's name for alt text.
@@ -88,15 +77,4 @@ def test_lab4_starts_ranks_on_two_slurm_nodes(tmp_path, cluster):
     results = book.report()["lessons"]
     assert [(each["status"], each["hardware"][:9]) for each in results] == [("reduced", "2 nodes x")]
     assert {claim["name"]: claim["value"] for claim in results[0]["claims"]}["hosts"] == 2
-
-
-@pytest.mark.slow
-def test_lab4s_batch_script_works_as_it_stands(tmp_path, cluster):
-    book = copy_of_course(tmp_path, cluster)
-    book("render", "lab4")
-    lab = book.build / "workspace/lab4"
-    subprocess.run([program("shellcheck"), lab / "src/job.sbatch"], check=True)
-    env = {"LABKIT_RANKS_ON": "cpu", "PATH": f"{Path(sys.executable).parent}:{book.env['PATH']}"}
-    cluster("sbatch", "--wait", "src/job.sbatch", cwd=lab, env=env)
-    ranks = [json.loads(path.read_text()) for path in sorted(lab.glob("reports/where.*.json"))]
-    assert [(each["host"], each["local"]) for each in ranks] == [(f"gpu00{1 + n // 4}", n % 4) for n in range(8)]
+    assert "$ sbatch --test-only" in book.printed("01_launching", "lab4")

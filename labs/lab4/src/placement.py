@@ -1,13 +1,6 @@
-"""For the notebooks: read what the ranks reported, and draw where they were."""
-
-import json
-from pathlib import Path
+"""Draw where the ranks were."""
 
 from labkit import plots
-
-
-def reports(name: str, world: int) -> list[dict]:
-    return [json.loads(Path(f"reports/{name}.{rank}.json").read_text()) for rank in range(world)]
 
 
 def draw_ranks(ranks: list[dict], title: str) -> None:

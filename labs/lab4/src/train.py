@@ -1,60 +1,56 @@
-"""A few steps of data-parallel training, in named phases. One rank's share of the data is costlier to prepare."""
+"""A few steps of data-parallel training, in named phases, on the files that reports/hands.json deals to each rank."""
 
-import hashlib
-import random
+import json
 import sys
 from contextlib import nullcontext
+from pathlib import Path
 
 import torch
 import torch.distributed as dist
-from common import joined, new_model, report, wait_for
-from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
-import labkit
+from . import gpt, storage
+from .job import SIZES, joined, mixed_precision, now_ms, random_batch, report
 
 USE_NSYS = "--nsys" in sys.argv
 named = torch.cuda.nvtx.range if USE_NSYS else torch.profiler.record_function
 STEPS = 6
 
 
-def load(records: int, batch: int, width: int) -> torch.Tensor:
-    """Like a real loader, this verifies each record that it reads, and then draws a batch."""
-    record = bytes(2**20)
-    for _ in range(records):
-        hashlib.sha3_256(record).digest()
-    return torch.randn(batch, width)
-
-
-def step() -> None:
+def step(number: int) -> None:
     with named("load"):
-        x = load(records, batch, width).to(device)
+        storage.read(my_files)
+        batch = random_batch(config, sequences, device, seed=number * world + rank)
     with named("compute"):
-        model.zero_grad()
-        (model(x) - x).square().mean().backward()
-        gradient = torch.cat([weights.grad.flatten() for weights in model.parameters()])
-        wait_for(device)
+        optimizer.zero_grad()
+        with mixed_precision(device):
+            loss = model(*batch)
+        loss.backward()
+        flat = torch.cat([each.grad.flatten() for each in weights]) / world
+        now_ms(device)  # waits for the GPU
     with named("exchange"):
-        dist.all_reduce(gradient)
-        wait_for(device)
-    update(gradient / dist.get_world_size())
+        dist.all_reduce(flat)
+        now_ms(device)
+    update(flat)
 
 
-def update(gradient: torch.Tensor) -> None:
-    weights = parameters_to_vector(model.parameters()).detach()
-    vector_to_parameters(weights - 0.01 * gradient, model.parameters())
+def update(flat: torch.Tensor) -> None:
+    for each, gradient in zip(weights, flat.split([each.numel() for each in weights]), strict=True):
+        each.grad = gradient.view_as(each)
+    optimizer.step()
 
 
 with joined() as device:
-    rank = dist.get_rank()
-    batch, width = (4096, 512) if device.type == "cuda" else (512, 128)
-    model = new_model(device, width)
-    torch.manual_seed(labkit.current_seed() + rank)  # each rank must see other data
-    is_planted = rank == random.Random(labkit.current_seed()).randrange(1, dist.get_world_size())
-    records = 80 if is_planted else 3
+    rank, world, (config, sequences) = dist.get_rank(), dist.get_world_size(), SIZES[sys.argv[1]]
+    my_files = json.loads(Path("reports/hands.json").read_text())[rank]
+    model = gpt.build(config, device)
+    weights = list(model.parameters())
+    optimizer, ms = torch.optim.AdamW(weights, fused=True), []
 
     with nullcontext() if USE_NSYS else torch.profiler.profile(acc_events=True) as profiler:
-        for _ in range(STEPS):
-            step()
-    report("train", is_planted=is_planted)
+        for number in range(STEPS):
+            start = now_ms(device)
+            step(number)
+            ms.append(now_ms(device) - start)
+    report("train", ms)
     if profiler:
         profiler.export_chrome_trace(f"reports/rank{rank}.json")

@@ -1,0 +1,1 @@
+../../lab3/src/all_reduce.py

@@ -1,0 +1,1 @@
+../../../lab3/src/checks/__main__.py

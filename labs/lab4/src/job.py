@@ -1,0 +1,1 @@
+../../lab3/src/job.py
