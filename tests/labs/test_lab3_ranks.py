@@ -60,7 +60,7 @@ def plan(parameters, cap):
 """
 ZERO_WITH_A_COPY = {
     "[self.rank]\n": "[self.rank].clone().requires_grad_()\n",
-    "self.mine.clone()": "self.mine.detach()",
+    "), self.mine)": "), self.mine.detach())",
 }
 ZERO_BY_WHOLE_TENSORS = """
 def step(self):
@@ -120,7 +120,9 @@ RIGHT = [
     Answer("zero", edits=ZERO_WITH_A_COPY),
     Answer("zero", ZERO_BY_WHOLE_TENSORS),
     Answer("tensor_parallel", ROW_BY_MATMUL),
-    Answer("tensor_parallel", BIAS_ON_RANK_0),
+    Answer(
+        "tensor_parallel", edits={"return x\n": "return x.clone()\n", "= whole.bias": "= nn.Parameter(whole.bias.data)"}
+    ),
     Answer("pipeline", PIPELINE_WITH_A_QUEUE),
     Answer("pipeline", edits={" / len(targets)": "", "None if stage": "y.new_tensor(1 / len(inputs)) if stage"}),
     Answer("halo", HALO_IN_TURNS),
@@ -145,6 +147,7 @@ WRONG = [
     mistake("buckets", {"nbytes > room": "nbytes >= room"}, "as far as the cap allows"),
     mistake("buckets", {"flat /= dist.get_world_size()": ""}, "we want a mean"),
     mistake("buckets", {"parameter.grad.copy_(piece.view_as(parameter))": "pass"}, "copy its result back"),
+    mistake("buckets", {"self.in_flight.clear()": "", "work.wait()": "work.wait(); flat = flat.clone()"}, "must empty"),
     mistake("buckets", {"self.ready.clear()": ""}, "clear self.ready"),
     mistake("buckets", {"async_op=True)": "async_op=True); work.wait()  # blocks"}, "waits"),
     mistake("zero", {"self.mine.grad /= self.ranks": ""}, "we want a mean"),
@@ -159,7 +162,10 @@ WRONG = [
     mistake("tensor_parallel", {"self.weight)) + self.bias": "self.weight, self.bias))"}, "Add it once"),
     mistake("tensor_parallel", {"return summed(term)": "return term"}, "add up the terms"),
     mistake("tensor_parallel", {"return gradient": "return summed(gradient)"}, "too large"),
+    (Answer("tensor_parallel", BIAS_ON_RANK_0), "bias gets a wrong gradient"),
     mistake("tensor_parallel", {"Fork.apply(x)": "x"}, "use Fork"),
+    mistake("pipeline", {"kept.pop(m)": "kept[m]"}, "Let each go"),
+    mistake("halo", {"request.wait()": "pass"}, "Call wait"),
     mistake("pipeline", {" / len(targets)": ""}, "wrong size"),
     mistake("pipeline", {"kept.pop(m)": "kept.popitem()[1]"}, "the same micro-batch"),
     mistake("pipeline", {"in order:": "in sorted(order, key=lambda each: each[0] == 'B'):"}, "in the order"),

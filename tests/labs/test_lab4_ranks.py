@@ -50,6 +50,7 @@ WRONG = [
     mistake("two_levels", {"range(first, first + per_node)": "range(per_node)"}, "Use global ranks"),
     mistake("two_levels", {"dist.all_reduce(mine, group=my_rail)": ""}, "Nothing crossed"),
     mistake("two_levels", {"dist.all_gather(pieces, mine, group=my_node)": ""}, "all the pieces"),
+    mistake("two_levels", {", group=my_rail": ""}, "its group"),
     (Answer("two_levels", WHOLE_MESSAGE), "more than its own piece"),
     mistake("checkpoint", {'training.steps_done = state["steps_done"]': ""}, "how many steps"),
     mistake("checkpoint", {"training.optimizer.load_state_dict": "len"}, "running averages"),

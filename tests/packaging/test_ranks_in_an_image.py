@@ -68,10 +68,11 @@ def ranks_seen(book):
 def test_lab4_runs_across_two_nodes_with_every_rank_in_the_image(course):
     course("build", "lab4", "--container", "apptainer", "--tier", "two-nodes", "-j", "2", "--no-site")
     results = course.report()["lessons"]
-    assert [(each["status"], each["hardware"][:9]) for each in results] == [("reduced", "2 nodes x")] * 3
+    assert [(each["status"], each["hardware"][:9]) for each in results[:-1]] == [("reduced", "2 nodes x")] * 5
+    assert results[-1]["status"] == "passed"
     assert {claim["name"]: claim["value"] for claim in results[0]["claims"]}["hosts"] == 2
-    # The lessons launch six times, with two ranks on each node.
-    assert ranks_seen(course) == {("gpu001", "True"): 12, ("gpu002", "True"): 12}
+    # The lessons launch nine times, with two ranks on each node.
+    assert ranks_seen(course) == {("gpu001", "True"): 18, ("gpu002", "True"): 18}
 
 
 def test_a_seat_in_the_image_submits_ranks_that_are_in_it_too(course, cluster):

@@ -47,5 +47,5 @@ class ShardedOptimizer:
         self.mine.grad /= self.ranks
         self.optimizer.step()
         self.mine.grad = None
-        dist.all_gather(list(self.flat.chunk(self.ranks)), self.mine.clone())
+        dist.all_gather(list(self.flat.chunk(self.ranks)), self.mine)
         ### END SOLUTION

@@ -49,7 +49,7 @@ def observe(answer: ModuleType, device: torch.device) -> dict:
         found, expected = gradient(model), gradient(alone)
         seen |= {step: error(found, expected), f"{step}_scale": scale(found, expected)}
         seen[f"{step}_started"] = len(traffic.calls)
-    return seen | {"buckets": len(averager.buckets)}
+    return seen | {"buckets": len(averager.buckets), "left_over": len(averager.in_flight)}
 
 
 def judge(seen: list[dict]) -> None:
@@ -71,6 +71,7 @@ def judge(seen: list[dict]) -> None:
     is_right_once = is_right(seen, "first")
     assert is_right_once, "The gradients are wrong. Wait for each all-reduce, and copy its result back into each .grad."
     assert is_right(seen, "second"), "The second step is wrong. Does finish wait, and then clear self.in_flight?"
+    assert not first["left_over"], "finish must empty self.in_flight, or it keeps the gradients of every step."
     assert not first["waits"], (
         "The backward pass waits for the other ranks. Use async_op=True, and wait only in finish."
     )

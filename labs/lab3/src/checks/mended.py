@@ -50,6 +50,6 @@ def judge(seen: list[dict]) -> None:
     batches = [each["batch"] for each in seen]
     assert all(len(set(step)) == len(seen) for step in zip(*batches, strict=True)), "Ranks still read the same batch."
     assert len({each for own in batches for each in own}) == sum(map(len, batches)), (
-        "A batch comes again in a later step."
+        "A batch comes again in a later step. No two pairs of a step and a rank may share a seed."
     )
     assert len({each["weights"][-1] for each in seen}) == 1, "The ranks' weights drift apart. What should prevent that?"

@@ -1,5 +1,6 @@
 """Run a step through the pipeline in two orders, and compare its gradient with one process's."""
 
+import weakref
 from types import ModuleType
 
 import torch
@@ -18,7 +19,14 @@ def observe(answer: ModuleType, device: torch.device) -> dict:
     alone, stage, passes, seen = gpt.build(TINY, device), Stage(gpt.build(TINY, device)), [], {}
     alone(inputs, targets).backward()
     links = [Link(direction, (SEQUENCES, TINY.context, TINY.width), device) for direction in (1, -1)]
-    stage.register_forward_hook(lambda *_: passes.append("F"))
+    outputs, alive = [], []
+
+    def after_forward(_module: Stage, _inputs: tuple, output: torch.Tensor) -> None:
+        passes.append("F")
+        outputs.append(weakref.ref(output))
+        alive.append(sum(each() is not None for each in outputs))
+
+    stage.register_forward_hook(after_forward)
     stage.model.blocks[stage.layers[0]].up.weight.register_hook(lambda _: passes.append("B"))
     orders = {
         "gpipe": all_forward_first(MICRO_BATCHES),
@@ -26,14 +34,15 @@ def observe(answer: ModuleType, device: torch.device) -> dict:
     }
     for name, order in orders.items():
         stage.zero_grad()
-        passes.clear()
+        for each in (passes, outputs, alive):
+            each.clear()
         answer.run(stage, order, inputs.split(SEQUENCES), targets.split(SEQUENCES), *links)
         for link in links:
             link.flush()
         # This also adds the first stage's gradient of the embedding to the last's, which uses it in the head.
         dist.all_reduce(found := gradient(stage))
         seen |= {name: error(found, gradient(alone)), "scale": scale(found, gradient(alone))}
-    return seen | {"is_in_order": passes == [kind for kind, _ in order]}
+    return seen | {"is_in_order": passes == [kind for kind, _ in order], "alive": max(alive, default=0)}
 
 
 def judge(seen: list[dict]) -> None:
@@ -43,3 +52,5 @@ def judge(seen: list[dict]) -> None:
     is_sound = is_right(seen, "gpipe") and is_right(seen, "difference")
     assert is_sound, "The gradient is wrong. Go back through the same micro-batch, and send on the .grad of its input."
     assert all(each["is_in_order"] for each in seen), "Make the passes in the order that you are given."
+    # The last stage but one needs two, and a loop's variables may hold the last one or two.
+    assert seen[-2]["alive"] <= 4, "A stage keeps every micro-batch. Let each go after its backward pass."

@@ -45,6 +45,7 @@ def observe(answer: ModuleType, device: torch.device) -> dict:
     return seen | {
         "scale": 1 if down[0] is None else scale(*down),
         "down": float("inf") if down[0] is None else error(*down),
+        "bias": float("inf") if ours.down.bias.grad is None else error(ours.down.bias.grad, whole.down.bias.grad),
         "difference": error(model.positions.weight.grad, alone.positions.weight.grad),
         "exchanges": len(traffic.calls) / TINY.layers,
     }
@@ -58,6 +59,7 @@ def judge(seen: list[dict]) -> None:
     assert is_right(seen, "forward"), "The output is wrong. RowParallel must add up the terms of all ranks."
     assert first["scale"] == 1, "The gradients are too large. Every rank already has the gradient of Join's output."
     assert is_right(seen, "down"), "RowParallel's gradient is wrong. It must pass back through Join unchanged."
+    assert is_right(seen, "bias"), "RowParallel's bias gets a wrong gradient. Add all of it on each rank, after Join."
     assert is_right(seen, "difference"), (
         "Earlier layers get wrong gradients. Each rank knows one term of x's: use Fork."
     )

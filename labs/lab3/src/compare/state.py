@@ -2,6 +2,7 @@
 
 import gc
 import sys
+import time
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -55,6 +56,7 @@ def bytes_for_each_weight(way: Callable, config: gpt.Config) -> float:
         model(inputs, targets).backward()
         optimizer.step()
     dist.barrier()
+    time.sleep(0.25)  # the backend's threads let go of a message a moment after it has arrived
     return (bytes_in_use(device) - before) / count
 
 

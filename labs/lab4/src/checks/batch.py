@@ -14,15 +14,18 @@ from torch.distributed.run import get_args_parser
 from labkit import resources
 from labkit.tiers import fitting
 
-NODES, GPUS, HOSTS = 2, 4, ["gpu017", "gpu018"]
+NODES, GPUS, CPUS, MINUTES, HOSTS = 2, 4, 8, 10, ["gpu017", "gpu018"]
+# Between them, these show a port that can be too low or too high.
+_JOB_IDS = (987654, 1000000, 65534)
 _OPTIONS = ("--nodes -N", "--ntasks -n", "--ntasks-per-node", "--cpus-per-task -c", "--time -t", "--gpus -G")
 _GPU_OPTIONS = ("--gpus-per-node", "--gpus-per-task", "--gres")
 
 
 def judge(path: str, on_a_cluster: bool = False) -> None:
     script = Path(path).read_text()
-    cpus = _check_request(script)
-    _check_launch(path, cpus)
+    _check_request(script)
+    for job_id in _JOB_IDS:
+        _check_launch(path, job_id)
     if on_a_cluster and (site := _site_options()):
         _ask_slurm(path, site)
     else:
@@ -30,7 +33,7 @@ def judge(path: str, on_a_cluster: bool = False) -> None:
     print("Correct.")
 
 
-def _check_request(script: str) -> str:
+def _check_request(script: str) -> None:
     assert "YOUR CODE HERE" not in script, "Replace both stubs in the script with your own lines."
     header = re.match(r"([ \t]*(#.*)?\n)*", script)[0]
     assert not re.search("^#SBATCH", script[len(header) :], re.M), (
@@ -44,30 +47,35 @@ def _check_request(script: str) -> str:
 
     assert asked.nodes == str(NODES), "Ask for two nodes, on a line that starts with #SBATCH."
     assert not asked.gpus, "--gpus leaves the split to Slurm, which may give you seven and one. Ask for GPUs per node."
-    tasks = (asked.ntasks_per_node, asked.ntasks)
-    assert tasks in (("1", None), ("1", "2"), (None, "2")), "Ask for one task on each node. torchrun starts the ranks."
+    is_one_each = asked.ntasks_per_node in ("1", None) and asked.ntasks in ("2", None)
+    assert is_one_each, "Ask for one task on each node. torchrun starts the ranks."
     gpus = asked.gpus_per_node or asked.gpus_per_task or (asked.gres if str(asked.gres).startswith("gpu:") else "")
     assert gpus.split(":")[-1] == str(GPUS), "Ask for four GPUs on each node."
-    cpus = asked.cpus_per_task or "1"
-    assert cpus.isdecimal() and int(cpus) >= GPUS, "Give the task at least a CPU for each rank, or they all share one."
+    assert asked.cpus_per_task == str(CPUS), "Give each task eight CPUs. By default, its ranks all share one."
     assert asked.time, "Give a time limit. A short job starts sooner, and a hung one ends."
-    return cpus
+    limit = re.fullmatch(r"(?:(?:0-)?0+:(?=\d+:))?(\d+)(?::(\d+))?", asked.time)
+    minutes = int(limit[1]) + int(limit[2] or 0) / 60 if limit else 0
+    assert 0 < minutes <= MINUTES, "Ask for at most ten minutes, as a plain number or as HH:MM:SS."
 
 
-def _check_launch(path: str, cpus: str) -> None:
-    started, options = _rehearse(path, cpus)
+def _check_launch(path: str, job_id: int) -> None:
+    started, options = _rehearse(path, job_id)
     assert started, "The script never starts torchrun."
     assert sorted(host for host, _ in started) == HOSTS, (
         "torchrun must start once on each node. Put srun in front of it."
     )
     assert re.search(r"(^|\s)(--kill-on-bad-exit|-K)(?!=?0)", options), "Have srun end the job when one node fails."
+    cpus = re.findall(r"(?:--cpus-per-task|\s-c)=?(\d+)", options)
+    assert cpus[-1:] in ([], [str(CPUS)]), "srun gives its task other CPUs than the job asked for."
     for _, given in started:
+        assert HOSTS[1] not in given.training_script, "The endpoint holds the names of both nodes. Keep only the first."
+        assert "python" not in given.training_script, "Leave out `python`. torchrun starts that itself."
         host, port = given.rdzv_endpoint.partition(":")[::2] if given.rdzv_endpoint else (given.master_addr, "")
         assert given.nnodes in ("2", "2:2") and not given.standalone, "Tell torchrun that the job has two nodes."
         assert given.nproc_per_node in (str(GPUS), "gpu", "auto"), "torchrun must start one rank for each GPU."
         assert host not in ("localhost", "127.0.0.1"), "With no endpoint, or localhost, each node waits for itself."
         assert host in HOSTS, f"The endpoint's host is {host!r}. It must be the name of one of the job's nodes."
-        assert not port or 1024 <= int(port) < 65536, f"Port {port} cannot be used. Stay between 1024 and 65535."
+        assert not port or 1024 <= int(port) < 65536, f"Job {job_id} would get port {port}. Stay from 1024 to 65535."
         assert (given.module, given.training_script) == (True, "src.where"), "End the command with: -m src.where"
     endpoints = {(given.rdzv_endpoint, given.master_addr, given.master_port) for _, given in started}
     assert len(endpoints) == 1, "The nodes are given different endpoints, so they will never meet."
@@ -75,11 +83,11 @@ def _check_launch(path: str, cpus: str) -> None:
     assert started[0][1].rdzv_backend == "c10d" or is_numbered, "Add --rdzv-backend=c10d, which numbers the nodes."
 
 
-def _rehearse(path: str, cpus: str) -> tuple[list[tuple[str, argparse.Namespace]], str]:
+def _rehearse(path: str, job_id: int) -> tuple[list[tuple[str, argparse.Namespace]], str]:
     """Return what each node's torchrun would be given, and srun's options."""
-    job = {"JOB_ID": 987654, "JOB_NODELIST": "gpu[017-018]", "JOB_NUM_NODES": NODES, "GPUS_ON_NODE": GPUS}
-    job |= {"JOBID": job["JOB_ID"], "NODELIST": job["JOB_NODELIST"], "NNODES": NODES, "NTASKS": NODES}
-    job |= {"GPUS_PER_NODE": GPUS, "CPUS_PER_TASK": cpus, "NODEID": 0, "PROCID": 0, "SUBMIT_DIR": os.getcwd()}
+    job = {"JOB_ID": job_id, "JOB_NODELIST": "gpu[017-018]", "JOB_NUM_NODES": NODES, "GPUS_ON_NODE": GPUS}
+    job |= {"JOBID": job_id, "NODELIST": job["JOB_NODELIST"], "NNODES": NODES, "NTASKS": NODES}
+    job |= {"GPUS_PER_NODE": GPUS, "CPUS_PER_TASK": CPUS, "NODEID": 0, "PROCID": 0, "SUBMIT_DIR": os.getcwd()}
     with tempfile.TemporaryDirectory() as folder:
         env = {name: value for name, value in os.environ.items() if not name.startswith("SLURM")}
         env |= {f"SLURM_{name}": str(value) for name, value in job.items()}

@@ -13,7 +13,8 @@ def judge(culprit: Callable) -> None:
     for rank in (2, 0):
         records = _records(4, 9)
         records[rank][-1] = Call(9, "nccl:all_gather", [[100]])
-        found = tuple(culprit(records))
+        found = tuple(culprit(records) or ())
+        assert found, "One rank called another collective, and you found nothing. Compare the names."
         assert rank or found[0] == 0, "Rank 0 can be the odd one too. Go by what most ranks did."
         assert found == (rank, 9), f"Rank {rank} made another call at number 9, but you return {found}."
 

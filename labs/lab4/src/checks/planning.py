@@ -27,6 +27,7 @@ def layouts(answer: Callable) -> None:
     assert all(6 % p == 0 for _, p, _ in small), "The stages must have equal numbers of blocks."
     wanted = {(1, 1, 16), (1, 2, 8), (2, 1, 8), (2, 2, 4), (4, 1, 4), (4, 2, 2)}
     assert small == wanted, f"A small model can also be laid out as {sorted(wanted - small)}."
+    assert (1, 3, 8) in given(12, 6, 1e6, 24), "The sizes need not be powers of two."
     assert all(4 % t == 0 for t, _, _ in given(48, 4, 1e6, 24, 4)), "A tensor-parallel group must lie inside one node."
     found, wanted = given(8, 2, 13e9, 8), {(2, 2, 2), (4, 1, 2), (4, 2, 1), (8, 1, 1)}
     assert not found - wanted, f"{sorted(found - wanted)} would not fit. ZeRO-1 shards only the optimiser's 8 bytes."

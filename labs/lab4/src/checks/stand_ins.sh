@@ -1,7 +1,10 @@
 # shellcheck shell=bash
 # Stand-ins for a job on gpu017 and gpu018. They start nothing, and note in $SEEN what they were asked.
 
-scontrol() { printf '%s\n' gpu017 gpu018; }
+scontrol() {
+    # The real one takes any other word for the name of a host.
+    if [[ ${3-$SLURM_JOB_NODELIST} == "$SLURM_JOB_NODELIST" ]]; then printf '%s\n' gpu017 gpu018; else echo "$3"; fi
+}
 hostname() { echo "$SLURMD_NODENAME"; }
 module() { :; }
 nvidia-smi() { :; }

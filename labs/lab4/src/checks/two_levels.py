@@ -30,6 +30,7 @@ def observe(answer: ModuleType, device: torch.device) -> dict:
     with Traffic() as traffic:
         answer.all_reduce(message, my_node, my_rail)
     outside = [call.size for call in traffic.calls if call.group != my_node.group_name]
+    seen["uses_everyone"] = any(call.group == dist.group.WORLD.group_name for call in traffic.calls)
     return seen | {"difference": error(message, expected), "share": sum(outside) / len(message)}
 
 
@@ -40,5 +41,6 @@ def judge(seen: list[dict]) -> None:
         f"For 2 nodes of 3 ranks, group_lists gives {found}. Use global ranks, node by node."
     )
     assert seen[0]["share"], "Nothing crossed the network, so each node has only its own sum."
+    assert not seen[0]["uses_everyone"], "A collective went to all the ranks. Give each one its group."
     assert is_right(seen, "difference"), "The sum is wrong. Does every rank end with all the pieces, in `message`?"
     assert all(each["share"] < most for each in seen), "The sum is right, but a rank sends more than its own piece."
