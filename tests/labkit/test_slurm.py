@@ -73,7 +73,7 @@ def test_a_command_gets_the_gpus_of_the_other_socket_or_says_why_not(notebook):
 
 @pytest.mark.slow
 def test_threads_follow_the_jobs_cpus(notebook, slurm_book):
-    slurm_book.write({"labs/lab1/threads.py": "import os; print('threads', os.environ['OMP_NUM_THREADS'])"})("render")
+    slurm_book.write({"labs/lab1/threads.py": "import os; os.system('echo threads $OMP_NUM_THREADS')"})("render")
     assert "\nthreads 4\n" in notebook("labkit.launch('threads.py', 2)").communicate()[0]
     show = "import os; print(os.cpu_count(), os.environ['OMP_NUM_THREADS'])"
     code = f"labkit.start(); {show}; os.system({shlex.join([sys.executable, '-c', show])!r})"

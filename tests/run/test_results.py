@@ -58,7 +58,8 @@ def test_reduced_and_skipped_never_look_passed(either_book):
 def test_seeds_reach_cells_scripts_and_ranks_and_import_nothing(either_book):
     book = either_book
     draw = "import random, numpy, torch\n"
-    draw += "print('drew', random.random(), numpy.random.rand(), torch.rand(1).item(), end=';')"
+    # In one write, since the ranks are unbuffered and share the terminal.
+    draw += "print(f'drew {random.random()} {numpy.random.rand()} {torch.rand(1).item()};', end='')"
     book.write({"book.yml": "title: x\nseed: 42", "labs/lab1/draw.py": draw}).lessons(
         a=cell("assert not {'numpy', 'torch', 'tensorflow', 'cupy'} & set(sys.modules)")
         + cell("%run draw.py")
