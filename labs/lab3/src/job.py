@@ -19,12 +19,13 @@ import labkit
 
 from . import gpt, text
 
-# For measurements: each size's shape, and the sequences that one rank takes in a step.
+# For measurements: the model's sizes, and the sequences that one rank takes in a step.
 SIZES = {
-    "full": (gpt.Config(), 8),
-    "medium": (gpt.Config(vocabulary=4096, context=256, layers=4, heads=8, width=512), 8),
-    "small": (gpt.Config(vocabulary=512, context=32, layers=4, heads=4, width=128), 8),
+    "full": gpt.Config(),
+    "medium": gpt.Config(vocabulary=4096, context=256, layers=4, heads=8, width=512),
+    "small": gpt.Config(vocabulary=512, context=32, layers=4, heads=4, width=128),
 }
+BATCH = 8
 # For checks.
 TINY = gpt.Config(vocabulary=300, context=16, layers=4, heads=4, width=32)
 # Some container images turn TF32 on, whose rounding would swamp our comparisons.

@@ -7,7 +7,7 @@ import torch.distributed as dist
 from torch.nn.parallel import DistributedDataParallel
 
 from . import gpt
-from .job import SIZES, joined, median_ms, mixed_precision, random_batch, report
+from .job import BATCH, SIZES, joined, median_ms, mixed_precision, random_batch, report
 
 
 def tokens_per_second(model: DistributedDataParallel, optimizer: torch.optim.Optimizer, sequences: int) -> float:
@@ -26,7 +26,7 @@ def tokens_per_second(model: DistributedDataParallel, optimizer: torch.optim.Opt
 
 
 with joined() as device:
-    config, batch = SIZES[sys.argv[1]]
+    config = SIZES[sys.argv[1]]
     counts = [2**power for power in range(dist.get_world_size().bit_length())]
     rates = {"weak": [], "strong": []}
     for count in counts:
@@ -34,7 +34,7 @@ with joined() as device:
         if dist.get_rank() < count:
             model = DistributedDataParallel(gpt.build(config, device), process_group=group)
             optimizer = torch.optim.AdamW(model.parameters(), fused=True)
-            rates["weak"].append(tokens_per_second(model, optimizer, batch))
-            rates["strong"].append(tokens_per_second(model, optimizer, batch // count))
+            rates["weak"].append(tokens_per_second(model, optimizer, BATCH))
+            rates["strong"].append(tokens_per_second(model, optimizer, BATCH // count))
         dist.barrier()
     report("scaling", {"ranks": counts, **rates})

@@ -13,8 +13,8 @@ FILES_FOR_EACH_RANK, MEGABYTES_PER_SECOND = 8, 500
 def file_sizes(ranks: int) -> list[int]:
     """Return each file's megabytes, in the order of their names. Files from one source are neighbours."""
     chance = random.Random(labkit.current_seed())
-    books = chance.randrange(1, ranks)
-    bounds = [(50, 90) if source == books else (1, 6) for source in range(ranks)]
+    large_source = chance.randrange(1, ranks)
+    bounds = [(50, 90) if source == large_source else (1, 6) for source in range(ranks)]
     return [chance.randint(*each) for each in bounds for _ in range(FILES_FOR_EACH_RANK)]
 
 

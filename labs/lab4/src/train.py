@@ -9,7 +9,7 @@ import torch
 import torch.distributed as dist
 
 from . import gpt, storage
-from .job import SIZES, joined, mixed_precision, now_ms, random_batch, report
+from .job import BATCH, SIZES, joined, mixed_precision, now_ms, random_batch, report
 
 USE_NSYS = "--nsys" in sys.argv
 named = torch.cuda.nvtx.range if USE_NSYS else torch.profiler.record_function
@@ -19,7 +19,7 @@ STEPS = 6
 def step(number: int) -> None:
     with named("load"):
         storage.read(my_files)
-        batch = random_batch(config, sequences, device, seed=number * world + rank)
+        batch = random_batch(config, BATCH, device, seed=number * world + rank)
     with named("compute"):
         optimizer.zero_grad()
         with mixed_precision(device):
@@ -40,7 +40,7 @@ def update(flat: torch.Tensor) -> None:
 
 
 with joined() as device:
-    rank, world, (config, sequences) = dist.get_rank(), dist.get_world_size(), SIZES[sys.argv[1]]
+    rank, world, config = dist.get_rank(), dist.get_world_size(), SIZES[sys.argv[1]]
     my_files = json.loads(Path("reports/hands.json").read_text())[rank]
     model = gpt.build(config, device)
     weights = list(model.parameters())

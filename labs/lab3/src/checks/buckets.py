@@ -1,6 +1,8 @@
 """Try the plan on made-up sizes, and the averager on two steps of the GPT."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from types import ModuleType
 
 import torch
@@ -16,6 +18,23 @@ PLANNED = [[7, 6], [5], [4], [3, 2, 1], [0]]
 PATIENCE_SECONDS = 10
 
 
+@contextmanager
+def _with_rank_0_late(seen: dict, group: dist.ProcessGroup, device: torch.device) -> Iterator[None]:
+    """Hold rank 0 back until the others are through the block. seen["waits"] says that they could not get through."""
+    if dist.get_rank() == 0:
+        others_are_done, deadline = dist.barrier(group, async_op=True), time.monotonic() + PATIENCE_SECONDS
+        while not others_are_done.is_completed() and time.monotonic() < deadline:
+            time.sleep(0.01)
+        seen["waits"] = not others_are_done.is_completed()
+        time.sleep(0.2)
+        yield
+    else:
+        yield
+        if device.type == "cuda":
+            torch.cuda.current_stream().synchronize()
+        dist.barrier(group)
+
+
 def observe(answer: ModuleType, device: torch.device) -> dict:
     rank, ranks = dist.get_rank(), dist.get_world_size()
     made_up = {torch.zeros(size // 4): index for index, size in enumerate(BYTES)}
@@ -25,26 +44,14 @@ def observe(answer: ModuleType, device: torch.device) -> dict:
 
     model, alone, on_the_side = gpt.build(TINY, device), gpt.build(TINY, device), dist.new_group(backend="gloo")
     averager = answer.Averager(model, cap=30_000)
-    for step in ("first", "second"):
-        inputs, targets = random_batch(TINY, 2 * ranks, device, seed=len(step))
+    for seed, step in enumerate(("first", "second"), 5):
+        inputs, targets = random_batch(TINY, 2 * ranks, device, seed)
         for each in (model, alone):
             each.zero_grad(set_to_none=False)  # a bucket that is sent too early then has something to send
         alone(inputs, targets).backward()
         loss = model(inputs.chunk(ranks)[rank], targets.chunk(ranks)[rank])
-        # In the second step rank 0 is late, to see whether the others get through their backward passes without it.
-        is_late = rank == 0 and step == "second"
-        if is_late:
-            others_are_done, deadline = dist.barrier(on_the_side, async_op=True), time.monotonic() + PATIENCE_SECONDS
-            while not others_are_done.is_completed() and time.monotonic() < deadline:
-                time.sleep(0.01)
-            seen["waits"] = not others_are_done.is_completed()
-            time.sleep(0.2)
-        with Traffic() as traffic:
+        with _with_rank_0_late(seen, on_the_side, device) if step == "second" else nullcontext(), Traffic() as traffic:
             loss.backward()
-        if step == "second" and not is_late:
-            if device.type == "cuda":
-                torch.cuda.current_stream().synchronize()
-            dist.barrier(on_the_side)
         averager.finish()
         found, expected = gradient(model), gradient(alone)
         seen |= {step: error(found, expected), f"{step}_scale": scale(found, expected)}

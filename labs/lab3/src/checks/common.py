@@ -13,8 +13,12 @@ def flat(tensors: Iterable[Tensor]) -> Tensor:
     return torch.cat([each.detach().flatten() for each in tensors])
 
 
+def grad_or_zeros(parameter: Tensor) -> Tensor:
+    return torch.zeros_like(parameter) if parameter.grad is None else parameter.grad
+
+
 def gradient(model: nn.Module) -> Tensor:
-    return flat(torch.zeros_like(each) if each.grad is None else each.grad for each in model.parameters())
+    return flat(map(grad_or_zeros, model.parameters()))
 
 
 def error(found: Tensor, expected: Tensor) -> float:

@@ -30,7 +30,7 @@ def observe(answer: ModuleType, device: torch.device) -> dict:
     stage.model.blocks[stage.layers[0]].up.weight.register_hook(lambda _: passes.append("B"))
     orders = {
         "gpipe": all_forward_first(MICRO_BATCHES),
-        "difference": backward_soon(dist.get_rank(), dist.get_world_size(), MICRO_BATCHES),
+        "1f1b": backward_soon(dist.get_rank(), dist.get_world_size(), MICRO_BATCHES),
     }
     for name, order in orders.items():
         stage.zero_grad()
@@ -49,7 +49,7 @@ def judge(seen: list[dict]) -> None:
     assert seen[0]["scale"] == 1, (
         "The gradient has the wrong size. Each micro-batch's loss is only a share of the mean."
     )
-    is_sound = is_right(seen, "gpipe") and is_right(seen, "difference")
+    is_sound = is_right(seen, "gpipe") and is_right(seen, "1f1b")
     assert is_sound, "The gradient is wrong. Go back through the same micro-batch, and send on the .grad of its input."
     assert all(each["is_in_order"] for each in seen), "Make the passes in the order that you are given."
     # The last stage but one needs two, and a loop's variables may hold the last one or two.

@@ -8,7 +8,7 @@ import torch.distributed as dist
 from .. import gpt
 from ..job import TINY, random_batch
 from ..traffic import Traffic
-from .common import error, is_right, scale
+from .common import error, grad_or_zeros, is_right, scale
 
 
 def build(device: torch.device) -> gpt.GPT:
@@ -41,11 +41,11 @@ def observe(answer: ModuleType, device: torch.device) -> dict:
     with Traffic() as traffic:
         model(*batch).backward()
     alone(*batch).backward()
-    down = ours.down.weight.grad, whole.down.weight.grad.chunk(ranks, 1)[rank]
+    down = grad_or_zeros(ours.down.weight), whole.down.weight.grad.chunk(ranks, 1)[rank]
     return seen | {
-        "scale": 1 if down[0] is None else scale(*down),
-        "down": float("inf") if down[0] is None else error(*down),
-        "bias": float("inf") if ours.down.bias.grad is None else error(ours.down.bias.grad, whole.down.bias.grad),
+        "scale": scale(*down),
+        "down": error(*down),
+        "bias": error(grad_or_zeros(ours.down.bias), whole.down.bias.grad),
         "difference": error(model.positions.weight.grad, alone.positions.weight.grad),
         "exchanges": len(traffic.calls) / TINY.layers,
     }

@@ -41,7 +41,7 @@ def most_megabytes(step: Callable[[], None]) -> float:
 
 
 with joined() as device:
-    rank, ranks, (config, _) = dist.get_rank(), dist.get_world_size(), SIZES[sys.argv[1]]
+    rank, ranks, config = dist.get_rank(), dist.get_world_size(), SIZES[sys.argv[1]]
     stage = Stage(gpt.build(config, device))
     inputs, targets = random_batch(config, MICRO_BATCHES * SEQUENCES, device)
     steps = {"PyTorch's GPipe": pytorchs(ScheduleGPipe), "PyTorch's 1F1B": pytorchs(Schedule1F1B)}

@@ -9,7 +9,7 @@ import torch.distributed as dist
 from torch.nn.parallel import DistributedDataParallel
 
 from .. import gpt
-from ..job import SIZES, joined, median_ms, mixed_precision, now_ms, random_batch, report
+from ..job import BATCH, SIZES, joined, median_ms, mixed_precision, now_ms, random_batch, report
 
 
 def stepper(is_yours: bool, buckets: int) -> Callable[[], None]:
@@ -33,8 +33,8 @@ def stepper(is_yours: bool, buckets: int) -> Callable[[], None]:
 
 
 with joined() as device:
-    config, sequences = SIZES[sys.argv[1]]
-    batch = random_batch(config, sequences, device, seed=dist.get_rank())
+    config = SIZES[sys.argv[1]]
+    batch = random_batch(config, BATCH, device, seed=dist.get_rank())
     steps = {"DDP, one bucket": stepper(False, 1), "DDP, small buckets": stepper(False, 8)}
     if "yours" in sys.argv:
         steps["yours, small buckets"] = stepper(True, 8)

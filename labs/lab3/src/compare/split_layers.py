@@ -8,7 +8,7 @@ from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
 
 from .. import gpt
-from ..job import SIZES, joined, median_ms, mixed_precision, random_batch, report
+from ..job import BATCH, SIZES, joined, median_ms, mixed_precision, random_batch, report
 from ..traffic import Traffic
 
 
@@ -23,7 +23,7 @@ def yours(block: gpt.Block) -> None:
 
 
 def measure(split: Callable[[gpt.Block], None]) -> dict:
-    model, batch = gpt.build(config, device), random_batch(config, sequences, device)
+    model, batch = gpt.build(config, device), random_batch(config, BATCH, device)
     for block in model.blocks:
         split(block)
 
@@ -41,7 +41,7 @@ def measure(split: Callable[[gpt.Block], None]) -> dict:
 
 
 with joined() as device:
-    config, sequences = SIZES[sys.argv[1]]
+    config = SIZES[sys.argv[1]]
     mesh = init_device_mesh(device.type, (dist.get_world_size(),))
     ways = {"not split": lambda block: None, "PyTorch's": pytorchs} | ({"yours": yours} if "yours" in sys.argv else {})
     report("split_layers", {name: measure(split) for name, split in ways.items()})

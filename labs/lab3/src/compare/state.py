@@ -64,7 +64,7 @@ with joined() as device:
     mesh = init_device_mesh(device.type, (dist.get_world_size(),))
     ways = {"DDP": replicated, "PyTorch's ZeRO-1": sharded_optimizer, "FSDP": fully_sharded}
     ways |= {"your ZeRO-1": yours} if "yours" in sys.argv else {}
-    config, _ = SIZES[sys.argv[1]]
+    config = SIZES[sys.argv[1]]
     # Libraries keep memory of their own from their first call on, and from their first large one.
     for way in ways.values():
         bytes_for_each_weight(way, TINY)
