@@ -74,7 +74,8 @@ def lines(
     ax.set(xlabel=x_label, ylabel=y_label)
     if "x" in log:
         ax.set_xscale("log", base=2)
-        ax.set_xticks(x, [format_figure(each) for each in x])
+        ticks = list(x)[:: 1 + len(x) // 12]  # more labels would overlap
+        ax.set_xticks(ticks, [format_figure(each) for each in ticks])
     if "y" in log:
         ax.set_yscale("log")
         low, high = ax.get_ylim()
