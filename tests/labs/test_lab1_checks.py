@@ -1,14 +1,16 @@
 """Each check of lab 1 accepts our answer and two others, and names the cause of likely mistakes."""
 
 import statistics
+import subprocess
 import time
 
 import pytest
 import torch
 from edited_answers import count_checks, from_cell, from_file, right_cases, wrong_cases
-from lab_sources import DEVICE, import_from_lab
+from lab_sources import DEVICE, LABS, import_from_lab
+from support import program
 
-from labkit.traces import Event, Trace
+from labkit.traces import Event, Trace, from_nsight
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*(pin_memory|worker processes|fork)")]
 timing, recording, reading, parts, mended = (
@@ -79,7 +81,7 @@ BY_EDGES = """
     edges = sorted({moment for each in events for moment in (each.start, each.end)})
     return sum(b - a for a, b in zip(edges, edges[1:]) if any(e.start <= a and b <= e.end for e in events))
 """
-WITHIN = "trace.between(span.start, span.end).work"
+WITHIN = "trace.between(span.start, span.end).kernels"
 NORM = "torch.nn.utils.get_total_norm(gradients)"
 TALLY = "hits.index_add_(0, labels, is_right.long())"
 BY_INDEX = """
@@ -140,7 +142,7 @@ EXERCISES = {
         "wholly inside": {"max(reached, event.end)": "event.end"},
         "any order": {"sorted(events, key=lambda each: each.start)": "events"},
     }),
-    "idle_ms": ([{".work": ".kernels"}, {"span.ms": "span.end - span.start"}], {
+    "idle_ms": ([{".kernels": ".work"}, {"span.ms": "span.end - span.start"}], {
         "That is the busy time": {"span.ms - ": ""},
         "lies within the range": {WITHIN: "trace.kernels"},
         "every range": {"idle +=": "idle ="},
@@ -269,3 +271,12 @@ def test_a_repair_builds_on_the_earlier_ones_that_passed(monkeypatch):
     runs.repair("+ bytes", data="raw")
     assert tried[2] == {"loader": "parallel"}
     assert (tried[4], runs.last) == ({"loader": "parallel", "copy": "queued", "data": "raw"}, "+ bytes")
+
+
+def test_the_recorded_database_is_an_export_of_the_recorded_report(tmp_path):
+    recorded, exported = LABS / "lab1/recorded", tmp_path / "baseline.sqlite"
+    export = [program("nsys"), "export", "--type=sqlite", f"--output={exported}", recorded / "baseline.nsys-rep"]
+    subprocess.run(export, check=True)
+    trace = from_nsight(exported)
+    assert trace == from_nsight(recorded / "baseline.sqlite")
+    assert len(trace.named("step")) == 4 and trace.kernels

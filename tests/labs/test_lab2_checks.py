@@ -2,6 +2,7 @@
 
 import collections
 import math
+import os
 import statistics
 from types import SimpleNamespace
 
@@ -200,3 +201,14 @@ def test_a_layer_can_be_tuned_more_often_than_pytorch_would_recompile_it(monkeyp
     for name, linear in (("first", torch.nn.functional.linear), ("second", lambda x, weight: x @ weight.t())):
         runs.compare(name, transformer.default_attention, linear, runs.compiled)
     assert runs.largest_error("second") < 1
+
+
+@pytest.mark.parametrize("chosen", [None, "/usr/local/cuda/bin/ptxas"])
+def test_the_cast_kernels_use_pytorchs_assembler_unless_one_is_chosen(chosen, tmp_path, monkeypatch):
+    (ptxas := tmp_path / "torch/bin/ptxas").parent.mkdir(parents=True)
+    ptxas.touch()
+    monkeypatch.setattr(torch, "__file__", str(tmp_path / "torch/__init__.py"))
+    others = {name: value for name, value in os.environ.items() if name != "TRITON_PTXAS_PATH"}
+    monkeypatch.setattr(os, "environ", others | ({"TRITON_PTXAS_PATH": chosen} if chosen else {}))
+    from_file("lab2", "cast", {}, tmp_path)
+    assert os.environ["TRITON_PTXAS_PATH"] == (chosen or str(ptxas))

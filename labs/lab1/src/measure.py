@@ -1,5 +1,6 @@
 """Time versions of a training loop in the same way, and keep what is needed to compare them."""
 
+import gc
 import tempfile
 import time
 from collections.abc import Iterator
@@ -24,17 +25,16 @@ class Comparison:
 
     def measure(self, name: str, training: Iterator[tuple], draw: bool = True) -> None:
         """`training` yields a tuple after each step, with the loss first."""
+        gc.collect()  # or the last profile's events are collected during this timing
         logged = list(islice(training, self.warmup))
-        _synchronize(self.device)
+        self._synchronize()
         start = time.perf_counter()
         logged += islice(training, self.steps)
-        _synchronize(self.device)
+        self._synchronize()
         self.step_ms[name] = (time.perf_counter() - start) * 1e3 / self.steps
         self.losses[name] = [float(loss) for loss, *_ in logged]
 
-        trace = profile_steps(training, self.PROFILED_STEPS, self.device)
-        # The first steps also pay for starting the profiler.
-        self.traces[name] = trace = trace.between(trace.named("step")[2].start, float("inf"))
+        self.traces[name] = trace = self._profile(training)
         if draw:
             phases = [phase for phase in PHASES if trace.named(phase)]
             plots.timeline(trace, f"{name}: {self.step_ms[name]:.1f} ms for a step", phases)
@@ -44,18 +44,18 @@ class Comparison:
         expected, found = torch.tensor(self.losses[reference]), torch.tensor(self.losses[other])
         return 100 * ((found - expected).abs() / expected).max().item()
 
+    def _profile(self, training: Iterator[tuple]) -> traces.Trace:
+        with torch.profiler.profile(acc_events=True) as profiler:
+            for _ in range(self.PROFILED_STEPS):
+                with torch.profiler.record_function("step"):
+                    next(training)
+            self._synchronize()
+        with tempfile.TemporaryDirectory() as folder:
+            profiler.export_chrome_trace(f"{folder}/trace.json")
+            trace = traces.from_pytorch(f"{folder}/trace.json")
+        # The first steps also pay for starting the profiler.
+        return trace.between(trace.named("step")[2].start, float("inf"))
 
-def profile_steps(training: Iterator, steps: int, device: str) -> traces.Trace:
-    with torch.profiler.profile(acc_events=True) as profiler:
-        for _ in range(steps):
-            with torch.profiler.record_function("step"):
-                next(training)
-        _synchronize(device)
-    with tempfile.TemporaryDirectory() as folder:
-        profiler.export_chrome_trace(f"{folder}/trace.json")
-        return traces.from_pytorch(f"{folder}/trace.json")
-
-
-def _synchronize(device: str) -> None:
-    if device == "cuda":
-        torch.cuda.synchronize()
+    def _synchronize(self) -> None:
+        if self.device == "cuda":
+            torch.cuda.synchronize()

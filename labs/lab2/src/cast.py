@@ -1,6 +1,9 @@
 """Triton kernels that cast a matrix to FP8 in both layouts, and can apply GELU or its slope on the way."""
 # ruff: noqa: ANN001, ANN201 (Triton reads the annotations of its functions)
 
+import os
+from pathlib import Path
+
 import torch
 import triton
 import triton.language as tl
@@ -10,6 +13,10 @@ from .fp8 import Fp8
 from .fused import scale_for
 
 TILE = 64
+# Triton 3.6's own assembler can garble FP8 that is stored in two layouts, so use PyTorch's, as torch.compile does.
+# https://github.com/triton-lang/triton/issues/11111
+if (ptxas := Path(torch.__file__).with_name("bin") / "ptxas").exists():
+    os.environ.setdefault("TRITON_PTXAS_PATH", str(ptxas))
 
 
 @triton.jit
