@@ -107,7 +107,8 @@ def test_a_reader_finds_maths_outputs_sources_downloads_and_search(book, site):
     expect(article.locator("img")).to_have_count(2)
     expect(article).to_contain_text("42000")
     expect(article.locator(".run-banner")).to_contain_text("Reduced on tier cpu: CPU, ")
-    expect(article.locator(".run-banner")).to_contain_text("omits all timings")
+    article.get_by_text("What it omits").click()
+    expect(article.locator(".run-banner").get_by_text("omits all timings")).to_be_visible()
     for name, content in (("r/a.nsys-rep", bytes(99)), ("this notebook", book.tree("workspace")["lab1/a.ipynb"])):
         with page.expect_download() as download:
             article.get_by_role("link", name=name).click()
@@ -123,9 +124,17 @@ def test_a_lesson_opens_with_its_title_and_one_line_of_provenance(site):
     page, base = site
     page.goto(f"{base}lab1/a.html")
     lines = [line for line in page.inner_text("article.bd-article").split("\n") if line.strip()]
-    assert [line.split()[0] for line in lines[:5]] == ["First", HOSTILE.split()[0], "Reduced", "Download", "The"]
+    assert [line.split()[0] for line in lines[:6]] == [
+        "First",
+        HOSTILE.split()[0],
+        "Reduced",
+        "What",
+        "Download",
+        "The",
+    ]
     assert "Tier: cpu" not in "".join(lines)
     assert page.locator(".run-banner").bounding_box()["height"] < 50
+    expect(page.locator(".run-banner").get_by_text("omits all timings")).to_be_hidden()
 
 
 def test_search_lands_on_the_section_and_puts_lessons_above_listings(site):
