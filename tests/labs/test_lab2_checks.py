@@ -212,3 +212,13 @@ def test_the_cast_kernels_use_pytorchs_assembler_unless_one_is_chosen(chosen, tm
     monkeypatch.setattr(os, "environ", others | ({"TRITON_PTXAS_PATH": chosen} if chosen else {}))
     from_file("lab2", "cast", {}, tmp_path)
     assert os.environ["TRITON_PTXAS_PATH"] == (chosen or str(ptxas))
+
+
+def test_the_layers_input_does_not_repeat_its_weights():
+    bench, transformer = (import_from_lab("lab2", f"src.{name}") for name in ("bench", "transformer"))
+    torch.manual_seed(bench.labkit.current_seed())  # as a notebook's first cell does
+    runs, layers = bench.Bench(DEVICE, batch=2, sequence=64, hidden=64, heads=2), []
+    linear = torch.nn.functional.linear
+    runs.compare("plain", transformer.default_attention, linear, lambda layer: layers.append(layer) or layer)
+    pair = torch.stack([runs.x.flatten(), layers[0].qkv.flatten()[: runs.x.numel()]])
+    assert abs(pair.float().corrcoef()[0, 1]) < 0.1

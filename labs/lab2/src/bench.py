@@ -23,6 +23,7 @@ KINDS = {
 class Bench:
     def __init__(self, device: str, batch: int, sequence: int, hidden: int, heads: int) -> None:
         self.device, self.hidden, self.heads = device, hidden, heads
+        torch.manual_seed(labkit.current_seed() + 1)  # with the weights' seed, the input would repeat their values
         self.x = torch.randn(batch, sequence, hidden, device=device, dtype=torch.bfloat16, requires_grad=True)
         self.upstream = torch.randn_like(self.x)
         # Gives the backward pass's thread its CUDA context, without which cuBLAS prints a warning.
