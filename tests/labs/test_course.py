@@ -64,6 +64,7 @@ def test_each_lab_has_a_deck_whose_slides_fit_and_have_timed_notes(tmp_path, bro
             )
             assert (overflowing(deck), len(notes), min(sizes) >= 20) == ([], len(sizes), True), lab.id
             assert all(re.search(r"\d min", each) for each in notes), lab.id
+            assert "(as expected" not in deck.text_content(".slides"), f"{lab.id} shows claims in place of a plot"
 
 
 @pytest.mark.stress
