@@ -10,11 +10,10 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from bootcamp_build.analysis.tree import Tree
-from bootcamp_build.book.leftovers import LEAK
+from bootcamp_build.answers.leftovers import LEAK
 from bootcamp_build.book.load import load
-from bootcamp_build.book.recording import current_recording
 from bootcamp_build.book.selection import select_lessons
-from bootcamp_build.book.sources import BUILD_FOLDER, find_root
+from bootcamp_build.book.sources import find_root
 from bootcamp_build.build import steps
 from bootcamp_build.build.course import Course
 from bootcamp_build.build.locks import locked
@@ -24,6 +23,8 @@ from bootcamp_build.diagnostics import BootcampError, MachineError, UsageError, 
 from bootcamp_build.editor.server import serve
 from bootcamp_build.importer.convert import BASELINE, convert
 from bootcamp_build.labkit.files import Executable, Files, write_atomically
+from bootcamp_build.model.book import BUILD_FOLDER
+from bootcamp_build.model.recording import current_recording
 from bootcamp_build.run.cache import current_executions, fingerprints
 from bootcamp_build.run.options import RunOptions
 from bootcamp_build.scaffold import skeleton

@@ -9,7 +9,6 @@ from typing import Any
 from bootcamp_build.backends.engines import all_engines
 from bootcamp_build.backends.schedulers import BatchRunnerConfig
 from bootcamp_build.book.load import load
-from bootcamp_build.book.model import Book, needs_of
 from bootcamp_build.book.selection import select_runner
 from bootcamp_build.book.sources import find_root
 from bootcamp_build.build.observer import QUIET, Observer, showing_progress
@@ -22,6 +21,7 @@ from bootcamp_build.doctor.on_node.facts import Facts, collect
 from bootcamp_build.labkit.files import sync, write_atomically
 from bootcamp_build.labkit.machine import Machine, software_in
 from bootcamp_build.labkit.tiers import why_not
+from bootcamp_build.model.book import Book, needs_of
 from bootcamp_build.packaging.images import ImageBuilder
 from bootcamp_build.run.host import inside_the_image
 from bootcamp_build.run.options import RunOptions

@@ -13,9 +13,8 @@ from bootcamp_build.backends.engines import BuildOptions
 from bootcamp_build.book.datasets import DataStore
 from bootcamp_build.book.folder import SETTINGS_FILE, matcher, read_settings
 from bootcamp_build.book.load import load
-from bootcamp_build.book.model import needs_of, slug
 from bootcamp_build.book.selection import select_lessons
-from bootcamp_build.book.sources import BUILD_FOLDER, find_root, root_above
+from bootcamp_build.book.sources import find_root, root_above
 from bootcamp_build.build import steps
 from bootcamp_build.build.course import Course, read
 from bootcamp_build.build.folders import Folder
@@ -25,6 +24,7 @@ from bootcamp_build.check import baseline as baselines
 from bootcamp_build.check import rules
 from bootcamp_build.diagnostics import Diagnostic, UsageError
 from bootcamp_build.labkit.files import remove_tree, sync, write_atomically
+from bootcamp_build.model.book import BUILD_FOLDER, needs_of, slug
 from bootcamp_build.packaging.archive import ENDING, write_archive
 from bootcamp_build.packaging.images import ImageBuilder
 from bootcamp_build.packaging.kernels import describe_kernel

@@ -14,7 +14,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from bootcamp_build.book.load import load
-from bootcamp_build.book.model import Book
 from bootcamp_build.book.selection import select_lessons
 from bootcamp_build.book.sources import find_root
 from bootcamp_build.build import delivering, steps
@@ -35,6 +34,7 @@ from bootcamp_build.doctor.on_node import gpu_monitor
 from bootcamp_build.labkit.delivery.state import INBOX, WorkspaceState
 from bootcamp_build.labkit.files import Private, write_atomically, write_tree
 from bootcamp_build.labkit.solutions import SOLUTIONS_VARIABLE
+from bootcamp_build.model.book import Book
 from bootcamp_build.render.exercises import answer_files
 
 __all__ = [

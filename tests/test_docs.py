@@ -7,11 +7,11 @@ from seating import read_until
 from support import REPOSITORY, BookFolder, notebook_json
 
 from bootcamp_build import authoring, examining, labkit, pipeline, teaching
-from bootcamp_build.book import schema
 from bootcamp_build.book.load import load
 from bootcamp_build.check.rules import RULES
 from bootcamp_build.cli import main
 from bootcamp_build.labkit import plots, topology, traces
+from bootcamp_build.model import schema
 from bootcamp_build.util import markdown
 
 PAGES = {

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 
 from bootcamp_build.analysis.tree import Tree
 from bootcamp_build.book import lessons
-from bootcamp_build.book.model import Page
 from bootcamp_build.book.myst.convert import convert
 from bootcamp_build.book.myst.normal import Normalizer
 from bootcamp_build.book.myst.scope import Document
 from bootcamp_build.diagnostics import Diagnostic, SourceError
+from bootcamp_build.model.book import Page
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from operator import attrgetter
 
-from bootcamp_build.book.model import Cell
+from bootcamp_build.model.book import Cell
 
 _ESCAPE = re.compile(
     r"(?P<indent>\s*)(?:(?P<names>[\w.]+(?:\s*,\s*[\w.]+)*)\s*=\s*)?(?P<mark>!!?(?!=)|%(?=\w))(?P<rest>.*)"

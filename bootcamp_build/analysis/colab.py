@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import unquote
 
-from bootcamp_build.book.model import Page, Workspace
+from bootcamp_build.model.book import Page, Workspace
 from bootcamp_build.util import markdown
 
 _BADGE = re.compile(r"https?://colab\.research\.google\.com/github/([^/]+/[^/]+)/blob/[^/]+/([^?#]+)", re.I)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 
 from bootcamp_build.analysis.tree import Tree
-from bootcamp_build.book.model import Page
+from bootcamp_build.model.book import Page
 
 _MAX_CANDIDATES = 50
 _START_NAME = re.compile(r"^[\d_ -]*(start(?!ing)|index\.|contents\.|readme|welcome)|start.?here", re.I)

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from bootcamp_build.book import yaml_source
 from bootcamp_build.book.sources import natural_key
+from bootcamp_build.formats import yaml_source
 
 FILE_NAME = "_toc.yml"
 _CHILDREN = ("chapters", "sections", "entries", "subtrees", "parts")

@@ -12,11 +12,13 @@ from typing import Any, Self
 from bootcamp_build.analysis import code, colab, commands, outputs, toc
 from bootcamp_build.analysis.code import CodeCell
 from bootcamp_build.analysis.commands import Command
-from bootcamp_build.book import ipynb, yaml_source
-from bootcamp_build.book.model import Book, Cell, Edition, Page, Workspace
+from bootcamp_build.book import ipynb
 from bootcamp_build.book.myst import cells as myst
-from bootcamp_build.book.sources import BUILD_FOLDER, MAX_FILE_BYTES, as_text, clean_name, is_junk, natural_key
+from bootcamp_build.book.sources import MAX_FILE_BYTES, is_junk, natural_key
 from bootcamp_build.diagnostics import Diagnostic, SourceError, UsageError
+from bootcamp_build.formats import yaml_source
+from bootcamp_build.formats.text import as_text, clean_name
+from bootcamp_build.model.book import BUILD_FOLDER, Book, Cell, Edition, Page, Workspace
 from bootcamp_build.util import markdown
 
 PARAMETERS_CELL = "bootcamp-parameters"

@@ -8,9 +8,9 @@ from dataclasses import replace
 
 from bootcamp_build.analysis import code
 from bootcamp_build.analysis.tree import Tree
-from bootcamp_build.book import languages
-from bootcamp_build.book.editions import STARTER_TAG
-from bootcamp_build.book.model import Cell, Page
+from bootcamp_build.answers.editions import STARTER_TAG
+from bootcamp_build.formats import languages
+from bootcamp_build.model.book import Cell, Page
 
 _SOLVED = re.compile(r"solutions?|solved|solns?|sols?|answers?|completed?")
 _CERTAINLY_SOLVED = re.compile(r"solutions?|solved|solns?|answers?")

@@ -5,11 +5,11 @@ import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from bootcamp_build.book.model import Book
 from bootcamp_build.diagnostics import Diagnostic, MachineError, SourceError
 from bootcamp_build.labkit import data
 from bootcamp_build.labkit.data import DataError, Spec
 from bootcamp_build.labkit.files import digest, remove_tree, replacing, write_atomically
+from bootcamp_build.model.book import Book
 
 _BAR_WIDTH = 20
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from bootcamp_build.book.agenda import Agenda, Day, Slot
-from bootcamp_build.book.model import Book, Lesson
-from bootcamp_build.book.schema import AgendaItem
 from bootcamp_build.book.selection import select_lessons
-from bootcamp_build.book.yaml_source import YamlDocument
 from bootcamp_build.diagnostics import Diagnostic, UsageError, did_you_mean
+from bootcamp_build.formats.yaml_source import YamlDocument
+from bootcamp_build.model.agenda import Agenda, Day, Slot
+from bootcamp_build.model.book import Book, Lesson
+from bootcamp_build.model.schema import AgendaItem
 
 _USUAL_MINUTES = 30
 _Place = tuple[str, int]

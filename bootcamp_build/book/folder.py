@@ -7,11 +7,12 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from bootcamp_build.book import yaml_source
-from bootcamp_build.book.model import Lesson
-from bootcamp_build.book.schema import FolderConfig
-from bootcamp_build.book.sources import SourceReader, clean_name
+from bootcamp_build.book.sources import SourceReader
 from bootcamp_build.diagnostics import Diagnostic, UsageError
+from bootcamp_build.formats import yaml_source
+from bootcamp_build.formats.text import clean_name
+from bootcamp_build.model.book import Lesson
+from bootcamp_build.model.schema import FolderConfig
 
 SETTINGS_FILE = ".bootcamp.yml"
 

@@ -5,12 +5,13 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from bootcamp_build.book import languages, snippets
-from bootcamp_build.book.reference import Reference
-from bootcamp_build.book.sources import as_text, clean_name
+from bootcamp_build.book import snippets
 from bootcamp_build.diagnostics import Diagnostic, SourceError, choices, did_you_mean
+from bootcamp_build.formats import languages
+from bootcamp_build.formats.text import as_text, clean_name
 from bootcamp_build.labkit.claims import format_figure
 from bootcamp_build.labkit.files import Files
+from bootcamp_build.model.reference import Reference
 from bootcamp_build.templating.templates import current_line
 from bootcamp_build.util import markdown, quoting
 

@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from bootcamp_build.book.model import Cell
 from bootcamp_build.book.myst.cells import cell_metadata
-from bootcamp_build.book.yaml_source import YamlDocument
 from bootcamp_build.diagnostics import Diagnostic, SourceError
+from bootcamp_build.formats.yaml_source import YamlDocument
+from bootcamp_build.model.book import Cell
 
 _SOURCE_KEY = re.compile(r'"source"(?<!\\"source")\s*:\s*(\[[ \t]*\n)?')
 # Left by an earlier run; it would make the rendered notebook look executed.

@@ -5,17 +5,20 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from bootcamp_build.book import editions, lessons, recording, reference
+from bootcamp_build.answers import editions
+from bootcamp_build.book import file_editions, lessons
 from bootcamp_build.book.functions import TemplateFunctions
 from bootcamp_build.book.lessons import Draft, Expander
-from bootcamp_build.book.model import Cell, Edition, Lab, Lesson, Solution, environments_of
 from bootcamp_build.book.myst.blocks import trim
 from bootcamp_build.book.myst.normal import Normalizer
-from bootcamp_build.book.schema import BookConfig, LabConfig
-from bootcamp_build.book.sources import KEEP_FILE, SourceReader, as_text, clean_name
-from bootcamp_build.book.yaml_source import Model
+from bootcamp_build.book.sources import KEEP_FILE, SourceReader
 from bootcamp_build.diagnostics import Diagnostic, SourceError, collecting, did_you_mean
+from bootcamp_build.formats.text import as_text, clean_name
+from bootcamp_build.formats.yaml_source import Model
 from bootcamp_build.labkit.files import Files
+from bootcamp_build.model import recording, reference
+from bootcamp_build.model.book import Cell, Edition, Lab, Lesson, Solution, environments_of
+from bootcamp_build.model.schema import BookConfig, LabConfig
 from bootcamp_build.templating.templates import Templates
 
 _LESSON_ENDINGS = (".md", ".ipynb")
@@ -116,12 +119,12 @@ class LabReader:
                     continue
                 if name.endswith(".j2"):
                     name = name.removesuffix(".j2")
-                    data = editions.encode_like(data, expander.text(self.sources.read_text(path), file))
+                    data = file_editions.encode_like(data, expander.text(self.sources.read_text(path), file))
                 is_a_page = name.endswith(".ipynb") and f"{clean_name(folder.name)}/{name[:-6]}" in self.lesson_ids
                 if name in solved or is_a_page:
                     raise SourceError(Diagnostic(file, 1, f"two files would become {name}", "remove or rename one"))
-                solved[name] = editions.normalize_source(name, data)
-                starter[name], taken, findings = editions.strip_file(file, solved[name])
+                solved[name] = file_editions.normalize_source(name, data)
+                starter[name], taken, findings = file_editions.strip_file(file, solved[name])
                 self.faults.extend(findings)
                 solutions += taken
         return {"solutions": solved, "attendee": starter}

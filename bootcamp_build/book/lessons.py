@@ -6,14 +6,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from bootcamp_build.book import ipynb, leftovers, yaml_source
+from bootcamp_build.answers import leftovers
+from bootcamp_build.book import ipynb
 from bootcamp_build.book.functions import TemplateFunctions
-from bootcamp_build.book.model import Cell, Line
 from bootcamp_build.book.myst import cells as myst
 from bootcamp_build.book.myst.normal import Normalizer
-from bootcamp_build.book.schema import FrontMatter
-from bootcamp_build.book.sources import as_text, clean_name
 from bootcamp_build.diagnostics import Diagnostic, SourceError, choices, collecting, did_you_mean
+from bootcamp_build.formats import yaml_source
+from bootcamp_build.formats.text import as_text, clean_name
+from bootcamp_build.model.book import Cell, Line
+from bootcamp_build.model.schema import FrontMatter
 from bootcamp_build.templating.templates import Templates
 from bootcamp_build.util import markdown
 

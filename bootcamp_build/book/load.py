@@ -5,15 +5,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from bootcamp_build.book import leftovers, prose, yaml_source
+from bootcamp_build.answers import leftovers
+from bootcamp_build.book import prose
 from bootcamp_build.book.events import read_agendas
 from bootcamp_build.book.labs import LabReader, is_lesson
-from bootcamp_build.book.model import Book, Lab, environments_of
-from bootcamp_build.book.reference import Reference
-from bootcamp_build.book.schema import BookConfig, LabConfig
-from bootcamp_build.book.sources import SourceReader, as_text, clean_name
-from bootcamp_build.book.yaml_source import YamlDocument
+from bootcamp_build.book.sources import SourceReader
 from bootcamp_build.diagnostics import Diagnostic, SourceError, choices, collecting, did_you_mean
+from bootcamp_build.formats import yaml_source
+from bootcamp_build.formats.text import as_text, clean_name
+from bootcamp_build.formats.yaml_source import YamlDocument
+from bootcamp_build.model.book import Book, Lab, environments_of
+from bootcamp_build.model.reference import Reference
+from bootcamp_build.model.schema import BookConfig, LabConfig
 from bootcamp_build.templating.templates import Templates
 from bootcamp_build.util.installation import TEMPLATE_FOLDERS
 

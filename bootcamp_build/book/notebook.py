@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from bootcamp_build.book.model import Cell
-from bootcamp_build.book.results import CellRun
+from bootcamp_build.model.book import Cell
+from bootcamp_build.model.results import CellRun
 
 
 def notebook_of(cells: Iterable[Cell], runs: Mapping[str, CellRun] | None = None) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from bootcamp_build.book.model import Cell, Lesson
+from bootcamp_build.model.book import Cell, Lesson
 
 
 def parameters_cell_index(cells: Sequence[Cell]) -> int | None:

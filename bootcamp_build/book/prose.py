@@ -3,11 +3,11 @@
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from bootcamp_build.book.model import Book, Cell, Edition, Lab, Lesson
 from bootcamp_build.book.myst.convert import Converted, convert
 from bootcamp_build.book.myst.presenter import for_attendees, staged
 from bootcamp_build.book.myst.scope import Document
 from bootcamp_build.diagnostics import Diagnostic
+from bootcamp_build.model.book import Book, Cell, Edition, Lab, Lesson
 
 _Pages = Mapping[str, tuple[Cell, ...]]
 

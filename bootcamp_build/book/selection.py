@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from bootcamp_build.backends.schedulers import RunnerConfig
 from bootcamp_build.backends.schedulers.local import LocalConfig
 from bootcamp_build.book.folder import SETTINGS_FILE
-from bootcamp_build.book.model import Book, Lesson
-from bootcamp_build.book.sources import clean_name
 from bootcamp_build.diagnostics import UsageError, choices, did_you_mean
+from bootcamp_build.formats.text import clean_name
+from bootcamp_build.model.book import Book, Lesson
 
 
 def select_lessons(book: Book, targets: Sequence[str]) -> list[Lesson]:

@@ -4,7 +4,7 @@ import ast
 import re
 import textwrap
 
-from bootcamp_build.book import solutions
+from bootcamp_build.answers import solutions
 
 _REGION_MARKER = re.compile(r"\s*[#/!*%;-]+\s*(BEGIN|END) SNIPPET\b[: \t]*([\w.-]*)")
 _C_NOISE = re.compile(r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'""", re.S)

@@ -7,11 +7,11 @@ from typing import get_args
 
 from bootcamp_build.analysis.tree import Tree
 from bootcamp_build.book.load import load
-from bootcamp_build.book.model import Book, Edition, Workspace
 from bootcamp_build.book.selection import select_event
 from bootcamp_build.build.observer import Observer
 from bootcamp_build.check import baseline, links, rules
 from bootcamp_build.diagnostics import CheckError, Diagnostic
+from bootcamp_build.model.book import Book, Edition, Workspace
 from bootcamp_build.render import workspace
 
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bootcamp_build.book.datasets import DataStore
-from bootcamp_build.book.model import Book
 from bootcamp_build.build.course import Course
 from bootcamp_build.build.locks import locked
 from bootcamp_build.build.observer import Observer
@@ -14,6 +13,7 @@ from bootcamp_build.classroom.placement import account_header
 from bootcamp_build.classroom.state import ClassState
 from bootcamp_build.diagnostics import MachineError, choices
 from bootcamp_build.labkit.files import Files
+from bootcamp_build.model.book import Book
 from bootcamp_build.render.exercises import answer_files
 from bootcamp_build.render.workspace import cluster_settings
 

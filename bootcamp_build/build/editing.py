@@ -7,12 +7,12 @@ from typing import Any
 
 from bootcamp_build.book.datasets import DataStore
 from bootcamp_build.book.load import load
-from bootcamp_build.book.model import Book, Lesson, Workspace
 from bootcamp_build.book.parameters import parameters_cell_index
 from bootcamp_build.build.steps import ledger
 from bootcamp_build.diagnostics import BootcampError
 from bootcamp_build.editor import LESSON_VARIABLE, ROOT_VARIABLE
 from bootcamp_build.labkit.files import sync
+from bootcamp_build.model.book import Book, Lesson, Workspace
 from bootcamp_build.render import workspace
 
 

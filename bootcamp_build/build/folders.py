@@ -12,17 +12,18 @@ from bootcamp_build.analysis import reach
 from bootcamp_build.analysis.needs import guess_needs
 from bootcamp_build.analysis.tree import PARAMETERS_CELL, Notebook, Tree, files_under
 from bootcamp_build.analysis.twins import Twins
-from bootcamp_build.book import languages, lessons
-from bootcamp_build.book.editions import STARTER_TAG
+from bootcamp_build.answers.editions import STARTER_TAG
+from bootcamp_build.book import lessons
 from bootcamp_build.book.folder import SETTINGS_FILE, FolderLesson, matcher
-from bootcamp_build.book.model import Book, Cell, Lab, Page, Workspace
 from bootcamp_build.book.parameters import parameters_cell_index
-from bootcamp_build.book.reference import Reference
-from bootcamp_build.book.schema import BookConfig, Environment, FolderConfig, FrontMatter, Needs, Tier
-from bootcamp_build.book.sources import BUILD_FOLDER, is_junk
+from bootcamp_build.book.sources import is_junk
 from bootcamp_build.diagnostics import Diagnostic, UsageError
+from bootcamp_build.formats import languages
 from bootcamp_build.labkit.files import digest_of
 from bootcamp_build.labkit.lesson import PARAMS_VARIABLE
+from bootcamp_build.model.book import BUILD_FOLDER, Book, Cell, Lab, Page, Workspace
+from bootcamp_build.model.reference import Reference
+from bootcamp_build.model.schema import BookConfig, Environment, FolderConfig, FrontMatter, Needs, Tier
 from bootcamp_build.templating.templates import Templates
 
 _READS_NOTEBOOKS = ("ipynb", "nbimporter", "importnb")

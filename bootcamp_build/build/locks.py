@@ -6,8 +6,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from bootcamp_build.book.sources import BUILD_FOLDER, find_root
+from bootcamp_build.book.sources import find_root
 from bootcamp_build.build.observer import Observer
+from bootcamp_build.model.book import BUILD_FOLDER
 
 
 @contextmanager

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from bootcamp_build.book.results import LessonResult
 from bootcamp_build.diagnostics import Diagnostic
 from bootcamp_build.labkit.files import SyncResult
+from bootcamp_build.model.results import LessonResult
 from bootcamp_build.run.report import Report
 
 

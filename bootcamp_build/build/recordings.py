@@ -3,13 +3,13 @@
 from collections.abc import Collection
 from pathlib import PurePosixPath
 
-from bootcamp_build.book import recording, reference
-from bootcamp_build.book.model import Book, Lab, Lesson, Page
-from bootcamp_build.book.results import Execution
 from bootcamp_build.build.course import Course
 from bootcamp_build.build.observer import Observer
 from bootcamp_build.diagnostics import Diagnostic
 from bootcamp_build.labkit.files import write_atomically
+from bootcamp_build.model import recording, reference
+from bootcamp_build.model.book import Book, Lab, Lesson, Page
+from bootcamp_build.model.results import Execution
 from bootcamp_build.run import record
 from bootcamp_build.run.artifacts import secret_in
 from bootcamp_build.run.cache import current_executions

@@ -6,13 +6,13 @@ from typing import Self
 
 from bootcamp_build.book import prose
 from bootcamp_build.book.load import load
-from bootcamp_build.book.model import Book
-from bootcamp_build.book.results import CellRun
 from bootcamp_build.build.course import Course, enforce
 from bootcamp_build.build.observer import Observer, showing_progress
 from bootcamp_build.check import leaks
 from bootcamp_build.diagnostics import Diagnostic, SourceError
 from bootcamp_build.labkit.files import Files
+from bootcamp_build.model.book import Book
+from bootcamp_build.model.results import CellRun
 from bootcamp_build.render import workspace
 from bootcamp_build.run.cache import current_executions
 from bootcamp_build.site import jupyter_book, outputs

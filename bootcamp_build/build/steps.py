@@ -5,7 +5,6 @@ from pathlib import Path
 
 from bootcamp_build.backends.engines import BuildOptions, Image
 from bootcamp_build.book.datasets import DataStore
-from bootcamp_build.book.model import Book, Edition, needs_of
 from bootcamp_build.book.selection import select_labs, select_lessons
 from bootcamp_build.build.course import Course, read
 from bootcamp_build.build.locks import locked
@@ -15,6 +14,7 @@ from bootcamp_build.diagnostics import MachineError
 from bootcamp_build.labkit.delivery import Delivery
 from bootcamp_build.labkit.delivery.state import WorkspaceState
 from bootcamp_build.labkit.files import Files, sync
+from bootcamp_build.model.book import Book, Edition, needs_of
 from bootcamp_build.packaging.images import ImageBuilder, context_files
 from bootcamp_build.render import workspace
 from bootcamp_build.run.cache import current_executions, executed_files

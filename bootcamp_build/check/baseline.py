@@ -8,10 +8,10 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from bootcamp_build.book import reference
-from bootcamp_build.book.sources import decode
 from bootcamp_build.diagnostics import Diagnostic, UsageError
+from bootcamp_build.formats.text import decode
 from bootcamp_build.labkit.files import to_json
+from bootcamp_build.model import reference
 
 
 class _Known(BaseModel, frozen=True):

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 from bootcamp_build.analysis import twins
 from bootcamp_build.analysis.tree import Tree
-from bootcamp_build.book.leftovers import DOUBT
+from bootcamp_build.answers.leftovers import DOUBT
 from bootcamp_build.check.rules import find_unknown, rule
 from bootcamp_build.diagnostics import Diagnostic
 

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from bootcamp_build.analysis import outputs, twins
 from bootcamp_build.analysis.commands import UNKNOWN, Command
 from bootcamp_build.analysis.tree import Notebook, Tree
-from bootcamp_build.book.model import Cell
 from bootcamp_build.check.rules import rule
 from bootcamp_build.diagnostics import Diagnostic, did_you_mean
+from bootcamp_build.model.book import Cell
 
 _AUTOMAGIC = re.compile(r"\s*(conda|cp|env|less|mkdir|more|mv|pwd|rm|rmdir|run|time|timeit|who|whos) [^\n]*\s*")
 _RUNS_ITS_ARGUMENT = re.compile(

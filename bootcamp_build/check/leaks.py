@@ -9,14 +9,14 @@ from itertools import pairwise
 from typing import Any
 
 from bootcamp_build.analysis.tree import GENERATED_CELLS, Tree
-from bootcamp_build.book import archives, languages
-from bootcamp_build.book.leftovers import DOUBT
-from bootcamp_build.book.model import RECORDED_CELL, Book, Solution, Workspace
-from bootcamp_build.book.results import CellRun
-from bootcamp_build.book.sources import as_text
+from bootcamp_build.answers.leftovers import DOUBT
 from bootcamp_build.check.rules import rule
 from bootcamp_build.diagnostics import Diagnostic, without_colour
+from bootcamp_build.formats import archives, languages
+from bootcamp_build.formats.text import as_text
 from bootcamp_build.labkit.files import Files
+from bootcamp_build.model.book import RECORDED_CELL, Book, Solution, Workspace
+from bootcamp_build.model.results import CellRun
 
 # A line shorter than this, spaces aside, gives nothing away.
 MIN_CHARACTERS = 16

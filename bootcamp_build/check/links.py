@@ -14,9 +14,9 @@ from bootcamp_build.analysis import outputs
 from bootcamp_build.analysis.as_shown import as_shown
 from bootcamp_build.analysis.commands import UNKNOWN
 from bootcamp_build.analysis.tree import Tree
-from bootcamp_build.book.model import Cell, Page, Workspace
 from bootcamp_build.check.rules import rule
 from bootcamp_build.diagnostics import Diagnostic, did_you_mean
+from bootcamp_build.model.book import Cell, Page, Workspace
 from bootcamp_build.util import markdown
 from bootcamp_build.util.markdown import Link
 

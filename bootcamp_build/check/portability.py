@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from bootcamp_build.analysis import recipes
 from bootcamp_build.analysis.tree import Tree
-from bootcamp_build.book import languages
-from bootcamp_build.book.model import Cell
 from bootcamp_build.check.rules import rule
 from bootcamp_build.diagnostics import Diagnostic, Severity
+from bootcamp_build.formats import languages
+from bootcamp_build.model.book import Cell
 from bootcamp_build.util import quoting
 
 # A Slurm command and its own options, which end where the program that it runs begins.

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from bootcamp_build.analysis.tree import Tree
-from bootcamp_build.book.recording import SUFFIX, changes_since_recording, current_recording
 from bootcamp_build.check import leaks
 from bootcamp_build.check.rules import rule
 from bootcamp_build.diagnostics import Diagnostic
+from bootcamp_build.model.recording import SUFFIX, changes_since_recording, current_recording
 
 
 @rule({"stale-recording": "warning"}, scope="book", stage="check")

@@ -9,8 +9,9 @@ from typing import Literal, get_args
 
 from bootcamp_build.analysis.tree import Tree
 from bootcamp_build.book.folder import SETTINGS_FILE
-from bootcamp_build.book.sources import MAX_FILE_BYTES, as_text
+from bootcamp_build.book.sources import MAX_FILE_BYTES
 from bootcamp_build.diagnostics import Diagnostic, Severity, SourceError, choices, did_you_mean, in_order
+from bootcamp_build.formats.text import as_text
 
 Check = Callable[[Tree], Iterable[Diagnostic]]
 Scope = Literal["book", "folder", "both"]

@@ -8,9 +8,9 @@ from dataclasses import replace
 
 from bootcamp_build.analysis import outline, twins
 from bootcamp_build.analysis.tree import Tree
-from bootcamp_build.book.model import Cell, Page
 from bootcamp_build.check.rules import rule
 from bootcamp_build.diagnostics import Diagnostic
+from bootcamp_build.model.book import Cell, Page
 from bootcamp_build.util import markdown
 
 _FILE_NAME = re.compile(r"(?<![\w./:@~$-])(?:\.\.?/)*[\w-]+(?:[./][\w-]+)*\.[A-Za-z]\w{0,8}(?![\w/(-]|\.\w)")

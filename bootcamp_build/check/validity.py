@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from bootcamp_build.analysis.tree import Tree
-from bootcamp_build.book.model import Cell
 from bootcamp_build.check.rules import rule
 from bootcamp_build.diagnostics import Diagnostic
+from bootcamp_build.model.book import Cell
 
 
 @rule({"unreadable-notebook": "error", "invalid-notebook": "warning"}, scope="folder")

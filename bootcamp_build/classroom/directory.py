@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from bootcamp_build.book.sources import BUILD_FOLDER
 from bootcamp_build.classroom import recovery, reports, servers
 from bootcamp_build.classroom.handouts import Address, Card, address_of
 from bootcamp_build.classroom.servers import ServerStatus
@@ -15,6 +14,7 @@ from bootcamp_build.diagnostics import UsageError, choices
 from bootcamp_build.labkit.course import INDEX_FILE, LessonEntry, parse_index
 from bootcamp_build.labkit.delivery.state import INBOX
 from bootcamp_build.labkit.files import Files, Private, write_atomically
+from bootcamp_build.model.book import BUILD_FOLDER
 
 
 class ClassDirectory:

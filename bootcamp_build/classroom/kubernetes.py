@@ -1,12 +1,12 @@
 """The manifests of a class. The cluster runs them; we never speak to it."""
 
-from bootcamp_build.book.model import Book, slug
 from bootcamp_build.classroom.handouts import Address, Card
 from bootcamp_build.classroom.placement import environment_of
 from bootcamp_build.classroom.servers import ServerStatus
 from bootcamp_build.classroom.state import ClassState, Seat, SeatOptions
 from bootcamp_build.diagnostics import UsageError
 from bootcamp_build.labkit.files import Files, Private, digest
+from bootcamp_build.model.book import Book, slug
 
 FOLDER = "kubernetes"
 # In addresses, until --host is given.

@@ -10,7 +10,6 @@ from typing import NamedTuple, Self
 
 from bootcamp_build.backends.engines import Image
 from bootcamp_build.backends.schedulers import BatchRunnerConfig, Capacity
-from bootcamp_build.book.model import Book
 from bootcamp_build.book.selection import select_runner
 from bootcamp_build.classroom import servers
 from bootcamp_build.classroom.serve.spec import ServerSpec
@@ -18,6 +17,7 @@ from bootcamp_build.classroom.state import SeatOptions
 from bootcamp_build.diagnostics import MachineError, UsageError
 from bootcamp_build.labkit.machine import visible_gpus
 from bootcamp_build.labkit.scheduling.scheduler import JobRequest
+from bootcamp_build.model.book import Book
 
 _HOURS = 8
 

@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bootcamp_build.book.datasets import DataStore
-from bootcamp_build.book.model import Book, slug
 from bootcamp_build.diagnostics import UsageError
 from bootcamp_build.labkit.delivery.state import INBOX
 from bootcamp_build.labkit.delivery.subscription import COURSE, MANIFEST
 from bootcamp_build.labkit.files import Executable, Files, digest, digest_of, remove_tree, sync, to_json
+from bootcamp_build.model.book import Book, slug
 
 _LEDGER = ".published-files.json"
 _ADMIN_FILES = (

@@ -12,10 +12,10 @@ from typing import Literal, Self
 
 from pydantic import TypeAdapter
 
-from bootcamp_build.book.model import slug
 from bootcamp_build.classroom.roster import Person
 from bootcamp_build.diagnostics import Diagnostic, SourceError, UsageError, choices, did_you_mean
 from bootcamp_build.labkit.files import Private, to_json, write_atomically
+from bootcamp_build.model.book import slug
 
 MAX_SEATS = 2000
 

@@ -117,7 +117,7 @@ def preview(folder: Path, port: int | None, no_run: bool) -> None:
 @click.argument("file", type=click.Choice(["book", "lab", "lesson", "folder"]), default="book")
 def schema(file: str) -> None:
     """Print the JSON Schema of book.yml, lab.yml, front matter or .bootcamp.yml."""
-    from bootcamp_build.book import schema as keys
+    from bootcamp_build.model import schema as keys
 
     models = {"book": keys.BookConfig, "lab": keys.LabConfig, "lesson": keys.FrontMatter, "folder": keys.FolderConfig}
     echo_json(keys.json_schema(models[file]))  # type: ignore[arg-type]

@@ -11,8 +11,8 @@ from jupyter_server.services.contents.largefilemanager import LargeFileManager
 from tornado.web import HTTPError
 
 from bootcamp_build.book.labs import is_lesson
-from bootcamp_build.book.sources import as_text
 from bootcamp_build.editor import AS_NOTEBOOK, ipynb, text
+from bootcamp_build.formats.text import as_text
 from bootcamp_build.labkit.files import replacing
 
 _Model = dict[str, Any]

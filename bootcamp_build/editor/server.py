@@ -7,9 +7,9 @@ import sys
 from collections.abc import Callable
 from urllib.parse import quote
 
-from bootcamp_build.book.model import Book, Lesson
 from bootcamp_build.editor import LESSON_VARIABLE, ROOT_VARIABLE
 from bootcamp_build.labkit.files import write_atomically
+from bootcamp_build.model.book import Book, Lesson
 
 _PREPARE = "--IPKernelApp.exec_lines=__import__('importlib').import_module('bootcamp_build.build.editing').prepare()"
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from bootcamp_build.book.model import Cell, CellKind
 from bootcamp_build.book.myst import cells as myst
 from bootcamp_build.book.myst.blocks import Fence, NotebookSource, Source, join, trim
 from bootcamp_build.book.notebook import notebook_of
 from bootcamp_build.diagnostics import SourceError
+from bootcamp_build.model.book import Cell, CellKind
 
 # In a cell's metadata: the text before and after its source, and what the cell was when it was read.
 _FRAME = "bootcamp_frame"

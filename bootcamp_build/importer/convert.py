@@ -12,9 +12,11 @@ from bootcamp_build.analysis import outline, outputs
 from bootcamp_build.analysis.as_shown import as_shown, top_of
 from bootcamp_build.analysis.needs import guess_needs
 from bootcamp_build.analysis.tree import Tree
-from bootcamp_build.book import editions, lessons, yaml_source
-from bootcamp_build.book.sources import MAX_FILE_BYTES, as_text
+from bootcamp_build.book import file_editions, lessons
+from bootcamp_build.book.sources import MAX_FILE_BYTES
 from bootcamp_build.diagnostics import UsageError, choices
+from bootcamp_build.formats import yaml_source
+from bootcamp_build.formats.text import as_text
 from bootcamp_build.importer import environment, footer, writing
 from bootcamp_build.importer.pages import Pages
 from bootcamp_build.importer.parts import Part, Placer, divide, is_under
@@ -174,7 +176,7 @@ class _Converter:
                 else:
                     self.result.copies[f"{top}/{place}"] = self.tree.paths[path]
                 data = self.tree.paths[path].read_bytes()
-                is_marked = re.search(writing.SOLUTION_MARKER, as_text(data) or "", re.I) or editions.has_marks(
+                is_marked = re.search(writing.SOLUTION_MARKER, as_text(data) or "", re.I) or file_editions.has_marks(
                     data, path
                 )
                 if is_marked or path in self.pages.withheld or path.lower().endswith((".j2", ".ipynb")):

@@ -11,8 +11,8 @@ from pydantic import ValidationError
 
 from bootcamp_build.analysis import commands, recipes
 from bootcamp_build.analysis.tree import Tree
-from bootcamp_build.book import yaml_source
-from bootcamp_build.book.schema import Environment
+from bootcamp_build.formats import yaml_source
+from bootcamp_build.model.schema import Environment
 
 _LIST = re.compile(r"(.*[-_.])?requirements\.txt|environment\.ya?ml")
 _RECIPE_FOLDERS = re.compile(r"(^|/)(docker|containers?|\.?binder|\.devcontainer|brev|envs?|setup)$", re.I)

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 
-from bootcamp_build.book.model import Cell
+from bootcamp_build.model.book import Cell
 from bootcamp_build.util import markdown
 
 Cells = list[Cell]

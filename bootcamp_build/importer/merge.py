@@ -8,8 +8,8 @@ from difflib import SequenceMatcher
 from itertools import zip_longest
 
 from bootcamp_build.analysis.twins import tagged
-from bootcamp_build.book.editions import STARTER_TAG
-from bootcamp_build.book.model import Cell, Workspace
+from bootcamp_build.answers.editions import STARTER_TAG
+from bootcamp_build.model.book import Cell, Workspace
 
 _CLIMBING_PATH = re.compile(r"(?<![\w./])(?:\.\./)*\.\.(?:/[\w.%+-]+)*(?![\w.])")
 

@@ -8,10 +8,10 @@ from bootcamp_build.analysis import outline
 from bootcamp_build.analysis.as_shown import top_of
 from bootcamp_build.analysis.tree import Tree
 from bootcamp_build.analysis.twins import Twins, is_named_solved, pairs_by_name, tagged
-from bootcamp_build.book.editions import STARTER_TAG
-from bootcamp_build.book.model import Cell
+from bootcamp_build.answers.editions import STARTER_TAG
 from bootcamp_build.importer import merge, writing
 from bootcamp_build.importer.parts import is_archived
+from bootcamp_build.model.book import Cell
 
 _PRINTS_A_FILE = re.compile(r"[!%]\s*(cat|pycat|head|tail|less|more|pygmentize|sed|diff|load)\b|\bCode\(")
 

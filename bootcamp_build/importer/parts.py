@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from bootcamp_build.analysis import reach
 from bootcamp_build.analysis.as_shown import Shown, top_of
 from bootcamp_build.analysis.tree import Tree
-from bootcamp_build.book import languages
 from bootcamp_build.book.load import RESERVED_LABS
-from bootcamp_build.book.model import Cell, slug
+from bootcamp_build.formats import languages
+from bootcamp_build.model.book import Cell, slug
 
 # The one lab of a course that has no parts.
 WHOLE = "course"

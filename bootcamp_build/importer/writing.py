@@ -8,14 +8,16 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from bootcamp_build.book import editions, lessons, yaml_source
-from bootcamp_build.book.model import Cell
+from bootcamp_build.answers import editions
+from bootcamp_build.book import file_editions, lessons
 from bootcamp_build.book.myst import cells as myst
 from bootcamp_build.book.myst.normal import Normalizer
 from bootcamp_build.book.notebook import notebook_of
-from bootcamp_build.book.schema import FrontMatter
 from bootcamp_build.diagnostics import SourceError
+from bootcamp_build.formats import yaml_source
 from bootcamp_build.labkit.files import to_json
+from bootcamp_build.model.book import Cell
+from bootcamp_build.model.schema import FrontMatter
 
 SOLUTION_MARKER = r"(BEGIN|END)[ \xa0_-]+SOLUTION"
 # What a book would act on, where the notebook's author meant plain text.
@@ -32,7 +34,7 @@ def needs_verbatim(cells: Sequence[Cell], is_myst: bool) -> bool:
         has_myst = not is_myst and cell.kind == "markdown" and _IS_MYST.search(cell.text)
         return has_our_tag or bool(has_myst or _HAS_MEANING.search(cell.text))
 
-    return not is_readable(cells) or any(map(is_misread, cells)) or (not is_myst and editions.has_marks(cells, ""))
+    return not is_readable(cells) or any(map(is_misread, cells)) or (not is_myst and file_editions.has_marks(cells, ""))
 
 
 def is_readable(cells: Sequence[Cell]) -> bool:

@@ -6,8 +6,8 @@ import tarfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from bootcamp_build.book.model import Lab
 from bootcamp_build.labkit.files import Executable, Files, replacing
+from bootcamp_build.model.book import Lab
 
 ENDING = ".tar.gz"
 

@@ -15,11 +15,11 @@ from pathlib import Path
 from typing import Any
 
 from bootcamp_build.backends.engines import BuildOptions, Container, Image, find_engine, format_command
-from bootcamp_build.book.model import Book
 from bootcamp_build.diagnostics import CheckError, MachineError
 from bootcamp_build.labkit.files import Executable, Files, digest, to_json, write_atomically, write_tree
 from bootcamp_build.labkit.machine import software_in, visible_gpus
 from bootcamp_build.labkit.subprocesses import capture, popen
+from bootcamp_build.model.book import Book
 from bootcamp_build.packaging.kernels import with_software
 from bootcamp_build.util import installation, known_errors
 

@@ -3,9 +3,9 @@
 import shlex
 
 from bootcamp_build.backends.engines import find_engine
-from bootcamp_build.book.model import Book
-from bootcamp_build.book.schema import FolderConfig
 from bootcamp_build.labkit.files import Files
+from bootcamp_build.model.book import Book
+from bootcamp_build.model.schema import FolderConfig
 
 _GITHUB = (".github/workflows/bootcamp.yml", "ci/github.yml")
 _GITLAB = (".gitlab-ci.yml", "ci/gitlab.yml")

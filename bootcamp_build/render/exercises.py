@@ -3,12 +3,12 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict
 
-from bootcamp_build.book.exercises import Exercise, exercises_of, starter_files
-from bootcamp_build.book.model import Book, Edition, Page, Workspace
-from bootcamp_build.book.myst.presenter import without_boxes
+from bootcamp_build.answers.exercises import Exercise, exercises_of, starter_files
+from bootcamp_build.answers.notes import without_boxes
 from bootcamp_build.labkit.course import ANSWERS_FOLDER, INDEX_FILE, ExerciseEntry
 from bootcamp_build.labkit.delivery.merge import fingerprint
 from bootcamp_build.labkit.files import Files, to_json
+from bootcamp_build.model.book import Book, Edition, Page, Workspace
 
 
 def index_file(book: Book, pages: Mapping[str, Page]) -> Files:

@@ -4,10 +4,10 @@ import html
 import posixpath
 from dataclasses import replace
 
-from bootcamp_build.book import languages
-from bootcamp_build.book.model import START_PAGE, Cell, Page, Workspace
-from bootcamp_build.book.sources import as_text
+from bootcamp_build.formats import languages
+from bootcamp_build.formats.text import as_text
 from bootcamp_build.labkit.jupyter import DOWNLOAD_CLASS
+from bootcamp_build.model.book import START_PAGE, Cell, Page, Workspace
 from bootcamp_build.util import markdown, quoting
 from bootcamp_build.util.markdown import Link, Span
 

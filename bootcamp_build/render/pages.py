@@ -6,12 +6,12 @@ from functools import lru_cache
 
 from bootcamp_build.backends import engines
 from bootcamp_build.book import lessons
-from bootcamp_build.book.model import GUIDE_PAGE, START_PAGE, Book, Cell, Edition, Lab, Lesson, Page
 from bootcamp_build.book.myst.blocks import trim
 from bootcamp_build.book.myst.cells import parse_cells
 from bootcamp_build.book.myst.convert import flattened
 from bootcamp_build.book.parameters import parameters_cell_index
 from bootcamp_build.labkit.jupyter import tier_line
+from bootcamp_build.model.book import GUIDE_PAGE, START_PAGE, Book, Cell, Edition, Lab, Lesson, Page
 from bootcamp_build.render.recorded import with_recorded_outputs
 from bootcamp_build.util import markdown, quoting
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from bootcamp_build.book.model import RECORDED_CELL, Book, Cell, Lesson
-from bootcamp_build.book.recording import current_recording
 from bootcamp_build.diagnostics import without_colour
+from bootcamp_build.model.book import RECORDED_CELL, Book, Cell, Lesson
+from bootcamp_build.model.recording import current_recording
 from bootcamp_build.util import quoting
 
 _TEMPLATE = "recorded.md"

@@ -9,13 +9,13 @@ from functools import partial
 from pathlib import Path
 
 from bootcamp_build.backends.schedulers import BatchRunnerConfig
-from bootcamp_build.book.model import Book, Lesson, needs_of
 from bootcamp_build.diagnostics import MachineError
 from bootcamp_build.labkit.files import digest, remove_tree
 from bootcamp_build.labkit.scheduling.monitor import FIRST_CONTACT_SECONDS, JobMonitor, retry
 from bootcamp_build.labkit.scheduling.scheduler import ControllerUnreachable, QueueFull, ScheduledJob, SchedulerError
 from bootcamp_build.labkit.scheduling.survey import survey
 from bootcamp_build.labkit.tiers import fitting
+from bootcamp_build.model.book import Book, Lesson, needs_of
 from bootcamp_build.run import staging
 from bootcamp_build.run.host import Host, outside_the_image
 from bootcamp_build.run.jobs import Job

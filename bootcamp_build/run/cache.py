@@ -5,10 +5,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from bootcamp_build.book.model import Book, Workspace
 from bootcamp_build.book.notebook import notebook_of
-from bootcamp_build.book.results import Execution, LessonResult
 from bootcamp_build.labkit.files import Files, digest, read_tree, remove_tree, to_json, write_atomically, write_tree
+from bootcamp_build.model.book import Book, Workspace
+from bootcamp_build.model.results import Execution, LessonResult
 from bootcamp_build.run.jobs import JobFactory
 
 _UNREADABLE = (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError)

@@ -2,8 +2,8 @@
 
 import re
 
-from bootcamp_build.book.results import LessonResult
 from bootcamp_build.diagnostics import without_colour
+from bootcamp_build.model.results import LessonResult
 from bootcamp_build.run.worker.error_lines import program_errors, tracebacks
 from bootcamp_build.util import known_errors
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from bootcamp_build.book.model import Book, Lab, Lesson
-from bootcamp_build.book.recording import changes_since_recording
-from bootcamp_build.book.reference import DRIFT, is_same_hardware
-from bootcamp_build.book.results import LessonResult
 from bootcamp_build.labkit.claims import format_figure
+from bootcamp_build.model.book import Book, Lab, Lesson
+from bootcamp_build.model.recording import changes_since_recording
+from bootcamp_build.model.reference import DRIFT, is_same_hardware
+from bootcamp_build.model.results import LessonResult
 from bootcamp_build.run.host import Host
 
 _MOST_PACKAGES = 8

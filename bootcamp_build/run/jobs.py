@@ -7,12 +7,12 @@ from functools import cache
 from pathlib import Path
 
 from bootcamp_build.book.folder import FolderLesson
-from bootcamp_build.book.model import Book, Cell, Edition, Page, Workspace
-from bootcamp_build.book.schema import Tier
 from bootcamp_build.labkit.course import INDEX_FILE
 from bootcamp_build.labkit.data import DATA_FILE
 from bootcamp_build.labkit.files import Executable, Files, digest, digest_of
 from bootcamp_build.labkit.resources import LESSONS_FILE
+from bootcamp_build.model.book import Book, Cell, Edition, Page, Workspace
+from bootcamp_build.model.schema import Tier
 from bootcamp_build.run.host import Host
 from bootcamp_build.run.plan import LessonPlan
 

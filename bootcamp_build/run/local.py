@@ -12,11 +12,11 @@ from itertools import islice
 from pathlib import Path
 
 from bootcamp_build.backends.schedulers import RunnerConfig
-from bootcamp_build.book.model import Book, Lesson, needs_of
 from bootcamp_build.labkit.machine import Gpu
 from bootcamp_build.labkit.scheduling.scheduler import read_shared
 from bootcamp_build.labkit.subprocesses import popen
 from bootcamp_build.labkit.tiers import describe_hardware, suitable_gpus
+from bootcamp_build.model.book import Book, Lesson, needs_of
 from bootcamp_build.run import leases, staging
 from bootcamp_build.run.host import Host
 from bootcamp_build.run.jobs import Job

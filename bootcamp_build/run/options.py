@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from bootcamp_build.book.model import Edition
+from bootcamp_build.model.book import Edition
 
 
 @dataclass(frozen=True)

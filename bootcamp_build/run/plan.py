@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from bootcamp_build.book import yaml_source
 from bootcamp_build.book.folder import FolderLesson
-from bootcamp_build.book.model import Lesson
 from bootcamp_build.book.parameters import cell_defaults
-from bootcamp_build.book.schema import Tier, plain_value
 from bootcamp_build.diagnostics import UsageError, choices, did_you_mean
+from bootcamp_build.formats import yaml_source
 from bootcamp_build.labkit.machine import Machine
 from bootcamp_build.labkit.tiers import first_fit, why_not
+from bootcamp_build.model.book import Lesson
+from bootcamp_build.model.schema import Tier, plain_value
 from bootcamp_build.run.options import RunOptions
 
 

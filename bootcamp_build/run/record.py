@@ -8,11 +8,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from bootcamp_build.book.model import Book, Lab, Lesson, Page
-from bootcamp_build.book.recording import Recording, fingerprint
-from bootcamp_build.book.reference import Figure, Reference, figures_of
-from bootcamp_build.book.results import Execution, LessonResult
 from bootcamp_build.labkit.claims import format_figure
+from bootcamp_build.model.book import Book, Lab, Lesson, Page
+from bootcamp_build.model.recording import Recording, fingerprint
+from bootcamp_build.model.reference import Figure, Reference, figures_of
+from bootcamp_build.model.results import Execution, LessonResult
 
 # What a recording should stay under, since every clone of the book carries it, and every version stays in git.
 AIMED_BYTES = 250_000

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from bootcamp_build.book.results import LessonResult
 from bootcamp_build.diagnostics import CRASH_MESSAGE, CRASH_STATUS
 from bootcamp_build.labkit.files import Files, to_json, write_atomically
+from bootcamp_build.model.results import LessonResult
 from bootcamp_build.run.causes import cause_of
 from bootcamp_build.util import quoting
 

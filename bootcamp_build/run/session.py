@@ -10,11 +10,11 @@ from bootcamp_build.backends.engines import Image
 from bootcamp_build.backends.schedulers import BatchRunnerConfig
 from bootcamp_build.book.datasets import DataStore
 from bootcamp_build.book.folder import FolderLesson
-from bootcamp_build.book.model import Book, Edition, Lesson, Workspace
-from bootcamp_build.book.results import Execution, LessonResult
 from bootcamp_build.book.selection import select_lessons, select_runner
 from bootcamp_build.labkit.files import remove_tree
 from bootcamp_build.labkit.scheduling.scheduler import SchedulerError
+from bootcamp_build.model.book import Book, Edition, Lesson, Workspace
+from bootcamp_build.model.results import Execution, LessonResult
 from bootcamp_build.run import verdict
 from bootcamp_build.run.batch import BatchRunner
 from bootcamp_build.run.cache import LatestRun, RunCache

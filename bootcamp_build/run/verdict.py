@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from bootcamp_build.book.folder import FolderLesson
-from bootcamp_build.book.model import Cell
-from bootcamp_build.book.results import Claim, Execution, LessonResult, Status
 from bootcamp_build.book.sources import KEEP_FILE
 from bootcamp_build.diagnostics import CRASH_MESSAGE, CRASH_STATUS, without_colour
 from bootcamp_build.labkit.claims import with_unit
+from bootcamp_build.model.book import Cell
+from bootcamp_build.model.results import Claim, Execution, LessonResult, Status
 from bootcamp_build.run.artifacts import collect_artifacts
 from bootcamp_build.run.causes import quote_error
 from bootcamp_build.run.jobs import Job

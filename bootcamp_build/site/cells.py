@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from bootcamp_build.book.model import Cell, Page
 from bootcamp_build.book.myst.blocks import Directive, Edit, Source
-from bootcamp_build.book.results import CellRun
 from bootcamp_build.diagnostics import Diagnostic
+from bootcamp_build.model.book import Cell, Page
+from bootcamp_build.model.results import CellRun
 from bootcamp_build.site.jupyter_book import UNSEARCHED
 from bootcamp_build.site.links import SiteLinks
 from bootcamp_build.util import markdown

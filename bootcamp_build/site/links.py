@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from urllib.parse import unquote
 
-from bootcamp_build.book.model import START_PAGE, Cell, Page, Workspace
-from bootcamp_build.book.sources import as_text
+from bootcamp_build.formats.text import as_text
+from bootcamp_build.model.book import START_PAGE, Cell, Page, Workspace
 from bootcamp_build.util import markdown
 from bootcamp_build.util.markdown import Link, Span
 

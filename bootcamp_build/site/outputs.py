@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from bootcamp_build.book.model import Book, Lesson, Page, Workspace
-from bootcamp_build.book.recording import current_recording
-from bootcamp_build.book.reference import Reference, figures_of, is_same_hardware
-from bootcamp_build.book.results import CellRun, Execution
+from bootcamp_build.model.book import Book, Lesson, Page, Workspace
+from bootcamp_build.model.recording import current_recording
+from bootcamp_build.model.reference import Reference, figures_of, is_same_hardware
+from bootcamp_build.model.results import CellRun, Execution
 
 _FAILED_HERE = {"output_type": "stream", "name": "stderr", "text": "The run failed at this cell.\n"}
 

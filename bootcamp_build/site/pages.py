@@ -5,14 +5,14 @@ import posixpath
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from bootcamp_build.book import languages
-from bootcamp_build.book.model import GUIDE_PAGE, RECORDED_CELL, Book, Cell, Page, Workspace
 from bootcamp_build.book.notebook import notebook_of
-from bootcamp_build.book.reference import DRIFT
-from bootcamp_build.book.results import CellRun
-from bootcamp_build.book.sources import decode
 from bootcamp_build.diagnostics import Diagnostic
+from bootcamp_build.formats import languages
+from bootcamp_build.formats.text import decode
 from bootcamp_build.labkit.files import Files, to_json, zip_of
+from bootcamp_build.model.book import GUIDE_PAGE, RECORDED_CELL, Book, Cell, Page, Workspace
+from bootcamp_build.model.reference import DRIFT
+from bootcamp_build.model.results import CellRun
 from bootcamp_build.site.cells import for_site, outputs_for_site, title_first
 from bootcamp_build.site.jupyter_book import BIB_FOLDER, SIDEBAR, Complaint, Contents
 from bootcamp_build.site.links import SiteLinks, document_of

@@ -4,9 +4,9 @@ import posixpath
 from dataclasses import dataclass, field
 from urllib.parse import quote, urljoin
 
-from bootcamp_build.book.model import Book, Cell, Page, Workspace, slug
 from bootcamp_build.book.notebook import notebook_of
 from bootcamp_build.labkit.files import digest, to_json, zip_of
+from bootcamp_build.model.book import Book, Cell, Page, Workspace, slug
 from bootcamp_build.site.links import SiteLinks
 from bootcamp_build.util import markdown
 from bootcamp_build.util.markdown import Link, Span

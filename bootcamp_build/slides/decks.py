@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from bootcamp_build.book.model import Book, Cell, Lab
-from bootcamp_build.book.results import CellRun, LessonResult
 from bootcamp_build.diagnostics import Diagnostic
 from bootcamp_build.labkit.files import Files
+from bootcamp_build.model.book import Book, Cell, Lab
+from bootcamp_build.model.results import CellRun, LessonResult
 from bootcamp_build.slides.markup import SlideWriter, code_styles
 from bootcamp_build.slides.outline import Slide, marked_slides, section_slides
 from bootcamp_build.util import installation, quoting

@@ -13,11 +13,11 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 from pygments.util import ClassNotFound
 
-from bootcamp_build.book.model import Cell
-from bootcamp_build.book.myst.presenter import slide_type
-from bootcamp_build.book.results import CellRun
+from bootcamp_build.answers.notes import slide_type
 from bootcamp_build.diagnostics import without_colour
 from bootcamp_build.labkit.files import Files
+from bootcamp_build.model.book import Cell
+from bootcamp_build.model.results import CellRun
 from bootcamp_build.slides.outline import has_plot
 from bootcamp_build.util import markdown
 from bootcamp_build.util.markdown import Link, Span

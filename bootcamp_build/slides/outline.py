@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from bootcamp_build.book.model import Cell
+from bootcamp_build.answers.notes import slide_type
 from bootcamp_build.book.myst.blocks import Source
-from bootcamp_build.book.myst.presenter import slide_type
-from bootcamp_build.book.results import CellRun
 from bootcamp_build.diagnostics import Diagnostic
+from bootcamp_build.model.book import Cell
+from bootcamp_build.model.results import CellRun
 from bootcamp_build.util import markdown
 
 _STARTS = ("slide", "subslide")

@@ -4,7 +4,8 @@ import pytest
 from support import cell
 
 from bootcamp_build import pipeline
-from bootcamp_build.book import snippets, solutions
+from bootcamp_build.answers import solutions
+from bootcamp_build.book import snippets
 
 
 def stripped(text, language):

@@ -8,9 +8,9 @@ import pytest
 from support import cell, front
 
 from bootcamp_build import pipeline
-from bootcamp_build.book import archives
 from bootcamp_build.book.load import load
 from bootcamp_build.check import leaks
+from bootcamp_build.formats import archives
 from bootcamp_build.render import workspace
 
 ANSWER = "return samples / seconds"

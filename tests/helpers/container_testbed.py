@@ -15,8 +15,8 @@ from ordinary_users import TEACHER, OrdinaryUsers, give_to_teacher
 from packaging.requirements import Requirement
 from support import missing, program, wait_for
 
-from bootcamp_build.book.schema import Environment
 from bootcamp_build.labkit.files import write_atomically
+from bootcamp_build.model.schema import Environment
 
 PACKAGES = "usr/local/lib/python3.11/dist-packages"
 # The daemon writes to all three. It has no bridge and touches no firewall, so builds use the host's network.

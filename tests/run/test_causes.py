@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from bootcamp_build.book.results import LessonResult
+from bootcamp_build.model.results import LessonResult
 from bootcamp_build.run.causes import cause_of, quote_error
 
 NVCC = '{}: error: class "cudaDeviceProp" has no member "{}"\n    p.x;\n1 error detected in the compilation of "a.cu".'

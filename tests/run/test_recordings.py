@@ -7,7 +7,7 @@ import pytest
 from support import cell, front
 
 from bootcamp_build import pipeline
-from bootcamp_build.book.reference import is_same_hardware
+from bootcamp_build.model.reference import is_same_hardware
 
 pytestmark = pytest.mark.slow
 TIERS = "tiers: [{name: gpu, needs: {gpus: 1}}, {name: cpu, omits: speed}]"

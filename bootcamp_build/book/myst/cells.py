@@ -7,10 +7,11 @@ from typing import Any
 
 from markdown_it.token import Token
 
-from bootcamp_build.book import look_alikes, yaml_source
-from bootcamp_build.book.model import Cell, CellKind, Line
+from bootcamp_build.answers import look_alikes
 from bootcamp_build.book.myst.blocks import Edit, Fence, NotebookSource, Source, trim
 from bootcamp_build.diagnostics import Diagnostic, SourceError, collecting
+from bootcamp_build.formats import yaml_source
+from bootcamp_build.model.book import Cell, CellKind, Line
 
 CELL_KINDS: dict[str, CellKind] = {"code-cell": "code", "raw-cell": "raw"}
 _OPTION = re.compile(r"\s*:([\w-]+):(?:\s+(.*))?")

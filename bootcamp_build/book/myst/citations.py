@@ -5,8 +5,8 @@ from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
-from bootcamp_build.book.sources import decode
 from bootcamp_build.diagnostics import Diagnostic, SourceError
+from bootcamp_build.formats.text import decode
 from bootcamp_build.util import quoting
 
 

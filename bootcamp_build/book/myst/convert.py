@@ -7,7 +7,6 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from bootcamp_build.book.model import Cell
 from bootcamp_build.book.myst import roles
 from bootcamp_build.book.myst.blocks import Directive, Edit, Fence, Lines, Source, trim
 from bootcamp_build.book.myst.citations import Bibliography
@@ -15,6 +14,7 @@ from bootcamp_build.book.myst.directives import DirectiveWriter
 from bootcamp_build.book.myst.normal import Normalizer
 from bootcamp_build.book.myst.scope import Catalogue, Document, Scope
 from bootcamp_build.diagnostics import Diagnostic
+from bootcamp_build.model.book import Cell
 from bootcamp_build.util import markdown, quoting
 from bootcamp_build.util.markdown_syntax import elements
 

@@ -6,11 +6,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from bootcamp_build.book.model import Line
-from bootcamp_build.book.myst import names, presenter, roles, tables
+from bootcamp_build.answers import notes
+from bootcamp_build.book.myst import names, roles, tables
 from bootcamp_build.book.myst.blocks import Directive, Lines, join, trim
 from bootcamp_build.book.myst.scope import Scope
 from bootcamp_build.diagnostics import did_you_mean
+from bootcamp_build.model.book import Line
 from bootcamp_build.util import markdown, quoting
 
 _TITLES = {
@@ -79,8 +80,8 @@ class DirectiveWriter:
         """A slide or its notes, as the solutions edition shows them."""
         title, body = self._inline(it, it.argument), self.convert(it.body)
         if it.name == "slide":
-            return presenter.marked(self._box(replace(it, name="dropdown"), "", f"Slide: {title}".strip(": "), body))
-        return presenter.marked(self._box(it, "", "Speaker notes", [*it.at(title), *body] if title else body))
+            return notes.marked(self._box(replace(it, name="dropdown"), "", f"Slide: {title}".strip(": "), body))
+        return notes.marked(self._box(it, "", "Speaker notes", [*it.at(title), *body] if title else body))
 
     def numbered(self, it: Directive) -> Lines:
         """An exercise, a solution, a theorem or the like."""

@@ -7,12 +7,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from bootcamp_build.book import languages, look_alikes, snippets
-from bootcamp_build.book.model import Cell, Line
+from bootcamp_build.answers import look_alikes
+from bootcamp_build.book import snippets
 from bootcamp_build.book.myst import names
 from bootcamp_build.book.myst.blocks import Directive, Edit, Lines, Source, at_line, trim
 from bootcamp_build.book.myst.cells import split_front_matter, without_comments
 from bootcamp_build.diagnostics import Diagnostic, SourceError
+from bootcamp_build.formats import languages
+from bootcamp_build.model.book import Cell, Line
 from bootcamp_build.util import markdown
 
 MAX_DEPTH = 30

@@ -4,18 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from bootcamp_build.book.model import Cell
+from bootcamp_build.answers.notes import slide_type
 from bootcamp_build.book.myst import names
 from bootcamp_build.book.myst.blocks import Directive, Edit, Lines, Source, trim
+from bootcamp_build.model.book import Cell
 
 _DIRECTIVE = re.compile(r"\{(" + "|".join(names.PRESENTERS) + r")\}", re.I)
-_MARKS = ("<!-- for the presenter -->", "<!-- for everyone -->")
-
-
-def slide_type(cell: Cell) -> str:
-    """Return the cell's part in a slide show, as Jupyter's own metadata names it."""
-    settings = cell.metadata.get("slideshow")
-    return str(settings.get("slide_type", "")) if isinstance(settings, dict) else ""
 
 
 def staged(cells: Sequence[Cell]) -> tuple[Cell, ...]:
@@ -32,19 +26,6 @@ def for_attendees(cells: Sequence[Cell]) -> tuple[Cell, ...]:
             attachments = {name: bundle for name, bundle in cell.attachments.items() if name in str(lines)}
             kept.append(replace(cell, lines=lines, attachments=attachments))
     return tuple(kept)
-
-
-def marked(box: Lines) -> Lines:
-    """Mark the box that shows a slide or its notes in the solutions edition, for `without_boxes`."""
-    inside = [line for line in box if line[1] not in _MARKS]
-    return [(box[0][0], _MARKS[0]), *inside, (box[-1][0], _MARKS[1])]
-
-
-def without_boxes(cell: Cell) -> str:
-    """Return the text of a cell of the solutions edition, as it may be released to attendees."""
-    if slide_type(cell) == "notes":
-        return ""
-    return re.sub(rf"{_MARKS[0]}.*?{_MARKS[1]}\n*", "", cell.text, flags=re.S) if cell.kind == "markdown" else cell.text
 
 
 def _has_directive(cell: Cell) -> bool:

@@ -7,9 +7,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from bootcamp_build.book.model import Cell
 from bootcamp_build.book.myst.citations import Bibliography
 from bootcamp_build.diagnostics import Diagnostic
+from bootcamp_build.model.book import Cell
 from bootcamp_build.util import markdown
 
 

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from bootcamp_build.book.model import Cell, Lab, Lesson
-from bootcamp_build.book.myst.presenter import without_boxes
+from bootcamp_build.answers.notes import without_boxes
+from bootcamp_build.model.book import Cell, Lab, Lesson
 from bootcamp_build.util import markdown
 
 

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Base64Bytes, BaseModel, Field
 
-from bootcamp_build.book.results import Execution, LessonResult
-from bootcamp_build.book.schema import LabPath
 from bootcamp_build.labkit.files import digest_of, to_json
+from bootcamp_build.model.results import Execution, LessonResult
+from bootcamp_build.model.schema import LabPath
 
 if TYPE_CHECKING:
-    from bootcamp_build.book.model import Book, Cell, Lesson
+    from bootcamp_build.model.book import Book, Cell, Lesson
 
 SUFFIX = ".recording.json"
 

@@ -8,7 +8,7 @@ from bootcamp_build.labkit.claims import format_bounds, format_figure
 from bootcamp_build.labkit.files import Files
 
 if TYPE_CHECKING:
-    from bootcamp_build.book.model import Page
+    from bootcamp_build.model.book import Page
 
 # What running gave a code cell: its "outputs" and "execution_count".
 CellRun = Mapping[str, Any]

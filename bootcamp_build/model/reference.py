@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from bootcamp_build.book.results import Claim, LessonResult
-from bootcamp_build.book.yaml_source import Model, YamlDocument
 from bootcamp_build.diagnostics import Diagnostic, SourceError
+from bootcamp_build.formats.yaml_source import Model, YamlDocument
 from bootcamp_build.labkit.claims import format_figure
 from bootcamp_build.labkit.files import to_json
+from bootcamp_build.model.results import Claim, LessonResult
 
 FILE_NAME = "reference.json"
 # A figure has drifted once it is this far from the recorded one.

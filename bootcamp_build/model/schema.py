@@ -14,7 +14,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from bootcamp_build import backends
 from bootcamp_build.backends import schedulers
 from bootcamp_build.backends.schedulers import RunnerConfig
-from bootcamp_build.book.sources import clean_name
+from bootcamp_build.formats.text import clean_name
 from bootcamp_build.util.fields import Count, ListOf, Name, Section, Text, Variables, matching
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600}

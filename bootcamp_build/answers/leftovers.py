@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Literal
 
-from bootcamp_build.book import archives, languages, look_alikes, markers
-from bootcamp_build.book.look_alikes import Phrase, is_solution_name
-from bootcamp_build.book.model import Cell, Line
-from bootcamp_build.book.sources import as_text
+from bootcamp_build.answers import look_alikes, markers
+from bootcamp_build.answers.look_alikes import Phrase, is_solution_name
 from bootcamp_build.diagnostics import Diagnostic
+from bootcamp_build.formats import archives, languages
+from bootcamp_build.formats.text import as_text
+from bootcamp_build.model.book import Cell, Line
 
 LEAK, DOUBT = "solution-leak", "doubtful-solution"
 Place = Literal["comment", "trailing", "heading", "prose", "quoted", "code"]

@@ -8,14 +8,13 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal, Self
 
-from bootcamp_build.book.agenda import Agenda
-from bootcamp_build.book.recording import Recording
-from bootcamp_build.book.reference import Figure, Reference
-from bootcamp_build.book.schema import BookConfig, Environment, FrontMatter, Needs, Tier
-from bootcamp_build.book.sources import BUILD_FOLDER
 from bootcamp_build.diagnostics import Diagnostic
 from bootcamp_build.labkit.files import Files, digest
 from bootcamp_build.labkit.tiers import describe_needs
+from bootcamp_build.model.agenda import Agenda
+from bootcamp_build.model.recording import Recording
+from bootcamp_build.model.reference import Figure, Reference
+from bootcamp_build.model.schema import BookConfig, Environment, FrontMatter, Needs, Tier
 from bootcamp_build.templating.templates import Templates
 from bootcamp_build.util import markdown
 
@@ -23,6 +22,7 @@ Edition = Literal["attendee", "solutions"]
 CellKind = Literal["markdown", "code", "raw"]
 Line = tuple[int, str]
 
+BUILD_FOLDER = "_build"
 START_PAGE = "start_here.ipynb"
 GUIDE_PAGE = "deployment.md"
 # How the id starts of a cell that shows attendees a recorded output.

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from bootcamp_build.book import markers, solutions
-from bootcamp_build.book.model import Cell
+from bootcamp_build.answers import markers, solutions
 from bootcamp_build.diagnostics import Diagnostic, SourceError
+from bootcamp_build.model.book import Cell
 
 # An `answer` becomes a stub unless markers say which part to hide. Attendees get no `hidden` cell and no `delimiter`.
 Role = Literal["public", "answer", "hidden", "delimiter"]

@@ -1,0 +1,1 @@
+"""Read text, YAML and archives. Nothing here knows what a book is."""

@@ -1,0 +1,1 @@
+"""Frozen data that every product shares: settings, lessons, results and recordings."""
