@@ -4,6 +4,7 @@ import gc
 import sys
 
 from bootcamp_build import cli
+from bootcamp_build.cli.masking import mask_printed_secrets
 
 
 def main() -> None:
@@ -11,6 +12,7 @@ def main() -> None:
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     # A book is many small objects that stay in use, and looking among them for garbage takes a fifth of the time.
     gc.set_threshold(100_000)
+    mask_printed_secrets()
     try:
         cli.main(prog_name="bootcamp")
     finally:

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from bootcamp_build.analysis.tree import Tree
-from bootcamp_build.answers.leftovers import LEAK
+from bootcamp_build.answers import DOUBT, LEAK
 from bootcamp_build.book.load import load
 from bootcamp_build.book.selection import select_lessons
 from bootcamp_build.book.sources import find_root
@@ -21,6 +21,7 @@ from bootcamp_build.build.observer import QUIET, Observer
 from bootcamp_build.check import baseline
 from bootcamp_build.diagnostics import BootcampError, MachineError, UsageError, choices, did_you_mean
 from bootcamp_build.editor.server import serve
+from bootcamp_build.gate.runs import reported
 from bootcamp_build.importer.convert import BASELINE, convert
 from bootcamp_build.labkit.files import Executable, Files, write_atomically
 from bootcamp_build.model.book import BUILD_FOLDER
@@ -77,15 +78,20 @@ def import_notebooks(source: Path, folder: Path, *, observer: Observer = QUIET) 
         raise UsageError(f"{folder} is not empty; name a new folder")
     imported = convert(Tree.of_folder(source.resolve()))
     with _atomic_folder(folder) as draft:
-        _add(draft, {**imported.files, BASELINE: baseline.dump(())}, imported.copies)
+        _add(draft, {**imported.files, **imported.lab_files(), BASELINE: baseline.dump(())}, imported.copies)
         for path, first in imported.links.items():
             (draft / path).parent.mkdir(parents=True, exist_ok=True)
             (draft / path).symlink_to(os.path.relpath(draft / first, (draft / path).parent))
-        known = Course.of(load(draft)).findings("check")
+        imported.withhold_answer_files(load(draft))
+        for path, data in imported.lab_files().items():
+            write_atomically(draft / path, data)
+        findings = Course.of(load(draft)).findings("check")
+        known = list(filter(baseline.can_hold, findings))
         write_atomically(draft / BASELINE, baseline.dump(known))
     counts = ", ".join(f"{count} {rule}" for rule, count in Counter(each.rule for each in known).most_common())
     review = [f"Faults that came with the source are in {BASELINE}, and stop nothing: {counts}"] if known else []
-    review += [f"Attendees will see this: {each}" for each in known if each.rule == LEAK] + imported.review
+    leaks = [each for each in findings if not baseline.can_hold(each) and each.severity == "error"]
+    review += [f"The build stops until you decide on this: {each}" for each in leaks] + imported.review
     observer.note(
         f"Made a book in {folder} (labs: {imported.labs}, lessons: {imported.lessons}). Please look at these:"
     )
@@ -115,10 +121,12 @@ def preview(root: Path, *, port: int | None = None, with_run: bool = True, obser
             jupyter_book.forget_page(root / BUILD_FOLDER / ".state" / "site", "index.ipynb")
 
         def show(course: Course) -> None:
-            results = (each.result for each in current_executions(course.book, course.editions["solutions"]).values())
-            faults = [str(each) for each in course.findings() if each.severity == "error"]
+            executions = current_executions(course.book, course.editions["solutions"])
+            results = (reported(course.gate, each.result) for each in executions.values())
+            errors = [each for each in course.findings() if each.severity == "error"]
+            is_safe = not any(each.rule in (LEAK, DOUBT) for each in errors)
+            faults = list(map(str, errors))
             faults += [f"{result.source}:{result.line}: {result.reason}" for result in results if result.source]
-            is_safe = not any(fault.endswith("[solution-leak]") for fault in faults)
             server.show(steps.site_files(course, observer) if is_safe else None, faults)
             observer.note("\n".join(faults) or "The preview is up to date")
 

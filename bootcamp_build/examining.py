@@ -18,14 +18,15 @@ from bootcamp_build.doctor import cluster, gpu_rates, hardware, software, storag
 from bootcamp_build.doctor.cluster import ProbeResults
 from bootcamp_build.doctor.finding import Finding, last_line, with_odd_ones_marked
 from bootcamp_build.doctor.on_node.facts import Facts, collect
-from bootcamp_build.labkit.files import sync, write_atomically
+from bootcamp_build.gate.clearance import Gate
+from bootcamp_build.gate.writing import sync, write
 from bootcamp_build.labkit.machine import Machine, software_in
 from bootcamp_build.labkit.tiers import why_not
 from bootcamp_build.model.book import Book, needs_of
 from bootcamp_build.packaging.images import ImageBuilder
 from bootcamp_build.run.host import inside_the_image
 from bootcamp_build.run.options import RunOptions
-from bootcamp_build.run.plan import plan
+from bootcamp_build.run.plan import plan, variables_by_lab
 from bootcamp_build.util import installation, known_errors
 
 __all__ = ["doctor", "explain", "write_playbook"]
@@ -68,10 +69,11 @@ def doctor(
     if gpu_test or any(facts.gpu_tests for facts in nodes):
         findings += gpu_rates.findings(nodes, with_nodes)
     if curves := gpu_rates.curves(nodes):
-        write_atomically(folder / "gpu-test.svg", book.template("doctor/gpu-test.svg", curves=curves).encode())
+        plot = book.template("doctor/gpu-test.svg", curves=curves).encode()
+        write(folder, Gate(book).clear({"gpu-test.svg": plot}, "staff"))
         observer.note(f"Each GPU's utilisation is plotted in {folder / 'gpu-test.svg'}")
     if nodes:
-        findings += _judge_lessons(book, [facts.machine for facts in nodes], is_cluster, container)
+        findings += _judge_lessons(book, [facts.machine for facts in nodes], is_cluster, container, runner)
     if isinstance(config, BatchRunnerConfig) and not hosts:
         findings.append(cluster.suggestion(runner, config, nodes))
     return findings
@@ -86,7 +88,7 @@ def write_playbook(root: Path, *, gpu_test: bool = False, observer: Observer = Q
         "doctor.yml": book.template("doctor/playbook.yml", command=command).encode(),
         "probe.pyz": cluster.program(_request(book, gpu_test) | {"modules": []}),
     }
-    observer.wrote(sync(folder, files, ledger(book.build_dir, "ansible")))
+    observer.wrote(sync(folder, Gate(book).clear(files, "staff"), ledger(book.build_dir, "ansible")))
     observer.note(f"Next: ansible-playbook -i INVENTORY {folder / 'doctor.yml'}")
     return folder / "doctor.yml"
 
@@ -129,7 +131,9 @@ def _judge_node(book: Book, facts: Facts, granted: int, modules: Sequence[str]) 
     yield from storage.findings(facts)
 
 
-def _judge_lessons(book: Book, machines: Sequence[Machine], can_join: bool, engine: str | None) -> Iterator[Finding]:
+def _judge_lessons(
+    book: Book, machines: Sequence[Machine], can_join: bool, engine: str | None, runner: str
+) -> Iterator[Finding]:
     def is_as_good(other: Machine, one: Machine) -> bool:
         has_gpus = sum(gpu.name in {each.name for each in one.gpus} for gpu in other.gpus) >= len(one.gpus)
         return has_gpus and other.tools >= one.tools and other.packages >= one.packages
@@ -143,7 +147,8 @@ def _judge_lessons(book: Book, machines: Sequence[Machine], can_join: bool, engi
             image = builder.find(needs) or builder.unbuilt(needs)
             by_environment[environment] = [inside_the_image(machine, image) for machine in machines]
     by_lab = {lab.id: by_environment[lab.environment] for lab in book.labs}
-    for each in plan(book.lessons, by_lab, RunOptions()):
+    variables = variables_by_lab(book, runner)
+    for each in plan(book.lessons, by_lab, RunOptions(), variables):
         name, first = f"lesson {each.lesson.id}", each.lesson.tiers[0]
         if each.tier is None:
             yield Finding(name, "error", "no tier fits, so it cannot run", each.reason)
@@ -153,7 +158,7 @@ def _judge_lessons(book: Book, machines: Sequence[Machine], can_join: bool, engi
                 name,
                 "warning",
                 f"tier {each.tier.name}{omits}",
-                why_not(first.for_labkit(), by_lab[each.lesson.lab_id]),
+                why_not(first.for_labkit(), by_lab[each.lesson.lab_id], variables[each.lesson.lab_id]),
             )
         else:
             yield Finding(name, "ok", f"tier {each.tier.name}")

@@ -23,8 +23,11 @@ from bootcamp_build.build.observer import QUIET, Observer
 from bootcamp_build.check import baseline as baselines
 from bootcamp_build.check import rules
 from bootcamp_build.diagnostics import Diagnostic, UsageError
-from bootcamp_build.labkit.files import remove_tree, sync, write_atomically
-from bootcamp_build.model.book import BUILD_FOLDER, needs_of, slug
+from bootcamp_build.gate.clearance import Gate
+from bootcamp_build.gate.data_sets import require_clear
+from bootcamp_build.gate.writing import sync, write
+from bootcamp_build.labkit.files import remove_tree
+from bootcamp_build.model.book import BUILD_FOLDER, Edition, Workspace, needs_of, slug
 from bootcamp_build.packaging.archive import ENDING, write_archive
 from bootcamp_build.packaging.images import ImageBuilder
 from bootcamp_build.packaging.kernels import describe_kernel
@@ -114,7 +117,8 @@ def check(
     names = {each.file: (tree.root / each.file).relative_to(folder).as_posix() for each in inside}
     kept = [each for each in inside if not is_excluded(names[each.file])]
     if baseline and write_baseline:
-        write_atomically(baseline, baselines.dump(kept))
+        gate = tree.gate or Gate.of_folder(tree.root)
+        write(baseline.parent, gate.clear({baseline.name: baselines.dump(kept)}, "staff"))
     elif baseline:
         kept = baselines.new_findings(kept, baseline)
     return [replace(each, file=names[each.file]) for each in kept]
@@ -153,8 +157,9 @@ def test(
     software = describe_kernel(python, image, options.container, needs_of(folder.book.lessons))
     options = replace(options, container=software.engine or None if software else None)
     images = {"default": software} if software else {}
+    editions: dict[Edition, Workspace] = {"solutions": folder.workspace}
     with nullcontext() if is_dry else holding(output / ".state" / "lock", "run with this output", observer):
-        session = Session(folder.book, {"solutions": folder.workspace}, (), options, observer.progress, images, is_dry)
+        session = Session(folder.book, Gate(folder.book), editions, (), options, observer.progress, images, is_dry)
         if is_dry:
             return session.steps()
         observer.reported(report := session.run(observer.finished))
@@ -243,16 +248,19 @@ def export(
         course = Course.of(book := source.book.with_lessons(chosen, source.book.agenda), source.whole)
         store = DataStore(book, observer.progress)
         store.fetch(book.data_names)
+        for name in book.data_names:
+            require_clear(course.gate, name, store.folder_of(name))
         # A whole lab goes by its own name, and a part of one by its lessons'.
         sizes = {lab.id: len(lab.lessons) for lab in source.book.labs}
         parts = [[lab] if len(lab.lessons) == sizes[lab.id] else lab.lessons for lab in book.labs if labs]
         name = slug(" ".join([book.config.title, event or "", *(each.id for part in parts for each in part)]))
         path = to or book.products_dir / "export" / f"{name}{ENDING}"
         recipes = steps.container_files(course, {lab.environment for lab in book.labs})
-        archives = {path: {**course.editions["attendee"].files, **{f"containers/{k}": v for k, v in recipes.items()}}}
+        given = {**course.editions["attendee"].files, **{f"containers/{name}": data for name, data in recipes.items()}}
+        archives = {path: course.clear(given, "attendees", observer)}
         if solutions:
             solved = path.with_name(f"{path.name.removesuffix(ENDING)}-solutions{ENDING}")
-            archives[solved] = dict(course.editions["solutions"].files)
+            archives[solved] = course.clear(course.editions["solutions"].files, "staff", observer)
         for each, files in archives.items():
             write_archive(each, files, book.labs, {name: store.folder_of(name) for name in book.data_names})
             observer.note(f"Wrote {each} ({each.stat().st_size / 1e6:.1f} MB)")
@@ -277,11 +285,13 @@ def ci(root: Path, *, gitlab: bool = False, observer: Observer = QUIET) -> None:
     """Write the GitHub Actions workflow, or GitLab's, that checks each change and runs the notebooks every night."""
     if not root_above(root := root.resolve()):
         config = read_settings(root / SETTINGS_FILE)
-        files = folder_workflow_files(Folder.read(root, config, (), root / BUILD_FOLDER).book, config, gitlab)
+        book = Folder.read(root, config, (), root / BUILD_FOLDER).book
+        files = Gate(book).clear(folder_workflow_files(book, config, gitlab), "staff")
         observer.wrote(sync(root, files, steps.ledger(root / BUILD_FOLDER, "ci"), owns=lambda name: False))
         return
     with locked(root, observer) as root:
-        files = workflow_files(book := load(root), gitlab)
+        book = load(root)
+        files = Gate(book).clear(workflow_files(book, gitlab), "staff")
         observer.wrote(sync(root, files, steps.ledger(root / BUILD_FOLDER, "ci"), owns=lambda name: False))
         if not book.config.ci.package:
             observer.note("To install bootcamp, the job needs ci.package in book.yml, or the variable BOOTCAMP_PACKAGE")

@@ -31,8 +31,10 @@ from bootcamp_build.classroom.servers import ServerStatus
 from bootcamp_build.classroom.state import ClassState, Seat, SeatOptions, new_token
 from bootcamp_build.diagnostics import BootcampError, MachineError, UsageError, choices
 from bootcamp_build.doctor.on_node import gpu_monitor
+from bootcamp_build.gate.clearance import Gate
+from bootcamp_build.gate.writing import write
 from bootcamp_build.labkit.delivery.state import INBOX, WorkspaceState
-from bootcamp_build.labkit.files import Private, write_atomically, write_tree
+from bootcamp_build.labkit.files import Private, write_atomically
 from bootcamp_build.labkit.solutions import SOLUTIONS_VARIABLE
 from bootcamp_build.model.book import Book
 from bootcamp_build.render.exercises import answer_files
@@ -74,15 +76,18 @@ def launch(
     try:
         spec = placement.spec(book.products_dir / "workspace", token, options.port or 0)
         # Outside the workspace, which an author may hand on.
-        write_tree(
-            answers := folder / "answers", answer_files(book, course.editions, [each.id for each in book.lessons])
-        )
+        answers = folder / "answers"
+        answers.mkdir()
+        solved = answer_files(book, course.editions, [each.id for each in book.lessons])
+        write(answers, course.clear(solved, "staff", observer))
         spec = replace(spec, env=spec.env | {SOLUTIONS_VARIABLE: str(answers)}, data=[*spec.data, str(answers)])
         spec = spec if placement.is_batch else replace(spec, parent=os.getpid())
+        secrets = book.secrets_for(environment_of(book, options), options.runner or "local")
+        spec = replace(spec, secrets=sorted({*secrets, *book.secret_names}))
         with showing_progress("JupyterLab", observer) as on_progress:
-            status = servers.start({folder: spec}, placement.scheduler, {folder: placement.script()}, on_progress)[
-                folder
-            ]
+            status = servers.start(
+                {folder: spec}, placement.scheduler, {folder: placement.script()}, on_progress, secrets
+            )[folder]
         if status.state != "up":
             raise MachineError(f"JupyterLab did not start: {servers.explain_failure(folder, status)}")
         address = handouts.address_of(options, placement.is_batch, status.node, status.port, getpass.getuser())
@@ -145,7 +150,7 @@ def class_up(
             if with_start and not seat.is_closed and status.state == "down"
         }
         try:
-            failures = _start(directory, placement, ports, observer)
+            failures = _start(directory, placement, ports, course.book, observer)
         finally:
             cards = _write_handouts(directory, state, course.book, observer)
         if failures:
@@ -316,7 +321,9 @@ def _placement(course: Course, options: SeatOptions, observer: Observer, with_st
     return placement.inside(image, list(map(store.folder_of, book.data_names))) if image else placement
 
 
-def _start(directory: ClassDirectory, placement: Placement, ports: Mapping[Seat, int], observer: Observer) -> list[str]:
+def _start(
+    directory: ClassDirectory, placement: Placement, ports: Mapping[Seat, int], book: Book, observer: Observer
+) -> list[str]:
     """Start these seats. Return a message for each that did not come up and is not waiting in a queue."""
     specs = {
         directory.private(seat): placement.spec(directory.workspace(seat), seat.token, port, seat.number)
@@ -325,8 +332,10 @@ def _start(directory: ClassDirectory, placement: Placement, ports: Mapping[Seat,
     scripts = {directory.private(seat): placement.script(seat.number) for seat in ports}
     if specs and not placement.is_batch:
         directory.claim()
+    # A declared secret may have any name, so the seat itself could not tell it from other variables.
+    blanks = dict.fromkeys(book.secret_names, "")
     with showing_progress("seats", observer) as on_progress:
-        statuses = servers.start(specs, placement.scheduler, scripts, on_progress, _QUEUE_SECONDS)
+        statuses = servers.start(specs, placement.scheduler, scripts, on_progress, blanks, _QUEUE_SECONDS)
     failed = {folder: status for folder, status in statuses.items() if status.state in ("down", "starting")}
     return [f"{folder.name}: {servers.explain_failure(folder, status)}" for folder, status in failed.items()]
 
@@ -336,8 +345,7 @@ def _write_manifests(
 ) -> None:
     files = kubernetes.manifests(book, state, gpu_monitor.script(), replicas)
     state.write(directory.folder)
-    for name, data in files.items():
-        write_atomically(directory.folder / kubernetes.FOLDER / name, data)
+    write(directory.folder / kubernetes.FOLDER, Gate(book).clear(files, "staff"))
     if replicas and (advice := kubernetes.advice(book, state.options)):
         observer.note("\n".join(advice))
     does = "brings the cluster up to date" if replicas else "stops the seats, and keeps their volumes"
@@ -348,8 +356,7 @@ def _write_handouts(directory: ClassDirectory, state: ClassState, book: Book | N
     is_on_cluster = state.options.kubernetes
     cards = kubernetes.cards(book or load(directory.root), state) if is_on_cluster else directory.cards(state)
     if book:
-        for name, data in handouts.handouts(book, cards).items():
-            write_atomically(directory.folder / name, data)
+        write(directory.folder, Gate(book).clear(handouts.handouts(book, cards), "staff"))
     table = directory.folder / handouts.TABLE
     observer.note(f"Addresses and tokens are in {table}, and for printing in {handouts.CARDS}")
     if unplaced := sum(not card.address.site for card in cards):

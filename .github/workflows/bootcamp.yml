@@ -63,18 +63,15 @@ jobs:
       - name: Write the job summary
         if: ${{ !cancelled() && hashFiles('_build/summary.md') != '' }}
         run: cat _build/summary.md >> "$GITHUB_STEP_SUMMARY"
-      - name: Upload the results, which hold the solutions
+      - name: Upload the reports and the recordings
         if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v4
         with:
           name: results
-          include-hidden-files: true
           path: |
             _build/junit.xml
             _build/report.json
             _build/summary.md
-            _build/executed
-            _build/cache
             labs/**/*.recording.json
             labs/*/reference.json
       - name: Upload the site, whose status page shows failures too

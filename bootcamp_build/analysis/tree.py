@@ -16,8 +16,9 @@ from bootcamp_build.book import ipynb
 from bootcamp_build.book.myst import cells as myst
 from bootcamp_build.book.sources import MAX_FILE_BYTES, is_junk, natural_key
 from bootcamp_build.diagnostics import Diagnostic, SourceError, UsageError
-from bootcamp_build.formats import yaml_source
+from bootcamp_build.formats import languages, yaml_source
 from bootcamp_build.formats.text import as_text, clean_name
+from bootcamp_build.gate.clearance import Gate
 from bootcamp_build.model.book import BUILD_FOLDER, Book, Cell, Edition, Page, Workspace
 from bootcamp_build.util import markdown
 
@@ -25,9 +26,6 @@ PARAMETERS_CELL = "bootcamp-parameters"
 GENERATED_CELLS = ("bootcamp-setup", PARAMETERS_CELL)
 MAX_FILES = 200_000
 _MAX_SCRIPT_BYTES = 1_000_000
-_OTHER_KERNELS = re.compile(
-    r"(ir|julia|bash|xcpp|xeus-cpp|octave|matlab|rust|javascript|java|scala|fortran)(?![a-z_])", re.I
-)
 _SKIPPED_FOLDERS = (BUILD_FOLDER, "node_modules", "site-packages")
 
 
@@ -71,7 +69,8 @@ class _LazyFiles(Mapping[str, bytes]):
 
 @dataclass(frozen=True)
 class Tree:
-    """What the rules look at. A book has `book` and `editions`, and its `workspace` is the solutions edition.
+    """What the rules look at. A book has `book`, `editions` and `gate`, and its
+    `workspace` is the solutions edition.
 
     A plain folder has `paths` for its files on disk, `json` for its readable .ipynb files, and `unreadable` for the
     rest. `metadata` is that of each notebook, which may also be a MyST text file.
@@ -86,6 +85,7 @@ class Tree:
     metadata: Mapping[str, Any] = field(default_factory=dict)
     unreadable: Mapping[str, Diagnostic] = field(default_factory=dict)
     left_out: Path | None = None
+    gate: Gate | None = None
 
     @classmethod
     def of_folder(cls, root: Path, leave_out: Path | None = None) -> Self:
@@ -142,14 +142,7 @@ class Tree:
         ]
 
     def language(self, notebook: str) -> str:
-        metadata = self.metadata.get(notebook)
-        for section, key in (("kernelspec", "language"), ("language_info", "name")):
-            if isinstance(metadata, dict) and isinstance(found := metadata.get(section), dict) and found.get(key):
-                return re.sub(r"^i?python.*", "python", str(found[key]).lower())
-        kernel = metadata.get("kernelspec") if isinstance(metadata, dict) else None
-        # Any environment of Python's may have a kernel, under any name.
-        other = _OTHER_KERNELS.match(str(kernel.get("name"))) if isinstance(kernel, dict) else None
-        return other[0].lower() if other else "python"
+        return languages.of_kernel(self.metadata.get(notebook))
 
     @property
     def empty_folders(self) -> list[str]:

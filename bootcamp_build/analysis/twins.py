@@ -2,19 +2,16 @@
 
 import posixpath
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from bootcamp_build.analysis import code
 from bootcamp_build.analysis.tree import Tree
 from bootcamp_build.answers.editions import STARTER_TAG
+from bootcamp_build.answers.twin_names import is_named_solved, pairs_by_name, solved_copies
 from bootcamp_build.formats import languages
 from bootcamp_build.model.book import Cell, Page
 
-_SOLVED = re.compile(r"solutions?|solved|solns?|sols?|answers?|completed?")
-_CERTAINLY_SOLVED = re.compile(r"solutions?|solved|solns?|answers?")
-_STARTER = re.compile(r"exercises?|starter|students?|todo|blank|skeleton|template|unsolved|empty")
 _PLACEHOLDER = re.compile(
     r"TODO|FIXME|NotImplemented|(?i:your (code|answer|solution|turn)|fill in)|\b___|\?\?\?"
     r"|(^|=|return|\() *\.\.\. *($|#|\))|^\s*pass\s*$",
@@ -24,55 +21,15 @@ _LOAD = re.compile(r"(?:\s*#.*\n)*?\s*#? *%load +['\"]?([^'\"\n]+?)['\"]?\s*")
 _LEAST_IN_COMMON = 0.3
 
 
-def is_named_solved(path: str) -> bool:
-    """Return whether a folder's name, or the first or last word of the file's, says that it is a solution."""
-    return any(_CERTAINLY_SOLVED.fullmatch(word) for words in _words(path) for word in _ends(words))
-
-
 def has_placeholder(text: str) -> bool:
     return not text.strip() or bool(_PLACEHOLDER.search(text))
 
 
-def pairs_by_name(paths: Iterable[str]) -> dict[str, str]:
-    """Map each starter to its twin, whose path is the same but for a word or a folder such as `solution`."""
-    starters: dict[tuple[object, ...], list[str]] = defaultdict(list)
-    solved = []
-    for path in paths:
-        if any(_SOLVED.fullmatch(word) for words in _words(path) for word in _ends(words)):
-            solved.append(path)
-            continue
-        *folders, name = _key(path)
-        starters[(0, *folders, name)].append(path)
-        # Solutions/ may stand beside Sources/, whatever that is called.
-        for index in range(len(folders)):
-            starters[(1, *folders[:index], *folders[index + 1 :], name)].append(path)
-    pairs: dict[str, str] = {}
-    for distance in (0, 1):
-        for path in (path for path in solved if path not in pairs.values()):
-            if len(found := starters.get((distance, *_key(path)), [])) == 1:
-                pairs.setdefault(found[0], path)
-    return pairs
-
-
-def _words(path: str) -> list[list[str]]:
-    parts = posixpath.splitext(path)[0].split("/")
-    return [re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", part).lower()) for part in parts]
-
-
-def _ends(words: Sequence[str]) -> Sequence[str]:
-    return [*words[:1], *words[-1:]]
-
-
-def _key(path: str) -> list[str]:
-    *folders, name = (
-        "-".join(word for word in words if not (_SOLVED.fullmatch(word) or _STARTER.fullmatch(word)))
-        for words in _words(path)
-    )
-    return [*filter(None, folders), name + posixpath.splitext(path)[1].lower()]
-
-
 class Twins:
-    """`notebooks` and `files` map starters to their twins. A starter among `files` may be one that a cell writes."""
+    """`notebooks` and `files` map starters to their twins. A starter among `files` may be one that a cell writes.
+
+    `solved_files` also has the further copies of a twin, such as its master.
+    """
 
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
@@ -86,11 +43,13 @@ class Twins:
         sources = (
             path for path in (*tree.workspace.files, *written) if languages.of_file(path) not in ("text", "markdown")
         )
-        self.files = {
-            starter: twin
-            for starter, twin in pairs_by_name(dict.fromkeys(sources)).items()
-            if _is_solved_by(tree.text(starter) or written.get(starter, ""), tree.text(twin))
+        copies = {
+            starter: twins
+            for starter, twins in solved_copies(dict.fromkeys(sources)).items()
+            if _is_solved_by(tree.text(starter) or written.get(starter, ""), tree.text(twins[0]))
         }
+        self.files = {starter: twins[0] for starter, twins in copies.items()}
+        self.solved_files = [path for twins in copies.values() for path in twins]
 
     def with_solutions(self, page: Page) -> list[Cell]:
         """Return the page's cells, with each solution that lies in a file as a cell after its starter."""

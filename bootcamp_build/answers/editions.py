@@ -29,10 +29,8 @@ def strip_cells(cells: Sequence[Cell]) -> tuple[tuple[Cell, ...], list[Solution]
     is_otter = any("BEGIN QUESTION" in cell.text for cell in cells)
     starter = ""
     for cell, role in graders.assign_roles(cells):
-        if cell.is_verbatim:
-            kept.append(cell)
-        elif "solution" in cell.tags:
-            taken.append(added_lines(cell.file, cell.lines, starter) if starter else Solution(cell.file, cell.lines))
+        if role == "solution":
+            taken.append(replace(added_lines(cell.file, cell.lines, starter), is_whole_cell=True))
             # It stands in for the solved cell, as a stub would.
             if starter and cell.kind == kept[-1].kind == "code":
                 kept[-1] = replace(
@@ -41,11 +39,14 @@ def strip_cells(cells: Sequence[Cell]) -> tuple[tuple[Cell, ...], list[Solution]
         elif role == "hidden":
             taken.append(Solution(cell.file, ()))
         elif role != "delimiter":
-            with collecting(faults):
+            stub, found = cell, list[Solution]()
+            # In a verbatim cell, a marker with no partner stays, and is reported as a stray one.
+            with collecting([] if cell.is_verbatim else faults):
                 stub, found = _strip_cell(cell, role == "answer", is_otter)
-                kept.append(stub)
-                taken += found
-        starter = kept[-1].text if kept and STARTER_TAG in cell.tags and kept[-1].id == cell.id else ""
+            kept.append(stub)
+            taken += found
+        is_starter = STARTER_TAG in cell.tags and not cell.is_verbatim
+        starter = kept[-1].text if kept and is_starter and kept[-1].id == cell.id else ""
     if faults:
         raise SourceError(*faults)
     return tuple(kept), taken

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from bootcamp_build.answers import graders
 from bootcamp_build.answers.notes import without_boxes
 from bootcamp_build.model.book import Cell, Lab, Lesson
 from bootcamp_build.util import markdown
@@ -39,13 +40,14 @@ def exercises_of(lab: Lab) -> dict[str, list[Exercise]]:
     checked = [exercise for exercise in every if exercise.check]
     for name in starter_files(lab):
         # A lesson's closing words may mention a file whose exercise is still to come.
-        mentioning = (each for each in (*checked, *every) if _mentions(each.text, name))
+        mentioning = (each for each in (*checked, *every) if mentions(each.text, name))
         next(mentioning, (checked or every)[-1]).files.append(name)
     return {id: _named([each for each in own if each.check or each.answers or each.files]) for id, own in found.items()}
 
 
 def _split(lesson: Lesson) -> Iterator[Exercise]:
     starters = {cell.id: cell for cell in lesson.cells["attendee"]}
+    removed = {cell.id for cell in lesson.cells["solutions"] if graders.is_solved_copy(cell)}
     exercise, prose, has_starter = Exercise(), list[Cell](), False
     for cell in lesson.cells["solutions"]:
         starter = starters.get(cell.id)
@@ -53,7 +55,7 @@ def _split(lesson: Lesson) -> Iterator[Exercise]:
         is_check = starter is not None and starter.kind == "code" and "check" in starter.tags
         # Slides, notes and the numbers of figures also make the editions differ.
         is_starter = starter is not None and not is_check and "exercise" in starter.tags and starter.text != cell.text
-        if is_starter or ("solution" in cell.tags and not starter):
+        if is_starter or (cell.id in removed and not starter):
             exercise.answers.append(cell.id)
         if starter and starter.kind == "markdown":
             prose.append(starter)
@@ -71,12 +73,14 @@ def _last_heading(prose: Sequence[Cell]) -> str:
     return next((each.text for each in headings if each.level > 1), "")
 
 
-def _mentions(text: str, name: str) -> bool:
+def mentions(text: str, name: str) -> bool:
     """Look for the file's name, or its name as a module."""
     module = name.removesuffix(".py").replace("/", ".")
     package, _, last = module.rpartition(".")
     ways = [re.escape(posixpath.basename(name))]
     if name.endswith(".py"):
+        # A package's own modules import each other by relative names.
+        ways += [rf"from \.+{re.escape(last)}", rf"from \.+ import .*\b{re.escape(last)}"]
         if package:
             ways += [re.escape(module), rf"from {re.escape(package)} import .*\b{re.escape(last)}"]
         ways += [rf"(import|from) {re.escape(module)}"]

@@ -1,4 +1,4 @@
-"""Find the whole cells that nbgrader and Otter keep from students."""
+"""Find the whole cells that nbgrader, Otter and other tools keep from students."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,9 +8,13 @@ from bootcamp_build.answers import markers, solutions
 from bootcamp_build.diagnostics import Diagnostic, SourceError
 from bootcamp_build.model.book import Cell
 
-# An `answer` becomes a stub unless markers say which part to hide. Attendees get no `hidden` cell and no `delimiter`.
-Role = Literal["public", "answer", "hidden", "delimiter"]
+# An `answer` becomes a stub unless markers say which part to hide. Attendees get none of the last three.
+Role = Literal["public", "answer", "solution", "hidden", "delimiter"]
 
+# The Exercise extensions put one of these on a question and on its answers, and KEY_first on the question.
+EXERCISE_KEYS = ("solution", "solution2")
+
+_TO_REMOVE = re.compile(r"(\s*#\s*@title.*\n)?\s*#\s*to_remove\b")
 _DELIMITER = re.compile(r"#\s*(?:(BEGIN|END) (QUESTION|PROMPT|SOLUTION|TESTS)|ASSIGNMENT CONFIG)\s*", re.I)
 _HIDDEN_CELL = re.compile(r"\s*(?:(?i:##\s*(?:hidden test|ignore)\s*##)|#+\s*HIDDEN TESTS?)\s*$", re.M)
 _HIDDEN_TEST = re.compile(r"\s*#+\s*hidden\s*$", re.I | re.M)
@@ -24,11 +28,9 @@ def assign_roles(cells: Sequence[Cell]) -> Iterator[tuple[Cell, Role]]:
     opened: dict[str, Cell] = {}
     has_exercise = any("SOLUTION" in cell.text for cell in cells)
     for cell in cells:
-        if cell.is_verbatim:
-            yield cell, "public"
-        elif delimiter := _read_delimiter(cell):
+        if delimiter := _read_delimiter(cell):
             edge, block = (word.upper() for word in delimiter.groups(""))
-            if block == "SOLUTION" and (edge == "BEGIN") == (block in opened):
+            if block == "SOLUTION" and (edge == "BEGIN") == (block in opened) and not cell.is_verbatim:
                 raise SourceError(_unpaired(opened.get(block, cell)))
             if edge == "BEGIN":
                 opened[block] = cell
@@ -37,9 +39,11 @@ def assign_roles(cells: Sequence[Cell]) -> Iterator[tuple[Cell, Role]]:
             yield cell, "delimiter"
         elif _is_hidden(cell, "TESTS" in opened, has_exercise):
             yield cell, "hidden"
+        elif is_solved_copy(cell):
+            yield cell, "solution"
         else:
             yield cell, "answer" if "SOLUTION" in opened or _is_nbgrader_answer(cell) else "public"
-    if "SOLUTION" in opened:
+    if "SOLUTION" in opened and not opened["SOLUTION"].is_verbatim:
         raise SourceError(_unpaired(opened["SOLUTION"]))
 
 
@@ -73,6 +77,15 @@ def _is_hidden(cell: Cell, is_test: bool, has_exercise: bool) -> bool:
     return cell.kind == "code" and bool(
         (is_test and _HIDDEN_TEST.match(cell.text)) or _HIDDEN_BY_CONFIG.search(cell.text)
     )
+
+
+def is_solved_copy(cell: Cell) -> bool:
+    """Read our tag, Neuromatch's comment, and the metadata of notebook-splitter and of the Exercise extensions."""
+    is_folded_away = any(
+        cell.metadata.get(key) in ("hidden", "shown") and not cell.metadata.get(f"{key}_first") for key in EXERCISE_KEYS
+    )
+    is_named = "solution" in cell.tags or cell.metadata.get("exercise") == "solution"
+    return is_named or is_folded_away or bool(_TO_REMOVE.match(cell.text))
 
 
 def _is_nbgrader_answer(cell: Cell) -> bool:

@@ -37,7 +37,7 @@ class DataStore:
             from urllib.error import HTTPError, URLError
 
             spec = self._book.config.data[name].model_dump()
-            place = self._book.places.get(("data", name), ("book.yml", 1))
+            place = self._book.place_of("data", name)
             try:
                 self._fetch(name, spec)
             except DataError as error:

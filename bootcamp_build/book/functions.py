@@ -11,6 +11,7 @@ from bootcamp_build.formats import languages
 from bootcamp_build.formats.text import as_text, clean_name
 from bootcamp_build.labkit.claims import format_figure
 from bootcamp_build.labkit.files import Files
+from bootcamp_build.model.book import INCLUDE_FIX, is_within
 from bootcamp_build.model.reference import Reference
 from bootcamp_build.templating.templates import current_line
 from bootcamp_build.util import markdown, quoting
@@ -27,6 +28,7 @@ class TemplateFunctions:
     lesson_ids: Collection[str]
     reference: Reference
     faults: list[Diagnostic]
+    ignored: Collection[str]
 
     def names(self) -> Mapping[str, Any]:
         return {name: getattr(self, name) for name in ("file", "output", "lesson", "snippet", "measured")}
@@ -91,6 +93,8 @@ class TemplateFunctions:
     def _report_missing(self, path: str, problem: str, fix: str, rule: str = "") -> str:
         if path.split("/")[0] in ("", ".."):
             return self._report(f"'{path}' leads outside the lab", "give a path inside it")
+        if is_within(path, self.ignored):
+            return self._report(f"{problem}, since git ignores it", INCLUDE_FIX, rule)
         return self._report(problem, fix, rule)
 
     def _report(self, problem: str, fix: str, rule: str = "") -> str:

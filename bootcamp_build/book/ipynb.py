@@ -16,8 +16,7 @@ _SOURCE_KEY = re.compile(r'"source"(?<!\\"source")\s*:\s*(\[[ \t]*\n)?')
 _RUN_METADATA = ("execution", "papermill", "collapsed", "scrolled", "ExecuteTime", "trusted")
 
 
-def parse(text: str, file: str, is_verbatim: bool = False) -> tuple[YamlDocument, list[Cell]]:
-    notebook = load(text, file)
+def parse(notebook: dict[str, Any], text: str, file: str, is_verbatim: bool) -> tuple[YamlDocument, list[Cell]]:
     cells = cells_of(notebook, text, file, is_verbatim)
     metadata = notebook.get("metadata")
     front = (metadata.get("bootcamp") if isinstance(metadata, dict) else None) or {}

@@ -5,19 +5,20 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from bootcamp_build.answers import editions
+from bootcamp_build.answers import DOUBT, editions
 from bootcamp_build.book import file_editions, lessons
 from bootcamp_build.book.functions import TemplateFunctions
 from bootcamp_build.book.lessons import Draft, Expander
 from bootcamp_build.book.myst.blocks import trim
 from bootcamp_build.book.myst.normal import Normalizer
+from bootcamp_build.book.shipping import LabFiles
 from bootcamp_build.book.sources import KEEP_FILE, SourceReader
 from bootcamp_build.diagnostics import Diagnostic, SourceError, collecting, did_you_mean
-from bootcamp_build.formats.text import as_text, clean_name
+from bootcamp_build.formats.text import as_text, clean_name, encode_like
 from bootcamp_build.formats.yaml_source import Model
 from bootcamp_build.labkit.files import Files
 from bootcamp_build.model import recording, reference
-from bootcamp_build.model.book import Cell, Edition, Lab, Lesson, Solution, environments_of
+from bootcamp_build.model.book import Cell, Edition, Lab, Lesson, Solution, environments_of, is_within
 from bootcamp_build.model.schema import BookConfig, LabConfig
 from bootcamp_build.templating.templates import Templates
 
@@ -35,12 +36,13 @@ class LabReader:
     faults: list[Diagnostic]
     references: Mapping[str, reference.Reference]
 
-    def read(self, id: str, folder: Path, config: LabConfig, paths: Mapping[str, Path]) -> Lab:
+    def read(self, id: str, listing: LabFiles, paths: Mapping[str, Path]) -> Lab:
         """Read a lab. `paths` maps the name of each lesson to its file."""
+        folder, config = listing.folder, listing.config
         title = config.title or id
         context = {"book": self.book, "vars": self.book.vars, "lab": {"id": id, "title": title}}
         expander, solutions = Expander(self.templates, context, self.faults), list[Solution]()
-        files = self._read_shipped_files(folder, expander, {*paths.values()}, config.verbatim, solutions)
+        files = self._read_shipped_files(listing, expander, {*paths.values()}, solutions)
         files = self._with_twins(self.sources.name(folder), files, config, solutions)
         drafts = self._read_drafts(paths, expander, config.verbatim)
         stored = self._read_recorded(folder / reference.FILE_NAME, reference.Reference)
@@ -48,7 +50,9 @@ class LabReader:
         outputs = {path for draft in drafts.values() for path in draft.front.all_outputs}
 
         def expander_for(name: str) -> Expander:
-            functions = TemplateFunctions(id, name, files["solutions"], outputs, self.lesson_ids, figures, [])
+            functions = TemplateFunctions(
+                id, name, files["solutions"], outputs, self.lesson_ids, figures, [], listing.ignored
+            )
             return replace(expander, functions=functions)
 
         read = []
@@ -61,7 +65,7 @@ class LabReader:
                 read.append(Lesson(f"{id}/{name}", draft.file, lesson_title, draft.front, cells, recorded))
         intro = _split_editions((), solutions)
         with collecting(self.faults):
-            intro = _split_editions(self._read_intro(folder, expander_for("")), solutions)
+            intro = _split_editions(self._read_intro(listing, expander_for("")), solutions)
         lab = Lab(
             id=id,
             title=title,
@@ -74,6 +78,7 @@ class LabReader:
             solutions=tuple(solutions),
             reference=figures,
             data=_find_data_used(self.book, read, files["solutions"]) if config.data is None else config.data,
+            ignored=tuple(listing.ignored),
         )
         self.faults.extend(_find_clashes(lab))
         return lab
@@ -96,16 +101,16 @@ class LabReader:
 
     def _read_shipped_files(
         self,
-        folder: Path,
+        listing: LabFiles,
         expander: Expander,
         own_lessons: Collection[Path],
-        verbatim: Collection[str],
         solutions: list[Solution],
     ) -> dict[Edition, Files]:
         """Read the lab's other files in both editions, and add what is stripped from them to `solutions`."""
         solved: dict[str, bytes] = {}
         starter: dict[str, bytes] = {}
-        for path in self.sources.walk(folder):
+        folder, config = listing.folder, listing.config
+        for path in listing.walk():
             is_ours = path.name in ("lab.yml", reference.FILE_NAME) or is_lesson(path) or _is_readme(path)
             if (path.parent == folder and is_ours) or path in own_lessons or path.name.endswith(recording.SUFFIX):
                 continue
@@ -114,26 +119,27 @@ class LabReader:
                 continue
             with collecting(self.faults):
                 data = self.sources.read_bytes(path)
-                if name in verbatim:
-                    solved[name] = starter[name] = data
-                    continue
-                if name.endswith(".j2"):
+                is_verbatim = name in config.verbatim
+                if name.endswith(".j2") and not is_verbatim:
                     name = name.removesuffix(".j2")
-                    data = file_editions.encode_like(data, expander.text(self.sources.read_text(path), file))
+                    data = encode_like(data, expander.text(self.sources.read_text(path), file))
                 is_a_page = name.endswith(".ipynb") and f"{clean_name(folder.name)}/{name[:-6]}" in self.lesson_ids
                 if name in solved or is_a_page:
                     raise SourceError(Diagnostic(file, 1, f"two files would become {name}", "remove or rename one"))
-                solved[name] = file_editions.normalize_source(name, data)
-                starter[name], taken, findings = file_editions.strip_file(file, solved[name])
-                self.faults.extend(findings)
+                solved[name] = data if is_verbatim else file_editions.normalize_source(name, data)
+                if _is_withheld(name, config):
+                    continue
+                starter[name], taken, findings = file_editions.strip_file(file, solved[name], is_verbatim)
+                is_vouched_for = listing.is_included(name)
+                self.faults.extend(each for each in findings if each.rule != DOUBT or not is_vouched_for)
                 solutions += taken
         return {"solutions": solved, "attendee": starter}
 
-    def _read_intro(self, folder: Path, expander: Expander) -> tuple[Cell, ...]:
-        for path in filter(_is_readme, self.sources.children(folder)):
+    def _read_intro(self, listing: LabFiles, expander: Expander) -> tuple[Cell, ...]:
+        for path in filter(_is_readme, listing.children()):
             file = self.sources.name(path)
             lines = expander.lines(list(enumerate(self.sources.read_text(path).split("\n"), 1)), file)
-            return tuple(self._normalizer(path, folder).cells([Cell("markdown", file, trim(lines))]))
+            return tuple(self._normalizer(path, listing.folder).cells([Cell("markdown", file, trim(lines))]))
         return ()
 
     def _normalizer(self, page: Path, lab: Path) -> Normalizer:
@@ -145,7 +151,7 @@ class LabReader:
     def _with_twins(
         self, folder: str, files: Mapping[Edition, Files], config: LabConfig, solutions: list[Solution]
     ) -> dict[Edition, Files]:
-        """Solve each starter with its twin, and keep the twins and the other withheld files from attendees."""
+        """Solve each starter with its twin."""
         solved, starter = dict(files["solutions"]), dict(files["attendee"])
         withheld = [*config.twins.values(), *config.withheld]
         for name in (*config.twins, *withheld):
@@ -156,13 +162,12 @@ class LabReader:
             if name in solved and twin in solved:
                 solved[name] = files["solutions"][twin]
                 lines = tuple(enumerate((as_text(solved[name]) or "").split("\n"), 1))
-                solutions.append(editions.added_lines(f"{folder}/{twin}", lines, as_text(starter[name]) or ""))
-        kept = {
-            path: data
-            for path, data in starter.items()
-            if not f"{path}/".startswith(tuple(f"{each}/" for each in withheld))
-        }
-        return {"solutions": solved, "attendee": kept}
+                solutions.append(editions.added_lines(f"{folder}/{twin}", lines, as_text(starter.get(name, b"")) or ""))
+        return {"solutions": solved, "attendee": starter}
+
+
+def _is_withheld(name: str, config: LabConfig) -> bool:
+    return is_within(name, (*config.twins.values(), *config.withheld))
 
 
 def _split_editions(cells: Sequence[Cell], solutions: list[Solution]) -> dict[Edition, tuple[Cell, ...]]:

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from bootcamp_build.answers import leftovers
+from bootcamp_build.answers import stray_marks
 from bootcamp_build.book import ipynb
 from bootcamp_build.book.functions import TemplateFunctions
 from bootcamp_build.book.myst import cells as myst
 from bootcamp_build.book.myst.normal import Normalizer
 from bootcamp_build.diagnostics import Diagnostic, SourceError, choices, collecting, did_you_mean
-from bootcamp_build.formats import yaml_source
+from bootcamp_build.formats import languages, yaml_source
 from bootcamp_build.formats.text import as_text, clean_name
 from bootcamp_build.model.book import Cell, Line
 from bootcamp_build.model.schema import FrontMatter
@@ -60,7 +60,7 @@ class Expander:
 
         if not lines:
             return ()
-        self.faults.extend(leftovers.in_template_comments(file, lines))
+        self.faults.extend(stray_marks.in_template_comments(file, lines))
         context = {**self.context, **(self.functions.names() if self.functions else {})}
         try:
             expanded = self.templates.expand("\n".join(text for _, text in lines), file, context)
@@ -78,11 +78,17 @@ class Expander:
 
 def read_draft(text: str, file: str, expander: Expander, is_verbatim: bool = False) -> Draft:
     if file.lower().endswith(".ipynb"):
-        document, cells = ipynb.parse(text, file, is_verbatim)
+        notebook = ipynb.load(text, file)
+        document, cells = ipynb.parse(notebook, text, file, is_verbatim)
+        metadata = notebook.get("metadata")
     else:
         front, first_line, skipped = myst.split_front_matter(text, file)
         document = yaml_source.parse(expander.text(front, file, first_line), file, first_line)
         cells = [Cell("markdown", file, tuple(enumerate(text.split("\n"), 1))[skipped:])]
+        metadata = document.data
+    if (language := languages.of_kernel(metadata)) != "python":
+        fix = "write it for a Python kernel, which runs other languages with ! and %%bash, or move it to a subfolder"
+        raise SourceError(Diagnostic(file, 1, f"this lesson's kernel is {language}, and only Python is run", fix))
     return Draft(file, document.validate(FrontMatter), cells)
 
 

@@ -5,15 +5,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from bootcamp_build.answers import leftovers
+from bootcamp_build.answers import stray_marks
+from bootcamp_build.answers.files import withhold_answer_files
 from bootcamp_build.book import prose
 from bootcamp_build.book.events import read_agendas
 from bootcamp_build.book.labs import LabReader, is_lesson
+from bootcamp_build.book.shipping import LabFiles
 from bootcamp_build.book.sources import SourceReader
 from bootcamp_build.diagnostics import Diagnostic, SourceError, choices, collecting, did_you_mean
 from bootcamp_build.formats import yaml_source
 from bootcamp_build.formats.text import as_text, clean_name
 from bootcamp_build.formats.yaml_source import YamlDocument
+from bootcamp_build.gate.books import screened
 from bootcamp_build.model.book import Book, Lab, environments_of
 from bootcamp_build.model.reference import Reference
 from bootcamp_build.model.schema import BookConfig, LabConfig
@@ -56,30 +59,29 @@ class _Loader:
 
         visible = (path for path in self.sources.children(self.root / "labs") if not path.name.startswith("."))
         folders = {clean_name(path.name): path for path in visible if path.is_dir()}
+        if self.config.labs is None:
+            folders = {id: path for id, path in folders.items() if not self.sources.tracked.is_ignored(path)}
         chosen = self._select(folders, self.config.labs, document, "labs")
         listed = {id: self._list_lab(id, folder) for id, folder in chosen.items()}
         lesson_ids = {f"{id}/{name}": None for id, (_, paths) in listed.items() for name in paths}
         reader = LabReader(self.sources, self.config, self.templates, lesson_ids, self.faults, references)
-        labs = tuple(reader.read(id, chosen[id], config, paths) for id, (config, paths) in listed.items())
+        labs = tuple(reader.read(id, listing, paths) for id, (listing, paths) in listed.items())
         if not lesson_ids and not self.faults:
             self.faults.append(Diagnostic("book.yml", 1, "the book has no lessons", "add one as labs/lab1/01_intro.md"))
         book = Book(self.root, self.config, labs, self.templates, bib_files=self._read_bib_files(labs))
+        book, findings = withhold_answer_files(book, {id: listing.is_included for id, (listing, _) in listed.items()})
+        self.faults += findings
         with collecting(self.faults):
             book = prose.as_markdown(book, self.faults)
-        verbatim = {f"labs/{id}/{name}".lower() for id, (config, _) in listed.items() for name in config.verbatim}
         for lab in book.labs:
-            for cells in (lab.intro["attendee"], *(lesson.cells["attendee"] for lesson in lab.lessons)):
-                self.faults.extend(leftovers.in_cells([cell for cell in cells if cell.file.lower() not in verbatim]))
+            for editions in (lab.intro, *(lesson.cells for lesson in lab.lessons)):
+                self.faults.extend(stray_marks.in_cells(editions["attendee"], editions["solutions"]))
         # A lesson that could not be read would seem to be missing from its events.
         if all(fault.rule for fault in self.faults):
             book = replace(book, agendas=read_agendas(book, document, self.faults))
         if any(not fault.rule for fault in self.faults):
             raise SourceError(*(fault for fault in self.faults if fault.rule in ("", "dead-link")))
-        places = {("data", name): document.place("data", name) for name in self.config.data}
-        for name, environment in self.config.environments.items():
-            for index in range(len(environment.pip)):
-                places["pip", f"{name}.{index}"] = document.place("environments", name, "pip", index)
-        return replace(book, findings=tuple(self.faults), places=places)
+        return screened(replace(book, findings=tuple(self.faults), places=document.places))
 
     def _read_bib_files(self, labs: Sequence[Lab]) -> dict[str, bytes]:
         found = {path.name: self.sources.read_bytes(path) for path in sorted(self.root.glob("*.bib"))}
@@ -98,7 +100,7 @@ class _Loader:
         # Both editions get these pages as they are.
         for file, text in overrides.items():
             if re.fullmatch(r"templates/(start_here|lab_readme|header)\.md(\.j2)?", file):
-                self.faults.extend(leftovers.in_file(file, list(enumerate(text.split("\n"), 1)), "markdown"))
+                self.faults.extend(stray_marks.in_file(file, list(enumerate(text.split("\n"), 1)), "markdown"))
         return overrides
 
     def _select(
@@ -119,7 +121,7 @@ class _Loader:
                 self.faults.append(Diagnostic(*document.place(key, index), f"'{entry}' is not among the {key}", fix))
         return chosen
 
-    def _list_lab(self, id: str, folder: Path) -> tuple[LabConfig, dict[str, Path]]:
+    def _list_lab(self, id: str, folder: Path) -> tuple[LabFiles, dict[str, Path]]:
         config, document = LabConfig(), YamlDocument({}, {})
         if id in RESERVED_LABS:
             self.faults.append(Diagnostic(f"labs/{id}", 1, f"the name '{id}' is reserved", "rename the lab"))
@@ -135,12 +137,14 @@ class _Loader:
             fix = did_you_mean(name, self.config.data, f"book.yml has {choices(self.config.data)}")
             self.faults.append(Diagnostic(*document.place("data"), f"no data set '{name}'", fix))
         found: dict[str, Path] = {}
-        for path in filter(is_lesson, self.sources.children(folder)):
+        listing = LabFiles(self.sources, folder, config)
+        # A lesson that lab.yml names is built even if git ignores it.
+        for path in filter(is_lesson, self.sources.children(folder) if config.lessons else listing.children()):
             if (other := found.setdefault(clean_name(path.stem), path)) != path:
                 problem = f"this lesson and {other.name} would both become {path.stem}.ipynb"
                 self.faults.append(Diagnostic(self.sources.name(path), 1, problem, "remove or rename one"))
         if any("/" in entry for entry in config.lessons or ()):
-            deeper = (path for path in self.sources.walk(folder) if path.parent != folder and is_lesson(path))
+            deeper = (path for path in listing.walk() if path.parent != folder and is_lesson(path))
             for path in sorted(deeper, key=lambda path: path.suffix.lower() != ".ipynb"):
                 found.setdefault(clean_name(path.relative_to(folder).with_suffix("").as_posix()), path)
-        return config, self._select(found, config.lessons, document, "lessons")
+        return listing, self._select(found, config.lessons, document, "lessons")

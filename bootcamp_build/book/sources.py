@@ -2,11 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from bootcamp_build.book.tracked import TrackedFiles
 from bootcamp_build.diagnostics import Diagnostic, SourceError, UsageError
 from bootcamp_build.formats.text import as_text, clean_name, decode
+from bootcamp_build.gate.credentials import is_credentials
 from bootcamp_build.labkit.files import Executable
 from bootcamp_build.model.book import BUILD_FOLDER
 from bootcamp_build.util.installation import TEMPLATE_FOLDERS
@@ -14,6 +16,8 @@ from bootcamp_build.util.installation import TEMPLATE_FOLDERS
 SOURCE_NAMES = ("book.yml", "book.local.yml", "labs", *TEMPLATE_FOLDERS)
 KEEP_FILE = ".gitkeep"
 MAX_FILE_BYTES = 100_000_000
+
+PathTest = Callable[[Path], bool]
 
 _JUNK = re.compile(
     r"\.DS_Store|\._.*|__MACOSX|Thumbs\.db|desktop\.ini|.*:Zone\.Identifier|\.nfs[0-9a-f]+|\.bootcamp-partial"
@@ -46,24 +50,29 @@ def natural_key(name: str) -> tuple[list[int | str], str]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
 
 
+def _any_path(path: Path) -> bool:
+    return True
+
+
 class SourceReader:
     """The files of one book. A fault in listing is added to `faults`; a fault in reading is raised."""
 
     def __init__(self, root: Path, faults: list[Diagnostic]) -> None:
         self.root = root.resolve()
         self._faults = faults
+        self.tracked = TrackedFiles(self.root)
 
     def name(self, path: Path) -> str:
         return clean_name(path.relative_to(self.root).as_posix())
 
-    def children(self, folder: Path) -> list[Path]:
+    def children(self, folder: Path, is_wanted: PathTest = _any_path) -> list[Path]:
         if not folder.is_dir() or not self._is_allowed(folder):
             return []
-        found = (path for path in folder.iterdir() if not is_junk(path.name))
+        found = (path for path in folder.iterdir() if not is_junk(path.name) and is_wanted(path))
         return sorted(filter(self._is_allowed, found), key=lambda path: natural_key(clean_name(path.name)))
 
-    def walk(self, folder: Path, inside: tuple[Path, ...] = ()) -> Iterator[Path]:
-        children = self.children(folder)
+    def walk(self, folder: Path, is_wanted: PathTest = _any_path, inside: tuple[Path, ...] = ()) -> Iterator[Path]:
+        children = self.children(folder, is_wanted)
         # It is junk beside other files, but a lesson may need the empty folder that it stands for.
         if inside and not children and (folder / KEEP_FILE).is_file():
             yield folder / KEEP_FILE
@@ -74,7 +83,7 @@ class SourceReader:
             elif any(above.is_relative_to(path.resolve()) for above in inside):
                 self._faults.append(Diagnostic(self.name(path), 1, "this link leads in a circle", "remove it"))
             else:
-                yield from self.walk(path, inside)
+                yield from self.walk(path, is_wanted, inside)
 
     def read_bytes(self, path: Path) -> bytes:
         if fault := self._check_path(path):
@@ -107,7 +116,8 @@ class SourceReader:
         """Read a text file that an author names. Return None if there is none among the sources."""
         path = Path(os.path.realpath(folder / name.replace("\0", "")))
         is_source = path.is_relative_to(self.root) and not path.is_relative_to(self.root / BUILD_FOLDER)
-        return as_text(self.read_bytes(path)) if is_source and os.path.isfile(path) else None
+        is_private = is_source and (self.tracked.is_ignored(path) or is_credentials(self.name(path)))
+        return as_text(self.read_bytes(path)) if is_source and not is_private and os.path.isfile(path) else None
 
     def _is_allowed(self, path: Path) -> bool:
         if fault := self._check_path(path):

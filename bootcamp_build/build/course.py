@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import get_args
 
@@ -11,6 +12,8 @@ from bootcamp_build.book.selection import select_event
 from bootcamp_build.build.observer import Observer
 from bootcamp_build.check import baseline, links, rules
 from bootcamp_build.diagnostics import CheckError, Diagnostic
+from bootcamp_build.gate.clearance import Audience, Cleared, Gate
+from bootcamp_build.labkit.files import Files
 from bootcamp_build.model.book import Book, Edition, Workspace
 from bootcamp_build.render import workspace
 
@@ -37,6 +40,14 @@ class Course:
         """For a part of a book, all that its links may lead to."""
         return self.parent.editions["solutions"] if self.parent else None
 
+    @cached_property
+    def gate(self) -> Gate:
+        return self.parent.gate if self.parent else Gate(self.book)
+
+    def clear(self, files: Files, audience: Audience, observer: Observer) -> Cleared:
+        """Pass files through the gate, whose findings count as the book's settings say."""
+        return self.gate.clear(files, audience, lambda findings: enforce(self.graded(findings), observer))
+
     def findings(self, stage: rules.Stage = "read") -> list[Diagnostic]:
         """Run the rules up to `stage`, and return their graded findings."""
         return self.graded(rules.run_checks(self.tree, stage))
@@ -48,7 +59,7 @@ class Course:
 
     @property
     def tree(self) -> Tree:
-        return Tree(self.book.root, self.editions["solutions"], self.book, self.editions)
+        return Tree(self.book.root, self.editions["solutions"], self.book, self.editions, gate=self.gate)
 
     def part(self, lab_ids: Iterable[str], edition: Edition) -> Workspace:
         """Render these labs and those that they link to, with contents and navigation that lead only to them."""

@@ -11,7 +11,8 @@ from bootcamp_build.book.parameters import parameters_cell_index
 from bootcamp_build.build.steps import ledger
 from bootcamp_build.diagnostics import BootcampError
 from bootcamp_build.editor import LESSON_VARIABLE, ROOT_VARIABLE
-from bootcamp_build.labkit.files import sync
+from bootcamp_build.gate.clearance import Gate
+from bootcamp_build.gate.writing import sync
 from bootcamp_build.model.book import Book, Lesson, Workspace
 from bootcamp_build.render import workspace
 
@@ -43,7 +44,7 @@ class AuthorsKernel:
 
     def _copy(self) -> Workspace:
         solved = workspace.render(self._book, "solutions")
-        sync(self._folder, solved.files, ledger(self._book.build_dir, "edit"))
+        sync(self._folder, Gate(self._book).clear(solved.files, "staff"), ledger(self._book.build_dir, "edit"))
         return solved
 
     def _last_saved(self) -> list[tuple[Path, int]]:

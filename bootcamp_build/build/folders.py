@@ -19,6 +19,7 @@ from bootcamp_build.book.parameters import parameters_cell_index
 from bootcamp_build.book.sources import is_junk
 from bootcamp_build.diagnostics import Diagnostic, UsageError
 from bootcamp_build.formats import languages
+from bootcamp_build.gate.books import without_secret_settings
 from bootcamp_build.labkit.files import digest_of
 from bootcamp_build.labkit.lesson import PARAMS_VARIABLE
 from bootcamp_build.model.book import BUILD_FOLDER, Book, Cell, Lab, Page, Workspace
@@ -59,9 +60,8 @@ class Folder:
         warnings = [
             Diagnostic(SETTINGS_FILE, 0, f"'{glob}' matches no notebook", severity="warning") for glob in unused
         ]
-        return cls(
-            Book(root, config, (lab,), Templates({}), output=output), Workspace(pages, {}, frozenset()), warnings
-        )
+        book = Book(root, config, (lab,), Templates({}), places={(): (SETTINGS_FILE, 0)}, output=output)
+        return cls(without_secret_settings(book), Workspace(pages, {}, frozenset()), warnings)
 
 
 class _LessonMaker:

@@ -3,15 +3,15 @@
 from collections.abc import Collection
 from pathlib import PurePosixPath
 
-from bootcamp_build.build.course import Course
+from bootcamp_build.build.course import Course, enforce
 from bootcamp_build.build.observer import Observer
 from bootcamp_build.diagnostics import Diagnostic
-from bootcamp_build.labkit.files import write_atomically
+from bootcamp_build.gate.runs import find_leaks, public_execution
+from bootcamp_build.gate.writing import write
 from bootcamp_build.model import recording, reference
-from bootcamp_build.model.book import Book, Lab, Lesson, Page
+from bootcamp_build.model.book import Lab, Lesson, Page
 from bootcamp_build.model.results import Execution
 from bootcamp_build.run import record
-from bootcamp_build.run.artifacts import secret_in
 from bootcamp_build.run.cache import current_executions
 
 
@@ -19,12 +19,16 @@ def write_recordings(course: Course, lessons: Collection[Lesson], observer: Obse
     """Record the latest run of each of these lessons that passed. Return whether any file changed."""
     book, solved = course.book, course.editions["solutions"]
     executions = current_executions(book, solved)
-    passed = {
-        each.id: executions[each.id] for each in lessons if each.id in executions and executions[each.id].result.ran
-    }
-    changed = [_write_outputs(book, solved.pages[f"{id}.ipynb"], each, observer) for id, each in passed.items()]
+    passed, leaks = {}, list[Diagnostic]()
+    for lesson in (each for each in lessons if each.id in executions and executions[each.id].result.ran):
+        page = solved.pages[lesson.path]
+        passed[lesson.id] = public_execution(course.gate, executions[lesson.id], page)
+        runs = passed[lesson.id].runs_by_cell(page)
+        leaks += find_leaks(course.gate, course.editions["attendee"].pages[lesson.path].code, runs)
+    enforce(course.graded(leaks), observer)
+    changed = [_write_outputs(course, solved.pages[f"{id}.ipynb"], each, observer) for id, each in passed.items()]
     results = {id: each.result for id, each in passed.items()}
-    changed += [_write_figures(book, lab, record.with_figures(lab, results), observer) for lab in book.labs]
+    changed += [_write_figures(course, lab, record.with_figures(lab, results), observer) for lab in book.labs]
     if not any(changed):
         observer.note("Nothing new to record. A lesson must pass, and a lower tier never replaces a higher one")
     elif given := sorted({name for result in results.values() for name in result.params}):
@@ -32,21 +36,17 @@ def write_recordings(course: Course, lessons: Collection[Lesson], observer: Obse
     return any(changed)
 
 
-def _write_outputs(book: Book, page: Page, execution: Execution, observer: Observer) -> bool:
+def _write_outputs(course: Course, page: Page, execution: Execution, observer: Observer) -> bool:
     assert page.lesson
     lesson, old, tier = page.lesson, page.lesson.recording, execution.result.tier
     file = str(PurePosixPath(lesson.source).with_suffix(recording.SUFFIX))
     if old and lesson.rank(old.result.tier) < lesson.rank(tier):
         observer.note(f"Kept {file}, which is from tier {old.result.tier}; delete it to record tier {tier} instead")
         return False
-    data = record.recording_of(book, page, execution).to_json()
+    data = record.recording_of(course.book, page, execution).to_json()
     if old and data == old.to_json():
         return False
-    if secret := secret_in(data):
-        problem = f"its output holds the value of {secret}, so it is not recorded"
-        observer.warned(Diagnostic(lesson.source, 1, problem, "do not print that, or unset it", severity="warning"))
-        return False
-    write_atomically(book.root / file, data)
+    write(course.book.root, course.clear({file: data}, "world", observer))
     observer.note(f"Recorded {file} ({len(data) / 1e3:.0f} kB)")
     if len(data) > record.AIMED_BYTES:
         problem = f"it is over {record.AIMED_BYTES // 1000} kB, and git keeps every version"
@@ -54,11 +54,12 @@ def _write_outputs(book: Book, page: Page, execution: Execution, observer: Obser
     return True
 
 
-def _write_figures(book: Book, lab: Lab, new: reference.Reference, observer: Observer) -> bool:
+def _write_figures(course: Course, lab: Lab, new: reference.Reference, observer: Observer) -> bool:
     if new.lessons == lab.reference.lessons:
         return False
-    write_atomically(book.root / "labs" / lab.id / reference.FILE_NAME, new.to_json())
-    observer.note(f"Recorded labs/{lab.id}/{reference.FILE_NAME}")
+    file = f"labs/{lab.id}/{reference.FILE_NAME}"
+    write(course.book.root, course.clear({file: new.to_json()}, "world", observer))
+    observer.note(f"Recorded {file}")
     for lesson in lab.lessons:
         for line in record.describe_changes(lab.figures(lesson), new.lessons.get(lesson.name, {})):
             observer.note(f"  {lesson.id}, {line}")

@@ -11,9 +11,11 @@ from bootcamp_build.build.locks import locked
 from bootcamp_build.build.observer import QUIET, Observer, showing_progress
 from bootcamp_build.build.recordings import write_recordings
 from bootcamp_build.diagnostics import MachineError
+from bootcamp_build.gate.clearance import Cleared
+from bootcamp_build.gate.writing import sync
 from bootcamp_build.labkit.delivery import Delivery
 from bootcamp_build.labkit.delivery.state import WorkspaceState
-from bootcamp_build.labkit.files import Files, sync
+from bootcamp_build.labkit.files import Files
 from bootcamp_build.model.book import Book, Edition, needs_of
 from bootcamp_build.packaging.images import ImageBuilder, context_files
 from bootcamp_build.render import workspace
@@ -31,7 +33,8 @@ def write_editions(course: Course, targets: Sequence[str], observer: Observer) -
     present = [lab.id for lab in book.labs if (book.products_dir / "workspace" / lab.readme).exists()]
     wanted = {*select_labs(book, targets), *present}
     for edition, folder in _EDITION_FOLDERS.items():
-        files = {**course.part(wanted, edition).files, **workspace.cluster_settings(book)}
+        made = {**course.part(wanted, edition).files, **workspace.cluster_settings(book)}
+        files = course.clear(made, "staff" if edition == "solutions" else "attendees", observer)
         # Once `launch` has served the workspace, it is someone's, and takes corrections as a seat does.
         if edition == "attendee" and WorkspaceState(book.products_dir / folder).folder.exists():
             observer.wrote(Delivery(files).to(book.products_dir / folder, ledger(book.products_dir, folder))[0])
@@ -54,7 +57,7 @@ def session_for(
     book, engine = course.book, options.container or ""
     names = dict.fromkeys(lab.environment for lab in book.only(select_labs(book, targets)).labs if engine)
     images = {name: image_for(course, name, engine, observer, is_dry) for name in names}
-    return Session(book, course.editions, targets, options, observer.progress, images, is_dry)
+    return Session(book, course.gate, course.editions, targets, options, observer.progress, images, is_dry)
 
 
 def image_for(course: Course, name: str, engine: str, observer: Observer, is_dry: bool = False) -> Image:
@@ -84,7 +87,8 @@ def execute(course: Course, session: Session, observer: Observer) -> Report:
 
 def _write_executed(course: Course, observer: Observer) -> None:
     book, solved = course.whole.book, course.whole.editions["solutions"]
-    _sync(book, "executed", executed_files(book, solved, current_executions(book, solved)), observer)
+    files = executed_files(book, solved, current_executions(book, solved))
+    _sync(book, "executed", course.clear(files, "staff", observer), observer)
 
 
 def record(course: Course, targets: Sequence[str], observer: Observer, report: Report | None = None) -> Course:
@@ -109,12 +113,14 @@ def container_files(course: Course, names: Iterable[str]) -> Files:
 
 
 def write_containers(course: Course, observer: Observer) -> None:
-    _sync(course.book, "containers", container_files(course, course.book.environments), observer)
+    files = container_files(course, course.book.environments)
+    _sync(course.book, "containers", course.clear(files, "attendees", observer), observer)
 
 
 def build_image(course: Course, name: str, images: ImageBuilder, options: BuildOptions, observer: Observer) -> None:
     with showing_progress(f"image {name}", observer) as on_progress:
-        built = images.build(_context(course, name), options, on_progress, observer.note)
+        context = course.clear(_context(course, name), "attendees", observer)
+        built = images.build(context, course.gate.secrets, options, on_progress, observer.note)
     observer.note(f"Built {built}, which passes its smoke test")
 
 
@@ -122,7 +128,7 @@ def write_site(course: Course, observer: Observer) -> None:
     _sync(course.book, "site", site_files(course, observer), observer)
 
 
-def site_files(course: Course, observer: Observer) -> Files:
+def site_files(course: Course, observer: Observer) -> Cleared:
     from bootcamp_build.build import showing
 
     return showing.site_files(course, container_files(course, course.book.environments), observer)
@@ -134,7 +140,7 @@ def write_slides(course: Course, with_pdf: bool, observer: Observer) -> None:
     _sync(course.book, "slides", showing.slide_files(course, with_pdf, observer), observer)
 
 
-def _sync(book: Book, folder: str, files: Files, observer: Observer) -> None:
+def _sync(book: Book, folder: str, files: Cleared, observer: Observer) -> None:
     observer.wrote(sync(book.products_dir / folder, files, ledger(book.products_dir, folder)))
 
 

@@ -8,8 +8,10 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from bootcamp_build.answers import DOUBT, LEAK
 from bootcamp_build.diagnostics import Diagnostic, UsageError
 from bootcamp_build.formats.text import decode
+from bootcamp_build.gate import SECRET
 from bootcamp_build.labkit.files import to_json
 from bootcamp_build.model import reference
 
@@ -31,8 +33,13 @@ class _Baseline(BaseModel):
     findings: list[_Known]
 
 
+def can_hold(finding: Diagnostic) -> bool:
+    """An old dead link is a nuisance, but an old leak is still a leak."""
+    return finding.rule not in (LEAK, DOUBT, SECRET)
+
+
 def dump(findings: Iterable[Diagnostic]) -> bytes:
-    return to_json({"schema": 1, "findings": [_Known.of(each).model_dump() for each in findings]})
+    return to_json({"schema": 1, "findings": [_Known.of(each).model_dump() for each in findings if can_hold(each)]})
 
 
 def new_findings(findings: Iterable[Diagnostic], path: Path) -> list[Diagnostic]:
@@ -42,6 +49,6 @@ def new_findings(findings: Iterable[Diagnostic], path: Path) -> list[Diagnostic]
     known, new = Counter(reference.parse(decode(path.read_bytes(), "replace"), str(path), _Baseline).findings), []
     for finding in findings:
         known[key := _Known.of(finding)] -= 1
-        if known[key] < 0:
+        if known[key] < 0 or not can_hold(finding):
             new.append(finding)
     return new

@@ -4,9 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 
-from bootcamp_build.analysis import twins
 from bootcamp_build.analysis.tree import Tree
-from bootcamp_build.answers.leftovers import DOUBT
 from bootcamp_build.check.rules import find_unknown, rule
 from bootcamp_build.diagnostics import Diagnostic
 
@@ -50,15 +48,6 @@ def find_stray_tags(tree: Tree) -> Iterator[Diagnostic]:
             yield cell.finding("this block has tags, but is no cell", "open it with ```{code-cell}", "stray-tag", line)
 
 
-@rule({}, scope="book", stage="read")
-def find_solved_lessons(tree: Tree) -> Iterator[Diagnostic]:
-    """Find a starter's solved twin that is a lesson of its own."""
-    assert tree.book
-    for twin in twins.pairs_by_name(lesson.source for lesson in tree.book.lessons).values():
-        fix = "let `bootcamp import` merge the two, or leave it out of 'lessons' in lab.yml"
-        yield Diagnostic(twin, 1, "this lesson is named like another's solution, and attendees will get it", fix, DOUBT)
-
-
 @rule({"unpinned-requirement": "warning"}, scope="book", stage="read", always_fatal=["unpinned-requirement"])
 def find_unpinned_requirements(tree: Tree) -> Iterator[Diagnostic]:
     assert tree.book
@@ -66,7 +55,7 @@ def find_unpinned_requirements(tree: Tree) -> Iterator[Diagnostic]:
         for index, requirement in enumerate(environment.pip):
             if not re.search(r"==\s*[\w.+!-]+\s*(,|$)|@", requirement.partition(";")[0]):
                 problem = f"'{requirement}' is not pinned, so two builds may differ"
-                place = tree.book.places["pip", f"{name}.{index}"]
+                place = tree.book.place_of("environments", name, "pip", index)
                 yield Diagnostic(*place, problem, "give its version with ==", "unpinned-requirement")
 
 

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from bootcamp_build.analysis import outputs, twins
 from bootcamp_build.analysis.commands import UNKNOWN, Command
 from bootcamp_build.analysis.tree import Notebook, Tree
+from bootcamp_build.answers.twin_names import pairs_by_name
 from bootcamp_build.check.rules import rule
 from bootcamp_build.diagnostics import Diagnostic, did_you_mean
 from bootcamp_build.model.book import Cell
@@ -116,7 +117,7 @@ def _may_fail(cell: Cell) -> bool:
 
 def _meant_to_work(tree: Tree) -> list[Notebook]:
     """A starter fails on purpose, and another language is not ours to judge."""
-    starters = () if tree.book else twins.pairs_by_name(each.page.path for each in tree.notebooks)
+    starters = () if tree.book else pairs_by_name(each.page.path for each in tree.notebooks)
     return [
         each for each in tree.notebooks if each.page.path not in starters and tree.language(each.page.path) == "python"
     ]

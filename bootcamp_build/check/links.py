@@ -16,7 +16,7 @@ from bootcamp_build.analysis.commands import UNKNOWN
 from bootcamp_build.analysis.tree import Tree
 from bootcamp_build.check.rules import rule
 from bootcamp_build.diagnostics import Diagnostic, did_you_mean
-from bootcamp_build.model.book import Cell, Page, Workspace
+from bootcamp_build.model.book import INCLUDE_FIX, Cell, Page, Workspace, is_within
 from bootcamp_build.util import markdown
 from bootcamp_build.util.markdown import Link
 
@@ -134,6 +134,9 @@ class _LinkResolver:
 
     def _explain_missing(self, link: Link, path: str, page: Page) -> _Fault:
         problem, folder = f"dead link: '{link.target}' does not exist", posixpath.dirname(page.path) or "."
+        labs = self._tree.book.labs if self._tree.book else ()
+        if is_within(path, (f"{lab.id}/{name}" for lab in labs for name in lab.ignored)):
+            return f"dead link: '{link.target}' is not shipped, since git ignores it", INCLUDE_FIX, "dead-link", ""
         if right := self._find_correction(link, path, page):
             return problem, f"did you mean '{right}'?", "dead-link", right
         if self._tree.book and path.startswith(("/", "../")):

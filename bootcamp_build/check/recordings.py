@@ -1,13 +1,12 @@
-"""Find recordings that are out of date, or that give a solution away."""
+"""Find recordings that are out of date."""
 
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from bootcamp_build.analysis.tree import Tree
-from bootcamp_build.check import leaks
 from bootcamp_build.check.rules import rule
 from bootcamp_build.diagnostics import Diagnostic
-from bootcamp_build.model.recording import SUFFIX, changes_since_recording, current_recording
+from bootcamp_build.model.recording import SUFFIX, changes_since_recording
 
 
 @rule({"stale-recording": "warning"}, scope="book", stage="check")
@@ -25,19 +24,3 @@ def find_stale_recordings(tree: Tree) -> Iterator[Diagnostic]:
             yield Diagnostic(
                 file, 1, f"there is no lesson {stem}", "rename it with its lesson, or delete it", "stale-recording"
             )
-
-
-@rule({"solution-leak": "error"}, scope="book", stage="read")
-def find_recorded_leaks(tree: Tree) -> Iterator[Diagnostic]:
-    """Search the outputs that attendees' notebooks hold. The site searches the files that it publishes."""
-    assert tree.book
-    attendee, runs = tree.editions["attendee"], {}
-    for lesson in tree.book.lessons:
-        if recording := current_recording(tree.book, lesson):
-            page = tree.workspace.pages[lesson.path]
-            recorded = recording.execution(page.code).runs_by_cell(page)
-            runs[lesson.path] = {
-                cell.id: recorded[cell.id] for cell in attendee.pages[lesson.path].code if "exercise" not in cell.tags
-            }
-    if runs:
-        yield from leaks.in_results(tree.book, attendee, runs, {})

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from bootcamp_build.analysis.tree import Tree
+from bootcamp_build.answers import DOUBT, LEAK
 from bootcamp_build.book.folder import SETTINGS_FILE
 from bootcamp_build.book.sources import MAX_FILE_BYTES
 from bootcamp_build.diagnostics import Diagnostic, Severity, SourceError, choices, did_you_mean, in_order
@@ -78,7 +79,9 @@ def grade(findings: Iterable[Diagnostic], settings: Mapping[str, str], root: Pat
         for match in _IGNORE_COMMENT.finditer(text or ""):
             line = match.string.count("\n", 0, match.start()) + 1
             lines = [None] if match[1] else [line, line + 1]
-            found |= {(rule, each) for rule in re.findall(r"[a-z]+(?:-[a-z]+)*", match[2]) for each in lines}
+            named = re.findall(r"[a-z]+(?:-[a-z]+)*", match[2])
+            # Text that is no leak is no doubtful one either.
+            found |= {(rule, each) for rule in [*named, *[DOUBT] * (LEAK in named)] for each in lines}
         return found
 
     levels = ((finding, settings.get(finding.rule, RULES[finding.rule])) for finding in findings)

@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from bootcamp_build.analysis import outline, twins
+from bootcamp_build.analysis import outline
 from bootcamp_build.analysis.tree import Tree
+from bootcamp_build.answers.twin_names import pairs_by_name
 from bootcamp_build.check.rules import rule
 from bootcamp_build.diagnostics import Diagnostic
 from bootcamp_build.model.book import Cell, Page
@@ -48,7 +49,7 @@ def find_orphans(tree: Tree) -> Iterator[Diagnostic]:
     linked = {path for page in pages.values() for path in tree.linked_paths(page) if path != page.path}
     linked |= {path for parts in tree.tocs.values() for part in parts for path in part.pages}
     # Attendees are not meant to be led to a solution.
-    linked |= set(twins.pairs_by_name(notebook.page.path for notebook in tree.notebooks).values())
+    linked |= set(pairs_by_name(notebook.page.path for notebook in tree.notebooks).values())
     start = outline.start_page(tree)
     for path in (notebook.page.path for notebook in tree.notebooks):
         if path not in linked and pages[path] is not start and not outline.is_named_like_a_start(path):

@@ -52,7 +52,7 @@ def manifests(book: Book, state: ClassState, gpu_test: str, replicas: int = 1) -
     nightly = book.template("class/kubernetes/nightly.sh", repository=repository)
     jobs: dict[str, dict[str, object]] = {
         "gpu-test.yaml": {"script": gpu_test, "version": version},
-        "nightly.yaml": {"script": nightly, "is_suspended": not _can_run_nightly(book)},
+        "nightly.yaml": {"script": nightly, "is_suspended": not _can_run_nightly(book), "secrets": book.secret_names},
     }
     files = {name: book.template(f"class/kubernetes/{name}", **shared, **own).encode() for name, own in jobs.items()}
     return files | {"seats.yaml": Private("".join(map(of_seat, state.seats)).encode())}

@@ -10,9 +10,11 @@ from pathlib import Path
 
 from bootcamp_build.book.datasets import DataStore
 from bootcamp_build.diagnostics import UsageError
+from bootcamp_build.gate.clearance import Cleared, joined, under
+from bootcamp_build.gate.writing import sync
 from bootcamp_build.labkit.delivery.state import INBOX
 from bootcamp_build.labkit.delivery.subscription import COURSE, MANIFEST
-from bootcamp_build.labkit.files import Executable, Files, digest, digest_of, remove_tree, sync, to_json
+from bootcamp_build.labkit.files import Executable, Files, digest, digest_of, remove_tree, to_json
 from bootcamp_build.model.book import Book, slug
 
 _LEDGER = ".published-files.json"
@@ -30,27 +32,36 @@ def check_folder(folder: Path, book: Book) -> None:
         raise UsageError(f"{folder} holds other files; name a new or empty folder")
 
 
-def publish(folder: Path, book: Book, files: Files, store: DataStore, admin: Files | None) -> list[str]:
-    """Bring the folder up to date, but with no `admin` leave those files. Return any that someone has edited."""
+def data_to_copy(folder: Path, book: Book, store: DataStore) -> list[str]:
+    """A data set's folder is named after its checksum, so one that is there is right."""
+    return [name for name in book.data_names if not (folder / "data" / store.folder_of(name).name).exists()]
+
+
+def files_beside(book: Book, course: Files, store: DataStore, admin: Files | None) -> Files:
+    """Return what the folder holds besides the course."""
+    data = {name: store.folder_of(name).name for name in book.data_names}
+    version = digest_of([data, {name: digest(content) for name, content in course.items()}])
+    env = book.environments[book.labs[0].environment].env if book.labs else {}
+    manifest = to_json({"version": version, "folder": slug(book.config.title), "data": data, "env": env})
+    # The manifest is last, since workspaces take a new version for a sign that the rest is there.
+    return {"join.py": _rendered(book, "join.py"), **(admin or {}), MANIFEST: manifest}
+
+
+def publish(folder: Path, book: Book, course: Cleared, beside: Cleared, store: DataStore) -> list[str]:
+    """Bring the folder up to date, but leave the admin's files if there are none. Return any that someone edited."""
     for parent in reversed([each for each in (folder, *folder.parents) if not each.exists()]):
         parent.mkdir()
         _open_to_all(parent)
-    data = {name: store.folder_of(name).name for name in book.data_names}
-    for name, copy in data.items():
-        _copy_data(store.folder_of(name), folder / "data" / copy)
+    for name in data_to_copy(folder, book, store):
+        _copy_data(store.folder_of(name), folder / "data" / store.folder_of(name).name)
     # Anyone can put a file here, but only its owner can remove it, and only we can list them.
     (folder / INBOX).mkdir(exist_ok=True)
     (folder / INBOX).chmod(0o1733)
 
-    wanted = {f"{COURSE}/{name}": content for name, content in files.items()}
-    wanted |= {"join.py": _rendered(book, "join.py"), **(admin or {})}
-    version = digest_of([data, {name: digest(content) for name, content in files.items()}])
-    env = book.environments[book.labs[0].environment].env if book.labs else {}
-    # Last, since workspaces take a new version for a sign that the rest is there.
-    wanted[MANIFEST] = to_json({"version": version, "folder": slug(book.config.title), "data": data, "env": env})
+    wanted = joined(under(COURSE, course), beside)
     umask = os.umask(0o022)
     try:
-        return sync(folder, wanted, folder / _LEDGER, lambda name: bool(admin) or name not in _ADMIN_FILES).kept
+        return sync(folder, wanted, folder / _LEDGER, lambda name: name not in _ADMIN_FILES).kept
     finally:
         os.umask(umask)
 
@@ -85,9 +96,6 @@ def _rendered(book: Book, name: str, **context: object) -> bytes:
 
 
 def _copy_data(source: Path, copy: Path) -> None:
-    """A data set's folder is named after its checksum, so one that is there is right."""
-    if copy.exists():
-        return
     copy.parent.mkdir(exist_ok=True)
     remove_tree(partial := copy.with_name(".partial"))
     shutil.copytree(source, partial, symlinks=True)

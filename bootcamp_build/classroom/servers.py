@@ -54,9 +54,10 @@ def start(
     kind: str,
     scripts: Mapping[Path, str],
     on_progress: OnProgress,
+    secrets: Mapping[str, str],
     queue_seconds: float = math.inf,
 ) -> dict[Path, ServerStatus]:
-    """Start servers on the scheduler `kind`, and return each one's last status.
+    """Start servers on the scheduler `kind`, with `secrets` among their variables, and return each one's last status.
 
     This waits until all have answered or failed, or until the queue has stood still for `queue_seconds`.
     """
@@ -70,7 +71,7 @@ def start(
         while waiting and len(monitor.jobs) < at_once:
             folder = waiting.pop(0)
             try:
-                monitor.submit(_prepare(folder, specs[folder], kind), scripts[folder])
+                monitor.submit(_prepare(folder, specs[folder], kind), scripts[folder], secrets)
             except QueueFull:
                 statuses[folder] = ServerStatus("down", _QUEUE_FULL)
 

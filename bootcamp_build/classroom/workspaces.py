@@ -8,15 +8,16 @@ from bootcamp_build.book.datasets import DataStore
 from bootcamp_build.classroom.directory import ClassDirectory
 from bootcamp_build.classroom.state import Seat
 from bootcamp_build.diagnostics import UsageError, choices
+from bootcamp_build.gate.clearance import Cleared
 from bootcamp_build.labkit.course import INDEX_FILE, parse_index
 from bootcamp_build.labkit.delivery import Delivery
 from bootcamp_build.labkit.delivery.backups import reset_files
 from bootcamp_build.labkit.delivery.state import LEDGER, SIDE_LEDGER, WorkspaceState
-from bootcamp_build.labkit.files import Files, read_ledger
+from bootcamp_build.labkit.files import read_ledger
 
 
 def deliver(
-    directory: ClassDirectory, seats: Sequence[Seat], files: Files, store: DataStore, note: Callable[[str], None]
+    directory: ClassDirectory, seats: Sequence[Seat], files: Cleared, store: DataStore, note: Callable[[str], None]
 ) -> list[str]:
     """Deliver to every seat. Return a message for each whose workspace could not take it."""
     delivery, failures = Delivery(files), []
@@ -41,7 +42,7 @@ def deliver(
     return failures
 
 
-def reset(directory: ClassDirectory, seat: Seat, files: Files, lesson_id: str) -> tuple[Path, list[str]]:
+def reset(directory: ClassDirectory, seat: Seat, files: Cleared, lesson_id: str) -> tuple[Path, list[str]]:
     """Restore one lesson. Return the backup's folder, and the files that were moved there."""
     (lesson,) = (each for each in parse_index(files[f"labkit/{INDEX_FILE}"]) if each.id == lesson_id)
     workspace = directory.workspace(seat)

@@ -34,6 +34,7 @@ def check(
     """Find faults in a book, or in any folder of notebooks. Nothing is executed."""
     from bootcamp_build.book.sources import root_above
     from bootcamp_build.check.autofix import autofix
+    from bootcamp_build.check.baseline import can_hold
     from bootcamp_build.check.formats import formatted
     from bootcamp_build.diagnostics import SourceError
 
@@ -45,8 +46,8 @@ def check(
             click.echo(diff, err=style != "text")
         findings = find(with_urls=urls)
         if write_baseline:
-            click.echo(f"Findings now in the baseline: {len(findings)}", err=style != "text")
-            findings = []
+            click.echo(f"Findings now in the baseline: {sum(map(can_hold, findings))}", err=style != "text")
+            findings = [finding for finding in findings if not can_hold(finding)]
         status = int(any(finding.severity == "error" for finding in findings))
     except SourceError as error:
         if style == "text":

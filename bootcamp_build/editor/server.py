@@ -20,7 +20,7 @@ def serve(book: Book, lesson: Lesson, port: int | None, note: Callable[[str], No
 
     own, token = book.build_dir / ".state" / "edit", secrets.token_hex(24)
     variables = {
-        **book.environments[book.lab_of(lesson).environment].env,
+        **book.variables_of(book.lab_of(lesson)),
         ROOT_VARIABLE: str(book.root),
         LESSON_VARIABLE: lesson.id,
     }

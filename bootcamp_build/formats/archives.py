@@ -1,4 +1,4 @@
-"""Read the files inside zip and tar archives and compressed files, nested or not, with a bound on the work."""
+"""Open archives and compressed files, nested or not, so that all of a file can be searched."""
 
 import bz2
 import gzip
@@ -9,21 +9,31 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO, Any
 
-# How much is read of one archive. Shipped files get less, since every command reads them.
-OUTPUT_BYTES, SHIPPED_BYTES = 32_000_000, 4_000_000
+from bootcamp_build.formats.text import as_text
+
+MAX_UNPACKED_BYTES = 250_000_000
 _MAX_DEPTH = 8
 # What a member costs however small it is, which bounds their number.
-_MEMBER_BYTES = 2048
-# Passing over a tar's member is far cheaper than searching it.
-_SKIP_DISCOUNT = 32
+_MEMBER_BYTES = 1000
 
-_STREAMS: dict[bytes, Callable[[IO[bytes]], Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
-# zstd, 7-Zip and RAR.
-_UNREADABLE = re.compile(rb"\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a")
-_DAMAGED = (
+_STREAMS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"\xfd7zXZ": lzma.open,
+    b"\x5d\0\0\x80\0": lzma.open,
+    **{b"BZh%d" % level: bz2.open for level in range(1, 10)},
+}
+# By their first bytes: zstd, 7-Zip, RAR, LZ4, compress, lzip, lzop, CAB, SquashFS, deb, RPM, OpenSSL, age and PGP.
+_UNKNOWN_FORMAT = re.compile(
+    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18|7z\xbc\xaf|Rar!\x1a|\x04\x22\x4d\x18|\x1f\x9d|LZIP|\x89LZO|MSCF\0"
+    rb"|hsqs|!<arch>\ndebian|\xed\xab\xee\xdb|Salted__|age-encryption\.org|-----BEGIN PGP MESSAGE|\x8c\x0d\x04"
+)
+# These formats have no first bytes of their own.
+_UNKNOWN_ENDINGS = (".br", ".gpg", ".pgp", ".enc")
+_DAMAGE = (
     OSError,
     EOFError,
     ValueError,
@@ -33,67 +43,72 @@ _DAMAGED = (
     zlib.error,
     lzma.LZMAError,
 )
+_UNPRINTABLE = bytes(each for each in range(32) if each not in b"\t\n")
+_TO_NEWLINES = bytes.maketrans(_UNPRINTABLE, b"\n" * len(_UNPRINTABLE))
 
-Member = tuple[str, bytes | None]
+
+class UnreadableArchive(Exception):
+    """The message completes "it is ..."."""
 
 
-def unpack(name: str, data: bytes, limit: int) -> Iterator[Member]:
-    """Yield the name and bytes of each file in an archive, or of the file itself if it is none.
+def parts_of(name: str, data: bytes) -> Iterator[tuple[str, bytes]]:
+    """Yield the name and bytes of the file, and then of each file inside it. Raise if any cannot be read whole."""
+    try:
+        yield from _Unpacker(MAX_UNPACKED_BYTES).parts_of(name, data, depth=0)
+    except _DAMAGE as error:
+        raise UnreadableArchive("an archive that is encrypted or damaged") from error
 
-    A name with None is something that was not read to its end: too large, damaged, encrypted or of another format.
-    """
-    return _Unpacker(limit, limit // 4).unpack(name, data, 0)
+
+def readable_parts(data: bytes) -> Iterator[bytes]:
+    with suppress(UnreadableArchive):
+        yield from (part for _, part in parts_of("", data))
+
+
+def is_archive(data: bytes) -> bool:
+    return next(_members_of(data), None) is not None
+
+
+def text_in(data: bytes) -> str:
+    """Return a text file's text, or the text within binary data. Without its NULs, wide text is among that."""
+    if (text := as_text(data)) is not None:
+        return text
+    narrow = data.translate(_TO_NEWLINES)
+    wide = data.translate(_TO_NEWLINES, delete=b"\0")
+    return (narrow + b"\n" + wide).decode(errors="replace")
 
 
 @dataclass
 class _Unpacker:
-    left: int
-    member_limit: int
+    bytes_left: int
 
-    def unpack(self, name: str, data: bytes, depth: int) -> Iterator[Member]:
-        opener = next((opener for magic, opener in _STREAMS.items() if data.startswith(magic)), None)
-        is_zip = data.startswith(b"PK\x03\x04")
-        if not (opener or is_zip or _is_tar(data)):
-            yield name, None if _UNREADABLE.match(data) else data
-            return
-        try:
-            if depth == _MAX_DEPTH:
-                yield name, None
-            elif is_zip:
-                yield from self._unzip(name, data, depth)
-            else:
-                stream = opener(io.BytesIO(data)) if opener else io.BytesIO(data)
-                is_tar = _is_tar(stream.read(512))
-                stream.seek(0)
-                yield from self._untar(name, stream, depth) if is_tar else self._read(name, stream, depth)
-        except _DAMAGED:
-            yield name, None
+    def parts_of(self, name: str, data: bytes, depth: int) -> Iterator[tuple[str, bytes]]:
+        if _UNKNOWN_FORMAT.match(data) or name.lower().endswith(_UNKNOWN_ENDINGS):
+            raise UnreadableArchive("compressed or encrypted in a format that bootcamp cannot read")
+        if depth > _MAX_DEPTH:
+            raise UnreadableArchive(f"an archive that is nested more than {_MAX_DEPTH} deep")
+        # An archive's own bytes hold its members' names and owners.
+        yield name, data
+        for member, stream in _members_of(data):
+            content = stream.read(max(0, self.bytes_left) + 1)
+            self.bytes_left -= _MEMBER_BYTES + (0 if _is_tar(data) else len(content))
+            if self.bytes_left < 0 or stream.read(1):
+                raise UnreadableArchive(f"an archive of over {MAX_UNPACKED_BYTES // 10**6} MB when unpacked")
+            yield from self.parts_of(f"{name}/{member}" if member else name, content, depth + 1)
 
-    def _unzip(self, name: str, data: bytes, depth: int) -> Iterator[Member]:
+
+def _members_of(data: bytes) -> Iterator[tuple[str, IO[bytes]]]:
+    """Yield the files one level down. The content of a compressed file has no name."""
+    if opener := next((opener for magic, opener in _STREAMS.items() if data.startswith(magic)), None):
+        yield "", opener(io.BytesIO(data))
+    elif _is_tar(data):
+        with tarfile.open(fileobj=io.BytesIO(data), mode="r:", ignore_zeros=True) as tar:
+            for entry in tar:
+                if entry.isfile() and (stream := tar.extractfile(entry)):
+                    yield entry.name, stream
+    elif data.startswith(b"PK\x03\x04") or (b"PK\x03\x04" in data and zipfile.is_zipfile(io.BytesIO(data))):
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            # Sources are small, so they are read before the limit is reached.
-            for member in sorted(archive.infolist(), key=lambda member: member.file_size):
-                if self.left <= 0:
-                    yield name, None
-                    return
-                yield from self._read(f"{name}/{member.filename}", archive.open(member), depth)
-
-    def _untar(self, name: str, stream: IO[bytes], depth: int) -> Iterator[Member]:
-        with tarfile.open(fileobj=stream, mode="r:") as archive:
-            for member in archive:
-                if member.isfile() and (content := archive.extractfile(member)):
-                    yield from self._read(f"{name}/{member.name}", content, depth)
-                self.left -= _MEMBER_BYTES + member.size // _SKIP_DISCOUNT
-                if self.left <= 0:
-                    yield name, None
-                    return
-
-    def _read(self, name: str, stream: IO[bytes], depth: int) -> Iterator[Member]:
-        data = stream.read(self.member_limit)
-        self.left -= _MEMBER_BYTES + len(data)
-        yield from self.unpack(name, data, depth + 1)
-        if stream.read(1):
-            yield name, None
+            for member in archive.infolist():
+                yield member.filename, archive.open(member)
 
 
 def _is_tar(data: bytes) -> bool:

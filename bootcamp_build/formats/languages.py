@@ -21,6 +21,9 @@ _ENDINGS = {
     "yaml": "yml yaml",
 }
 _BY_ENDING = {ending: language for language, endings in _ENDINGS.items() for ending in endings.split()}
+_OTHER_KERNELS = re.compile(
+    r"(ir|julia|bash|xcpp|xeus-cpp|octave|matlab|rust|javascript|java|scala|fortran)(?![a-z_])", re.I
+)
 
 
 def of_file(path: str, text: str = "") -> str:
@@ -43,3 +46,19 @@ def of_cell(text: str) -> str:
     if (words[0] if magic[1] == "script" and words else magic[1]) in ("bash", "sh", "sx", "system", "!"):
         return "bash"
     return "python" if magic[1] in ("time", "timeit", "capture", "prun", "python", "python3") else "text"
+
+
+def is_data(path: str) -> bool:
+    """Return whether a text file is of a kind that programs write."""
+    return path.lower().endswith((".json", ".jsonl", ".csv", ".tsv", ".xml", ".svg", ".log", ".out", ".dat"))
+
+
+def of_kernel(metadata: object) -> str:
+    """Return the language of a notebook, from its metadata or its front matter."""
+    for section, key in (("kernelspec", "language"), ("language_info", "name")):
+        if isinstance(metadata, dict) and isinstance(found := metadata.get(section), dict) and found.get(key):
+            return re.sub(r"^i?python.*", "python", str(found[key]).lower())
+    kernel = metadata.get("kernelspec") if isinstance(metadata, dict) else None
+    # Any environment of Python's may have a kernel, under any name.
+    other = _OTHER_KERNELS.match(str(kernel.get("name"))) if isinstance(kernel, dict) else None
+    return other[0].lower() if other else "python"

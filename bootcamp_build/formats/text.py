@@ -37,3 +37,8 @@ def as_text(data: bytes) -> str | None:
         return decode(data, "surrogateescape")
     except UnicodeError:
         return None
+
+
+def encode_like(original: bytes, text: str) -> bytes:
+    """Encode the new text of a file, which stays executable or private if it was."""
+    return type(original)(text.encode(errors="surrogateescape"))

@@ -12,15 +12,18 @@ from bootcamp_build.analysis import outline, outputs
 from bootcamp_build.analysis.as_shown import as_shown, top_of
 from bootcamp_build.analysis.needs import guess_needs
 from bootcamp_build.analysis.tree import Tree
+from bootcamp_build.answers.files import NAMED, ONLY_USED_BY_AN_ANSWER, is_named_for_attendees
 from bootcamp_build.book import file_editions, lessons
 from bootcamp_build.book.sources import MAX_FILE_BYTES
-from bootcamp_build.diagnostics import UsageError, choices
+from bootcamp_build.book.tracked import TrackedFiles
+from bootcamp_build.diagnostics import SourceError, UsageError, choices
 from bootcamp_build.formats import yaml_source
-from bootcamp_build.formats.text import as_text
+from bootcamp_build.gate.credentials import is_credentials
 from bootcamp_build.importer import environment, footer, writing
 from bootcamp_build.importer.pages import Pages
 from bootcamp_build.importer.parts import Part, Placer, divide, is_under
 from bootcamp_build.importer.relink import Relinker
+from bootcamp_build.model.book import Book
 from bootcamp_build.templating.templates import Templates
 
 BASELINE = "baseline.json"
@@ -31,15 +34,28 @@ UNUSED = "unused"
 class ImportResult:
     """The new book: `files` to write, `copies` to take from the source, and notes for a person to `review`.
 
-    `links` map a path to the one copy of a file that several labs need.
+    `links` map a path to the one copy of a file that several labs need. `lab_settings` has each lab's lab.yml.
     """
 
     files: dict[str, bytes] = field(default_factory=dict)
     copies: dict[str, Path] = field(default_factory=dict)
     links: dict[str, str] = field(default_factory=dict)
+    lab_settings: dict[str, dict[str, Any]] = field(default_factory=dict)
     labs: int = 0
     lessons: int = 0
     review: list[str] = field(default_factory=list)
+
+    def lab_files(self) -> dict[str, bytes]:
+        return {f"labs/{id}/lab.yml": writing.dump_yaml(settings) for id, settings in self.lab_settings.items()}
+
+    def withhold_answer_files(self, book: Book) -> None:
+        """Withhold each file that looks like an answer in the new book, unless attendees' cells or text need it."""
+        files = [each.file for each in book.findings if each.problem in (NAMED, ONLY_USED_BY_AN_ANSWER)]
+        unneeded = [file for file in files if not is_named_for_attendees(file.split("/", 2)[2], book)]
+        for file in unneeded:
+            _, lab, name = file.split("/", 2)
+            self.lab_settings[lab]["withheld"].append(name)
+        self.note(unneeded, "Withheld too, since they are named like answers or only an answer uses them")
 
     def note(self, paths: Sequence[str], what: str) -> None:
         if paths:
@@ -53,7 +69,15 @@ def convert(tree: Tree) -> ImportResult:
 class _Converter:
     def __init__(self, tree: Tree) -> None:
         self.tree, self.result = tree, ImportResult()
-        self.usable = dict.fromkeys(path for path in tree.paths if not _is_unshippable(tree, path))
+        tracked = TrackedFiles(tree.root)
+        # The book has a .gitignore of its own, under which these would be shipped. What a page links to is meant.
+        linked = {path for page in tree.workspace.pages.values() for path in page.linked_paths}
+        ignored = {name for name, path in tree.paths.items() if name not in linked and tracked.is_ignored(path)}
+        self.private = [name for name in tree.paths if name in ignored or is_credentials(name)]
+        left_out = set(self.private)
+        self.unshippable = [path for path in tree.paths if path not in left_out and _is_unshippable(tree, path)]
+        left_out.update(self.unshippable)
+        self.usable = dict.fromkeys(path for path in tree.paths if path not in left_out)
         self.pages = Pages(tree, self.usable)
         if not self.pages.cells:
             raise UsageError(f"{tree.root} holds no Python notebook that can be read", *tree.unreadable.values())
@@ -69,7 +93,6 @@ class _Converter:
         }
         self.moves |= {twin: self.moves[lesson] for twin, lesson in self.pages.merged.items()}
         self.notebooks = {each.page.path: each for each in tree.notebooks}
-        linked = {path for page in tree.workspace.pages.values() for path in page.linked_paths}
         self.absent = sorted(
             path for path in linked if not tree.workspace.has(path) and not path.startswith(("/", ".."))
         )
@@ -102,6 +125,7 @@ class _Converter:
             [path for path in pages.withheld if path not in pages.twin_files.values()],
             "Withheld from attendees, as solutions",
         )
+        result.note(pages.marked, "Cells that are named like answers are now tagged `solution` in")
         result.note(list(pages.twin_files), "Starters that are run as their solved twins")
         result.note(
             [path for path in pages.unlinked if path in pages.cells],
@@ -109,9 +133,7 @@ class _Converter:
         )
         result.note(self.guessed, "Check the needs and outputs that were guessed, in the front matter")
         result.note(without_footer, "These ended otherwise, and now get templates/footer.md.j2 as well")
-        result.note(
-            self.verbatim, "Listed as verbatim in lab.yml, so no template is expanded and no solution stripped in"
-        )
+        result.note(self.verbatim, "Listed as verbatim in lab.yml, so no template is expanded in")
         result.note(pages.not_python, "Not run, since they are not Python")
         result.note(
             [page for parts in tree.tocs.values() for part in parts for page in part.pages if page.endswith(".rst")],
@@ -122,7 +144,8 @@ class _Converter:
             f"In {UNUSED}/, since they are archived or no lab needs them",
         )
         reasons = f"over {MAX_FILE_BYTES // 10**6} MB, a link to a folder or to elsewhere, or oddly named"
-        result.note([path for path in tree.paths if path not in self.usable], f"Left out, as {reasons}")
+        result.note(self.unshippable, f"Left out, as {reasons}")
+        result.note(self.private, "Left out, since git ignores them or they hold credentials")
         result.review.append("Give book.yml a copyright and a license, and check its environments")
         return result
 
@@ -175,11 +198,7 @@ class _Converter:
                     self.result.links[f"{top}/{place}"] = first
                 else:
                     self.result.copies[f"{top}/{place}"] = self.tree.paths[path]
-                data = self.tree.paths[path].read_bytes()
-                is_marked = re.search(writing.SOLUTION_MARKER, as_text(data) or "", re.I) or file_editions.has_marks(
-                    data, path
-                )
-                if is_marked or path in self.pages.withheld or path.lower().endswith((".j2", ".ipynb")):
+                if path in self.pages.withheld or path.lower().endswith((".j2", ".ipynb")) or self._is_misread(path):
                     verbatim.append(path)
         # A book ships only files, and a cell may write into an empty folder.
         for folder in (each for each in self.tree.empty_folders if is_under(each, part.folder) or not self.parts[1:]):
@@ -201,7 +220,15 @@ class _Converter:
             "verbatim": [part.places[path] for path in verbatim],
         }
         self.verbatim += [path for path in verbatim if path not in self.pages.withheld]
-        self.result.files[f"{top}/lab.yml"] = writing.dump_yaml(lab)
+        self.result.lab_settings[part.id] = lab
+
+    def _is_misread(self, path: str) -> bool:
+        """Return whether a book would refuse the file, for a solution marker that has no partner."""
+        try:
+            file_editions.strip_file(path, self.tree.paths[path].read_bytes(), is_verbatim=False)
+        except SourceError:
+            return True
+        return False
 
     def _beside(self, lesson: str, path: str, part: Part) -> str:
         """Return the place in the lab of a path that keeps its position to a lesson."""

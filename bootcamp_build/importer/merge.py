@@ -14,8 +14,11 @@ from bootcamp_build.model.book import Cell, Workspace
 _CLIMBING_PATH = re.compile(r"(?<![\w./])(?:\.\./)*\.\.(?:/[\w.%+-]+)*(?![\w.])")
 
 
-def merged(starter: Sequence[Cell], solved: Sequence[Cell]) -> list[Cell]:
-    """A cell that both have is kept once. The others are tagged for their edition, each solution after its starter."""
+def merged(starter: Sequence[Cell], solved: Sequence[Cell], given_prose: str) -> list[Cell]:
+    """A cell that both have is kept once. The others are tagged for their edition, each solution after its starter.
+
+    Text that is in `given_prose`, which attendees read anyway, is no answer.
+    """
     cells: list[Cell] = []
     before, after = ([(cell.kind, cell.text.strip()) for cell in each] for each in (starter, solved))
     for change, first, end, other_first, other_end in SequenceMatcher(None, before, after, False).get_opcodes():
@@ -32,11 +35,16 @@ def merged(starter: Sequence[Cell], solved: Sequence[Cell]) -> list[Cell]:
                     if (each.kind == "code") == is_code and "solution" not in each.tags
                 ]
                 cells += [
-                    tagged(replace(each, id=""), "solution")
+                    _from_the_twin(each, given_prose)
                     for each in other
                     if (each.kind == "code") == is_code and STARTER_TAG not in each.tags
                 ]
     return cells
+
+
+def _from_the_twin(cell: Cell, given_prose: str) -> Cell:
+    is_given = cell.kind == "markdown" and cell.text.strip() in given_prose
+    return replace(cell, id="") if is_given else tagged(replace(cell, id=""), "solution")
 
 
 def _up_to_each_code_cell(cells: Sequence[Cell]) -> list[list[Cell]]:

@@ -7,8 +7,10 @@ from collections.abc import Collection, Sequence
 from bootcamp_build.analysis import outline
 from bootcamp_build.analysis.as_shown import top_of
 from bootcamp_build.analysis.tree import Tree
-from bootcamp_build.analysis.twins import Twins, is_named_solved, pairs_by_name, tagged
+from bootcamp_build.analysis.twins import Twins, tagged
+from bootcamp_build.answers import stray_marks
 from bootcamp_build.answers.editions import STARTER_TAG
+from bootcamp_build.answers.twin_names import is_named_solved, solved_copies
 from bootcamp_build.importer import merge, writing
 from bootcamp_build.importer.parts import is_archived
 from bootcamp_build.model.book import Cell
@@ -20,12 +22,14 @@ class Pages:
     """`cells` has each lesson in order. `merged` maps a twin that is now part of a lesson to that lesson.
 
     `withheld` are the other solutions. `verbatim` lessons are to be taken as they are, and `texts` stay text files.
+    In `marked` lessons, a cell that another tool names as an answer has been given our tag.
     """
 
     def __init__(self, tree: Tree, usable: Collection[str]) -> None:
         self._tree, self._twins = tree, Twins(tree)
         self.verbatim: list[str] = []
         self.texts: list[str] = []
+        self.marked: list[str] = []
         self.merged: dict[str, str] = {}
         self.twin_files = {
             starter: twin for starter, twin in self._twins.files.items() if starter in usable and twin in usable
@@ -38,18 +42,24 @@ class Pages:
             if path in usable and path in tree.workspace.pages
         ]
         self.unlinked = [path for path in self.unlinked if path not in listed and (linked or listed)]
-        self.not_python = [path for path in found if tree.language(path) != "python"]
         # Jupytext pairs a notebook with a text file of the same name.
-        found = [
-            path for path in found if path not in self.not_python and f"{path.removesuffix('.md')}.ipynb" not in found
-        ]
+        found = [path for path in found if f"{path.removesuffix('.md')}.ipynb" not in found]
         found = [path for path in found if path in listed or not is_archived(path)] or found
-        pairs = pairs_by_name(found)
-        solved = {path for path in found if path in pairs.values() or (is_named_solved(path) and path not in listed)}
-        order = [path for path in found if path not in solved] or found
-        self.cells = {path: self._read(path, pairs.get(path)) for path in order}
+        copies = solved_copies(found)
+        copied = {path for each in copies.values() for path in each}
+        solved = {path for path in found if path in copied or (is_named_solved(path) and path not in listed)}
+        self.not_python = [path for path in found if tree.language(path) != "python"]
+        # A table of contents may list the master, whose place its starter then takes.
+        starters = {path: starter for starter, each in copies.items() for path in each if path in listed}
+        runnable = [
+            path for path in dict.fromkeys(starters.get(each, each) for each in found) if path not in self.not_python
+        ]
+        order = [path for path in runnable if path not in solved] or runnable
+        twins = {starter: each[0] for starter, each in copies.items() if each[0] not in self.not_python}
+        self._given_prose = "\n".join(cell.text for path in order for cell in tree.workspace.pages[path].prose)
+        self.cells = {path: self._read(path, twins.get(path)) for path in order}
         # In a course that has no exercises, a file may be named so for another reason.
-        has_exercises = bool(pairs or self._twins.files)
+        has_exercises = bool(copies or self._twins.files)
         named = (
             path
             for path in usable
@@ -61,9 +71,10 @@ class Pages:
             for path in tree.workspace.pages[each].linked_paths
             if path.endswith((".png", ".jpg", ".svg", ".gif"))
         }
-        taken = {*named, *pairs.values(), *self._twins.files.values()}
+        taken = {*named, *copied, *self._twins.solved_files}
         self.withheld = [path for path in usable if path in taken and path not in {*order, *self.merged, *pictures}]
-        for path in (path for path in order if path not in self.verbatim):
+        for path in order:
+            self._mark_named_answers(path)
             self._mark_uses_of_solutions(path)
 
     def _read(self, path: str, twin: str | None) -> list[Cell]:
@@ -76,7 +87,9 @@ class Pages:
             folders = posixpath.dirname(twin), posixpath.dirname(path)
             theirs = self._twins.with_solutions(self._tree.workspace.pages[twin])
             theirs = [each for each in theirs if STARTER_TAG not in each.tags]
-            cells = merge.merged(own, [merge.moved(each, *folders, self._tree.workspace) for each in theirs])
+            cells = merge.merged(
+                own, [merge.moved(each, *folders, self._tree.workspace) for each in theirs], self._given_prose
+            )
         if (twin or cells != own) and any("solution" in each.tags for each in cells) and writing.is_readable(cells):
             if twin:
                 self.merged[twin] = path
@@ -89,6 +102,15 @@ class Pages:
         elif writing.needs_verbatim(own, top_of(self._tree, path) is not None or path not in self._tree.json):
             self.verbatim.append(path)
         return own
+
+    def _mark_named_answers(self, path: str) -> None:
+        cells = [
+            tagged(cell, "solution") if stray_marks.is_named_as_answer(cell) else cell for cell in self.cells[path]
+        ]
+        if cells != self.cells[path]:
+            self.cells[path] = cells
+            self.marked.append(path)
+            self.texts = [each for each in self.texts if each != path]
 
     def _mark_uses_of_solutions(self, path: str) -> None:
         """Attendees lack a withheld file, and the site must not show a starter as it is once solved."""

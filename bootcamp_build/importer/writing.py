@@ -9,7 +9,7 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from bootcamp_build.answers import editions
-from bootcamp_build.book import file_editions, lessons
+from bootcamp_build.book import lessons
 from bootcamp_build.book.myst import cells as myst
 from bootcamp_build.book.myst.normal import Normalizer
 from bootcamp_build.book.notebook import notebook_of
@@ -19,9 +19,8 @@ from bootcamp_build.labkit.files import to_json
 from bootcamp_build.model.book import Cell
 from bootcamp_build.model.schema import FrontMatter
 
-SOLUTION_MARKER = r"(BEGIN|END)[ \xa0_-]+SOLUTION"
 # What a book would act on, where the notebook's author meant plain text.
-_HAS_MEANING = re.compile(rf"@\{{|{SOLUTION_MARKER}|\r", re.I)
+_HAS_MEANING = re.compile(r"@\{|\r")
 _IS_MYST = re.compile(r"(```|~~~|:::)+\s*\{|\}`|^\([\w.:-]+\)=", re.M)
 _OUR_KEYS = ("duration", "timeout", "params", "outputs", "needs", "tiers", "scores")
 
@@ -30,11 +29,11 @@ def needs_verbatim(cells: Sequence[Cell], is_myst: bool) -> bool:
     """Return whether a book would read into these cells what their author did not mean."""
 
     def is_misread(cell: Cell) -> bool:
-        has_our_tag = any("solution" in tag.lower() or tag == editions.STARTER_TAG for tag in cell.tags)
+        has_our_tag = editions.STARTER_TAG in cell.tags
         has_myst = not is_myst and cell.kind == "markdown" and _IS_MYST.search(cell.text)
         return has_our_tag or bool(has_myst or _HAS_MEANING.search(cell.text))
 
-    return not is_readable(cells) or any(map(is_misread, cells)) or (not is_myst and file_editions.has_marks(cells, ""))
+    return not is_readable(cells) or any(map(is_misread, cells))
 
 
 def is_readable(cells: Sequence[Cell]) -> bool:

@@ -76,6 +76,9 @@ def download(spec: Spec, path: Path, on_progress: Progress) -> None:
         tls.load_verify_locations(bundle)
     # urllib rejects spaces and accents in a URL, and some hosts reject urllib's own User-Agent.
     request = Request(quote(spec["url"], safe=string.punctuation), headers={"User-Agent": "bootcamp"})
+    if name := spec.get("secret"):
+        # Not on a redirect, which may lead to another host.
+        request.add_unredirected_header("Authorization", f"Bearer {_token(name, spec['url'])}")
     with urlopen(request, timeout=TIMEOUT_SECONDS, context=tls) as source, path.open("wb") as file:
         done, total, checksum = 0, int(source.headers.get("Content-Length") or 0), hashlib.sha256()
         while chunk := source.read(2**20):
@@ -126,6 +129,15 @@ def fingerprint(folder: Path) -> str:
             stamp = (status.st_size, status.st_mtime_ns) if name not in folders else ()
             found.update(os.fsencode(f"{path.removeprefix(str(folder))} {stamp}\n"))
     return found.hexdigest()
+
+
+def _token(name: str, url: str) -> str:
+    address = urlsplit(url)
+    if address.scheme != "https" and address.hostname not in ("localhost", "127.0.0.1", "::1"):
+        raise DataError(f"{name} would be sent unencrypted; give an https:// address")
+    if not (token := os.environ.get(name, "").strip()):
+        raise DataError(f"it needs the secret {name}; set that variable")
+    return token
 
 
 def _fetch(spec: Spec, folder: Path) -> None:

@@ -1,5 +1,6 @@
 """Choose the tier that fits a machine. The runner and the attendee's notebook both use this."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -10,9 +11,10 @@ Tier = Mapping[str, Any]
 Kind = TypeVar("Kind", bound=Machine)
 
 
-def first_fit(tiers: Sequence[Tier], machines: Sequence[Machine]) -> Tier | None:
+def first_fit(tiers: Sequence[Tier], machines: Sequence[Machine], env: Mapping[str, str] = os.environ) -> Tier | None:
     """Return the first tier that any of `machines` can run. They are alternatives, such as kinds of node."""
-    return next((tier for tier in tiers if fitting(tier.get("needs", {}), machines)), None)
+    usable = (tier for tier in tiers if not _unset_secrets(tier, env))
+    return next((tier for tier in usable if fitting(tier.get("needs", {}), machines)), None)
 
 
 def fitting(needs: Needs, machines: Sequence[Kind]) -> Kind | None:
@@ -31,11 +33,18 @@ def missing(needs: Needs, machine: Machine) -> list[str]:
     return lacks
 
 
-def why_not(tier: Tier, machines: Sequence[Machine]) -> str:
+def why_not(tier: Tier, machines: Sequence[Machine], env: Mapping[str, str] = os.environ) -> str:
     needs = tier.get("needs", {})
     closest = min(machines, key=lambda each: (len(missing(needs, each)), -len(each.gpus), -each.nodes))
-    place = f" in {closest.place}" if closest.place else ""
-    return f"tier {tier['name']} needs {', '.join(missing(needs, closest))}{place}"
+    lacks = missing(needs, closest)
+    place = f" in {closest.place}" if closest.place and lacks else ""
+    variables = [f"the variable {name}" for name in _unset_secrets(tier, env)]
+    return f"tier {tier['name']} needs {', '.join([*variables, *lacks])}{place}"
+
+
+def _unset_secrets(tier: Tier, env: Mapping[str, str]) -> list[str]:
+    """A secret is no part of a machine, since each job inherits it. CI sets one that it lacks to nothing."""
+    return [name for name in tier.get("needs", {}).get("secrets", ()) if not env.get(name)]
 
 
 def suitable_gpus(needs: Needs, gpus: Sequence[Gpu]) -> list[Gpu]:
@@ -52,7 +61,7 @@ def suitable_gpus(needs: Needs, gpus: Sequence[Gpu]) -> list[Gpu]:
 def describe_needs(needs: Needs) -> str:
     processors = _describe_gpus(needs) if needs.get("gpus") else "any CPU"
     nodes = f"{needs['nodes']} nodes x " if needs.get("nodes", 1) > 1 else ""
-    software = [*needs.get("tools", ()), *needs.get("packages", ())]
+    software = [*needs.get("tools", ()), *needs.get("packages", ()), *needs.get("secrets", ())]
     return nodes + processors + (f" with {', '.join(software)}" if software else "")
 
 

@@ -25,6 +25,7 @@ Line = tuple[int, str]
 BUILD_FOLDER = "_build"
 START_PAGE = "start_here.ipynb"
 GUIDE_PAGE = "deployment.md"
+INCLUDE_FIX = "to ship it, list it under 'include' in lab.yml"
 # How the id starts of a cell that shows attendees a recorded output.
 RECORDED_CELL = "bootcamp-recorded-"
 
@@ -33,7 +34,7 @@ RECORDED_CELL = "bootcamp-recorded-"
 class Cell:
     """`lines` pairs each line of text with its number in `file`. `number` is the cell's own, in an .ipynb.
 
-    Nothing in a verbatim cell has a meaning for us: no template, directive, solution marker or tag of ours.
+    In a verbatim cell, no template, directive or tag of ours acts, except the marks of an answer.
     """
 
     kind: CellKind
@@ -89,10 +90,15 @@ class Cell:
 
 @dataclass(frozen=True)
 class Solution:
-    """Text that attendees must not see."""
+    """Text that attendees must not see. A whole cell may also hold lines that are no part of the answer."""
 
     file: str
     lines: tuple[Line, ...]
+    is_whole_cell: bool = False
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.lines[0][0]}"
 
 
 @dataclass(frozen=True)
@@ -153,7 +159,8 @@ class Lesson:
 class Lab:
     """`files` are the shipped files of each edition, by their paths in the lab. `intro` is the author's README.
 
-    `data` names the data sets that it uses.
+    `data` names the data sets that it uses. `withheld` says why the gate keeps a file from both editions, and
+    `ignored` lists the files and folders that are not shipped because git ignores them.
     """
 
     id: str
@@ -168,6 +175,8 @@ class Lab:
     reference: Reference
     data: tuple[str, ...] = ()
     intro_myst: tuple[Cell, ...] = ()
+    withheld: Mapping[str, str] = field(default_factory=dict)
+    ignored: tuple[str, ...] = ()
 
     @cached_property
     def file_digests(self) -> dict[str, str]:
@@ -191,10 +200,12 @@ class Lab:
 
 @dataclass(frozen=True)
 class Book:
-    """`findings` come from expanding templates. `places` has the lines of data sets and requirements in book.yml.
+    """`findings` come from expanding templates. `places` has the file and line of each key of the settings.
 
     `bib_files` are the BibTeX files, if any page cites one. `output` takes the place of _build.
     `agendas` are those of all its events, and `agenda` that of the event to which it has been cut down.
+    `secret_env` has the secrets that were taken out of `config`, by section and name, as in ("runners", "cluster").
+    `passwords` are those of its addresses.
     """
 
     root: Path
@@ -202,11 +213,13 @@ class Book:
     labs: tuple[Lab, ...]
     templates: Templates
     findings: tuple[Diagnostic, ...] = ()
-    places: Mapping[tuple[str, str], tuple[str, int]] = field(default_factory=dict)
+    places: Mapping[tuple[str | int, ...], tuple[str, int]] = field(default_factory=dict)
     bib_files: Files = field(default_factory=dict)
     output: Path | None = None
     agendas: Mapping[str, Agenda] = field(default_factory=dict)
     agenda: Agenda | None = None
+    secret_env: Mapping[tuple[str, str], Mapping[str, str]] = field(default_factory=dict, repr=False)
+    passwords: tuple[str, ...] = field(default=(), repr=False)
 
     @property
     def title(self) -> str:
@@ -239,6 +252,28 @@ class Book:
     @property
     def environments(self) -> Mapping[str, Environment]:
         return environments_of(self.config)
+
+    @property
+    def secret_names(self) -> list[str]:
+        """The variables that its lessons and their data sets declare as secrets."""
+        needed = {name for lesson in self.lessons for tier in lesson.tiers for name in tier.needs.secrets}
+        return sorted(needed | {each.secret for each in self.config.data.values() if each.secret})
+
+    def secrets_for(self, environment: str, runner: str) -> dict[str, str]:
+        """Return the secrets that the settings give to a run. A runner's beat those of the environment."""
+        own = self.secret_env.get(("environments", environment), {})
+        overridden = self.config.runners[runner].env if runner in self.config.runners else {}
+        kept = {name: value for name, value in own.items() if name not in overridden}
+        return kept | dict(self.secret_env.get(("runners", runner), {}))
+
+    def variables_of(self, lab: Lab) -> dict[str, str]:
+        """Return the `env` of a lab's environment as the author wrote it, secrets too, for a digest."""
+        return {**self.environments[lab.environment].env, **self.secret_env.get(("environments", lab.environment), {})}
+
+    def place_of(self, *key: str | int) -> tuple[str, int]:
+        """Return the file and line of a key of the settings, or of the nearest key above it."""
+        known = (key[:length] for length in range(len(key), -1, -1) if key[:length] in self.places)
+        return self.places.get(next(known, ()), ("book.yml", 1))
 
     def attendee_settings(self, preferred: str | None = None) -> dict[str, Any] | None:
         """Return the settings for attendees' own jobs: the `preferred` runner's, or else the first that allows them."""
@@ -328,6 +363,11 @@ def needs_of(lessons: Iterable[Lesson]) -> list[dict[str, Any]]:
 
 def environments_of(config: BookConfig) -> Mapping[str, Environment]:
     return config.environments or {"default": Environment()}
+
+
+def is_within(path: str, others: Iterable[str]) -> bool:
+    """Return whether a path is one of these, or lies in one of them."""
+    return any(f"{path}/".startswith(f"{each}/") for each in others)
 
 
 def slug(text: str, otherwise: str = "course") -> str:

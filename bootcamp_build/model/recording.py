@@ -38,6 +38,7 @@ class Recording(BaseModel, frozen=True):
     generated: dict[str, RecordedCell] = {}
     cells: list[RecordedCell] = []
     artifacts: dict[LabPath, Base64Bytes] = {}
+    withheld: dict[str, str] = {}
 
     @classmethod
     def of(cls, execution: Execution, code: "list[Cell]", fingerprint: dict[str, str]) -> "Recording":
@@ -47,6 +48,7 @@ class Recording(BaseModel, frozen=True):
             "generated": {cell.id: run for cell, run in runs if cell.is_generated},
             "cells": [run for cell, run in runs if not cell.is_generated],
             "artifacts": {path: base64.b64encode(data) for path, data in execution.artifacts.items()},
+            "withheld": execution.withheld,
         }
         machine = {"image": execution.image, "packages": execution.packages}
         return cls.model_validate({"fingerprint": fingerprint, "result": execution.result, **machine, **cells})
@@ -56,7 +58,7 @@ class Recording(BaseModel, frozen=True):
         authors = iter(self.cells)
         found = (self.generated.get(cell.id) if cell.is_generated else next(authors, None) for cell in code)
         runs = [(each or RecordedCell()).model_dump() for each in found]
-        return Execution(self.result, runs, self.artifacts, self.packages, self.image)
+        return Execution(self.result, runs, self.artifacts, self.packages, self.image, self.withheld)
 
     def to_json(self) -> bytes:
         return to_json({"schema": 1, **self.model_dump(mode="json", exclude_defaults=True)})
@@ -82,7 +84,7 @@ def fingerprint(book: "Book", lesson: "Lesson", tier: str | None) -> dict[str, s
         "parameters": sorted(params[tier].items()) if tier in params else None,
         "seed": book.config.seed,
         "data": [book.config.data[name].sha256 for name in lab.data],
-        "environment variables": sorted(book.environments[lab.environment].env.items()),
+        "environment variables": sorted(book.variables_of(lab).items()),
     }
     return {name: digest_of(value)[:16] for name, value in parts.items()}
 

@@ -82,6 +82,7 @@ class Execution:
     """`runs` has an item for each code cell that ran, in order. `artifacts` are the declared outputs.
 
     `packages` lists what was installed, as name-version, and `image` names the container's, if it ran in one.
+    `withheld` says why each other declared output is not among the artifacts.
     """
 
     result: LessonResult
@@ -89,6 +90,7 @@ class Execution:
     artifacts: Files = field(default_factory=dict)
     packages: Sequence[str] = ()
     image: str = ""
+    withheld: Mapping[str, str] = field(default_factory=dict)
 
     def runs_by_cell(self, page: "Page") -> dict[str, CellRun]:
         return {cell.id: run for cell, run in zip(page.code, self.runs, strict=False)}

@@ -15,7 +15,7 @@ from bootcamp_build import backends
 from bootcamp_build.backends import schedulers
 from bootcamp_build.backends.schedulers import RunnerConfig
 from bootcamp_build.formats.text import clean_name
-from bootcamp_build.util.fields import Count, ListOf, Name, Section, Text, Variables, matching
+from bootcamp_build.util.fields import Count, ListOf, Name, Section, Text, VariableName, Variables, matching
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600}
 _TIME_PART = r"(\d+(?:\.\d+)?) *(h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?) *"
@@ -117,6 +117,7 @@ class Needs(Section):
     gpu_memory: Size | None = None
     tools: Texts = ()
     packages: Texts = ()
+    secrets: Annotated[tuple[VariableName, ...], ListOf] = ()
 
     @model_validator(mode="before")
     @classmethod
@@ -194,6 +195,7 @@ class LabConfig(Section):
     verbatim: LabPaths = ()
     twins: dict[LabPath, LabPath] = {}
     withheld: LabPaths = ()
+    include: Texts = ()
 
 
 class Environment(Section):
@@ -228,6 +230,7 @@ class DataSet(Section):
     sha256: Annotated[Text, AfterValidator(lambda text: text.strip().lower().removeprefix("sha256:"))]
     unpack: bool = False
     max_size: Size = 20.0
+    secret: VariableName | None = None
 
 
 class CiConfig(Section):

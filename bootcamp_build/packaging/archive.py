@@ -6,13 +6,14 @@ import tarfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from bootcamp_build.labkit.files import Executable, Files, replacing
+from bootcamp_build.gate.clearance import Cleared
+from bootcamp_build.labkit.files import Executable, replacing
 from bootcamp_build.model.book import Lab
 
 ENDING = ".tar.gz"
 
 
-def write_archive(path: Path, files: Files, labs: Sequence[Lab], data: Mapping[str, Path]) -> None:
+def write_archive(path: Path, files: Cleared, labs: Sequence[Lab], data: Mapping[str, Path]) -> None:
     """Pack `files` and `data` under one folder, named like the archive. Labs get symlinks to their data sets."""
     top = path.name.removesuffix(ENDING)
     with (

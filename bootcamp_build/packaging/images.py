@@ -16,6 +16,8 @@ from typing import Any
 
 from bootcamp_build.backends.engines import BuildOptions, Container, Image, find_engine, format_command
 from bootcamp_build.diagnostics import CheckError, MachineError
+from bootcamp_build.gate.clearance import Cleared
+from bootcamp_build.gate.secrets import Secrets
 from bootcamp_build.labkit.files import Executable, Files, digest, to_json, write_atomically, write_tree
 from bootcamp_build.labkit.machine import software_in, visible_gpus
 from bootcamp_build.labkit.subprocesses import capture, popen
@@ -88,7 +90,12 @@ class ImageBuilder:
         return BuildOptions()
 
     def build(
-        self, context: Files, options: BuildOptions, on_progress: Callable[[str], None], note: Callable[[str], None]
+        self,
+        context: Cleared,
+        secrets: Secrets,
+        options: BuildOptions,
+        on_progress: Callable[[str], None],
+        note: Callable[[str], None],
     ) -> str:
         """Build and smoke-test the image. Return its name. _build/containers is not used: people can change it."""
         name = self._name(options)
@@ -100,7 +107,7 @@ class ImageBuilder:
         self._folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory() as folder:
             write_tree(Path(folder, "context"), context)
-            self._run_build(command, f"{folder}/context", on_progress)
+            self._run_build(command, f"{folder}/context", secrets, on_progress)
             on_progress("smoke test")
             (workspace := Path(folder, "workspace")).mkdir()
             done = self._run_inside(target, ["sh", "-c", _SMOKE_TEST], str(workspace))
@@ -159,15 +166,17 @@ class ImageBuilder:
     ) -> "subprocess.CompletedProcess[str]":
         return capture(self._engine.run_command(image, command, Container(workdir, gpus)), cwd="/")
 
-    def _run_build(self, command: Sequence[str], folder: str, on_progress: Callable[[str], None]) -> None:
+    def _run_build(
+        self, command: Sequence[str], folder: str, secrets: Secrets, on_progress: Callable[[str], None]
+    ) -> None:
         path, tail = self._options_file.with_suffix(".log"), deque[str](maxlen=20)
         with (
             path.open("w", buffering=1) as build_log,
             popen(command, cwd=folder, stdout=subprocess.PIPE, errors="replace") as build,
         ):
-            print(format_command(command), file=build_log)
+            print(secrets.mask(format_command(command)), file=build_log)
             try:
-                for line in build.stdout or ():
+                for line in map(secrets.mask_output, build.stdout or ()):
                     build_log.write(line)
                     tail.append(line)
                     if _STEP.match(line):

@@ -22,7 +22,13 @@ def folder_workflow_files(book: Book, settings: FolderConfig, gitlab: bool) -> F
     elif not (settings.image or settings.python) and (book.root / "requirements.txt").is_file():
         prepare = ["pip install --requirement requirements.txt"]
     needs_gpu = any(each.needs and each.needs.gpus for each in settings.notebooks.values())
-    text = book.template(template.replace("ci/", "ci/folder-"), ci=settings.ci, prepare=prepare, needs_gpu=needs_gpu)
+    text = book.template(
+        template.replace("ci/", "ci/folder-"),
+        ci=settings.ci,
+        prepare=prepare,
+        needs_gpu=needs_gpu,
+        secrets=book.secret_names,
+    )
     return {path: text.encode()}
 
 
@@ -41,5 +47,12 @@ def workflow_files(book: Book, gitlab: bool) -> Files:
         "build": f"bootcamp build --force --edition attendee --require recorded{where}",
     }
     needs_gpu = any(lesson.tiers[0].needs.gpus for lesson in book.lessons)
-    text = book.template(template, ci=book.config.ci, environments=environments, commands=commands, needs_gpu=needs_gpu)
+    text = book.template(
+        template,
+        ci=book.config.ci,
+        environments=environments,
+        commands=commands,
+        needs_gpu=needs_gpu,
+        secrets=book.secret_names,
+    )
     return {path: text.encode()}

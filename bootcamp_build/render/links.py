@@ -2,12 +2,13 @@
 
 import html
 import posixpath
+from collections.abc import Mapping
 from dataclasses import replace
 
 from bootcamp_build.formats import languages
 from bootcamp_build.formats.text import as_text
 from bootcamp_build.labkit.jupyter import DOWNLOAD_CLASS
-from bootcamp_build.model.book import START_PAGE, Cell, Page, Workspace
+from bootcamp_build.model.book import START_PAGE, Book, Cell, Page, Workspace, is_within
 from bootcamp_build.util import markdown, quoting
 from bootcamp_build.util.markdown import Link, Span
 
@@ -15,12 +16,26 @@ _OPENS_IN_JUPYTER = "txt log out err csv tsv json jsonl ipynb html xml png jpg j
 _DOWNLOAD_TIP = "Downloads once the set-up cell has run. Or use Shift + right-click, then Save link as."
 
 
-def linked(page: Page, workspace: Workspace, whole: Workspace | None) -> Page:
-    cells = (_link_cell(cell, page, workspace, whole) if cell.kind == "markdown" else cell for cell in page.cells)
+def absent_files(book: Book) -> dict[str, str]:
+    """Say, of each file that attendees do not get, what a link to it is to tell them."""
+    absent: dict[str, str] = {}
+    for lab in book.labs:
+        absent |= {f"{lab.id}/{name}": f"withheld, since {reason}" for name, reason in lab.withheld.items()}
+        solved = sorted(lab.files["solutions"].keys() - lab.files["attendee"].keys())
+        absent |= {f"{lab.id}/{name}": "in the solutions" for name in solved}
+    return absent
+
+
+def linked(page: Page, workspace: Workspace, whole: Workspace | None, absent: Mapping[str, str]) -> Page:
+    cells = (
+        _link_cell(cell, page, workspace, whole, absent) if cell.kind == "markdown" else cell for cell in page.cells
+    )
     return replace(page, cells=tuple(cells))
 
 
-def _link_cell(cell: Cell, page: Page, workspace: Workspace, whole: Workspace | None) -> Cell:
+def _link_cell(
+    cell: Cell, page: Page, workspace: Workspace, whole: Workspace | None, absent: Mapping[str, str]
+) -> Cell:
     mentions = []
     if page.lab:
         for span, code in markdown.unlinked_code_spans(cell.text):
@@ -30,9 +45,8 @@ def _link_cell(cell: Cell, page: Page, workspace: Workspace, whole: Workspace | 
                 mentions.append((span, f"[{quoting.escape(code)}]({markdown.url_from(page.path, path)})"))
     text = markdown.replace(cell.text, mentions)
     text = markdown.rewrite_links(text, lambda link: _for_jupyter(link, page, workspace))
-    if page.lab and (withheld := page.lab.files["solutions"].keys() - page.lab.files["attendee"].keys()):
-        gone = {f"{page.lab.id}/{name}" for name in withheld}
-        text = markdown.rewrite_links(text, lambda link: _unlink_withheld(link, page, workspace, gone))
+    if absent:
+        text = markdown.rewrite_links(text, lambda link: _unlink_absent(link, page, workspace, absent))
     if whole:
         text = markdown.rewrite_links(text, lambda link: _unlink_excluded(link, page, workspace, whole))
     return cell if text == cell.text else cell.with_text(text)
@@ -65,13 +79,18 @@ def _path_of(link: Link, page: Page, workspace: Workspace) -> str:
     return notebook if path not in workspace.files and notebook in workspace.pages else path
 
 
-def _unlink_withheld(link: Link, page: Page, workspace: Workspace, withheld: set[str]) -> tuple[Span, str] | None:
+def _unlink_absent(link: Link, page: Page, workspace: Workspace, absent: Mapping[str, str]) -> tuple[Span, str] | None:
     path = link.path_from(page.path)
-    if not link.is_local or workspace.has(path) or not any(f"{each}/".startswith(f"{path}/") for each in withheld):
+    if not link.is_local or workspace.has(path):
         return None
+    why = next((why for name, why in absent.items() if is_within(name, [path])), None)
+    if why is None:
+        return None
+    if link.label is None and link.in_html:
+        return link.whole, f"({html.escape(why)}) " + ("" if link.embeds else "<a>")
     if link.label is None:
-        return (link.whole, "" if link.embeds else "<a>") if link.in_html else link.retarget("#top")
-    return link.whole, f"{link.label} (in the solutions)"
+        return link.retarget("#top")
+    return link.whole, f"{link.label} ({quoting.escape(why)})"
 
 
 def _unlink_excluded(link: Link, page: Page, workspace: Workspace, whole: Workspace) -> tuple[Span, str] | None:

@@ -71,7 +71,7 @@ def _guide(book: Book) -> Page:
         if labs := [lab for lab in book.labs if lab.environment == name]:
             commands = {engine.name: _image_commands(book, name, engine) for engine in engines.all_engines()}
             ways.append({"name": name, "environment": environment, "labs": labs, "commands": commands})
-    body = _from_template(book, GUIDE_PAGE, "guide", ways=ways)
+    body = _from_template(book, GUIDE_PAGE, "guide", ways=ways, secrets=book.secret_names)
     footer = _from_template(book, "footer.md", "footer", **_navigation(GUIDE_PAGE))
     return Page(GUIDE_PAGE, "Set up this course", (body, footer))
 

@@ -25,7 +25,8 @@ def render(book: Book, edition: Edition, whole: Workspace | None = None) -> Work
 
     drafts = {page.path: page for page in pages.assemble(book, edition)}
     layout = Workspace(drafts, files | dict.fromkeys(drafts, b""), outputs)
-    finished = {path: links.linked(page, layout, whole) for path, page in drafts.items()}
+    absent = links.absent_files(book)
+    finished = {path: links.linked(page, layout, whole, absent) for path, page in drafts.items()}
     if edition == "attendee":
         files |= exercises.index_file(book, finished)
     return Workspace(finished, files | {path: _content(page) for path, page in finished.items()}, outputs)
@@ -33,7 +34,9 @@ def render(book: Book, edition: Edition, whole: Workspace | None = None) -> Work
 
 def site_pages(book: Book, layout: Workspace, whole: Workspace | None) -> dict[str, Page]:
     """Make the attendee's pages of another form of the book that was rendered as `layout`."""
-    return {page.path: links.linked(page, layout, whole) for page in pages.assemble(book, "attendee", has_sidebar=True)}
+    drafts = pages.assemble(book, "attendee", has_sidebar=True)
+    absent = links.absent_files(book)
+    return {page.path: links.linked(page, layout, whole, absent) for page in drafts}
 
 
 def cluster_settings(book: Book, preferred: str | None = None) -> Files:

@@ -67,7 +67,8 @@ class BatchRunner:
         minutes = max(minutes, self._partition.capped(minutes + _SPARE_MINUTES))
         # A claim may be a timing, which a neighbour on the same GPU would disturb.
         may_share = not any("claim(" in cell.text for cell in job.page.code)
-        head = self._scheduler.header(self._partition, group, needs.nodes, needs.gpus, minutes, may_share)
+        scheduler = self._scheduler.exporting(list(job.secrets))
+        head = scheduler.header(self._partition, group, needs.nodes, needs.gpus, minutes, may_share)
         worker = installation.job_command(staging.WORKER)
         return self._book.template("job.sbatch", head=head, lesson=job.name, worker=worker)
 
@@ -148,7 +149,7 @@ class BatchRunner:
         needs["tools"] = [*needs["tools"], *filter(None, [self._options.container])]
         staging.stage(job, submitted.folder, {}, scheduler=self._config.kind, needs=needs)
         self._log.save(record)
-        self._monitor.submit(submitted, self.script(job))
+        self._monitor.submit(submitted, self.script(job), job.secrets)
         self._log.save(replace(record, id=submitted.status.id))
         self._lessons[submitted] = job
 

@@ -41,6 +41,7 @@ class RunCache:
                 artifacts,
                 entry.get("packages", ()),
                 entry.get("image", ""),
+                entry.get("withheld", {}),
             )
         except _UNREADABLE:
             return None
@@ -53,7 +54,7 @@ class RunCache:
         write_tree(folder / "artifacts", execution.artifacts)
         digests = {path: digest(data) for path, data in execution.artifacts.items()}
         entry = {"result": asdict(execution.result), "runs": execution.runs, "artifacts": digests}
-        entry |= {"packages": execution.packages, "image": execution.image}
+        entry |= {"packages": execution.packages, "image": execution.image, "withheld": execution.withheld}
         write_atomically(folder / "entry.json", json.dumps(entry).encode())
 
     def latest(self, lesson_id: str) -> LatestRun | None:

@@ -1,8 +1,9 @@
 """One lesson of one edition, ready to run: what its fresh copy holds, and the key under which it is cached."""
 
 import ast
+import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -27,7 +28,10 @@ CONTAINING = ("backends/engines",)
 
 @dataclass(frozen=True)
 class Job:
-    """`files` is the fresh copy, by workspace path. `inputs` digests each thing that could change the result."""
+    """`files` is the fresh copy, by workspace path. `inputs` digests each thing that could change the result.
+
+    `secrets` are variables that reach the kernel from process to process, and are never written down.
+    """
 
     plan: LessonPlan
     tier: Tier
@@ -39,6 +43,7 @@ class Job:
     host: Host
     data: Mapping[str, Path]
     env: Mapping[str, str]
+    secrets: Mapping[str, str] = field(repr=False)
 
     @property
     def name(self) -> str:
@@ -81,8 +86,19 @@ class JobFactory:
         }
         self._shipped_digests = {id: _digest_of_files(files) for id, files in self._shipped.items()}
 
-    def job(self, planned: LessonPlan, tier: Tier, host: Host, data: Mapping[str, Path], env: Mapping[str, str]) -> Job:
-        """Make a job. `env` has the runner's variables, which beat those of the lab's environment."""
+    def job(
+        self,
+        planned: LessonPlan,
+        tier: Tier,
+        host: Host,
+        data: Mapping[str, Path],
+        env: Mapping[str, str],
+        secrets: Mapping[str, str],
+    ) -> Job:
+        """Make a job. `env` has the runner's variables, which beat those of the lab's environment.
+
+        `secrets` are those of the settings. The tier's own are added from this process.
+        """
         lesson = planned.lesson
         page = self._workspace.pages[lesson.path]
         inputs = self.fingerprint(page) | {
@@ -99,7 +115,9 @@ class JobFactory:
         }
         files = self._labkit | self._shipped[lesson.lab_id] | self._mentioned(page)
         env = {**self._book.environments[self._book.lab_of(lesson).environment].env, **env}
-        return Job(planned, tier, self._edition, page, files, self._book.config.seed, inputs, host, data, env)
+        secrets = {name: os.environ[name] for name in tier.needs.secrets if name in os.environ} | dict(secrets)
+        env = {name: value for name, value in env.items() if name not in secrets}
+        return Job(planned, tier, self._edition, page, files, self._book.config.seed, inputs, host, data, env, secrets)
 
     def fingerprint(self, page: Page) -> dict[str, str]:
         """Digest the inputs that the book alone decides. Prose is not among them."""
@@ -113,7 +131,7 @@ class JobFactory:
             or digest_of([self._shipped_digests[page.lab.id], _digest_of_files(self._mentioned(page))]),
             "front matter": digest_of([front.timeout, front.outputs, [tier.outputs for tier in front.tiers]]),
             "labkit": self._labkit_digest,
-            "environment variables": digest_of(self._book.environments[page.lab.environment].env),
+            "environment variables": digest_of(self._book.variables_of(page.lab)),
             "data": digest_of({name: self._book.config.data[name].model_dump() for name in page.lab.data}),
         }
 

@@ -6,7 +6,7 @@ import select
 import socket
 import subprocess
 import uuid
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -50,7 +50,7 @@ class LocalRunner:
                         folder = self._build_dir / "work" / job.relative_folder
                         visible = {"CUDA_VISIBLE_DEVICES": ",".join(gpu.id for gpu in lease)}
                         staging.stage(job, folder, visible, gpus=[gpu.uuid for gpu in lease], cpus=threads)
-                        running[forkserver.start(folder, lease)] = job, list(lease)
+                        running[forkserver.start(folder, lease, job.secrets)] = job, list(lease)
                     finally:
                         leases.close(lease)
                 for worker, (job, _) in running.items():
@@ -108,7 +108,7 @@ class ForkServer:
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
 
-    def start(self, folder: Path, lease: leases.Lease) -> Worker:
+    def start(self, folder: Path, lease: leases.Lease, secrets: Mapping[str, str]) -> Worker:
         """Fork a worker for a staged folder. It holds the `lease` for as long as it lives."""
         if not self._process or self._process.poll() is not None:
             self._open()
@@ -118,7 +118,7 @@ class ForkServer:
             descriptors = [its_keep_alive, log.fileno(), its_exit_pipe, *lease.values()]
             # If the server has just been killed, the worker shows as one that was.
             with suppress(ConnectionError):
-                socket.send_fds(self._channel, [json.dumps([str(folder), token]).encode()], descriptors)
+                socket.send_fds(self._channel, [json.dumps([str(folder), token, secrets]).encode()], descriptors)
         return worker
 
     def close(self) -> None:

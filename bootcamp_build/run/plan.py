@@ -1,5 +1,6 @@
 """Decide, as a pure function of lessons and a machine, what runs on which tier and what is skipped."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,7 +11,7 @@ from bootcamp_build.diagnostics import UsageError, choices, did_you_mean
 from bootcamp_build.formats import yaml_source
 from bootcamp_build.labkit.machine import Machine
 from bootcamp_build.labkit.tiers import first_fit, why_not
-from bootcamp_build.model.book import Lesson
+from bootcamp_build.model.book import Book, Lesson
 from bootcamp_build.model.schema import Tier, plain_value
 from bootcamp_build.run.options import RunOptions
 
@@ -25,8 +26,13 @@ class LessonPlan:
     params: Mapping[str, Any] = field(default_factory=dict)
 
 
-def plan(lessons: Sequence[Lesson], machines: Mapping[str, Sequence[Machine]], options: RunOptions) -> list[LessonPlan]:
-    """Choose each lesson's tier and parameters. `machines` are by lab, since each lab may have an image of its own."""
+def plan(
+    lessons: Sequence[Lesson],
+    machines: Mapping[str, Sequence[Machine]],
+    options: RunOptions,
+    variables: Mapping[str, Mapping[str, str]],
+) -> list[LessonPlan]:
+    """Choose each lesson's tier and parameters. `machines` and `variables` are by lab, as environments are."""
     params = sorted({name for lesson in lessons for name in (*lesson.params, *cell_defaults(lesson))})
     tiers = [tier.name for lesson in lessons for tier in lesson.tiers]
     faults = [
@@ -39,10 +45,15 @@ def plan(lessons: Sequence[Lesson], machines: Mapping[str, Sequence[Machine]], o
         faults.append(f"no chosen lesson has a tier '{options.tier}'; {fix}")
     if faults:
         raise UsageError(*faults)
-    return [_plan_one(lesson, machines[lesson.lab_id], options) for lesson in lessons]
+    return [_plan_one(lesson, machines[lesson.lab_id], options, variables[lesson.lab_id]) for lesson in lessons]
 
 
-def _plan_one(lesson: Lesson, machines: Sequence[Machine], options: RunOptions) -> LessonPlan:
+def variables_by_lab(book: Book, runner: str) -> dict[str, Mapping[str, str]]:
+    """Return the variables among which a lesson's secrets are looked for."""
+    return {lab.id: {**os.environ, **book.secrets_for(lab.environment, runner)} for lab in book.labs}
+
+
+def _plan_one(lesson: Lesson, machines: Sequence[Machine], options: RunOptions, env: Mapping[str, str]) -> LessonPlan:
     if isinstance(lesson, FolderLesson) and (lesson.skip_reason or lesson.fault):
         return LessonPlan(lesson, None, lesson.skip_reason or "it cannot be read")
     offered = [tier.for_labkit() for tier in lesson.tiers]
@@ -51,15 +62,15 @@ def _plan_one(lesson: Lesson, machines: Sequence[Machine], options: RunOptions) 
     allowed = [tier for tier in offered if not is_forced or tier["name"] == options.tier]
     if not allowed:
         return LessonPlan(lesson, None, f"it has no tier {options.tier}")
-    if (chosen := first_fit(allowed, machines)) is None:
-        return LessonPlan(lesson, None, "; ".join(why_not(tier, machines) for tier in allowed))
+    if (chosen := first_fit(allowed, machines, env)) is None:
+        return LessonPlan(lesson, None, "; ".join(why_not(tier, machines, env) for tier in allowed))
 
     tier = lesson.tiers[offered.index(dict(chosen))]
     defaults = dict.fromkeys(lesson.params) | cell_defaults(lesson) | lesson.front.params | tier.params
     params = {name: _typed(name, value, defaults[name]) for name, value in options.params.items() if name in defaults}
     if chosen is offered[0] or isinstance(lesson, FolderLesson):
         return LessonPlan(lesson, tier, "", params)
-    cause = f"--tier {tier.name} was given" if is_forced else why_not(offered[0], machines)
+    cause = f"--tier {tier.name} was given" if is_forced else why_not(offered[0], machines, env)
     omits = tier.omits or f"what only tier {offered[0]['name']} does"
     return LessonPlan(lesson, tier, f"omits {omits.rstrip('.')}; {cause}", params)
 

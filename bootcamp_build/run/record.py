@@ -22,11 +22,9 @@ _PROFILER_REPORT = re.compile(r".*\.(nsys-rep|ncu-rep|qdrep|qdstrm|sqlite|nvvp|n
 
 
 def recording_of(book: Book, page: Page, execution: Execution) -> Recording:
-    """Make a small recording of a lesson that passed, with nothing of this machine's folders in it."""
+    """Make a small recording of a lesson that passed."""
     assert page.lesson
-    # Where the fresh copy was: tools print that, and it is the same for nobody else.
-    workspace = re.compile(re.escape(json.dumps(str(book.build_dir))[1:-1]) + r'/work/[^"]*?/workspace/')
-    runs = json.loads(workspace.sub("workspace/", json.dumps(execution.runs)), parse_constant=str)
+    runs = json.loads(json.dumps(execution.runs), parse_constant=str)
     artifacts = {
         path: data
         for path, data in execution.artifacts.items()

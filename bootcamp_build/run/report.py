@@ -9,7 +9,9 @@ from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from bootcamp_build.diagnostics import CRASH_MESSAGE, CRASH_STATUS
-from bootcamp_build.labkit.files import Files, to_json, write_atomically
+from bootcamp_build.gate import writing
+from bootcamp_build.gate.clearance import Gate
+from bootcamp_build.labkit.files import Files, to_json
 from bootcamp_build.model.results import LessonResult
 from bootcamp_build.run.causes import cause_of
 from bootcamp_build.util import quoting
@@ -64,9 +66,9 @@ class Report:
             "summary.md": self._markdown().encode(errors="replace"),
         }
 
-    def write(self, folder: Path) -> None:
-        for name, data in self.files().items():
-            write_atomically(folder / name, data)
+    def write(self, folder: Path, gate: Gate | None = None) -> None:
+        gate = gate or Gate.of_folder(folder)
+        writing.write(folder, gate.clear(self.files(), "attendees"))
 
     def _junit(self) -> bytes:
         # JUnit has no word for "reduced", and it must not look like a pass.

@@ -11,6 +11,8 @@ from bootcamp_build.backends.schedulers import BatchRunnerConfig
 from bootcamp_build.book.datasets import DataStore
 from bootcamp_build.book.folder import FolderLesson
 from bootcamp_build.book.selection import select_lessons, select_runner
+from bootcamp_build.gate.clearance import Gate
+from bootcamp_build.gate.runs import mask_in_place, reported, without_secrets
 from bootcamp_build.labkit.files import remove_tree
 from bootcamp_build.labkit.scheduling.scheduler import SchedulerError
 from bootcamp_build.model.book import Book, Edition, Lesson, Workspace
@@ -22,7 +24,7 @@ from bootcamp_build.run.comparison import compared
 from bootcamp_build.run.jobs import Job, JobFactory
 from bootcamp_build.run.local import LocalRunner
 from bootcamp_build.run.options import RunOptions
-from bootcamp_build.run.plan import LessonPlan, plan
+from bootcamp_build.run.plan import LessonPlan, plan, variables_by_lab
 from bootcamp_build.run.report import Report
 from bootcamp_build.run.runner import FinishedJob, Progress, Runner
 from bootcamp_build.run.submissions import cancel_abandoned
@@ -45,6 +47,7 @@ class Session:
     def __init__(
         self,
         book: Book,
+        gate: Gate,
         editions: Mapping[Edition, Workspace],
         targets: Sequence[str],
         options: RunOptions,
@@ -54,6 +57,7 @@ class Session:
     ) -> None:
         lessons = select_lessons(book, targets)
         self._book, self._options, self._progress = book, options, progress
+        self._gate = gate
         self._config = select_runner(book, options.runner)
         self._runner = self._make_runner(lessons, is_dry)
         self._cache, self._data, host = RunCache(book.build_dir), DataStore(book, progress), self._runner.host
@@ -62,7 +66,9 @@ class Session:
         self.host = self._hosts[lessons[0].lab_id] if lessons else host
         self._factories = {edition: JobFactory(book, workspace, edition) for edition, workspace in editions.items()}
         self._pages = editions["solutions"].pages
-        self._plan = plan(lessons, {lab: host.machines for lab, host in self._hosts.items()}, options)
+        self._secrets = {lab.id: book.secrets_for(lab.environment, options.runner) for lab in book.labs}
+        variables = variables_by_lab(book, options.runner)
+        self._plan = plan(lessons, {lab: host.machines for lab, host in self._hosts.items()}, options, variables)
         self._jobs = {planned.lesson.id: self._jobs_for(planned) for planned in self._plan}
         self._done: dict[str, LessonResult] = {}
 
@@ -99,7 +105,7 @@ class Session:
             with closing(self._runner.run_all(pending)) as runs:
                 for run in runs:
                     changed = [name for name in run.job.data if not self._data.is_intact(name)]
-                    self._keep(run, verdict.judge(run, changed))
+                    self._keep(run, verdict.judge(run, self._gate, changed))
                     self._data.fetch(changed)
                     self._progress(run.job.name, "")
                     if self._is_complete(run.job.plan):
@@ -140,7 +146,9 @@ class Session:
         lab = self._book.lab_of(planned.lesson)
         data = {name: self._data.folder_of(name) for name in lab.data}
         return [
-            self._factories[edition].job(planned, planned.tier, self._hosts[lab.id], data, self._config.env)
+            self._factories[edition].job(
+                planned, planned.tier, self._hosts[lab.id], data, self._config.env, self._secrets[lab.id]
+            )
             for edition in editions
         ]
 
@@ -164,13 +172,15 @@ class Session:
 
     def _keep(self, run: FinishedJob, execution: Execution) -> None:
         result = execution.result
-        log.debug("the worker of %s logged:\n%s", run.job.name, run.log.rstrip())
+        log.debug("the worker of %s logged:\n%s", run.job.name, without_secrets(self._gate, run.log).rstrip())
         log.debug("caching %s as %s, key %s", run.job.name, result.status, run.job.key)
         # Removing the folder is also what makes room to report a full disk.
         if result.status != "failed":
             with suppress(OSError):
                 remove_tree(run.folder)
             execution = replace(execution, result=replace(result, folder=None))
+        else:
+            mask_in_place(self._gate, run.folder)
         self._cache.save(
             run.job.key, replace(execution, packages=run.job.host.packages, image=run.job.host.image_label)
         )
@@ -186,7 +196,8 @@ class Session:
 
     def _result(self, planned: LessonPlan) -> LessonResult:
         lesson, required = planned.lesson, self._options.require_recorded
-        return compared(self._combined_result(planned), self._book, lesson, self._hosts[lesson.lab_id], required)
+        result = compared(self._combined_result(planned), self._book, lesson, self._hosts[lesson.lab_id], required)
+        return reported(self._gate, result)
 
     def _combined_result(self, planned: LessonPlan) -> LessonResult:
         """Combine the results of a lesson's editions. The first that failed stands for all."""
@@ -210,5 +221,5 @@ class Session:
 
     def _write_report(self) -> Report:
         report = Report(self.host.for_report(), list(map(self._result, self._plan)), self._options.require_full)
-        report.write(self._book.build_dir)
+        report.write(self._book.build_dir, self._gate)
         return report

@@ -59,6 +59,7 @@ def stage(job: Job, folder: Path, env: Mapping[str, str], **placement: Any) -> N
         shipped=[
             path.removeprefix(prefix) for path in job.files if path.startswith(prefix) and not path.endswith(KEEP_FILE)
         ],
+        secrets=list(job.secrets),
         keep_going=job.edition == "attendee",
         outputs=list(job.outputs),
         data=list(map(str, job.data.values())),

@@ -12,6 +12,8 @@ from typing import Any
 from bootcamp_build.book.folder import FolderLesson
 from bootcamp_build.book.sources import KEEP_FILE
 from bootcamp_build.diagnostics import CRASH_MESSAGE, CRASH_STATUS, without_colour
+from bootcamp_build.gate.clearance import Gate
+from bootcamp_build.gate.runs import without_secrets
 from bootcamp_build.labkit.claims import with_unit
 from bootcamp_build.model.book import Cell
 from bootcamp_build.model.results import Claim, Execution, LessonResult, Status
@@ -40,14 +42,17 @@ class _Fault:
     output: str = ""
 
 
-def judge(finished: FinishedJob, changed_data: Sequence[str] = ()) -> Execution:
+def judge(finished: FinishedJob, gate: Gate, changed_data: Sequence[str] = ()) -> Execution:
     """Give a lesson its status. `changed_data` names the data sets that changed while it ran."""
     job, folder = finished.job, finished.folder
-    outcome, supervision = WorkerResult.read(folder), SupervisorResult.read(folder)
+    # First of all, since a message may quote only a part of a secret.
+    outcome = without_secrets(gate, WorkerResult.read(folder))
+    supervision = SupervisorResult.read(folder)
     lab = folder / WORKSPACE / job.plan.lesson.lab_id
     cells = outcome.cells if outcome else []
     is_solved = job.edition == "solutions"
-    artifacts, refused = collect_artifacts(lab, job.outputs if is_solved else ())
+    artifacts, withheld = collect_artifacts(lab, job.outputs if is_solved else (), gate)
+    refused = [f"the output {name} is not kept, since {reason}" for name, reason in withheld.items()]
     usage = supervision.gpu if supervision else None
     result = LessonResult(
         id=job.plan.lesson.id,
@@ -78,7 +83,7 @@ def judge(finished: FinishedJob, changed_data: Sequence[str] = ()) -> Execution:
         result = replace(
             result, checks_proven=sum("check" in cell.tags and _runs_on_tier(cell, job) for cell in job.cells)
         )
-    return Execution(result, runs, artifacts)
+    return Execution(without_secrets(gate, result), runs, artifacts, withheld=withheld)
 
 
 def _failed(

@@ -19,6 +19,8 @@ from bootcamp_build.util.markdown_syntax import elements, inline_elements
 _SHOWN = ("text/html", "text/markdown", "text/latex", "image/png", "image/jpeg", "image/gif", "image/svg+xml")
 _NOT_FOR_DISPLAY = ("text/plain", "application/javascript", "application/papermill.record/")
 _WIDGET = "application/vnd.jupyter.widget-view+json"
+# What JupyterLab folds by its metadata, Jupyter Book folds by a tag.
+_FOLDS = {"source_hidden": "hide-input", "outputs_hidden": "hide-output"}
 _BETWEEN_TAGS = re.compile(r"<(pre|code|script|style)\b.*?</\1>|<!--.*?-->|<[^<>]*>|([^<]+)", re.S | re.I)
 
 
@@ -26,6 +28,9 @@ def for_site(cell: Cell, page: Page, links: SiteLinks) -> Cell:
     if cell.id in ("bootcamp-setup", "bootcamp-parameters"):
         prompts = {"code_prompt_show": "Show the set-up cell", "code_prompt_hide": "Hide the set-up cell"}
         return replace(cell, metadata={"tags": ["hide-cell", UNSEARCHED], "mystnb": prompts})
+    folds = [tag for key, tag in _FOLDS.items() if _is_set(cell, key)]
+    if cell.kind == "code" and folds:
+        return replace(cell, metadata={**cell.metadata, "tags": [*dict.fromkeys([*cell.tags, *folds])]})
     if cell.kind != "markdown":
         return cell
     source = Source(Source(cell.lines).edited(links.edits(cell, page)))
@@ -33,7 +38,15 @@ def for_site(cell: Cell, page: Page, links: SiteLinks) -> Cell:
     # MyST would take a rule at the very start for front matter.
     if rule := re.match(r"\s*-{3,} *$", source.text, re.M):
         edits.append((rule.span(), "***"))
-    return replace(cell, lines=source.edited(edits), attachments={})
+    lines = source.edited(edits)
+    if "hide-input" in folds:
+        lines = tuple(Directive("toggle", "", {}, lines, cell.source_line()).written())
+    return replace(cell, lines=lines, attachments={})
+
+
+def _is_set(cell: Cell, key: str) -> bool:
+    settings = cell.metadata.get("jupyter")
+    return isinstance(settings, dict) and bool(settings.get(key))
 
 
 def title_first(cells: Sequence[Cell], banner: Cell) -> list[Cell]:

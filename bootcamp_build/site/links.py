@@ -29,6 +29,7 @@ class SiteLinks:
 
     workspace: Workspace
     artifacts: Mapping[str, bytes]
+    withheld: Mapping[str, str]
     copied: dict[str, bytes] = field(default_factory=dict)
     pictures: set[str] = field(default_factory=set)
     viewed: dict[str, bytes | None] = field(default_factory=dict)
@@ -61,7 +62,9 @@ class SiteLinks:
         return markdown.url_from(page, f"{path}.html")
 
     def contents_of(self, folder: str) -> list[str]:
-        return [path for path in (*self.workspace.files, *self.artifacts) if path.startswith(f"{folder}/")]
+        return [
+            path for path in (*self.workspace.files, *self.artifacts, *self.withheld) if path.startswith(f"{folder}/")
+        ]
 
     def _copy(self, path: str) -> bytes | None:
         data = self.workspace.files.get(path, self.artifacts.get(path))

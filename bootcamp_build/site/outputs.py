@@ -8,8 +8,6 @@ from bootcamp_build.model.recording import current_recording
 from bootcamp_build.model.reference import Reference, figures_of, is_same_hardware
 from bootcamp_build.model.results import CellRun, Execution
 
-_FAILED_HERE = {"output_type": "stream", "name": "stderr", "text": "The run failed at this cell.\n"}
-
 
 @dataclass(frozen=True)
 class LessonRuns:
@@ -64,13 +62,6 @@ def references_for(book: Book, runs: Mapping[str, LessonRuns]) -> dict[str, Refe
 
 
 def shown_outputs(attendee: Page, solved: Page, execution: Execution) -> dict[str, CellRun]:
-    """Return the outputs that the site may show. They come from the solutions edition."""
+    """Return the run of each of the attendee's cells. Under a stub there is none."""
     runs = execution.runs_by_cell(solved)
-    # A traceback quotes the solved code.
-    if not execution.result.ran:
-        for cell in solved.code:
-            raised = any(output["output_type"] == "error" for output in runs.get(cell.id, {}).get("outputs", ()))
-            if cell.id in runs and (raised or cell.text == execution.result.cell):
-                runs[cell.id] = {**runs[cell.id], "outputs": [_FAILED_HERE]}
-    # Under a stub, the solved cell's output would be the answer.
     return {cell.id: runs[cell.id] for cell in attendee.code if cell.id in runs and "exercise" not in cell.tags}

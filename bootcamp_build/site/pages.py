@@ -9,10 +9,11 @@ from bootcamp_build.book.notebook import notebook_of
 from bootcamp_build.diagnostics import Diagnostic
 from bootcamp_build.formats import languages
 from bootcamp_build.formats.text import decode
+from bootcamp_build.gate import WITHHELD
+from bootcamp_build.gate.clearance import HOLDS_AN_ANSWER, NAMES_THE_AUTHOR
 from bootcamp_build.labkit.files import Files, to_json, zip_of
 from bootcamp_build.model.book import GUIDE_PAGE, RECORDED_CELL, Book, Cell, Page, Workspace
 from bootcamp_build.model.reference import DRIFT
-from bootcamp_build.model.results import CellRun
 from bootcamp_build.site.cells import for_site, outputs_for_site, title_first
 from bootcamp_build.site.jupyter_book import BIB_FOLDER, SIDEBAR, Complaint, Contents
 from bootcamp_build.site.links import SiteLinks, document_of
@@ -26,16 +27,11 @@ _ARCHIVE = f"{DOWNLOADS}/workspace.zip"
 
 @dataclass(frozen=True)
 class SiteSource:
-    """The input to a site build. `runs` and `artifacts` come from executions, by page and by path.
-
-    `cells` are those of each document, and `findings` say what the site cannot show.
-    """
+    """The input to a site build. `cells` are those of each document, and `findings` say what the site cannot show."""
 
     documents: Files
     contents: Contents
     served: Files
-    runs: Mapping[str, Mapping[str, CellRun]]
-    artifacts: Files
     cells: Mapping[str, Sequence[Cell]]
     findings: Sequence[Diagnostic]
 
@@ -55,15 +51,19 @@ def site_source(
     solved: Workspace,
     runs: Mapping[str, LessonRuns],
     containers: Files,
+    withheld: Mapping[str, str],
 ) -> SiteSource:
-    """`myst` has the attendee's pages as Sphinx should read them."""
+    """`myst` has the attendee's pages as Sphinx should read them. `withheld` says why a shipped file is not offered."""
     executions = {id: each.shown for id, each in runs.items() if each.shown}
     artifacts = {
         f"{id.partition('/')[0]}/{path}": data
         for id, each in executions.items()
         for path, data in each.artifacts.items()
     }
-    links = SiteLinks(attendee, artifacts)
+    withheld = dict(withheld)
+    for id, each in executions.items():
+        withheld |= {f"{id.partition('/')[0]}/{path}": reason for path, reason in each.withheld.items()}
+    links = SiteLinks(attendee, artifacts, withheld)
     documents, shown, standalone = {}, {}, StandaloneNotebooks(book, attendee, links)
     placed, findings = {}, list[Diagnostic]()
     folders = {"workspace": attendee.files, "containers": containers}
@@ -97,9 +97,11 @@ def site_source(
     served["_static/searchtools.js"] = _render(book, "search.js")
     documents |= {path: links.copied[path] for path in sorted(links.pictures)}
     documents |= {f"{BIB_FOLDER}{number}.bib": data for number, data in enumerate(book.bib_files.values())}
-    published = {path: data for path, data in artifacts.items() if path in links.copied}
+    # The run has warned of the other reasons.
+    for path in (path for path in links.viewed if withheld.get(path) in (HOLDS_AN_ANSWER, NAMES_THE_AUTHOR)):
+        findings.append(Diagnostic(f"labs/{path}", 0, f"the site withholds this, since {withheld[path]}", "", WITHHELD))
     served = links.copied | served | standalone.archives
-    return SiteSource(documents, _contents(book), served, shown, published, placed, findings)
+    return SiteSource(documents, _contents(book), served, placed, findings)
 
 
 def _banner(book: Book, page: Page, notebook: bytes, runs: LessonRuns | None, colab: str) -> Cell:
@@ -136,6 +138,7 @@ def _file_page(book: Book, path: str, links: SiteLinks) -> bytes:
         lab_url=links.url_of(lab.readme, path) if lab else None,
         download=markdown.url_from(path, path),
         content=base64.b64encode(data or b"").decode(),
+        withheld=links.withheld.get(path),
         listing=None if text is None else quoting.fenced(text, languages.of_file(path, text)),
         entries={posixpath.relpath(each, path): links.url_of(each, path) for each in links.contents_of(path)},
     )

@@ -14,6 +14,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 import watchfiles
 
 from bootcamp_build.book.sources import SOURCE_NAMES, is_junk
+from bootcamp_build.gate.clearance import Cleared
 from bootcamp_build.labkit.files import Files
 from bootcamp_build.templating.templates import Templates
 
@@ -40,7 +41,7 @@ class PreviewServer(ThreadingHTTPServer):
     def url(self) -> str:
         return f"http://127.0.0.1:{self.server_port}/"
 
-    def show(self, files: Files | None, faults: Sequence[str]) -> None:
+    def show(self, files: Cleared | None, faults: Sequence[str]) -> None:
         """Publish a build's files and errors to the open pages. With no files, keep the last good site."""
         with self.changed:
             id = uuid.uuid4().hex

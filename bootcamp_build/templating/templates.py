@@ -5,7 +5,7 @@ import json
 import re
 import shlex
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 from urllib.parse import quote
 
@@ -85,6 +85,10 @@ class Templates:
     def override(self, name: str) -> str | None:
         """Return the text of a book's own template file, or None if it has none of that name."""
         return self._overrides.get(name)
+
+    def edited(self, change: Callable[[str], str]) -> "Templates":
+        """Return these templates with a change made to each of the book's own."""
+        return Templates({name: change(text) for name, text in self._overrides.items()})
 
     def render(self, name: str, /, **context: Any) -> str:
         return self._run(self.file_name(name), None, context)

@@ -22,7 +22,8 @@ def matching(pattern: str, wanted: str) -> AfterValidator:
 Text = Annotated[str, BeforeValidator(_text, json_schema_input_type=str | float)]
 Name = Annotated[Text, matching(r"\w[\w.-]*", "a name of letters, digits, '.', '_' and '-'")]
 OneLine = Annotated[Text, matching(r"[^\x00-\x1f]+", "it on one line")]
-Variables = dict[Annotated[str, matching(r"[A-Za-z_][A-Za-z0-9_]*", "a variable's name, as in NCCL_DEBUG")], Text]
+VariableName = Annotated[str, matching(r"[A-Za-z_][A-Za-z0-9_]*", "a variable's name, as in NCCL_DEBUG")]
+Variables = dict[VariableName, Text]
 ListOf = BeforeValidator(lambda value: [value] if isinstance(value, str) else value, str | list[str | float])
 Count = Annotated[int, BeforeValidator(lambda value: str(value) if isinstance(value, bool) else value)]
 

@@ -24,6 +24,8 @@ TESTED_ELSEWHERE = {
     "solution-leak",
     "solution-echo",
     "doubtful-solution",
+    "secret-in-source",
+    "withheld-file",
     "unknown-rule",
     "unpinned-requirement",
     "unrecorded-figure",

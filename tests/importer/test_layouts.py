@@ -5,7 +5,7 @@ from other_courses import JUPYTER_BOOK, LAYOUTS, SECRET, SOLVED, STARTER, TWIN_N
 from support import BookFolder, notebook_json, plain_folder
 
 from bootcamp_build import authoring, pipeline
-from bootcamp_build.analysis.twins import pairs_by_name
+from bootcamp_build.answers.twin_names import pairs_by_name
 from bootcamp_build.book.load import load
 from bootcamp_build.labkit.files import read_tree
 

@@ -15,8 +15,10 @@ from pathlib import Path
 
 import psutil
 import pytest
+import secret_lessons
 from container_testbed import PACKAGES, debian_with_jupyterlab, engine_for_teacher, like_nvidias
 from ordinary_users import TEACHER_ID, give_to_teacher
+from packed import holders
 from ruamel.yaml import YAML
 from seating import seats_of
 from support import REPOSITORY, BookFolder, cell, front, is_alive, notebook_json, program, wait_for
@@ -105,6 +107,18 @@ def containers_of(book):
         return book.sh(book.engine, "ps", "--all", "--quiet").split()
     image = str(book.build / "images/main.sif")
     return [each for each in psutil.process_iter(["environ"]) if image in (each.info["environ"] or {}).values()]
+
+
+def test_a_secret_reaches_the_container_through_no_file_or_command_line(built):
+    built.lessons(secret=secret_lessons.NEEDS_A_SECRET)
+    built.env["COURSE_LOGIN"] = secret_lessons.SECRET
+    try:
+        built("run", "lab1/secret", "--container", built.engine, status=1)
+    finally:
+        del built.env["COURSE_LOGIN"]
+        (built.root / "labs/lab1/secret.md").unlink()
+    assert built.results()["secret"]["reason"] == "SystemError: it arrived: ***"
+    assert holders(built.build / "work", secret_lessons.SECRET) == []
 
 
 def test_a_lesson_runs_in_the_image_with_its_packages_and_variables(built):

@@ -16,13 +16,14 @@ from typing import Any, Self
 
 from bootcamp_build.backends.engines import Container, find_engine
 from bootcamp_build.diagnostics import MachineError
-from bootcamp_build.labkit.files import Private, write_atomically
 from bootcamp_build.labkit.subprocesses import popen
 from bootcamp_build.util import installation
 
 RELAYED_COMMANDS = ("srun", "scontrol", "sinfo")
 # How the server hands a task to `task.py`. Unlike a command line, a process's variables are private.
 TASK_VARIABLE = "BOOTCAMP_CONTAINER_TASK"
+# How long a container may take to start and read its variables.
+_START_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -57,13 +58,14 @@ class ContainerSpec:
         `container` has no mounts but those of this one run, which must include `scratch`.
         """
         inside = {**variables, "CUDA_VISIBLE_DEVICES": ",".join(container.gpus)}
-        # In a file, because each engine has its own rules for quoting, and other users can read a command line.
+        # Through a pipe: some are secrets, which no file or command line may hold, and engines differ in quoting.
         lines = [f"export {name}={shlex.quote(value)}" for name, value in inside.items() if name.isidentifier()]
         read_only = list(self.read_only)
         if with_slurm and shutil.which("srun"):
             read_only.append(folder := self._start_relay())
             lines.append(f'export PATH={shlex.quote(folder)}:"$PATH"')
-        write_atomically(settings := scratch / "environment", Private(os.fsencode("\n".join([*lines, ""]))))
+        settings = scratch / "environment"
+        _serve_once(settings, os.fsencode("\n".join([*lines, ""])))
         mounts = [*self.mounts, *container.mounts]
         whole = Container(container.workdir, container.gpus, mounts, read_only, container.name)
         return find_engine(self.engine).run_command(
@@ -82,3 +84,14 @@ class ContainerSpec:
             if not (folder := server.stdout.readline().strip()):
                 raise MachineError("the container's link to Slurm did not start")
         return str(folder)
+
+
+def _serve_once(path: Path, content: bytes) -> None:
+    """Make a named pipe, whose first reader gets `content`. The writer is a process, since the caller may exec."""
+    path.unlink(missing_ok=True)
+    os.mkfifo(path, 0o600)
+    command = ["timeout", str(_START_SECONDS), "sh", "-c", 'exec cat >"$0"', str(path)]
+    writer = popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, pipesize=max(len(content), 2**16))
+    assert writer.stdin
+    with writer.stdin:
+        writer.stdin.write(content)

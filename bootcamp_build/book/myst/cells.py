@@ -7,7 +7,7 @@ from typing import Any
 
 from markdown_it.token import Token
 
-from bootcamp_build.answers import look_alikes
+from bootcamp_build.answers import labels
 from bootcamp_build.book.myst.blocks import Edit, Fence, NotebookSource, Source, trim
 from bootcamp_build.diagnostics import Diagnostic, SourceError, collecting
 from bootcamp_build.formats import yaml_source
@@ -65,7 +65,7 @@ def parse_cells(lines: Sequence[Line], file: str, is_strict: bool = True) -> lis
     def end_prose(end: int) -> None:
         if prose := trim(without_comments(lines[done:end])):
             cells.append(Cell("markdown", file, prose, dict(metadata)))
-        elif any(map(look_alikes.is_solution_name, metadata.get("tags", ()))):
+        elif any(map(labels.is_solution_name, metadata.get("tags", ()))):
             problem = "this +++ has a solution tag, but no Markdown follows it"
             faults.append(Diagnostic(file, break_line, problem, "tag a code cell inside it, with :tags: [solution]"))
         metadata.clear()
@@ -116,7 +116,7 @@ def without_comments(lines: Sequence[Line]) -> tuple[Line, ...]:
             continue
         for index in range(*token.map):
             (start, end), (prefix, _, comment) = source.span(index, index + 1), lines[index][1].partition("%")
-            if look_alikes.is_marker_comment(f"%{comment}"):
+            if labels.is_marker_comment(f"%{comment}"):
                 edits.append(((start, end), f"{prefix}<!-- {comment.lstrip('% ')} -->"))
             elif not _MAGIC.match(f"%{comment}"):
                 edits.append(((start, min(end + 1, len(source.text))), ""))
@@ -135,9 +135,7 @@ def find_hidden_cells(cell: Cell) -> Iterator[Diagnostic]:
 
 
 def _read_cell(fence: Fence, file: str, number: int) -> Cell:
-    if re.search(r"\btags?\b|:[\w-]+:", fence.argument) or any(
-        map(look_alikes.is_solution_name, fence.argument.split())
-    ):
+    if re.search(r"\btags?\b|:[\w-]+:", fence.argument) or any(map(labels.is_solution_name, fence.argument.split())):
         problem = f"'{fence.argument}' is not read on this line"
         raise SourceError(Diagnostic(file, number, problem, "put each option on a line below, as in :tags: [solution]"))
     options, source = split_options(fence.body, file)

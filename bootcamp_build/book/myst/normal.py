@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from bootcamp_build.answers import look_alikes
+from bootcamp_build.answers import labels
 from bootcamp_build.book import snippets
 from bootcamp_build.book.myst import names
 from bootcamp_build.book.myst.blocks import Directive, Edit, Lines, Source, at_line, trim
@@ -71,10 +71,10 @@ class Normalizer:
         given = re.findall(r"[\w-]+", " ".join(it.options.get(key, "") for key in ("class", "tags")))
         if it.name in _SOLUTIONS:
             written = replace(it, name="worked-out", options=_without(it.options, "label", "name")).written()
-        elif look_alikes.is_solution_name(it.name):
+        elif labels.is_solution_name(it.name):
             problem = f"{{{it.name}}} looks like a solution's directive, but hides nothing"
             self.faults.append(Diagnostic(self.file, it.number, problem, "write {solution}", "solution-leak"))
-        if it.name not in _SOLUTIONS and not any(map(look_alikes.is_solution_name, given)):
+        if it.name not in _SOLUTIONS and not any(map(labels.is_solution_name, given)):
             return written
         # Attendees' text may refer to the label. ANSWER, so that it may lie within a SOLUTION region.
         label = it.at(f"({it.label})=\n") if it.label else []
@@ -83,7 +83,8 @@ class Normalizer:
     def _text(self, it: Directive, path: str) -> str | None:
         if (text := self.read(path)) is None:
             problem = f"dead link: there is no text file '{path}' to include"
-            self.faults.append(Diagnostic(self.file, it.number, problem, "add the file", "dead-link", target=path))
+            fix = "add the file; one that git ignores, or that holds credentials, is not read"
+            self.faults.append(Diagnostic(self.file, it.number, problem, fix, "dead-link", target=path))
         return text
 
     def _included(self, it: Directive, within: tuple[str, ...]) -> Lines:

@@ -22,6 +22,7 @@ class ServerSpec:
 
     `data` are the folders that the workspace links to. With a `parent`, the server ends when that process does.
     `cluster` has the runner's settings with which a container may submit jobs.
+    `secrets` names those of this process that the server is to have. It gets no other.
     """
 
     workspace: str
@@ -34,6 +35,7 @@ class ServerSpec:
     data: list[str] = field(default_factory=list)
     parent: int = 0
     cluster: dict[str, Any] | None = None
+    secrets: list[str] = field(default_factory=list)
 
     @classmethod
     def read(cls, folder: Path) -> Self:

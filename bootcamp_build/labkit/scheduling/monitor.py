@@ -54,9 +54,10 @@ class JobMonitor:
         self._scheduler, self._on_progress, self._env = scheduler, on_progress, env
         self.polled_at, self._interval = time.monotonic(), scheduler.poll_seconds
 
-    def submit(self, job: ScheduledJob, script: str) -> None:
+    def submit(self, job: ScheduledJob, script: str, secrets: Mapping[str, str] | None = None) -> None:
+        """The job inherits its `secrets`, which are in no file and no command."""
         (job.folder / SCRIPT).write_bytes(os.fsencode(script))
-        job.status = self._scheduler.submit(job, self._env, self._on_progress)
+        job.status = self._scheduler.submit(job, {**self._env, **(secrets or {})}, self._on_progress)
         self.jobs.append(job)
         self._interval = self._scheduler.poll_seconds
 

@@ -201,6 +201,10 @@ class BatchScheduler(Scheduler):
         """Return a scheduler whose jobs run on that node."""
         return type(self)({**self.settings, "nodelist": node})
 
+    def exporting(self, names: Sequence[str]) -> "BatchScheduler":
+        """Return a scheduler whose jobs inherit these variables, even if its settings pass on few others."""
+        return self
+
     def unavailable_nodes(self) -> dict[str, tuple[str, str]]:
         """Return the nodes that take no jobs, each with its state and the command that returns it to service."""
         return {}

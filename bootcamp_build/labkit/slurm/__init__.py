@@ -63,6 +63,13 @@ class SlurmScheduler(scheduler.BatchScheduler):
     def for_node(self, node: str) -> "SlurmScheduler":
         return SlurmScheduler({**self.settings, "options": [*self.settings.get("options", ()), f"--nodelist={node}"]})
 
+    def exporting(self, names: Sequence[str]) -> "SlurmScheduler":
+        def widened(option: str) -> str:
+            kept = [each for each in option.removeprefix("--export=").split(",") if each not in ("NONE", "NIL")]
+            return f"--export={','.join([*kept, *names])}" if names and option.startswith("--export=") else option
+
+        return SlurmScheduler({**self.settings, "options": list(map(widened, self.settings.get("options", ())))})
+
     def unavailable_nodes(self) -> dict[str, tuple[str, str]]:
         table = call("sinfo", "--noheader", "--all", "--Node", "--format=%N|%T|%E")
         return {

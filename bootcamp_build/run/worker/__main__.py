@@ -1,5 +1,6 @@
 """Run the lesson in FOLDER as a batch job: check what each node was given, supervise it, and write the result."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
@@ -24,6 +25,8 @@ def run_in_allocation(folder: Path, request: Request) -> bool:
     scheduler, needs = find_scheduler(request.scheduler), request.needs
     assert isinstance(scheduler, BatchScheduler)
     nodes, problem = _inspect(scheduler, needs)
+    if lost := [name for name in request.secrets if name not in os.environ]:
+        problem = f"{scheduler.title} did not pass {', '.join(lost)} on to the job"
     if problem:
         AllocationResult(problem=f"{problem}, so the lesson was not started").write(folder)
         return True

@@ -28,12 +28,13 @@ def serve(channel: socket.socket) -> None:
             os.close(descriptor)
 
 
-def _run_worker(folder: str, token: str, keep_alive: int, log: int, exit_pipe: int) -> None:
+def _run_worker(folder: str, token: str, secrets: dict[str, str], keep_alive: int, log: int, exit_pipe: int) -> None:
     try:
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         os.setsid()
         for descriptor, stream in ((keep_alive, 0), (log, 1), (log, 2)):
             os.dup2(descriptor, stream)
+        os.environ.update(secrets)
         os.environ[JOB_VARIABLE] = token
         if request := Request.read(Path(folder)):
             supervise(Path(folder), request, keep_alive=[0])

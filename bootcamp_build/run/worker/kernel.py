@@ -70,4 +70,5 @@ def _container_command(request: Request, folder: Path, scratch: Path, variables:
     spec = ContainerSpec(engine, image, [str(folder)], [os.path.dirname(in_kernel.__file__), *request.data])
     gpus = container_gpus(request.gpus, {**os.environ, **variables})
     container = Container(str(folder / WORKSPACE / request.working_folder), gpus, [str(scratch)], name=name)
-    return spec.command(_START, _ARGUMENTS, container, {**variables, "HOME": str(home)}, scratch)
+    secrets = {name: os.environ[name] for name in request.secrets}
+    return spec.command(_START, _ARGUMENTS, container, {**variables, **secrets, "HOME": str(home)}, scratch)

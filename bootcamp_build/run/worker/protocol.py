@@ -35,6 +35,7 @@ class Request(_JsonFile):
     On this machine, `gpus` are the UUIDs of those leased. In a batch job, `needs` is what the allocation must have.
     `container` has an engine, an image and a name, and `data` the folders that it must be able to read.
     `python` is the kernel's, for a notebook that has no set-up cell to put it on PATH.
+    `secrets` names the variables of the worker's own environment that the kernel must get too.
     """
 
     notebook: dict[str, Any]
@@ -53,6 +54,7 @@ class Request(_JsonFile):
     data: list[str] = field(default_factory=list)
     debug: bool = False
     python: str = ""
+    secrets: list[str] = field(default_factory=list)
 
 
 @dataclass

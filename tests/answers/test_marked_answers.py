@@ -1,10 +1,10 @@
 """Each way to mark an answer hides it or stops the build, and what only resembles one does neither."""
 
-import io
-import zipfile
+import json
 
 import pytest
-from support import cell, notebook_json, plain_folder
+from packed import zipped
+from support import BookFolder, cell, notebook_json, plain_folder
 
 from bootcamp_build import authoring, pipeline
 from bootcamp_build.diagnostics import BootcampError
@@ -41,15 +41,9 @@ def between(pair, body=ANSWER):
     return pair.replace("|", f"\n{body}\n")
 
 
-def zipped(name, content):
-    data = io.BytesIO()
-    with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr(name, content)
-    return data.getvalue()
-
-
 REGION = between("# BEGIN SOLUTION|# END SOLUTION")
 GRADED = {"nbgrader": {"solution": True, "grade": True, "grade_id": "q"}}
+TASK = {"nbgrader": {"task": True, "grade_id": "t"}}
 
 HIDDEN_CODE = [
     *map(between, [
@@ -71,6 +65,14 @@ HIDDEN_AND_RUN = [
     prose(f"```{{code-cell}}\n:nbgrader: {{solution: true}}\n{ANSWER}\n```"),
     prose("```{code-cell}\n:load: s.py\n```") | {"labs/lab1/s.py": REGION},
     notebook(with_metadata(GRADED)),
+    notebook(with_metadata(GRADED)) | {"labs/lab1/lab.yml": "verbatim: [a.ipynb]"},
+    notebook(REGION, "'@{{'") | {"labs/lab1/lab.yml": "verbatim: [a.ipynb]"},
+    code(f"# to_remove solution\n{ANSWER}"),
+    notebook(with_metadata({"exercise": "solution"})),
+    notebook(
+        with_metadata({"solution2": "hidden", "solution2_first": True}, "Why?", "markdown"),
+        with_metadata({"solution2": "hidden"}),
+    ),
     notebook(with_metadata(GRADED, f"{ANSWER} # solution\n# BEGIN HIDDEN TESTS\n# END HIDDEN TESTS")),
     notebook(raw("# BEGIN QUESTION\nname: q"), raw("# BEGIN SOLUTION"), ANSWER, raw("# END SOLUTION")),
     notebook(raw("# BEGIN TESTS"), f"# HIDDEN\n{ANSWER}", raw("# END TESTS")),
@@ -95,6 +97,8 @@ HIDDEN_TEXT = [
     shipped("more/b.md", between("% BEGIN SOLUTION|% END SOLUTION")),
     shipped("more/b.IPYNB", notebook_json(REGION)),
     shipped("more/b.ipynb.j2", notebook_json(with_metadata(GRADED))),
+    shipped("k.py", REGION) | {"labs/lab1/lab.yml": "verbatim: [k.py]"},
+    notebook(with_metadata(TASK, between("=== BEGIN MARK SCHEME ===|=== END MARK SCHEME ==="), "markdown")),
     shipped("README.md", between("```{solution}|```")),
 ]  # fmt: skip
 
@@ -158,7 +162,7 @@ REFUSED = [
         "# START SOLUTION|", "# SOLUTION|", "# ANSWER: a product|", "# @solution|", "# answer below|",
         "BEGIN SOLUTION|END SOLUTION", '""" BEGIN SOLUTION """|""" END SOLUTION """', "<solution>|</solution>",
         "# BEGIN YOUR SOLUTION|# END YOUR SOLUTION", "# BEGIN HIDDEN TESTS|", "# INSTRUCTOR ONLY|", "if SOLUTION:|",
-        "# BEGIN\u200b SOLUTION|# END\u200b SOLUTION", "# ＢＥＧＩＮ ＳＯＬＵＴＩＯＮ|", "#@title SOLUTION|",
+        "# DÉBUT SOLUTION|# FIN SOLUTION", "# Anfang der Lösung|# Ende", "# 答案开始|# 答案结束", "#@title SOLUTION|",
         "# BEGIN REMOVE|# END REMOVE", "# BEGIN SAXPY SOLUTION|# END SAXPY SOLUTION", "# Solution to exercise 2|",
         "# START SOLUTION for saxpy|# STOP SOLUTION for saxpy", "@{# BEGIN SOLUTION #}|@{# END SOLUTION #}",
     ]),
@@ -179,9 +183,10 @@ REFUSED = [
         '+++ {"tags": ["solution"]}\n```{code-cell}|```',
     ]),
     at(prose("## Exercise\n" + cell(f"# Solution\n{ANSWER}")), "# Solution"),
-    *(at(code(ANSWER, tag), ANSWER) for tag in ["answer", "sol", "soluton", "solution-1", "instructor-only"]),
+    *(at(code(ANSWER, tag), ANSWER) for tag in ["answer", "sol", "soluton", "sol-1", "instructor-only", "private"]),
     *(at(notebook(with_metadata(metadata)), ANSWER) for metadata in [
-        {"solution2": "hidden"}, {"is_solution": True}, {"course": {"role": "answer"}}, {"tags": ["Model Answer"]},
+        {"nbgrader": {"instructor_only": True}}, {"is_solution": True},
+        {"course": {"role": "answer"}}, {"tags": ["Model Answer"]},
     ]),
     at(notebook("1", raw("# BEGIN SOLUTION"), ANSWER), "# BEGIN"),
     at(notebook("1", raw("# END SOLUTION")), "# END"),
@@ -190,6 +195,8 @@ REFUSED = [
     at(shipped("more/b.md", between("```{code-cell}\n---\nnbgrader:\n  solution: true\n---|```")), "nbgrader:"),
     at(shipped("more/b.md", between("# B\n```{solution}|```")), "{solution}"),
     at(shipped("more/b.ipynb", notebook_json(with_metadata({"tags": ["answer"]}))), ANSWER),
+    at({"labs/lab1/lab.yml": "verbatim: [more/b.md]"} | shipped("more/b.md", cell(ANSWER, "solution")), ":tags:"),
+    at({"labs/lab1/lab.yml": "verbatim: [a.ipynb]"} | notebook(f"# BEGIN SOLUTION\n{ANSWER}"), "# BEGIN"),
     at(shipped("b.py", between('x = 1\n# %% tags=["solution"]|')), "# %%"),
     at(shipped("b.rst", between("B\n\n.. solution::|")), ".. solution"),
     at(shipped("b.txt", between("B\nBEGIN SOLUTION|END SOLUTION")), "BEGIN"),
@@ -198,7 +205,7 @@ REFUSED = [
     at(shipped("k.cu", "int a;\nint b = /* BEGIN SOLUTION */ 42 /* END SOLUTION */;"), "int b"),
     at(shipped("k.py", b"\x01" + REGION.encode()), ""),
     at(shipped("k.py", REGION.encode("utf-32-le")), ""),
-    at(shipped("k.zip", zipped("k.py", REGION)), ""),
+    at(shipped("k.zip", zipped({"k.py": REGION})), ""),
     at({LESSON: "# A\n", "templates/start_here.md": "# Start\n" + cell(REGION)}, "BEGIN"),
     at(prose("# A\n```{code-cell}\n:load: gone.py\n```"), "```{code"),
     at({"labs/lab1/s.py": "1"} | prose("```{code-cell}\n:load: s.py\nx = 1\n```"), "x = 1"),
@@ -255,6 +262,10 @@ SOUND = [
     notebook(with_metadata({"nbgrader": {"solution": False, "grade_id": "solution"}})),
     notebook(with_metadata(GRADED, "def f():\n    # YOUR CODE HERE\n    raise NotImplementedError()")),
     shipped("s.py", SOLVER),
+    shipped("t.py", "# No solution\nx = 1\n# sol = a + b\ny = 2\n'''\n:class:`Set` of the solutions\n'''\n"),
+    shipped("solution_vector.py", "x = 1\n"),
+    shipped("exact_solution.csv", "1,2\n"),
+    prose("Why?\n\n| Problem | Solution |\n|---|---|\n| a | b |\n\n**Answer:**\n\n*Your answer here.*\n"),
     shipped("s.f90", "subroutine solution(x)\n  ! SOLUTION VECTOR\n  x = 1 ! solution\nend subroutine solution\n"),
     shipped("s.h", "#ifndef SOLUTION_H\n#define SOLUTION_START 0\nenum {\n  SOLUTION_BEGIN,\n  SOLUTION_END\n};\n"),
     shipped("s.toml", "[[solution]]\nx = 1\n"),
@@ -273,23 +284,57 @@ def test_ordinary_talk_of_solutions_is_left_alone(book, files):
     assert all(book.tree("workspace")[path[5:]] == text.encode() for path, text in list(files.items())[1:])
 
 
+IGNORE = "bootcamp: ignore doubtful-solution"
+
+
 @pytest.mark.parametrize(
-    ("files", "rule"),
+    ("files", "remedy"),
     [
-        (prose("**Solution:** pin the memory."), "doubtful-solution"),
-        (prose("```{dropdown} Answer\n42\n```"), "doubtful-solution"),
-        (code("# HIDDEN\nx = 1"), "doubtful-solution"),
-        (prose("Why?\n<!-- answer: the copy -->"), "doubtful-solution"),
-        (prose("```{admonition} The solution\nPin it.\n```"), "doubtful-solution"),
-        (shipped("s.f", "C     SOLUTION\n      X = 1\n"), "doubtful-solution"),
-        (shipped("solutions/k.cu", "int x;"), "doubtful-solution"),
-        (code("# Solution\nx = 1"), "doubtful-solution"),
-        (code("### START CODE HERE ###\nx = 1\n### END CODE HERE ###"), "doubtful-solution"),
-        (prose("```{code-cell}\n:eval: false\nx = 1\n```"), "stray-tag"),
+        *(
+            (prose(f"Why?\n\n{text}"), prose(f"Why?\n\n<!-- {IGNORE} -->\n{text}"))
+            for text in ("**Solution:** pin the memory.", "<!-- answer: it -->", "Answer: 42", "## Solution\nSo.")
+        ),
+        *(
+            (prose(text), prose(f"% {IGNORE}\n{text}"))
+            for text in ("```{dropdown} Answer\n42\n```", "```{admonition} The solution\nPin it.\n```")
+        ),
+        *(
+            (code(text), code(f"# {IGNORE}\n{text}"))
+            for text in ("# Solution\nx = 1", "### START CODE HERE ###\nx = 1\n### END CODE HERE ###")
+        ),
+        *(
+            (shipped(name, text), {"labs/lab1/lab.yml": f"include: [{name}]"})
+            for name, text in {
+                "solutions/k.cu": "int x;", "k_solution.cu": "int x;", "answers.txt": "42", "instructor/a.png": b"\0",
+                "quiz.txt": "Why?\nAnswer: so.",
+            }.items()
+        ),
+        (prose("# A") | {"labs/lab1/a_solved.md": "# B"}, {"labs/lab1/a_solved.md": f"<!-- {IGNORE} -->\n# B"}),
     ],
+)  # fmt: skip
+def test_what_may_be_an_answer_stops_the_build_until_one_line_says_that_it_is_none(book, files, remedy):
+    with pytest.raises(BootcampError) as raised:
+        pipeline.render(book.write(files).root)
+    assert [(each.rule, each.severity) for each in raised.value.diagnostics] == [("doubtful-solution", "error")]
+    assert not (book.build / "workspace").exists()
+    assert pipeline.check(book.write(remedy).root) == []
+
+
+@pytest.mark.parametrize(
+    "below", [cell(ANSWER, "solution"), cell(REGION), between("<!-- BEGIN SOLUTION -->|<!-- END SOLUTION -->")]
 )
-def test_what_may_be_meant_for_attendees_is_only_a_warning(book, files, rule):
-    assert [(each.rule, each.severity) for each in pipeline.check(book.write(files).root)] == [(rule, "warning")]
+def test_a_label_above_a_marked_answer_is_fine(book, below):
+    assert pipeline.check(book.write(prose(f"# A\nWhy?\n\n## Solution\n\n{below}")).root) == []
+
+
+def test_a_message_quotes_the_mark_and_not_the_answer_beside_it(book):
+    (finding,) = pipeline.check(book.write(code(f"{ANSWER}  # ANSWER: {ANSWER}")).root)
+    assert finding.problem.startswith("'# ANSWER' looks like")
+
+
+def test_a_cell_option_that_does_nothing_is_a_warning(book):
+    found = pipeline.check(book.write(prose("```{code-cell}\n:eval: false\nx = 1\n```")).root)
+    assert [(each.rule, each.severity) for each in found] == [("stray-tag", "warning")]
 
 
 def test_a_file_named_like_a_solution_is_fine_once_it_is_marked(book):
@@ -303,8 +348,6 @@ def test_a_file_named_like_a_solution_is_fine_once_it_is_marked(book):
         code(f"# bootcamp: ignore solution-leak\n{ANSWER}  # SOLUTION"),
         code(f"# bootcamp: ignore solution-leak\n{ANSWER}", "answer"),
         code("# bootcamp: ignore-file solution-leak\n" + between("# Solution starts|# Solution ends")),
-        notebook(with_metadata(GRADED | {"tags": ["answer"]})) | {"labs/lab1/lab.yml": "verbatim: [a.ipynb]"},
-        shipped("more/b.md", cell(ANSWER, "solution")) | {"labs/lab1/lab.yml": "verbatim: [more/b.md]"},
     ],
 )
 def test_the_author_can_say_that_it_is_no_marker(book, files):
@@ -312,10 +355,66 @@ def test_the_author_can_say_that_it_is_no_marker(book, files):
     assert b"6 * 7" in edition(book, "workspace")
 
 
-def test_a_course_with_other_markers_is_imported_whole_and_renders(tmp_path):
+def imported(tmp_path, files):
+    review = authoring.import_notebooks(plain_folder(tmp_path / "src", files).root, tmp_path / "book")
+    return BookFolder(tmp_path / "book", {"book.yml": (tmp_path / "book/book.yml").read_text()}), "\n".join(review)
+
+
+def test_an_imported_course_loses_its_marked_answers(tmp_path):
     cells = [f"{ANSWER} # SOLUTION", f"# ANSWER\n{ANSWER}", with_metadata(GRADED), with_metadata({"tags": ["sol"]})]
     files = {f"{number}.ipynb": notebook_json(each) for number, each in enumerate(cells)}
-    files |= {"k.cu": between("#ifdef SOLUTION|#endif"), "k.zip": zipped("k.py", REGION)}
-    authoring.import_notebooks(plain_folder(tmp_path / "src", files).root, tmp_path / "book")
-    pipeline.render(tmp_path / "book")
-    assert all(ANSWER in (tmp_path / "book/_build/workspace/course/src" / name).read_text() for name in [*files][:-1])
+    files |= {"odd.ipynb": notebook_json("'@{{'", REGION), "k.py": REGION, "t.j2": REGION, "k_answer.txt": ANSWER}
+    book, _ = imported(tmp_path, files)
+    pipeline.render(book.root)
+    assert b"6 * 7" not in edition(book, "workspace")
+    assert all(b"6 * 7" in book.tree("solutions")[f"course/src/{name}"] for name in files)
+
+
+def test_what_import_cannot_decide_stops_the_build_and_is_in_no_baseline(tmp_path):
+    files = {"a.ipynb": notebook_json("md:**Answer:** 42"), "k.cu": between("#ifdef SOLUTION|#endif")}
+    book, review = imported(tmp_path, files)
+    assert review.count("The build stops until you decide") == 2
+    assert "solution" not in (book.root / "baseline.json").read_text()
+    with pytest.raises(BootcampError):
+        pipeline.render(book.root)
+
+
+def test_an_earlier_baseline_excuses_no_leak(book):
+    book.write(code(f"# BEGIN SOLUTON\n{ANSWER}") | {"book.yml": "title: T\nbaseline: known.json"})
+    assert "[solution-leak]" in book("check", "--write-baseline", status=1).text
+    assert json.loads((book.root / "known.json").read_text())["findings"] == []
+    (finding,) = pipeline.check(book.root)
+    known = {"file": finding.file, "rule": finding.rule, "problem": finding.problem}
+    assert pipeline.check(book.write({"known.json": json.dumps({"findings": [known]})}).root) == [finding]
+
+
+@pytest.mark.parametrize("language", ["python", "bash"])
+@pytest.mark.parametrize(
+    ("starter", "solved"),
+    [
+        ("student/a.ipynb", ["instructor/a.ipynb", "a.ipynb"]),
+        ("a_student.ipynb", ["a_master.ipynb"]),
+        ("release/a.ipynb", ["source/a.ipynb"]),
+        ("a.ipynb", ["a_solution.ipynb", "master/a.ipynb"]),
+    ],
+)
+def test_master_instructor_and_student_copies_are_paired(tmp_path, starter, solved, language):
+    kernel = {"kernelspec": {"language": language}}
+    files = {name: notebook_json("md:# A", ANSWER, metadata=kernel) for name in solved}
+    files |= {starter: notebook_json("md:# A", "# to do", metadata=kernel), "start.ipynb": notebook_json("1")}
+    book, _ = imported(tmp_path, files)
+    pipeline.render(book.root)
+    assert (b"# to do" in edition(book, "workspace"), b"6 * 7" in edition(book, "workspace")) == (True, False)
+    assert b"6 * 7" in edition(book, "solutions")
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        prose("---\nkernelspec: {name: bash, language: bash}\n---\n# A"),
+        {NOTEBOOK: notebook_json("echo", metadata={"kernelspec": {"name": "bash"}})},
+    ],
+)
+def test_a_lesson_for_another_kernel_is_refused_by_name(book, files):
+    with pytest.raises(BootcampError, match=r"labs/lab1/a\.\w+:1: this lesson's kernel is bash"):
+        pipeline.render(book.write(files).root)

@@ -1,0 +1,46 @@
+"""Choose the files of a lab that are read at all: those that git would track, and those that lab.yml includes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from bootcamp_build.book.folder import matcher
+from bootcamp_build.book.sources import SourceReader
+from bootcamp_build.formats.text import clean_name
+from bootcamp_build.model.book import is_within
+from bootcamp_build.model.schema import LabConfig
+
+
+@dataclass
+class LabFiles:
+    """`ignored` collects the paths in the lab that have been passed over."""
+
+    sources: SourceReader
+    folder: Path
+    config: LabConfig
+    ignored: dict[str, None] = field(default_factory=dict)
+
+    def children(self) -> list[Path]:
+        return self.sources.children(self.folder, self._is_wanted)
+
+    def walk(self) -> list[Path]:
+        return list(self.sources.walk(self.folder, self._is_wanted))
+
+    @cached_property
+    def is_included(self) -> Callable[[str], bool]:
+        return matcher(self.config.include)
+
+    def _is_wanted(self, path: Path) -> bool:
+        if not self.sources.tracked.is_ignored(path):
+            return True
+        name = clean_name(path.relative_to(self.folder).as_posix())
+        # An ignored folder may be huge, so it is entered only if something in it could be included.
+        if self.config.include and path.is_dir() and not path.is_symlink():
+            return True
+        # Authors keep answers out of a public repository, and lab.yml still names them.
+        answers = (*self.config.twins.values(), *self.config.withheld)
+        if self.is_included(name) or is_within(name, answers) or any(is_within(each, [name]) for each in answers):
+            return True
+        self.ignored[name] = None
+        return False

@@ -1,0 +1,107 @@
+"""Clear a book as it is read, so that no product or template ever has a secret to publish."""
+
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from bootcamp_build.diagnostics import Diagnostic
+from bootcamp_build.gate import SECRET, WITHHELD, runs
+from bootcamp_build.gate.clearance import Gate
+from bootcamp_build.gate.secrets import Secrets, passwords_in, secrets_among
+from bootcamp_build.gate.texts import map_texts
+from bootcamp_build.model.book import Book, Lab, Lesson
+from bootcamp_build.model.recording import RecordedCell
+
+_DECLARE = "set it in your shell or as a secret of your CI, and give the lesson `needs: {{secrets: [{}]}}`"
+
+
+def screened(book: Book) -> Book:
+    """Take secrets out of the settings, mask them in the text, and withhold the files that must stay behind."""
+    book = without_secret_settings(book)
+    gate = Gate(book)
+    labs = [_without_private_files(lab, gate) for lab in book.labs]
+    findings = [*_find_secrets(book, gate.secrets), *(each for lab in labs for each in _find_withheld(lab, book))]
+    book = replace(book, labs=tuple(_masked(lab, gate) for lab in labs), findings=(*book.findings, *findings))
+    if not gate.secrets:
+        return book
+    mask = gate.secrets.mask
+    settings: dict[str, Any] = {"config": book.config, "agendas": book.agendas, "findings": book.findings}
+    return replace(book, templates=book.templates.edited(mask), **map_texts(settings, mask))
+
+
+def without_secret_settings(book: Book) -> Book:
+    """Move each secret from the `env` of an environment or a runner to `secret_env`, which only runs read."""
+    in_the_shell = Secrets(secrets_among(os.environ, book.secret_names))
+    secret_env, findings, sections = {}, [], dict[str, dict[str, Any]]()
+    for kind in ("environments", "runners"):
+        sections[kind] = {}
+        for name, section in getattr(book.config, kind).items():
+            names = {variable for variable, _ in secrets_among(section.env, book.secret_names)}
+            names |= {variable for variable, value in section.env.items() if in_the_shell.name_in(value)}
+            secret_env[kind, name] = {variable: section.env[variable] for variable in sorted(names)}
+            public = {variable: value for variable, value in section.env.items() if variable not in names}
+            sections[kind][name] = section.model_copy(update={"env": public}) if names else section
+            for variable in sorted(names):
+                problem = f"{variable} holds a secret, so only your own runs get it, and no image or page"
+                place = book.place_of(kind, name, "env", variable)
+                findings.append(Diagnostic(*place, problem, _DECLARE.format(variable), SECRET))
+    config = book.config.model_copy(update=sections) if findings else book.config
+    passwords = tuple(passwords_in(json.dumps(config.model_dump(mode="json", exclude={"runners"}))))
+    return replace(
+        book, config=config, secret_env=secret_env, passwords=passwords, findings=(*book.findings, *findings)
+    )
+
+
+def _without_private_files(lab: Lab, gate: Gate) -> Lab:
+    """They leave both editions, so that a lesson which needs one fails for its author too."""
+    reasons = {name: gate.why_withheld(name, data) for name, data in lab.files["solutions"].items()}
+    starters = (name for name, data in lab.files["attendee"].items() if data != lab.files["solutions"][name])
+    reasons |= {name: reasons[name] or gate.why_withheld(name, lab.files["attendee"][name]) for name in starters}
+    withheld = {name: reason for name, reason in reasons.items() if reason}
+    files = {
+        edition: {name: data for name, data in own.items() if name not in withheld}
+        for edition, own in lab.files.items()
+    }
+    return replace(lab, files=files, withheld=withheld) if withheld else lab
+
+
+def _find_withheld(lab: Lab, book: Book) -> Iterator[Diagnostic]:
+    for name, reason in lab.withheld.items():
+        fix = "ship it in another form, or make it a data set" if reason.startswith("it is") else "have git ignore it"
+        yield Diagnostic(f"labs/{lab.id}/{name}", 1, f"this file is not shipped, since {reason}", fix, WITHHELD)
+
+
+def _find_secrets(book: Book, secrets: Secrets) -> Iterator[Diagnostic]:
+    if not secrets:
+        return
+    if name := secrets.name_in(book.config.model_dump_json()):
+        yield Diagnostic("book.yml", 1, f"the settings hold {_value_of(name)}, which is masked", "remove it", SECRET)
+    for lab in book.labs:
+        for cell in (*lab.intro["solutions"], *(cell for lesson in lab.lessons for cell in lesson.cells["solutions"])):
+            for index, (_, text) in enumerate(cell.lines if secrets.name_in(cell.text) else ()):
+                if name := secrets.name_in(text):
+                    problem = f"this line holds {_value_of(name)}, which is masked in all that is written"
+                    yield cell.finding(problem, "read it from the environment", SECRET, index)
+
+
+def _value_of(name: str) -> str:
+    return f"the value of {name}" if name.isidentifier() else name
+
+
+def _masked(lab: Lab, gate: Gate) -> Lab:
+    lessons = tuple(_masked_lesson(lesson, gate) for lesson in lab.lessons)
+    rest = map_texts(replace(lab, lessons=()), gate.secrets.mask) if gate.secrets else lab
+    return replace(rest, lessons=lessons)
+
+
+def _masked_lesson(lesson: Lesson, gate: Gate) -> Lesson:
+    """The solved cells stay as they are, to be run. They are masked when they are written."""
+    recording, solved = lesson.recording, lesson.cells["solutions"]
+    if recording:
+        cells = [RecordedCell.model_validate(runs.public_run(gate, each.model_dump())) for each in recording.cells]
+        recording = recording.model_copy(update={"cells": cells})
+    if gate.secrets:
+        lesson = map_texts(replace(lesson, recording=None), gate.secrets.mask)
+    return replace(lesson, cells={**lesson.cells, "solutions": solved}, recording=recording)

@@ -1,0 +1,147 @@
+"""Tell which values are secrets, and find or mask them. Every command imports this, so it must stay light."""
+
+import base64
+import html
+import json
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cached_property
+from itertools import takewhile
+from urllib.parse import quote, quote_plus, unquote
+
+MASK = "***"
+# A word begins after any other character, or after the code that gives it a colour.
+WORD_START, WORD_END = r"(?:(?<![^\W_])|(?<=\dm))", r"(?![^\W_])"
+
+_SECRET_WORD = re.compile(
+    r".*(TOKEN|SECRETS?|PASSWORD|PASSWD|PASSPHRASE|(API|ACCESS|SECRET|PRIVATE)KEY)"
+    r"|KEY|(SSH)?PASS|PWD|PW|PAT|JWT|AUTH|CREDENTIALS?|CREDS|COOKIE|WEBHOOK"
+)
+# Names of where a secret is kept or of whose it is, and of keys and tokens in another sense.
+_HARMLESS_NAME = re.compile(
+    r"PWD|.*_(FILE|PATH|DIR|SOCK|TYPE|METHOD|MODE|NAME|USER|USERNAME|HOST|PROVIDER|LENGTH|LIMIT)"
+    r"|(.*_)?((PUBLIC|SORT|CACHE|PRIMARY|INDEX|GPG)_KEY|(BOS|EOS|PAD|UNK|SEP|MASK|CLS)_TOKEN)"
+)
+_SWITCH = re.compile(r"(?is).{0,3}|true|false|none|null|auto|\d{1,5}")
+# The password in an address, or a token in the user's place.
+_IN_ADDRESS = re.compile(r"://(?:[^\s/:@]*:(?!\$)([^\s/]+)|([\w-]{20,}))@(?!sha256:)")
+_PRIVATE_KEY = re.compile(r"(-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----)(?:[\w\s+/=:,\\]|-(?!-)){40,}")
+# A part of a secret is masked in an output if it is at least this long.
+_PART_LENGTH = 16
+
+
+def is_secret(name: str, value: str) -> bool:
+    """Return whether a variable's name says that its value is a secret."""
+    name = name.upper()
+    is_named = any(map(_SECRET_WORD.fullmatch, re.findall("[A-Z]+", name))) and not _HARMLESS_NAME.fullmatch(name)
+    is_path = value.startswith("/") and os.path.exists(value)
+    return is_named and not is_path and not _SWITCH.fullmatch(value.strip())
+
+
+def passwords_in(text: str) -> list[str]:
+    return [password or token for password, token in _IN_ADDRESS.findall(text)]
+
+
+def has_private_key(text: str) -> bool:
+    return "PRIVATE KEY" in text and bool(_PRIVATE_KEY.search(text))
+
+
+def secrets_among(variables: Mapping[str, str], declared: Collection[str] = ()) -> Iterator[tuple[str, str]]:
+    """Yield the name and the value of each secret. One that a lesson has `declared` may have any name."""
+    for name, value in variables.items():
+        if is_secret(name, value) or (name in declared and not _SWITCH.fullmatch(value)):
+            yield name, value
+        for password in passwords_in(value):
+            yield from ((name, each) for each in (password, unquote(password)))
+
+
+class Secrets:
+    """A secret that could be an ordinary word is looked for only in what a run made, as a word, and in an address."""
+
+    def __init__(self, values: Iterable[tuple[str, str]]) -> None:
+        self._names: dict[str, str] = {}
+        self._plain: dict[str, str] = {}
+        self._whole: dict[str, str] = {}
+        for name, whole in values:
+            self._whole[whole] = name
+            # A key of several lines may be shown one line at a time.
+            for value in {whole.strip(), *re.findall(r"(?m)^[\w+/=-]{20,}$", whole)}:
+                if not _could_be_a_word(value):
+                    self._names |= dict.fromkeys(_forms_of(value), name)
+                elif not _SWITCH.fullmatch(value):
+                    self._plain[value] = name
+                    self._names |= {form: name for form in _base64_forms(value) if len(form) >= 8}
+
+    def __bool__(self) -> bool:
+        return bool(self._whole)
+
+    def mask(self, text: str) -> str:
+        for password in self._whole.keys() & passwords_in(text):
+            text = text.replace(f":{password}@", f":{MASK}@")
+        return self._pattern.sub(MASK, text) if any(form in text for form in self._names) else text
+
+    def mask_output(self, text: str) -> str:
+        """Mask what a run printed. That may also hold a private key, or a secret that is cut short or wrapped."""
+        text = self.mask(text)
+        for form in self._names:
+            text = _mask_parts(text, form)
+        for word in self._plain:
+            text = re.sub(WORD_START + re.escape(word) + WORD_END, MASK, text)
+        return _PRIVATE_KEY.sub(rf"\1{MASK}", text) if "PRIVATE KEY" in text else text
+
+    def name_in(self, text: str, is_output: bool = False) -> str | None:
+        """Return the name of a variable whose secret the text holds."""
+        if self and (known := self._whole.keys() & passwords_in(text)):
+            return self._whole[min(known)]
+        for form, name in self._names.items():
+            if form in text or (is_output and _mask_parts(text, form) != text):
+                return name
+        for word, name in self._plain.items() if is_output else ():
+            if word in text and re.search(WORD_START + re.escape(word) + WORD_END, text):
+                return name
+        return None
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        return re.compile("|".join(map(re.escape, sorted(self._names, key=len, reverse=True))))
+
+
+def _could_be_a_word(value: str) -> bool:
+    return len(value) < 8 or (len(value) < 16 and bool(re.fullmatch(r"[a-z_]+|[A-Z_]+|\d+", value)))
+
+
+def _forms_of(value: str) -> set[str]:
+    data = value.encode(errors="surrogateescape")
+    in_addresses = {quote(data, safe=""), quote(data), quote_plus(data)}
+    escaped = {json.dumps(value)[1:-1], repr(value)[1:-1], html.escape(value), value.replace("'", "'\"'\"'")}
+    return {value, *in_addresses, *escaped, *_base64_forms(value)}
+
+
+def _base64_forms(value: str) -> Iterator[str]:
+    """Within a longer text, such as user:password, the value may start at any of three offsets."""
+    data = value.encode(errors="surrogateescape")
+    for encode in (base64.b64encode, base64.urlsafe_b64encode):
+        yield encode(data).decode()
+        for offset, skipped in enumerate((0, 2, 3)):
+            # The characters at either end also depend on the bytes beside the value.
+            yield encode(bytes(offset) + data).decode()[skipped : (offset + len(data)) * 4 // 3]
+
+
+def _mask_parts(text: str, form: str) -> str:
+    """Any long part holds one of the pieces that we look for, and is then followed to both of its ends."""
+    size = _PART_LENGTH // 2
+    for offset in range(0, len(form) - size + 1, size) if len(form) > _PART_LENGTH else ():
+        found = text.find(form[offset : offset + size])
+        while found >= 0:
+            before = _common_length(text[max(0, found - offset) : found][::-1], form[:offset][::-1])
+            after = _common_length(text[found : found + len(form)], form[offset:])
+            if before + after >= _PART_LENGTH:
+                text = text[: found - before] + MASK + text[found + after :]
+                found -= before
+            found = text.find(form[offset : offset + size], found + 1)
+    return text
+
+
+def _common_length(one: str, other: str) -> int:
+    return sum(1 for _ in takewhile(bool, map(str.__eq__, one, other)))
