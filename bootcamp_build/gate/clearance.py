@@ -53,6 +53,8 @@ class Gate:
         for variables in book.secret_env.values():
             values += secrets_among(variables, book.secret_names)
         self.secrets = Secrets(values)
+        # One notebook goes into the workspace, each image and the site's download.
+        self._searched: set[bytes] = set()
         self.answers = AnswerSearch(book)
         self.author = Author(book.build_dir, lambda word: any(map(word.search, texts_of(book, "attendee"))))
 
@@ -115,10 +117,14 @@ class Gate:
         if not self.answers:
             return
         for inner, part in archives.parts_of(name, data):
-            if part not in self._shipped and not _is_our_code(inner) and not archives.is_archive(part):
-                for solution in self.answers.find(archives.text_in(part)):
-                    problem = f"a line of this solution would be published, in {inner}"
-                    yield Diagnostic(solution.file, solution.lines[0][0], problem, "remove the copy", LEAK)
+            if part in self._shipped or part in self._searched or _is_our_code(inner) or archives.is_archive(part):
+                continue
+            solutions = self.answers.find(archives.text_in(part))
+            if not solutions:
+                self._searched.add(part)
+            for solution in solutions:
+                problem = f"a line of this solution would be published, in {inner}"
+                yield Diagnostic(solution.file, solution.lines[0][0], problem, "remove the copy", LEAK)
 
     @cached_property
     def _shipped(self) -> set[bytes]:
