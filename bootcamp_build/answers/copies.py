@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from bootcamp_build.answers import ECHO, LEAK
+from bootcamp_build.answers.notes import slide_type
+from bootcamp_build.answers.search import AnswerSearch
 from bootcamp_build.answers.telling_lines import LineSearch, is_comment, squeeze, telling_lines
 from bootcamp_build.diagnostics import Diagnostic
 from bootcamp_build.formats import archives, languages
 from bootcamp_build.formats.text import as_text
-from bootcamp_build.model.book import RECORDED_CELL, Book, Solution, Workspace
+from bootcamp_build.model.book import RECORDED_CELL, Book, Cell, Solution, Workspace
 
 # One line shorter than this may well stand in another code cell by chance.
 _IDIOM_CHARACTERS = 36
@@ -62,6 +64,14 @@ def find_copies(book: Book, attendee: Workspace) -> Iterator[Diagnostic]:
             yield Diagnostic(
                 text.file, text.line, f"{text.what} gives away the solution at {solution.place}", fix, rule
             )
+
+
+def find_on_slides(cells: Iterable[Cell], answers: AnswerSearch) -> Iterator[Diagnostic]:
+    """Find the slides and speaker notes that show a line of an answer. A deck's file holds both."""
+    fix = f"remove it, or to show it, put the comment `bootcamp: ignore {LEAK}` above the slide"
+    for cell in cells:
+        if slide_type(cell) and (solution := answers.report(cell.text)):
+            yield cell.finding(f"this slide or note gives away the solution at {solution.place}", fix, LEAK)
 
 
 def _builds_on(text: _VisibleText, solution: Solution, book: Book) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
+from bootcamp_build.answers.copies import find_on_slides
 from bootcamp_build.book import prose
 from bootcamp_build.book.load import load
 from bootcamp_build.build.course import Course, enforce
@@ -104,7 +105,8 @@ def slide_files(course: Course, with_pdf: bool, observer: Observer) -> Cleared:
     # A deck embeds its pictures, where the gate would not see into them.
     pictures = {**made, **course.clear(attendee.files, "world", QUIET)}
     files = decks.slide_files(decks.DeckSource(book, cells, runs, results, pictures), with_pdf, findings)
-    enforce(course.graded(findings), observer)
+    on_slides = (cell for page in attendee.pages if page in cells for cell in cells[page])
+    enforce(course.graded([*findings, *find_on_slides(on_slides, course.gate.answers)]), observer)
     cleared = course.clear(files, "world", observer)
     if not browser:
         return cleared

@@ -5,6 +5,7 @@ from packed import holders
 from support import cell, front, notebook_json
 
 from bootcamp_build import pipeline
+from bootcamp_build.diagnostics import CheckError
 
 ANSWER = "return samples / seconds"
 EXERCISE = cell(f"def rate(samples, seconds):\n    ### BEGIN SOLUTION\n    {ANSWER}\n    ### END SOLUTION")
@@ -174,3 +175,12 @@ def test_what_jupyterlab_folds_is_folded_on_the_site(book, browser):
     page.wait_for_selector("details.toggle-details")
     visible = [page.get_by_text(text).first.is_visible() for text in ("open_code", "folded_code", "folded_markdown")]
     assert visible == [True, False, False]
+
+
+@pytest.mark.parametrize("kind", ["slide", "notes"])
+def test_a_deck_shows_an_answer_only_if_its_author_says_so(book, kind):
+    box = f"```{{{kind}}} Rates\nWrite `{ANSWER}`.\n```\n"
+    with pytest.raises(CheckError, match=r"a\.md:7: this slide or note gives away"):
+        pipeline.slides(book.lessons(a=EXERCISE + box).root)
+    pipeline.slides(book.lessons(a=f"{EXERCISE}% bootcamp: ignore solution-leak\n{box}").root)
+    assert holders(book.build / "slides", ANSWER) == ["lab1.html"]
