@@ -17,7 +17,8 @@ _PLACEHOLDER = re.compile(
     r"|(^|=|return|\() *\.\.\. *($|#|\))|^\s*pass\s*$",
     re.M,
 )
-_LOAD = re.compile(r"(?:\s*#.*\n)*?\s*#? *%load +['\"]?([^'\"\n]+?)['\"]?\s*")
+# Once the cell has been run, the file's code stands below the magic, which is then a comment.
+_LOAD = re.compile(r"(?:\s*#.*\n)*?\s*(#)? *%load +['\"]?(?P<file>[^'\"\n]+?)['\"]?\s*(?(1)(?:\n(?s:.*))?)")
 _LEAST_IN_COMMON = 0.3
 
 
@@ -60,11 +61,11 @@ class Twins:
 
     def _solved(self, cell: Cell, page: Page, earlier: list[Cell]) -> Iterator[Cell]:
         loaded, writes = _LOAD.fullmatch(cell.text), "%%" in cell.text and code.parse_cell(cell).writes
-        if loaded and is_named_solved(path := self._path(page, loaded[1])) and (text := self._tree.text(path)):
+        if loaded and is_named_solved(path := self._path(page, loaded["file"])) and (text := self._tree.text(path)):
             index = max((index for index, each in enumerate(earlier) if each.kind == "code"), default=None)
             if index is not None and "solution" not in earlier[index].tags and has_placeholder(earlier[index].text):
                 earlier[index] = tagged(earlier[index], STARTER_TAG)
-            comment = "" if text.lstrip().startswith("%%") else f"# %load {loaded[1]}\n"
+            comment = "" if text.lstrip().startswith("%%") else f"# %load {loaded['file']}\n"
             yield tagged(cell.with_text(comment + text.strip("\n")), "solution")
         elif writes and (twin := self.files.get(self._path(page, writes))):
             magic = cell.text.lstrip().partition("\n")[0]

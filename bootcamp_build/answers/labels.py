@@ -14,7 +14,8 @@ _VOCABULARY = {
     "end": "end ends stop stops above endregion fin ende fine fim конец 结束",
     "filler": "of the for to a b c x de la der del my your our model sample reference suggested example official key "
     "code cell block section region part exercise ex question q task problem test tests mark marking only here no "
-    "prompt pragma title student students version note notes is if ifdef ifndef defined with show tags 参考",
+    "prompt pragma title student students version note notes is if ifdef ifndef defined with show tags 参考 "
+    "click double reveal see view expand one possible correct",
 }
 _KIND = {word: kind for kind, words in _VOCABULARY.items() for word in words.split()}
 _OFTEN_MISSPELT = ("solution", "answer", "begin", "start", "end", "hidden")
@@ -24,7 +25,7 @@ _FOR_STAFF = re.compile(
     r"|hidden test|mark(ing)? scheme|(hide|remove|strip).* student|^to remove$"
 )
 _HTML_STYLE = re.compile(r"</?(b|i|u|em|strong|p|br|hr|h\d|div|span|font|center|mark|details|summary)\b[^<>]*>", re.I)
-_TAIL = re.compile(r"(?<=\w)\W*?(:|\uff1a|\s\(|\s[-\u2013\u2014]\s|[,;])")
+_TAIL = re.compile(r"(?<=\w)\W*?(:|\uff1a|\s[({]|\s[-\u2013\u2014]\s|[,;])")
 # Code that is commented out, as in `# sol = a + b`.
 _ASSIGNMENT = re.compile(r"\w ?= ?[^=\s]")
 _JOINED_WORDS = re.compile(

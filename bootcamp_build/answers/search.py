@@ -87,6 +87,11 @@ class AnswerSearch:
                     lines = (as_text(lab.files["solutions"][name]) or "").split("\n")
                     whole = Solution(f"labs/{lab.id}/{name}", tuple(enumerate(lines, 1)))
                     owners |= {line: whole for line in telling_lines(whole) if not is_comment(line)}
+        for each in self._book.solutions:
+            # Lines that are too short to tell may tell together.
+            whole_text = " ".join(text for _, text in each.lines)
+            if not telling_lines(each) and telling_lines(Solution(each.file, ((1, whole_text),))):
+                owners[whole_text] = each
         return owners | {line.lstrip("!%"): each for each in self._book.solutions for line in telling_lines(each)}
 
     @cached_property

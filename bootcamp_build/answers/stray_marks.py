@@ -137,8 +137,9 @@ def _find_marks(lines: Sequence[Line], language: str, asks: bool, ends_blank: bo
     prose = markers.find_prose(lines, language)
     texts = [_without_inline_code(text) if is_prose else text for text, is_prose in zip(texts, prose, strict=True)]
     marks = {mark.row: mark for mark in _find_other_syntax("\n".join(texts))}
+    quoted = _rows_in_strings("\n".join(texts)) if language == "python" else set()
     for row, text in enumerate(texts):
-        if row in marks or not labels.HINT.search(text):
+        if row in marks or (row in quoted and not text.isupper()) or not labels.HINT.search(text):
             continue
         if prose[row] and (tag := _TAG_IN_PROSE.search(text)):
             marks[row] = _Mark(row, tag[0], LEAK)
@@ -148,6 +149,12 @@ def _find_marks(lines: Sequence[Line], language: str, asks: bool, ends_blank: bo
                 is_certain = (label.has_edge or label.is_capitals) and not label.is_prompt
                 marks.setdefault(row, _Mark(row, label.text, LEAK if is_certain else DOUBT))
     return sorted(marks.values())
+
+
+def _rows_in_strings(code: str) -> set[int]:
+    """A prompt for a language model often has a line such as `### Answer:`."""
+    strings = re.finditer(r'''(?s)(?<==) *[fr]?("""|\'\'\').*?\1''', code)
+    return {row for it in strings for row in range(code.count("\n", 0, it.start()), code.count("\n", 0, it.end()) + 1)}
 
 
 def _find_other_syntax(text: str) -> Iterator[_Mark]:
@@ -189,7 +196,8 @@ def _is_mark(label: Label, place: Place, asks: bool) -> bool:
     if place == "aside":
         return asks and not label.has_tail
     # `# Solution: x = inv(A) b` is how solvers are commented.
-    return not (place == "comment" and label.has_tail and "solution" in label.words)
+    is_remark = place == "comment" and label.has_tail and "solution" in label.words and "title" not in label.words
+    return asks or not is_remark
 
 
 def _is_left_blank(label: Label, below: Sequence[str], ends_blank: bool) -> bool:

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Sequence
 _CERTAINLY_SOLVED = re.compile(r"solutions?|solved|solns?|answers?|instructors?")
 # These name a solved copy only where there is a starter to pair it with.
 _SOLVED = re.compile(rf"{_CERTAINLY_SOLVED.pattern}|sols?|completed?|teachers?|autograder|masters?")
+# These are too common in the names of other files.
+_SOLVED_NOTEBOOK = re.compile(r"(?i)[-_ ](key|ans|filled|done|final)(?=\.ipynb$)")
 _STARTER = re.compile(r"exercises?|tasks?|starter|students?|todo|blank|skeleton|template|unsolved|empty|release")
 # Beside a copy that is named for students, the one with the plain name is the master.
 _FOR_STUDENTS = re.compile(r"students?|release")
@@ -54,7 +56,7 @@ def _has_word(path: str, pattern: re.Pattern[str]) -> bool:
 
 
 def _words(path: str) -> list[list[str]]:
-    parts = posixpath.splitext(path)[0].split("/")
+    parts = posixpath.splitext(_SOLVED_NOTEBOOK.sub("_complete", path))[0].split("/")
     return [re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", part).lower()) for part in parts]
 
 

@@ -20,6 +20,6 @@ class _MaskedStream(io.TextIOWrapper):
 
 
 def mask_printed_secrets() -> None:
-    if secrets := Secrets(secrets_among(os.environ)):
-        sys.stdout = _MaskedStream(sys.stdout, secrets)
-        sys.stderr = _MaskedStream(sys.stderr, secrets)
+    secrets = Secrets(secrets_among(os.environ))
+    sys.stdout = _MaskedStream(sys.stdout, secrets)
+    sys.stderr = _MaskedStream(sys.stderr, secrets)

@@ -9,9 +9,9 @@ from typing import Any
 from bootcamp_build.diagnostics import Diagnostic
 from bootcamp_build.gate import SECRET, WITHHELD, runs
 from bootcamp_build.gate.clearance import Gate
-from bootcamp_build.gate.secrets import Secrets, passwords_in, secrets_among
+from bootcamp_build.gate.secrets import Secrets, evident_secrets, passwords_in, secrets_among
 from bootcamp_build.gate.texts import map_texts
-from bootcamp_build.model.book import Book, Lab, Lesson
+from bootcamp_build.model.book import Book, Cell, Lab, Lesson
 from bootcamp_build.model.recording import RecordedCell
 
 _DECLARE = "set it in your shell or as a secret of your CI, and give the lesson `needs: {{secrets: [{}]}}`"
@@ -20,6 +20,7 @@ _DECLARE = "set it in your shell or as a secret of your CI, and give the lesson 
 def screened(book: Book) -> Book:
     """Take secrets out of the settings, mask them in the text, and withhold the files that must stay behind."""
     book = without_secret_settings(book)
+    book = replace(book, passwords=(*book.passwords, *_evident_in(book)))
     gate = Gate(book)
     labs = [_without_private_files(lab, gate) for lab in book.labs]
     findings = [*_find_secrets(book, gate.secrets), *(each for lab in labs for each in _find_withheld(lab, book))]
@@ -54,6 +55,18 @@ def without_secret_settings(book: Book) -> Book:
     )
 
 
+def _evident_in(book: Book) -> Iterator[str]:
+    yield from evident_secrets(book.config.model_dump_json(exclude={"runners"}))
+    for lab in book.labs:
+        yield from evident_secrets("\n".join(cell.text for cell in _solved_cells(lab)))
+
+
+def _solved_cells(lab: Lab) -> Iterator[Cell]:
+    yield from lab.intro["solutions"]
+    for lesson in lab.lessons:
+        yield from lesson.cells["solutions"]
+
+
 def _without_private_files(lab: Lab, gate: Gate) -> Lab:
     """They leave both editions, so that a lesson which needs one fails for its author too."""
     reasons = {name: gate.why_withheld(name, data) for name, data in lab.files["solutions"].items()}
@@ -79,11 +92,15 @@ def _find_secrets(book: Book, secrets: Secrets) -> Iterator[Diagnostic]:
     if name := secrets.name_in(book.config.model_dump_json()):
         yield Diagnostic("book.yml", 1, f"the settings hold {_value_of(name)}, which is masked", "remove it", SECRET)
     for lab in book.labs:
-        for cell in (*lab.intro["solutions"], *(cell for lesson in lab.lessons for cell in lesson.cells["solutions"])):
+        for cell in _solved_cells(lab):
             for index, (_, text) in enumerate(cell.lines if secrets.name_in(cell.text) else ()):
                 if name := secrets.name_in(text):
                     problem = f"this line holds {_value_of(name)}, which is masked in all that is written"
                     yield cell.finding(problem, "read it from the environment", SECRET, index)
+    for lesson in book.lessons:
+        if lesson.recording and (name := secrets.name_in(lesson.recording.model_dump_json())):
+            problem = f"this lesson's recording holds {_value_of(name)}, and so does any repository that has the file"
+            yield Diagnostic(lesson.source, 1, problem, "record the lesson again, and change the secret", SECRET)
 
 
 def _value_of(name: str) -> str:

@@ -1,7 +1,7 @@
 """Decide what may leave. Only `Gate.clear` makes the `Cleared` files that the writers take."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, NewType, Self
@@ -14,7 +14,7 @@ from bootcamp_build.formats.text import as_text, encode_like
 from bootcamp_build.gate import WITHHELD
 from bootcamp_build.gate.author import Author
 from bootcamp_build.gate.credentials import is_credentials
-from bootcamp_build.gate.secrets import Secrets, has_private_key, secrets_among
+from bootcamp_build.gate.secrets import Secrets, has_credentials, secrets_among
 from bootcamp_build.labkit.files import Files
 from bootcamp_build.model.book import Book
 from bootcamp_build.model.schema import BookConfig
@@ -49,9 +49,13 @@ class Gate:
 
     def __init__(self, book: Book) -> None:
         self._book = book
-        values = [*secrets_among(os.environ, book.secret_names), *(("a password", each) for each in book.passwords)]
+        values = [
+            *secrets_among(os.environ, book.secret_names),
+            *(("a password or a token", each) for each in book.passwords),
+        ]
         for variables in book.secret_env.values():
             values += secrets_among(variables, book.secret_names)
+        self._secret_values = values
         self.secrets = Secrets(values)
         # One notebook goes into the workspace, each image and the site's download.
         self._searched: set[bytes] = set()
@@ -62,6 +66,12 @@ class Gate:
     def of_folder(cls, root: Path) -> Self:
         """Return the gate for a folder that is no book, and so has only this process's secrets to keep."""
         return cls(Book(root, BookConfig(title="notebooks"), (), Templates({})))
+
+    def learn(self, parameters: Mapping[str, object]) -> None:
+        """Keep secret the parameters of a run that are named like secrets."""
+        texts = {name: value for name, value in parameters.items() if isinstance(value, str)}
+        self._secret_values += secrets_among(texts)
+        self.secrets = Secrets(self._secret_values)
 
     def clear(self, files: Files, audience: Audience, judge: Judge = refuse) -> Cleared:
         """Mask the files that we generate, and drop any other that must stay behind. An answer is an error."""
@@ -88,7 +98,7 @@ class Gate:
         try:
             for inner, part in archives.parts_of(name, data):
                 text = archives.text_in(part)
-                if is_credentials(inner) or has_private_key(text):
+                if is_credentials(inner) or has_credentials(text):
                     return HOLDS_CREDENTIALS
                 if secret := self.secrets.name_in(text, is_output) or self.secrets.name_in(inner):
                     return f"it holds the value of {secret}"

@@ -3,8 +3,8 @@
 import re
 
 _CREDENTIALS = re.compile(
-    r"(^|/)(\.env(\.(?!example$|sample$|template$)[\w.-]+)?|\.envrc|[._]netrc|\.pypirc|\.npmrc|\.pgpass"
-    r"|\.git-credentials|kaggle\.json|id_(rsa|dsa|ecdsa|ed25519)(_sk)?|[^/]+\.(p12|pfx|ppk)"
+    r"(^|/)(\.env(\.(?!(example|sample|template)\b)[\w.-]+)?|\.envrc|[._]netrc|\.pypirc|\.npmrc|\.pgpass"
+    r"|\.git-credentials|kaggle\.json|secrets\.(env|toml)|id_(rsa|dsa|ecdsa|ed25519)(_sk)?|[^/]+\.(p12|pfx|ppk)"
     r"|\.(ssh|aws|gnupg|kube|docker|ngc)/.*|\.?huggingface/(stored_)?tokens?)$"
 )
 

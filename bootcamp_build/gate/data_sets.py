@@ -5,7 +5,7 @@ from pathlib import Path
 from bootcamp_build.diagnostics import CheckError
 from bootcamp_build.gate.clearance import HOLDS_CREDENTIALS, Gate
 from bootcamp_build.gate.credentials import is_credentials
-from bootcamp_build.gate.secrets import has_private_key
+from bootcamp_build.gate.secrets import has_credentials
 
 _CHUNK_BYTES = 2**24
 # So that a secret is found where two chunks meet.
@@ -26,7 +26,7 @@ def _why_refused(gate: Gate, path: Path, name: str) -> str | None:
         overlap = b""
         while chunk := file.read(_CHUNK_BYTES):
             text = (overlap + chunk).decode("latin-1")
-            if has_private_key(text):
+            if has_credentials(text):
                 return HOLDS_CREDENTIALS
             if secret := gate.secrets.name_in(text):
                 return f"it holds the value of {secret}"

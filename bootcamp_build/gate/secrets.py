@@ -16,8 +16,11 @@ WORD_START, WORD_END = r"(?:(?<![^\W_])|(?<=\dm))", r"(?![^\W_])"
 
 _SECRET_WORD = re.compile(
     r".*(TOKEN|SECRETS?|PASSWORD|PASSWD|PASSPHRASE|(API|ACCESS|SECRET|PRIVATE)KEY)"
-    r"|KEY|(SSH)?PASS|PWD|PW|PAT|JWT|AUTH|CREDENTIALS?|CREDS|COOKIE|WEBHOOK"
+    r"|(SSH)?PASS|PWD|PW|PAT|JWT|CREDENTIALS?|CREDS|COOKIE|WEBHOOK"
 )
+# These words also name other things, as in MODEL_KEY=org/model, so the value decides.
+_DOUBTFUL_WORD = re.compile(r"(ACCOUNT)?KEY|AUTH|SIG")
+_PATH_OR_HOST = re.compile(r"(\w+://)?[^\W_]{1,16}([_-]+[^\W_]{1,16})*[./]([./_-]*[^\W_]{1,16}(?![^\W_]))+/?")
 # Names of where a secret is kept or of whose it is, and of keys and tokens in another sense.
 _HARMLESS_NAME = re.compile(
     r"PWD|.*_(FILE|PATH|DIR|SOCK|TYPE|METHOD|MODE|NAME|USER|USERNAME|HOST|PROVIDER|LENGTH|LIMIT)"
@@ -27,24 +30,47 @@ _SWITCH = re.compile(r"(?is).{0,3}|true|false|none|null|auto|\d{1,5}")
 # The password in an address, or a token in the user's place.
 _IN_ADDRESS = re.compile(r"://(?:[^\s/:@]*:(?!\$)([^\s/]+)|([\w-]{20,}))@(?!sha256:)")
 _PRIVATE_KEY = re.compile(r"(-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----)(?:[\w\s+/=:,\\]|-(?!-)){40,}")
+# The tokens of Hugging Face, GitHub, GitLab, NVIDIA, OpenAI, Anthropic and Slack. One pattern each is the quickest.
+_TOKENS = [
+    re.compile(rf"{prefix}(?<![^\W_]{prefix}){rest}")
+    for prefix, rest in (
+        ("hf_", r"[A-Za-z0-9]{34}\b"),
+        ("gh[pousr]_", r"[A-Za-z0-9]{36}\b"),
+        ("github_pat_", r"\w{82}"),
+        ("glpat-", r"[\w-]{20,}"),
+        ("nvapi-", r"[\w-]{60,}"),
+        ("sk-", r"(?:(?:proj|ant)-[\w-]{80,}|[A-Za-z0-9]{48}\b)"),
+        ("xox[bp]-", r"\d[\w-]{30,}"),
+    )
+]
+_PLACEHOLDER = re.compile(r"(?i)[<{\[$%*]|(.)\1{5}|pass|pwd|token|secret|your")
 # A part of a secret is masked in an output if it is at least this long.
 _PART_LENGTH = 16
 
 
 def is_secret(name: str, value: str) -> bool:
     """Return whether a variable's name says that its value is a secret."""
-    name = name.upper()
-    is_named = any(map(_SECRET_WORD.fullmatch, re.findall("[A-Z]+", name))) and not _HARMLESS_NAME.fullmatch(name)
+    words = re.findall("[A-Z]+", name.upper())
+    is_named = any(map(_SECRET_WORD.fullmatch, words))
+    is_likely = any(map(_DOUBTFUL_WORD.fullmatch, words)) and not _PATH_OR_HOST.fullmatch(value)
     is_path = value.startswith("/") and os.path.exists(value)
-    return is_named and not is_path and not _SWITCH.fullmatch(value.strip())
+    is_harmless = _HARMLESS_NAME.fullmatch(name.upper()) or is_path or _SWITCH.fullmatch(value.strip())
+    return (is_named or is_likely) and not is_harmless
 
 
 def passwords_in(text: str) -> list[str]:
     return [password or token for password, token in _IN_ADDRESS.findall(text)]
 
 
-def has_private_key(text: str) -> bool:
-    return "PRIVATE KEY" in text and bool(_PRIVATE_KEY.search(text))
+def evident_secrets(text: str) -> list[str]:
+    """Return the secrets that show by their form, whether or not a variable holds them."""
+    passwords = [each for each in passwords_in(text) if not _could_be_a_word(each)] if "@" in text else []
+    tokens = [token for pattern in _TOKENS for token in pattern.findall(text)]
+    return [each for each in (*passwords, *tokens) if not _PLACEHOLDER.search(each)]
+
+
+def has_credentials(text: str) -> bool:
+    return bool(("PRIVATE KEY" in text and _PRIVATE_KEY.search(text)) or evident_secrets(text))
 
 
 def secrets_among(variables: Mapping[str, str], declared: Collection[str] = ()) -> Iterator[tuple[str, str]]:
@@ -54,6 +80,10 @@ def secrets_among(variables: Mapping[str, str], declared: Collection[str] = ()) 
             yield name, value
         for password in passwords_in(value):
             yield from ((name, each) for each in (password, unquote(password)))
+        # As in a connection string, or in the query of an address.
+        for field, inner in re.findall(r"(?:^|[;&?\s])(\w+)=([^;&\s]+)", value):
+            if is_secret(field, inner):
+                yield name, inner
 
 
 class Secrets:
@@ -65,8 +95,7 @@ class Secrets:
         self._whole: dict[str, str] = {}
         for name, whole in values:
             self._whole[whole] = name
-            # A key of several lines may be shown one line at a time.
-            for value in {whole.strip(), *re.findall(r"(?m)^[\w+/=-]{20,}$", whole)}:
+            for value in _parts_to_hide(whole):
                 if not _could_be_a_word(value):
                     self._names |= dict.fromkeys(_forms_of(value), name)
                 elif not _SWITCH.fullmatch(value):
@@ -77,6 +106,8 @@ class Secrets:
         return bool(self._whole)
 
     def mask(self, text: str) -> str:
+        for secret in evident_secrets(text):
+            text = text.replace(secret, MASK)
         for password in self._whole.keys() & passwords_in(text):
             text = text.replace(f":{password}@", f":{MASK}@")
         return self._pattern.sub(MASK, text) if any(form in text for form in self._names) else text
@@ -105,6 +136,13 @@ class Secrets:
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
         return re.compile("|".join(map(re.escape, sorted(self._names, key=len, reverse=True))))
+
+
+def _parts_to_hide(value: str) -> set[str]:
+    """Of an address, only the random parts are secret. A key of several lines may be shown one line at a time."""
+    if re.match(r"https?://", value) and (parts := re.findall(r"(?<=[/=])[\w-]{20,}(?![\w.-])", value)):
+        return set(parts)
+    return {value.strip(), *re.findall(r"(?m)^[\w+/=-]{20,}$", value)}
 
 
 def _could_be_a_word(value: str) -> bool:

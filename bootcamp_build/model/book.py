@@ -205,7 +205,7 @@ class Book:
     `bib_files` are the BibTeX files, if any page cites one. `output` takes the place of _build.
     `agendas` are those of all its events, and `agenda` that of the event to which it has been cut down.
     `secret_env` has the secrets that were taken out of `config`, by section and name, as in ("runners", "cluster").
-    `passwords` are those of its addresses.
+    `passwords` are the passwords and tokens that are written in its settings and lessons.
     """
 
     root: Path

@@ -58,6 +58,7 @@ class Session:
         lessons = select_lessons(book, targets)
         self._book, self._options, self._progress = book, options, progress
         self._gate = gate
+        gate.learn(options.params)
         self._config = select_runner(book, options.runner)
         self._runner = self._make_runner(lessons, is_dry)
         self._cache, self._data, host = RunCache(book.build_dir), DataStore(book, progress), self._runner.host

@@ -184,3 +184,27 @@ def test_a_deck_shows_an_answer_only_if_its_author_says_so(book, kind):
         pipeline.slides(book.lessons(a=EXERCISE + box).root)
     pipeline.slides(book.lessons(a=f"{EXERCISE}% bootcamp: ignore solution-leak\n{box}").root)
     assert holders(book.build / "slides", ANSWER) == ["lab1.html"]
+
+
+@pytest.mark.parametrize(
+    ("text", "is_a_mark"),
+    [
+        ("<details><summary>Click here for the solution</summary>\n\nIt is 7.\n</details>", True),
+        ("Double-click **here** for the solution.\n\n<!-- The correct answer is: 7 -->", True),
+        (cell('#@title Solution { display-mode: "form" }\nn = 7'), True),
+        (cell("# One possible solution:\nn = 7"), True),
+        ("## Exercise\n" + cell("# Solution: use a list\nn = [7]"), True),
+        (cell("# Solution: x = inv(A) b\nn = [7]"), False),
+        (cell('prompt = """### Question:\n{}\n### Answer:\n{}"""'), False),
+    ],
+)
+def test_marks_from_other_platforms_are_found_and_a_models_prompt_is_none(book, text, is_a_mark):
+    found = pipeline.check(book.lessons(a=f"# A\n\n{text}").root)
+    assert ("doubtful-solution" in [each.rule for each in found]) == is_a_mark
+
+
+@pytest.mark.slow
+def test_short_lines_of_an_answer_tell_together(book):
+    answer = cell("def quad(x):\n    return x**8884", "solution")
+    book.lessons(a=answer + cell("import inspect; print(inspect.getsource(quad))"))
+    assert "[solution-leak]" in book("build", status=1).text

@@ -135,3 +135,19 @@ def test_the_site_and_the_recording_name_neither_the_author_nor_their_home(book,
     assert site["lab1/log.txt"] == b"by user"
     assert all(b"withheld from the site" in site[f"lab1/{name}.rep.html"] for name in "ab")
     assert {"lab1/a.rep", "lab1/b.rep"} <= book.tree("executed").keys()
+
+
+def test_a_token_that_no_variable_holds_is_masked_in_a_lesson_and_its_file_is_withheld(book):
+    token = "hf_" + "MadeUpValue" * 3 + "0"
+    files = {"token.txt": token, "pip.conf": "index-url = https://me:Made-up-0123@example.org", ".env.example": "A="}
+    book.write(in_lab(**files)).lessons(a=cell(f"token = '{token}'"))
+    pipeline.build(book.root, with_run=False, with_site=False)
+    assert shipped(book) == [".env.example"]
+    assert not holders(book.build, token)
+
+
+@pytest.mark.slow
+def test_a_parameter_that_is_named_like_a_secret_is_masked(book):
+    book.lessons(a=front("params: {hub_token: ''}") + cell("print(hub_token)"))("run", "-p", f"hub_token={SECRET}")
+    assert book.printed("a") == "Parameters: hub_token='***'\n***\n"
+    assert not holders(book.build, SECRET)

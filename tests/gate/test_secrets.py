@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bootcamp_build.gate.secrets import Secrets, is_secret, secrets_among
+from bootcamp_build.gate.secrets import Secrets, has_credentials, is_secret, secrets_among
 
 VALUE = "made-up/value+0123456789 'x"
 
@@ -64,3 +64,34 @@ def test_a_secret_that_is_an_ordinary_word_is_masked_in_outputs_and_addresses_al
     secrets = Secrets(secrets_among({"DB": "postgres://me:postgres@db/x"}))
     assert secrets.mask("import postgres  # postgres://me:postgres@db/x") == "import postgres  # postgres://me:***@db/x"
     assert secrets.mask_output("\x1b[31mpostgres, not postgresql") == "\x1b[31m***, not postgresql"
+
+
+HF_TOKEN = "hf_" + "MadeUpValue" * 3 + "0"
+
+
+@pytest.mark.parametrize("text", [f"tok = '{HF_TOKEN}'", "--index-url https://me:Made-up-0123@example.org/simple"])
+def test_a_secret_that_no_variable_holds_shows_by_its_form(text):
+    assert has_credentials(text)
+    assert "made" not in Secrets([]).mask(text).lower()
+
+
+@pytest.mark.parametrize(
+    "text", ["hf_" + "x" * 34, "https://me:<PASSWORD>@example.org", "postgres://me:postgres@db", "https://a:${B}@c"]
+)
+def test_a_placeholder_is_no_secret(text):
+    assert not has_credentials(text)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "masked"),
+    [
+        ("STORAGE", "AccountName=x;AccountKey=MadeUp0123456789==", "AccountName=x;AccountKey=***"),
+        ("CHAT_WEBHOOK", "https://example.org/api/hooks/MadeUp0123456789abcdef", "https://example.org/api/hooks/***"),
+        ("MODEL_KEY", "meta-llama/Llama-3.1-8B-Instruct", "meta-llama/Llama-3.1-8B-Instruct"),
+        ("AUTH_DOMAIN", "login.example.org", "login.example.org"),
+        ("S3_KEY", "data/train.csv", "data/train.csv"),
+        ("MAPS_KEY", "made.up/0123456789abcdefghij", "***"),
+    ],
+)
+def test_only_the_secret_part_of_a_value_is_masked(name, value, masked):
+    assert Secrets(secrets_among({name: value})).mask_output(value) == masked

@@ -57,7 +57,7 @@ def _twin_folders(solved):
 
 
 LOADED = {
-    "notebooks/one.ipynb": notebook_json("md:# One", STARTER, "# %load solutions/double.py", CHECK),
+    "notebooks/one.ipynb": notebook_json("md:# One", STARTER, "# %load solutions/double.py\nold_answer = 1", CHECK),
     "notebooks/two.ipynb": notebook_json("md:# Two", "# Your code here", "%load solutions/double.py", CHECK),
     "notebooks/solutions/double.py": SOLVED,
 }

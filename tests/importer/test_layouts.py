@@ -87,6 +87,8 @@ def test_no_cell_of_a_twin_is_lost(tmp_path, tags):
         (["Sources/x.cu", "Solutions/x.cu"], True),
         (["x.cu", "SOLUTION/x.cu"], True),
         (["x.ipynb", "xSolution.ipynb"], True),
+        (["x.ipynb", "x-key.ipynb"], True),
+        (["api.py", "api_key.py"], False),
         (["x.py", "x_resolution.py"], False),
         (["x.py", "x_solution.cu"], False),
         (["x1.py", "x2_solution.py"], False),

@@ -51,8 +51,8 @@ def key_of(book, state):
     gpu = Gpu("0", "GPU-a", "GPU-a", f"H{value['gpu']}", 80, "9.0", f"58{value['driver']}")
     host = Host([Machine((gpu,))], "local", {}, "cpu", 2, (f"package-{value['package']}",), {})
     model, edition = load(book.root), ("solutions", "attendee")[value["edition"]]
-    (planned,) = plan(model.lessons[:1], {"lab1": host.machines}, options)
-    return JobFactory(model, render(model, edition), edition).job(planned, planned.tier, host, {}, {}).key
+    (planned,) = plan(model.lessons[:1], {"lab1": host.machines}, options, {"lab1": {}})
+    return JobFactory(model, render(model, edition), edition).job(planned, planned.tier, host, {}, {}, {}).key
 
 
 @settings(derandomize=True, max_examples=15, deadline=None, database=None)

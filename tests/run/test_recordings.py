@@ -91,8 +91,15 @@ def test_a_recorded_answer_does_not_reach_attendees(book):
 
 def test_a_secret_is_not_recorded(book):
     book.env["HUB_TOKEN"] = "s3cr3t-0123456789abcdef"
-    assert "holds the value of HUB_TOKEN" in book.lessons(a=cell("!echo $HUB_TOKEN"))("run", "--record").text
-    assert not (book.root / FILE).exists()
+    book.lessons(a=front("tiers: [{name: a}, {name: b}]") + cell("!echo it is $HUB_TOKEN"))("run", "--record")
+    assert "it is ***" in (book.root / FILE).read_text()
+
+
+def test_a_recording_that_holds_what_is_now_a_secret_is_reported(book):
+    book.env["LAB_CODE"] = "made-up-0123456789"
+    book.lessons(a=front("tiers: [{name: a}, {name: b}]") + cell("!echo $LAB_CODE"))("run", "--record")
+    book.lessons(b=front("needs: {secrets: [LAB_CODE]}") + "# B")
+    assert "recording holds the value of LAB_CODE" in book("check").text
 
 
 def test_drift_shows_in_the_terminal_and_the_summary_and_record_prints_old_beside_new(book):

@@ -76,7 +76,7 @@ def test_a_recording_of_other_code_is_not_shown_and_the_banner_says_whose_figure
     assert "The figures in the text are not from this run, but from NVIDIA H100" in page
 
 
-def test_the_nightlys_artifact_rebuilds_its_site_elsewhere(clone, recorded, read, tmp_path):
+def test_the_nightlys_artifact_has_the_reports_and_nothing_that_is_for_staff(clone):
     clone.fake_gpus(1)
     clone.env |= {"MARK": "tonight", "SHARE": "0"}
     for command in ("ci", "build", "record"):
@@ -84,12 +84,6 @@ def test_the_nightlys_artifact_rebuilds_its_site_elsewhere(clone, recorded, read
     steps = YAML(typ="safe").load(clone.root / ".github/workflows/bootcamp.yml")["jobs"]["nightly"]["steps"]
     patterns = next(step["with"]["path"] for step in steps if step.get("with", {}).get("name") == "results").split()
 
-    elsewhere = BookFolder(tmp_path / "far/elsewhere")
-    shutil.copytree(recorded.root / "labs", elsewhere.root / "labs")
-    for path in (path for pattern in patterns for path in clone.root.glob(pattern)):
-        files = filter(lambda each: each.is_file(), [path, *path.rglob("*")])
-        elsewhere.write({str(file.relative_to(clone.root)): file.read_bytes() for file in files})
-    elsewhere("site")
-    assert "did not pass" in read(elsewhere, "lab1/a")
-    for name in ("status", "lab1/a", "lab1/b"):
-        assert read(elsewhere, name) == read(clone, name)
+    found = {str(path.relative_to(clone.root)) for pattern in patterns for path in clone.root.glob(pattern)}
+    assert {"_build/report.json", "_build/junit.xml", "_build/summary.md"} <= found
+    assert not [name for name in found if name.startswith(("_build/cache", "_build/executed", "_build/solutions"))]
