@@ -25,7 +25,7 @@ from bootcamp_build.gate.runs import reported
 from bootcamp_build.importer.convert import BASELINE, convert
 from bootcamp_build.labkit.files import Executable, Files, write_atomically
 from bootcamp_build.model.book import BUILD_FOLDER
-from bootcamp_build.model.recording import current_recording
+from bootcamp_build.model.recording import changes_since_recording
 from bootcamp_build.run.cache import current_executions, fingerprints
 from bootcamp_build.run.options import RunOptions
 from bootcamp_build.scaffold import skeleton
@@ -151,7 +151,8 @@ def preview(root: Path, *, port: int | None = None, with_run: bool = True, obser
 def _unrun(course: Course) -> list[str]:
     book = course.book
     done = current_executions(book, course.editions["solutions"])
-    return [lesson.id for lesson in book.lessons if lesson.id not in done and not current_recording(book, lesson)]
+    unrecorded = (lesson for lesson in book.lessons if not lesson.recording or changes_since_recording(book, lesson))
+    return [lesson.id for lesson in unrecorded if lesson.id not in done]
 
 
 def _add(folder: Path, files: Files, copies: Mapping[str, Path] | None = None) -> None:

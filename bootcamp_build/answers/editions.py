@@ -4,15 +4,24 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bootcamp_build.answers import graders, markers, solutions
+from bootcamp_build.answers.notes import slide_type
 from bootcamp_build.diagnostics import Diagnostic, SourceError, collecting
 from bootcamp_build.formats import languages
+from bootcamp_build.formats.cell_marks import SKIP
 from bootcamp_build.model.book import Cell, Line, Solution
 
 STARTER_TAG = "attendee-only"
 
 
 def solved_cells(cells: Sequence[Cell]) -> tuple[Cell, ...]:
-    return tuple(cell for cell in cells if cell.is_verbatim or STARTER_TAG not in cell.tags)
+    return tuple(_unrun_if_private(cell) for cell in cells if cell.is_verbatim or STARTER_TAG not in cell.tags)
+
+
+def _unrun_if_private(cell: Cell) -> Cell:
+    """Attendees get nothing in the place of such a cell, so the lesson must work without it."""
+    if cell.kind != "code" or not (slide_type(cell) == "notes" or graders.is_ignored(cell)):
+        return cell
+    return replace(cell, metadata={**cell.metadata, "tags": list(dict.fromkeys([*cell.tags, SKIP]))})
 
 
 def added_lines(file: str, solved: Sequence[Line], starter: str) -> Solution:

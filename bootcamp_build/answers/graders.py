@@ -79,6 +79,11 @@ def _is_hidden(cell: Cell, is_test: bool, has_exercise: bool) -> bool:
     )
 
 
+def is_ignored(cell: Cell) -> bool:
+    """Return whether Otter leaves the cell out of both of its editions."""
+    return bool(re.match(r"(?i)\s*##\s*ignore\s*##", cell.text))
+
+
 def is_solved_copy(cell: Cell) -> bool:
     """Read our tag, Neuromatch's comment, and the metadata of notebook-splitter and of the Exercise extensions."""
     is_folded_away = any(

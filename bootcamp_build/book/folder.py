@@ -21,12 +21,14 @@ SETTINGS_FILE = ".bootcamp.yml"
 class FolderLesson(Lesson):
     """A notebook that runs as it is, in a copy of its whole folder. That copy lies at `top` in the workspace.
 
-    `copies` maps each path in the workspace to the file, link or folder that it copies, and `copies_digest` covers
-    those that could change the result. Its tiers are preferences, so none of them is a reduced one.
+    `copies` maps each path in the workspace to the file or folder that it copies, and `links` to where it leads.
+    `copies_digest` covers those that could change the result.
+    Its tiers are preferences, so none of them is a reduced one.
     """
 
     top: str = ""
     copies: Mapping[str, Path] = field(default_factory=dict)
+    links: Mapping[str, str] = field(default_factory=dict)
     copies_digest: str = ""
     skip_reason: str = ""
     # Why its file cannot be read.

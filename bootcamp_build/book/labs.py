@@ -18,7 +18,7 @@ from bootcamp_build.formats.text import as_text, clean_name, encode_like
 from bootcamp_build.formats.yaml_source import Model
 from bootcamp_build.labkit.files import Files
 from bootcamp_build.model import recording, reference
-from bootcamp_build.model.book import Cell, Edition, Lab, Lesson, Solution, environments_of, is_within
+from bootcamp_build.model.book import COMPILED, Cell, Edition, Lab, Lesson, Solution, environments_of, is_within
 from bootcamp_build.model.schema import BookConfig, LabConfig
 from bootcamp_build.templating.templates import Templates
 
@@ -79,6 +79,7 @@ class LabReader:
             reference=figures,
             data=_find_data_used(self.book, read, files["solutions"]) if config.data is None else config.data,
             ignored=tuple(listing.ignored),
+            withheld=dict.fromkeys(listing.compiled, COMPILED),
         )
         self.faults.extend(_find_clashes(lab))
         return lab

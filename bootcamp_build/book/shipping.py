@@ -1,5 +1,6 @@
 """Choose the files of a lab that are read at all: those that git would track, and those that lab.yml includes."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -7,25 +8,40 @@ from pathlib import Path
 
 from bootcamp_build.book.folder import matcher
 from bootcamp_build.book.sources import SourceReader
+from bootcamp_build.formats import languages
 from bootcamp_build.formats.text import clean_name
 from bootcamp_build.model.book import is_within
 from bootcamp_build.model.schema import LabConfig
 
+_BUILT_FROM = ("c", "cpp", "cuda", "fortran", "fortranfixed", "rust", "make", "cmake")
+# ELF, which covers programs, objects and cubins; Mach-O; and static libraries.
+_COMPILED = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"!<arch>\n")
+
 
 @dataclass
 class LabFiles:
-    """`ignored` collects the paths in the lab that have been passed over."""
+    """`ignored` collects the paths in the lab that have been passed over, and `compiled` those built there."""
 
     sources: SourceReader
     folder: Path
     config: LabConfig
     ignored: dict[str, None] = field(default_factory=dict)
+    compiled: list[str] = field(default_factory=list)
 
     def children(self) -> list[Path]:
         return self.sources.children(self.folder, self._is_wanted)
 
     def walk(self) -> list[Path]:
-        return list(self.sources.walk(self.folder, self._is_wanted))
+        """A program that the author built may hold the answer, and make would call it up to date."""
+        paths = list(self.sources.walk(self.folder, self._is_wanted))
+        if not any(languages.of_file(path.name.removesuffix(".j2")) in _BUILT_FROM for path in paths):
+            return paths
+        built = [path for path in paths if _is_compiled(path) and not self.is_included(self._name_of(path))]
+        self.compiled = list(map(self._name_of, built))
+        return [path for path in paths if path not in built]
+
+    def _name_of(self, path: Path) -> str:
+        return clean_name(path.relative_to(self.folder).as_posix())
 
     @cached_property
     def is_included(self) -> Callable[[str], bool]:
@@ -34,7 +50,7 @@ class LabFiles:
     def _is_wanted(self, path: Path) -> bool:
         if not self.sources.tracked.is_ignored(path):
             return True
-        name = clean_name(path.relative_to(self.folder).as_posix())
+        name = self._name_of(path)
         # An ignored folder may be huge, so it is entered only if something in it could be included.
         if self.config.include and path.is_dir() and not path.is_symlink():
             return True
@@ -44,3 +60,10 @@ class LabFiles:
             return True
         self.ignored[name] = None
         return False
+
+
+def _is_compiled(path: Path) -> bool:
+    if not path.is_file() or not os.access(path, os.R_OK):
+        return False
+    with path.open("rb") as file:
+        return file.read(8).startswith(_COMPILED)

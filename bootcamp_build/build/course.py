@@ -80,6 +80,8 @@ def read(
     chosen = select_event(course.book, event) if event else None
 
     def stops(finding: Diagnostic) -> bool:
+        if finding.rule == rules.STALE_RECORDING:
+            return False
         return links_must_work or finding.rule in rules.ALWAYS_FATAL or finding in course.book.findings
 
     found = course.findings("build" if all_rules else "read")

@@ -17,6 +17,7 @@ from bootcamp_build.book import lessons
 from bootcamp_build.book.folder import SETTINGS_FILE, FolderLesson, matcher
 from bootcamp_build.book.parameters import parameters_cell_index
 from bootcamp_build.book.sources import is_junk
+from bootcamp_build.build.linked_folders import follow_links
 from bootcamp_build.diagnostics import Diagnostic, UsageError
 from bootcamp_build.formats import languages
 from bootcamp_build.gate.books import without_secret_settings
@@ -73,7 +74,7 @@ class _LessonMaker:
         self._scripts = {path: tree.text(path) or "" for path in scripts}
 
     def lessons(self) -> Iterator[FolderLesson]:
-        top, copies = self._layout()
+        top, copies, links = self._layout()
         # In the copy, each starter among the source files is solved.
         copies |= {
             f"{top}/{starter}": self._tree.paths[twin]
@@ -81,6 +82,7 @@ class _LessonMaker:
             if starter in self._tree.paths
         }
         digests = {name: _digest(path) for name, path in copies.items() if name != f"{top}/{SETTINGS_FILE}"}
+        digests |= {name: _digest_of_link(target) for name, target in links.items()}
         notebooks = {f"{top}/{name}" for name in (*self._notebooks, *self._tree.unreadable)}
         plain, whole = digest_of({name: digests[name] for name in digests if name not in notebooks}), digest_of(digests)
         scripts_read_notebooks = any(word in text for text in self._scripts.values() for word in _READS_NOTEBOOKS)
@@ -99,7 +101,7 @@ class _LessonMaker:
             )
             yield FolderLesson(
                 stem, name, stem, front, {"attendee": cells, "solutions": cells},
-                top=top, copies=copies, copies_digest=whole if reads_notebooks else plain,
+                top=top, copies=copies, links=links, copies_digest=whole if reads_notebooks else plain,
                 skip_reason=given["skip"] or self._why_skipped(name),
                 fault=None if given["skip"] else self._tree.unreadable.get(name),
             )  # fmt: skip
@@ -151,7 +153,7 @@ class _LessonMaker:
         text = self._tree.text(posixpath.normpath(posixpath.join(posixpath.dirname(cell.file), name)))
         return cell.with_text(f"open({name!r})" if text is None else text)
 
-    def _layout(self) -> tuple[str, dict[str, Path]]:
+    def _layout(self) -> tuple[str, dict[str, Path], dict[str, str]]:
         """Return where the folder lies in a workspace, and all that this holds: also what the code names above it."""
         root, code = self._tree.root, dict(self._scripts)
         code |= {name: "\n".join(cell.text for cell in each.page.code) for name, each in self._notebooks.items()}
@@ -165,13 +167,17 @@ class _LessonMaker:
             for entry in (inner.parent / name for name in sorted(names) if reach.is_named(name, text)):
                 if entry not in (inner, self._output) and not is_junk(entry.name) and entry.name != BUILD_FOLDER:
                     found += [entry, *(files_under(entry, self._output).values() if not entry.is_symlink() else ())]
-        return root.relative_to(base).as_posix(), {path.relative_to(base).as_posix(): path for path in found}
+        named = {path.relative_to(base).as_posix(): path for path in found}
+        return root.relative_to(base).as_posix(), *follow_links(named, base, self._output)
+
+
+def _digest_of_link(target: str) -> str:
+    """A read-only folder is not copied, and may be huge, so its files are known by their sizes and times."""
+    files = Path(target).rglob("*") if os.path.isabs(target) else ()
+    return digest_of([target, sorted((str(each), each.stat()[6:9:2]) for each in files if each.exists())])
 
 
 def _digest(path: Path) -> str:
-    if path.is_symlink() and path.is_dir():
-        # It is not copied, and may be huge, so its files are known by their sizes and times.
-        return digest_of([(name, each.stat()[6:9:2]) for name, each in files_under(path).items() if each.exists()])
     if not path.is_file() or not os.access(path, os.R_OK):
         return ""
     with path.open("rb") as file:

@@ -26,7 +26,8 @@ def write_recordings(course: Course, lessons: Collection[Lesson], observer: Obse
         runs = passed[lesson.id].runs_by_cell(page)
         leaks += find_leaks(course.gate, course.editions["attendee"].pages[lesson.path].code, runs)
     enforce(course.graded(leaks), observer)
-    changed = [_write_outputs(course, solved.pages[f"{id}.ipynb"], each, observer) for id, each in passed.items()]
+    written = {id: _write_outputs(course, solved.pages[f"{id}.ipynb"], each, observer) for id, each in passed.items()}
+    changed = [written.get(lesson.id) or _upgrade(course, lesson, observer) for lesson in lessons]
     results = {id: each.result for id, each in passed.items()}
     changed += [_write_figures(course, lab, record.with_figures(lab, results), observer) for lab in book.labs]
     if not any(changed):
@@ -39,7 +40,7 @@ def write_recordings(course: Course, lessons: Collection[Lesson], observer: Obse
 def _write_outputs(course: Course, page: Page, execution: Execution, observer: Observer) -> bool:
     assert page.lesson
     lesson, old, tier = page.lesson, page.lesson.recording, execution.result.tier
-    file = str(PurePosixPath(lesson.source).with_suffix(recording.SUFFIX))
+    file = _file_of(lesson)
     if old and lesson.rank(old.result.tier) < lesson.rank(tier):
         observer.note(f"Kept {file}, which is from tier {old.result.tier}; delete it to record tier {tier} instead")
         return False
@@ -52,6 +53,21 @@ def _write_outputs(course: Course, page: Page, execution: Execution, observer: O
         problem = f"it is over {record.AIMED_BYTES // 1000} kB, and git keeps every version"
         observer.warned(Diagnostic(file, 0, problem, "print less, or draw fewer plots", severity="warning"))
     return True
+
+
+def _upgrade(course: Course, lesson: Lesson, observer: Observer) -> bool:
+    """Add what the lesson uses to a recording that lacks it. That can be known only while the recording holds."""
+    old = lesson.recording
+    if not old or old.uses or recording.changes_since_recording(course.book, lesson):
+        return False
+    new = old.model_copy(update={"uses": recording.uses_of(course.book, lesson)})
+    write(course.book.root, course.clear({_file_of(lesson): new.to_json()}, "world", observer))
+    observer.note(f"Upgraded {_file_of(lesson)}, so that it outlasts comments and unrelated files")
+    return True
+
+
+def _file_of(lesson: Lesson) -> str:
+    return str(PurePosixPath(lesson.source).with_suffix(recording.SUFFIX))
 
 
 def _write_figures(course: Course, lab: Lab, new: reference.Reference, observer: Observer) -> bool:

@@ -104,7 +104,8 @@ def slide_files(course: Course, with_pdf: bool, observer: Observer) -> Cleared:
     cells = map_texts(prose.for_slides(shown.quoting), course.gate.author.mask_source)
     # A deck embeds its pictures, where the gate would not see into them.
     pictures = {**made, **course.clear(attendee.files, "world", QUIET)}
-    files = decks.slide_files(decks.DeckSource(book, cells, runs, results, pictures), with_pdf, findings)
+    stale = [each.lesson.path for each in shown.runs.values() if each.shows_earlier_version]
+    files = decks.slide_files(decks.DeckSource(book, cells, runs, results, pictures, stale), with_pdf, findings)
     on_slides = (cell for page in attendee.pages if page in cells for cell in cells[page])
     enforce(course.graded([*findings, *find_on_slides(on_slides, course.gate.answers)]), observer)
     cleared = course.clear(files, "world", observer)

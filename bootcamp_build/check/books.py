@@ -40,7 +40,8 @@ def find_stray_tags(tree: Tree) -> Iterator[Diagnostic]:
     assert tree.book
     for cell in (cell for lesson in tree.book.lessons for cell in lesson.cells["solutions"] if not cell.is_verbatim):
         for tag in cell.tags:
-            if tag not in _OUR_TAGS and (meant := get_close_matches(tag.lower(), _OUR_TAGS, n=1, cutoff=0.8)):
+            is_known = tag in _OUR_TAGS or tag.startswith("nbval-")
+            if not is_known and (meant := get_close_matches(tag.lower(), _OUR_TAGS, n=1, cutoff=0.8)):
                 yield cell.finding(f"the tag '{tag}' does nothing", f"did you mean '{meant[0]}'?", "stray-tag")
         block = re.search(r"^```\w*\n:tags:", cell.text, re.M)
         if block and cell.kind == "markdown" and "````" not in cell.text:

@@ -112,7 +112,7 @@ def _is_guarded(command: Command) -> bool:
 
 
 def _may_fail(cell: Cell) -> bool:
-    return bool({"raises-exception", "skip-execution"} & set(cell.tags))
+    return cell.may_raise or cell.is_skipped
 
 
 def _meant_to_work(tree: Tree) -> list[Notebook]:

@@ -9,7 +9,7 @@ from bootcamp_build.answers.twin_names import pairs_by_name
 from bootcamp_build.check.rules import rule
 from bootcamp_build.diagnostics import Diagnostic
 from bootcamp_build.gate import SECRET, WITHHELD, runs
-from bootcamp_build.model.recording import current_recording
+from bootcamp_build.model.recording import shown_recording
 
 
 @rule(
@@ -24,7 +24,7 @@ def find_leaks(tree: Tree) -> Iterator[Diagnostic]:
     attendee = tree.editions["attendee"]
     yield from find_copies(tree.book, attendee)
     for lesson in tree.book.lessons:
-        if recording := current_recording(tree.book, lesson):
+        if recording := shown_recording(tree.book, lesson):
             solved = tree.workspace.pages[lesson.path]
             recorded = recording.execution(solved.code).runs_by_cell(solved)
             yield from runs.find_leaks(tree.gate, attendee.pages[lesson.path].code, recorded)

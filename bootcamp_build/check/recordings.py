@@ -4,23 +4,27 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from bootcamp_build.analysis.tree import Tree
-from bootcamp_build.check.rules import rule
+from bootcamp_build.check.rules import STALE_RECORDING, rule
 from bootcamp_build.diagnostics import Diagnostic
 from bootcamp_build.model.recording import SUFFIX, changes_since_recording
 
 
-@rule({"stale-recording": "warning"}, scope="book", stage="check")
+@rule({STALE_RECORDING: "warning"}, scope="book", stage="read")
 def find_stale_recordings(tree: Tree) -> Iterator[Diagnostic]:
     assert tree.book
     for lesson in tree.book.lessons:
         if lesson.recording and (changes := changes_since_recording(tree.book, lesson)):
-            problem = f"its recording is not shown, since this has changed: {', '.join(changes)}"
+            problem = f"its recording is shown as from an earlier version, since this has changed: {', '.join(changes)}"
             fix = f"run `bootcamp run {lesson.id} --record` on tier {lesson.recording.result.tier}"
-            yield Diagnostic(lesson.source, 1, problem, fix, "stale-recording")
+            yield Diagnostic(lesson.source, 1, problem, fix, STALE_RECORDING)
+
+
+@rule({STALE_RECORDING: "warning"}, scope="book", stage="check")
+def find_stray_recordings(tree: Tree) -> Iterator[Diagnostic]:
     for path in sorted((tree.root / "labs").rglob(f"*{SUFFIX}")):
         stem = path.name.removesuffix(SUFFIX)
         if not any(PurePosixPath(each.name).stem == stem for each in path.parent.iterdir()):
             file = path.relative_to(tree.root).as_posix()
             yield Diagnostic(
-                file, 1, f"there is no lesson {stem}", "rename it with its lesson, or delete it", "stale-recording"
+                file, 1, f"there is no lesson {stem}", "rename it with its lesson, or delete it", STALE_RECORDING
             )

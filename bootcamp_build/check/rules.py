@@ -24,6 +24,8 @@ OFF_IN_FOLDERS = (
     "absolute-path", "base-mismatch", "doubtful-link", "invalid-notebook", "no-footer", "unlinked-file", "unseeded",
     "unused-name",
 )  # fmt: skip
+# Only `check` fails on it, whatever its level, since the cure is to build and record.
+STALE_RECORDING = "stale-recording"
 _IGNORE_COMMENT = re.compile(r"bootcamp: *ignore(-file)? +([a-z][a-z, -]*)")
 
 RULES: dict[str, Severity] = {}

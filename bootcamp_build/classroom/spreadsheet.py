@@ -11,6 +11,7 @@ import chardet
 from bootcamp_build.diagnostics import Diagnostic, SourceError
 
 MAX_BYTES = 5_000_000
+MAX_LINES = 10_000
 
 Row = tuple[int, list[str]]
 
@@ -40,6 +41,9 @@ def read_rows(path: Path, encoding: str | None) -> tuple[list[Row], str, str]:
         raise invalid(f"the roster is over the limit of {MAX_BYTES // 10**6} MB", "keep only names and addresses")
     if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0", b"%PDF", b"{\\rtf")):
         raise invalid("the roster is not a text file", "save it as CSV")
+    # A spreadsheet may end in any number of rows that hold only separators.
+    if len(re.findall(rb"[\w\x80-\xff][^\r\n]*", data)) > MAX_LINES:
+        raise invalid(f"the roster is over the limit of {MAX_LINES:,} lines", "keep only this class's attendees")
     if encoding is None:
         detected = chardet.detect(data, max_bytes=MAX_BYTES, exclude_encodings=_NEVER_GUESSED, compat_names=False)
         # chardet names none for text that starts like a binary format, as "OTTO Meyer" does.
@@ -60,9 +64,9 @@ def read_rows(path: Path, encoding: str | None) -> tuple[list[Row], str, str]:
     separator = stated[1] if stated else _guess_separator([line for line in unquoted if line.strip()])
     reader, rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True), []
     try:
-        line = 1
+        line, has_open_quote = 1, text.count('"') % 2
         for cells in reader:
-            if text.count('"') % 2 and "\n" in "".join(cells).rstrip("\n"):
+            if has_open_quote and "\n" in "".join(cells).rstrip("\n"):
                 raise invalid("a quotation mark is never closed", "close it or remove it", line)
             if any(cleaned := list(map(clean_cell, cells))):
                 rows.append((line, cleaned))

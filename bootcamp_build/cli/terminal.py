@@ -163,6 +163,8 @@ class Terminal(Observer):
                 self._err.print("\n".join([f"  {heading}", *(f"    {line}" for line in lines)]))
         if changes := describe_changes(result):
             self._err.print(f"  {changes[0].upper()}{changes[1:]}")
+        if result.cell and result.status == "failed" and "raises-exception" not in result.reason:
+            self._err.print("  To show an error on purpose, tag its cell `raises-exception`.")
         if result.folder:
             self._err.print(f"  Its working folder is kept: {_shown(Path(result.folder))}")
 

@@ -13,6 +13,7 @@ from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from bootcamp_build.diagnostics import Diagnostic, SourceError, choices, did_you_mean
 
+MAX_CHARACTERS = 1_000_000
 MAX_VALUES = 100_000
 MAX_DEPTH = 50
 
@@ -75,6 +76,9 @@ _PLAIN_WORDS = {
 
 
 def parse(text: str, file: str, first_line: int = 1) -> YamlDocument:
+    if len(text) > MAX_CHARACTERS:
+        problem = f"this YAML is over the limit of {MAX_CHARACTERS // 10**6} MB"
+        raise SourceError(Diagnostic(file, first_line, problem, "keep data in files of its own"))
     reader = _YamlReader(file, first_line)
     try:
         nodes = _documents(text)

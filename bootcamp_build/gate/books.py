@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -11,8 +11,8 @@ from bootcamp_build.gate import SECRET, WITHHELD, runs
 from bootcamp_build.gate.clearance import Gate
 from bootcamp_build.gate.secrets import Secrets, evident_secrets, passwords_in, secrets_among
 from bootcamp_build.gate.texts import map_texts
-from bootcamp_build.model.book import Book, Cell, Lab, Lesson
-from bootcamp_build.model.recording import RecordedCell
+from bootcamp_build.model.book import COMPILED, INCLUDE_FIX, Book, Cell, Lab, Lesson
+from bootcamp_build.model.recording import RecordedCell, changes_since_recording
 
 _DECLARE = "set it in your shell or as a secret of your CI, and give the lesson `needs: {{secrets: [{}]}}`"
 
@@ -24,7 +24,11 @@ def screened(book: Book) -> Book:
     gate = Gate(book)
     labs = [_without_private_files(lab, gate) for lab in book.labs]
     findings = [*_find_secrets(book, gate.secrets), *(each for lab in labs for each in _find_withheld(lab, book))]
-    book = replace(book, labs=tuple(_masked(lab, gate) for lab in labs), findings=(*book.findings, *findings))
+    book = replace(
+        book,
+        labs=tuple(_masked(lab, gate) for lab in _without_new_answers(labs, book, gate)),
+        findings=(*book.findings, *findings),
+    )
     if not gate.secrets:
         return book
     mask = gate.secrets.mask
@@ -77,12 +81,13 @@ def _without_private_files(lab: Lab, gate: Gate) -> Lab:
         edition: {name: data for name, data in own.items() if name not in withheld}
         for edition, own in lab.files.items()
     }
-    return replace(lab, files=files, withheld=withheld) if withheld else lab
+    return replace(lab, files=files, withheld={**lab.withheld, **withheld}) if withheld else lab
 
 
 def _find_withheld(lab: Lab, book: Book) -> Iterator[Diagnostic]:
     for name, reason in lab.withheld.items():
         fix = "ship it in another form, or make it a data set" if reason.startswith("it is") else "have git ignore it"
+        fix += f"; {INCLUDE_FIX}" if reason == COMPILED else ""
         yield Diagnostic(f"labs/{lab.id}/{name}", 1, f"this file is not shipped, since {reason}", fix, WITHHELD)
 
 
@@ -105,6 +110,18 @@ def _find_secrets(book: Book, secrets: Secrets) -> Iterator[Diagnostic]:
 
 def _value_of(name: str) -> str:
     return f"the value of {name}" if name.isidentifier() else name
+
+
+def _without_new_answers(labs: Iterable[Lab], book: Book, gate: Gate) -> Iterator[Lab]:
+    """What a stale recording shows may have become an answer since. Its author cannot mend that without a GPU."""
+
+    def cleared(lesson: Lesson) -> Lesson:
+        if not (recording := lesson.recording) or not gate.answers or not changes_since_recording(book, lesson):
+            return lesson
+        cells = [RecordedCell() if runs.shows_an_answer(gate, each.model_dump()) else each for each in recording.cells]
+        return replace(lesson, recording=recording.model_copy(update={"cells": cells}))
+
+    return (replace(lab, lessons=tuple(map(cleared, lab.lessons))) for lab in labs)
 
 
 def _masked(lab: Lab, gate: Gate) -> Lab:

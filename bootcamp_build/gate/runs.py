@@ -93,11 +93,20 @@ def find_leaks(gate: Gate, cells: Sequence[Cell], runs: Mapping[str, CellRun]) -
     fix = "tag the cell `solution`, or do not print the solved code"
     for cell in cells:
         if gate.answers and cell.id in runs and "exercise" not in cell.tags:
-            text = without_colour("\n".join(map(_readable_text, runs[cell.id]["outputs"])))
+            text = _text_of(runs[cell.id])
             if solution := gate.answers.report(text):
                 yield cell.finding(f"this cell's output gives away the solution at {solution.place}", fix, LEAK)
             elif gate.answers.has_marker(text):
                 yield cell.finding("this cell's output shows a solution", fix, LEAK)
+
+
+def shows_an_answer(gate: Gate, run: CellRun) -> bool:
+    text = _text_of(public_run(gate, run))
+    return bool(gate.answers.find(text)) or gate.answers.has_marker(text)
+
+
+def _text_of(run: CellRun) -> str:
+    return without_colour("\n".join(map(_readable_text, run["outputs"])))
 
 
 def _public_output(gate: Gate, output: Output) -> Output:

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, Literal, Self
 
 from bootcamp_build.diagnostics import Diagnostic
+from bootcamp_build.formats.cell_marks import MAY_RAISE, SKIP, has_mark
 from bootcamp_build.labkit.files import Files, digest
 from bootcamp_build.labkit.tiers import describe_needs
 from bootcamp_build.model.agenda import Agenda
@@ -26,6 +27,7 @@ BUILD_FOLDER = "_build"
 START_PAGE = "start_here.ipynb"
 GUIDE_PAGE = "deployment.md"
 INCLUDE_FIX = "to ship it, list it under 'include' in lab.yml"
+COMPILED = "it was compiled, and the lab must build from its sources"
 # How the id starts of a cell that shows attendees a recorded output.
 RECORDED_CELL = "bootcamp-recorded-"
 
@@ -63,6 +65,14 @@ class Cell:
     @property
     def tiers(self) -> list[str]:
         return [tag.removeprefix("tier-") for tag in self.tags if tag.startswith("tier-") and not self.is_verbatim]
+
+    @property
+    def is_skipped(self) -> bool:
+        return has_mark(SKIP, self.text, self.tags)
+
+    @property
+    def may_raise(self) -> bool:
+        return has_mark(MAY_RAISE, self.text, self.tags)
 
     @property
     def is_generated(self) -> bool:

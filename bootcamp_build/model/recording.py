@@ -1,13 +1,17 @@
 """labs/LAB/NAME.recording.json: a lesson's outputs as `--record` kept them, and whether they still hold."""
 
 import base64
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Base64Bytes, BaseModel, Field
 
+from bootcamp_build.formats import essence
+from bootcamp_build.formats.cell_marks import MAY_RAISE, SKIP, has_mark
 from bootcamp_build.labkit.files import digest_of, to_json
 from bootcamp_build.model.results import Execution, LessonResult
 from bootcamp_build.model.schema import LabPath
+from bootcamp_build.model.uses import Uses, line_digests
 
 if TYPE_CHECKING:
     from bootcamp_build.model.book import Book, Cell, Lesson
@@ -28,10 +32,14 @@ class RecordedCell(BaseModel, frozen=True):
 
 
 class Recording(BaseModel, frozen=True):
-    """`cells` are the author's code cells, in order. `generated` has ours by id, since another release may add some."""
+    """`cells` are the author's code cells, in order. `generated` has ours by id, since another release may add some.
+
+    Without `uses`, as in the first recordings, any change to the `fingerprint` counts.
+    """
 
     schema_version: Literal[1] = Field(default=1, alias="schema")
     fingerprint: dict[str, str]
+    uses: Uses | None = None
     result: LessonResult
     image: str = ""
     packages: list[str] = []
@@ -89,14 +97,56 @@ def fingerprint(book: "Book", lesson: "Lesson", tier: str | None) -> dict[str, s
     return {name: digest_of(value)[:16] for name, value in parts.items()}
 
 
+def uses_of(book: "Book", lesson: "Lesson", seen: Collection[str] = ()) -> Uses:
+    """`seen` are the paths in the lab that a run was seen to use."""
+    lab = book.lab_of(lesson)
+    data = {name: str(book.config.data[name].sha256) for name in lab.data}
+    return Uses.of(_essences(lesson), lab.files["solutions"], seen, data)
+
+
 def changes_since_recording(book: "Book", lesson: "Lesson") -> list[str]:
     """Name the parts of a lesson that are no longer as they were recorded."""
     if not (recording := lesson.recording):
         return []
-    now = fingerprint(book, lesson, recording.result.tier)
-    return [name for name, value in recording.fingerprint.items() if now.get(name, value) != value]
+    now, lab = fingerprint(book, lesson, recording.result.tier), book.lab_of(lesson)
+    changes = [name for name, value in recording.fingerprint.items() if now.get(name, value) != value]
+    if not (uses := recording.uses):
+        return changes
+    if "code" in changes and uses.cells == list(map(line_digests, _essences(lesson))):
+        changes.remove("code")
+    changes = [name for name in changes if name not in ("shipped files", "data")]
+    if files := list(uses.changed_files(lab.files["solutions"], lab.file_digests)):
+        changes.append(f"shipped files ({', '.join(files[:5])})")
+    if any(name not in lab.data or str(book.config.data[name].sha256) != old for name, old in uses.data.items()):
+        changes.append("data")
+    return changes
 
 
-def current_recording(book: "Book", lesson: "Lesson") -> Recording | None:
-    """Return the lesson's recording, unless its outputs are those of other code."""
-    return None if changes_since_recording(book, lesson) else lesson.recording
+def shown_recording(book: "Book", lesson: "Lesson") -> Recording | None:
+    """Return the lesson's recording, with each output at the cell that now stands where its own did."""
+    recording = lesson.recording
+    if not recording or "code" not in changes_since_recording(book, lesson):
+        return recording
+    code = [cell for cell in lesson.cells["solutions"] if cell.kind == "code"]
+    if recording.uses:
+        pairs = recording.uses.align(_essences(lesson))
+        cells = [recording.cells[pairs[index]] if index in pairs else RecordedCell() for index in range(len(code))]
+    elif len(code) != len(recording.cells):
+        # Nothing says which cell made which output, so the last that is shown gets them all.
+        shown = {cell.id for cell in lesson.cells["attendee"] if not {"exercise", "check"} & set(cell.tags)}
+        last = next((cell for cell in reversed(code) if cell.id in shown and not cell.tiers), None)
+        everything = RecordedCell(outputs=[output for each in recording.cells for output in each.outputs])
+        cells = [everything if cell is last else RecordedCell() for cell in code]
+    else:
+        cells = recording.cells
+    return recording.model_copy(update={"cells": cells})
+
+
+def _essences(lesson: "Lesson") -> list[str]:
+    """Return each code cell without comments or layout, and then what decides whether it runs and may raise."""
+    essences = []
+    for cell in (cell for cell in lesson.cells["solutions"] if cell.kind == "code"):
+        marks = {tag for tag in cell.tags if tag.startswith(_TAGS_THAT_ACT)}
+        marks |= {mark for mark in (SKIP, MAY_RAISE) if has_mark(mark, cell.text, cell.tags)}
+        essences.append(f"{essence.of_cell(cell.text)}\n{','.join(sorted(marks))}")
+    return essences

@@ -82,7 +82,8 @@ class Execution:
     """`runs` has an item for each code cell that ran, in order. `artifacts` are the declared outputs.
 
     `packages` lists what was installed, as name-version, and `image` names the container's, if it ran in one.
-    `withheld` says why each other declared output is not among the artifacts.
+    `withheld` says why each other declared output is not among the artifacts. `used` has the paths in the lab that
+    the run was seen to use, and `surroundings` signs what it used outside the book.
     """
 
     result: LessonResult
@@ -91,6 +92,8 @@ class Execution:
     packages: Sequence[str] = ()
     image: str = ""
     withheld: Mapping[str, str] = field(default_factory=dict)
+    used: Sequence[str] = ()
+    surroundings: Mapping[str, str] = field(default_factory=dict)
 
     def runs_by_cell(self, page: "Page") -> dict[str, CellRun]:
         return {cell.id: run for cell, run in zip(page.code, self.runs, strict=False)}

@@ -6,7 +6,7 @@ from typing import Any
 
 from bootcamp_build.diagnostics import without_colour
 from bootcamp_build.model.book import RECORDED_CELL, Book, Cell, Lesson
-from bootcamp_build.model.recording import current_recording
+from bootcamp_build.model.recording import changes_since_recording, shown_recording
 from bootcamp_build.util import quoting
 
 _TEMPLATE = "recorded.md"
@@ -14,12 +14,13 @@ _PICTURES = {"image/png": "png", "image/jpeg": "jpg"}
 
 
 def with_recorded_outputs(book: Book, lesson: Lesson, cells: Sequence[Cell]) -> Iterator[Cell]:
-    recording = current_recording(book, lesson)
+    recording = shown_recording(book, lesson)
     if not recording or not _may_be_out_of_reach(lesson, recording.result.tier):
         yield from cells
         return
     result, solved = recording.result, [cell for cell in lesson.cells["solutions"] if cell.kind == "code"]
     runs = {cell.id: run for cell, run in zip(solved, recording.execution(solved).runs, strict=True)}
+    about = {"lesson": lesson, "result": result, "is_stale": bool(changes_since_recording(book, lesson))}
     for cell in cells:
         yield cell
         # An exercise's output would be its answer, and a check's is only that it passed.
@@ -27,7 +28,7 @@ def with_recorded_outputs(book: Book, lesson: Lesson, cells: Sequence[Cell]) -> 
         if is_telling and (not cell.tiers or result.tier in cell.tiers):
             pictures: dict[str, Any] = {}
             if parts := [part for output in runs[cell.id]["outputs"] if (part := _as_markdown(output, pictures))]:
-                text = book.template(_TEMPLATE, lesson=lesson, result=result, outputs="\n\n".join(parts))
+                text = book.template(_TEMPLATE, outputs="\n\n".join(parts), **about)
                 folded = Cell.of(
                     "markdown", book.templates.file_name(_TEMPLATE), text, f"{RECORDED_CELL}{cell.id}"[:64]
                 )

@@ -42,6 +42,8 @@ class RunCache:
                 entry.get("packages", ()),
                 entry.get("image", ""),
                 entry.get("withheld", {}),
+                entry.get("used", ()),
+                entry.get("surroundings", {}),
             )
         except _UNREADABLE:
             return None
@@ -55,6 +57,7 @@ class RunCache:
         digests = {path: digest(data) for path, data in execution.artifacts.items()}
         entry = {"result": asdict(execution.result), "runs": execution.runs, "artifacts": digests}
         entry |= {"packages": execution.packages, "image": execution.image, "withheld": execution.withheld}
+        entry |= {"used": execution.used, "surroundings": execution.surroundings}
         write_atomically(folder / "entry.json", json.dumps(entry).encode())
 
     def latest(self, lesson_id: str) -> LatestRun | None:

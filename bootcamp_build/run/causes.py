@@ -5,6 +5,7 @@ import re
 from bootcamp_build.diagnostics import without_colour
 from bootcamp_build.model.results import LessonResult
 from bootcamp_build.run.worker.error_lines import program_errors, tracebacks
+from bootcamp_build.run.worker.protocol import UNSEEN
 from bootcamp_build.util import known_errors
 
 # These only pass on that another process failed.
@@ -24,7 +25,7 @@ _KINDS = (
 _ONE_OFFS = (
     (r"[\u2018\u2019]", "'"),
     (r" \(first use in this function\)|; did you mean .*|\. Did you mean.*| \(in a thread\)", ""),
-    (r"^UnhandledError: [^:]*: |^\S*sh: (line )?\d+: |^(\w+\.)+(?=\w+: )", ""),
+    (r"^its output shows [^:]*: |^\S*sh: (line )?\d+: |^(\w+\.)+(?=\w+: )", ""),
     (r"(?<![\w.])/(?:[^\s/'\"]+/)+", ""),
     (r"0x[0-9a-f]{6,}", "0x..."),
     (r" \(\S+, line \d+\)$", ""),
@@ -52,6 +53,7 @@ def cause_of(result: LessonResult) -> str:
         return "timed out"
     before = _BEFORE_QUOTE.match(result.reason)
     cause = result.reason[before.end() :] if before else result.reason
+    cause = cause.replace(f"; {UNSEEN}", "")
     for pattern, wording in _KINDS:
         if found := re.search(pattern, cause):
             cause = wording.format(found[found.lastindex or 0])

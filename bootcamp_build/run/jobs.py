@@ -1,10 +1,8 @@
 """One lesson of one edition, ready to run: what its fresh copy holds, and the key under which it is cached."""
 
-import ast
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 
 from bootcamp_build.book.folder import FolderLesson
@@ -15,15 +13,8 @@ from bootcamp_build.labkit.resources import LESSONS_FILE
 from bootcamp_build.model.book import Book, Cell, Edition, Page, Workspace
 from bootcamp_build.model.schema import Tier
 from bootcamp_build.run.host import Host
+from bootcamp_build.run.own_code import code_digest
 from bootcamp_build.run.plan import LessonPlan
-
-_PACKAGE = Path(__file__).parents[1]
-# What sets a lesson up, executes it or judges it. Reports and messages are left out, and labkit is a shipped file.
-EXECUTING = (
-    "run/worker", "run/staging.py", "run/local.py", "run/batch.py", "run/verdict.py", "run/artifacts.py",
-    "run/causes.py", "util/processes.py",
-)  # fmt: skip
-CONTAINING = ("backends/engines",)
 
 
 @dataclass(frozen=True)
@@ -170,14 +161,3 @@ def _code_of(page: Page) -> bytes:
 
 def _digest_of_files(files: Files) -> str:
     return digest_of([(path, digest(data), isinstance(data, Executable)) for path, data in files.items()])
-
-
-@cache
-def code_digest(is_contained: bool) -> str:
-    """Digest our own code, since a pass under other code is not a pass under this."""
-    tops = [_PACKAGE / name for name in (EXECUTING + CONTAINING if is_contained else EXECUTING)]
-    paths = sorted(path for top in tops for path in (top, *top.rglob("*")) if path.suffix in (".py", ".sh"))
-    # A syntax tree has no comments or layout.
-    return digest_of(
-        [ast.dump(ast.parse(path.read_bytes())) if path.suffix == ".py" else path.read_text() for path in paths]
-    )

@@ -10,7 +10,7 @@ from typing import Any
 
 from bootcamp_build.labkit.claims import format_figure
 from bootcamp_build.model.book import Book, Lab, Lesson, Page
-from bootcamp_build.model.recording import Recording, fingerprint
+from bootcamp_build.model.recording import Recording, fingerprint, uses_of
 from bootcamp_build.model.reference import Figure, Reference, figures_of
 from bootcamp_build.model.results import Execution, LessonResult
 
@@ -34,7 +34,8 @@ def recording_of(book: Book, page: Page, execution: Execution) -> Recording:
         _shrink_picture(output.get("data", {}))
     result = replace(execution.result, cached=False)
     kept = replace(execution, result=result, runs=runs, artifacts=artifacts)
-    return Recording.of(kept, page.code, fingerprint(book, page.lesson, result.tier))
+    made = Recording.of(kept, page.code, fingerprint(book, page.lesson, result.tier))
+    return made.model_copy(update={"uses": uses_of(book, page.lesson, execution.used)})
 
 
 def with_figures(lab: Lab, results: Mapping[str, LessonResult]) -> Reference:

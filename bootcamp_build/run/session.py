@@ -21,6 +21,7 @@ from bootcamp_build.run import verdict
 from bootcamp_build.run.batch import BatchRunner
 from bootcamp_build.run.cache import LatestRun, RunCache
 from bootcamp_build.run.comparison import compared
+from bootcamp_build.run.footprint import with_footprint
 from bootcamp_build.run.jobs import Job, JobFactory
 from bootcamp_build.run.local import LocalRunner
 from bootcamp_build.run.options import RunOptions
@@ -28,8 +29,10 @@ from bootcamp_build.run.plan import LessonPlan, plan, variables_by_lab
 from bootcamp_build.run.report import Report
 from bootcamp_build.run.runner import FinishedJob, Progress, Runner
 from bootcamp_build.run.submissions import cancel_abandoned
+from bootcamp_build.run.surroundings import Surroundings
 
 log = logging.getLogger(__name__)
+_MOST_CHANGES = 8
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,7 @@ class Session:
         variables = variables_by_lab(book, options.runner)
         self._plan = plan(lessons, {lab: host.machines for lab, host in self._hosts.items()}, options, variables)
         self._jobs = {planned.lesson.id: self._jobs_for(planned) for planned in self._plan}
+        self._surroundings = Surroundings()
         self._done: dict[str, LessonResult] = {}
 
     def steps(self) -> list[Step]:
@@ -103,6 +107,8 @@ class Session:
 
             pending.sort(key=self._expected_seconds, reverse=True)
             self._data.fetch(dict.fromkeys(name for job in pending for name in job.data))
+            if pending:
+                self._surroundings.prepare()
             with closing(self._runner.run_all(pending)) as runs:
                 for run in runs:
                     changed = [name for name in run.job.data if not self._data.is_intact(name)]
@@ -155,16 +161,19 @@ class Session:
 
     def _cached(self, job: Job) -> Execution | None:
         found = None if self._options.force else self._cache.load(job.key)
-        return found if found and found.result.ran else None
+        is_reusable = found and found.result.ran and not self._surroundings.changes(job, found.surroundings)
+        return found if is_reusable else None
 
     def _why_run(self, job: Job) -> str:
         latest = self._cache.latest(job.plan.lesson.id)
         if self._options.force:
             return "--force was given"
+        last = self._cache.load(job.key) or (self._cache.load(latest.key) if latest and latest.key else None)
+        around = self._surroundings.changes(job, last.surroundings) if last and last.result.ran else []
         if not latest or not latest.key or job.edition == "attendee":
-            return "no earlier result"
-        if changed := [name for name, value in job.inputs.items() if latest.inputs.get(name) != value]:
-            return f"changed: {', '.join(changed)}"
+            return f"changed: {_listed(around)}" if around else "no earlier result"
+        if changed := [name for name, value in job.inputs.items() if latest.inputs.get(name) != value] + around:
+            return f"changed: {_listed(changed)}"
         return "its result is no longer cached" if latest.result.ran else "its last run did not succeed"
 
     def _expected_seconds(self, job: Job) -> tuple[float, float]:
@@ -175,6 +184,8 @@ class Session:
         result = execution.result
         log.debug("the worker of %s logged:\n%s", run.job.name, without_secrets(self._gate, run.log).rstrip())
         log.debug("caching %s as %s, key %s", run.job.name, result.status, run.job.key)
+        if result.ran:
+            execution = with_footprint(execution, run, self._surroundings)
         # Removing the folder is also what makes room to report a full disk.
         if result.status != "failed":
             with suppress(OSError):
@@ -224,3 +235,8 @@ class Session:
         report = Report(self.host.for_report(), list(map(self._result, self._plan)), self._options.require_full)
         report.write(self._book.build_dir, self._gate)
         return report
+
+
+def _listed(changes: Sequence[str]) -> str:
+    rest = f" and {len(changes) - _MOST_CHANGES} more" if changes[_MOST_CHANGES:] else ""
+    return ", ".join(changes[:_MOST_CHANGES]) + rest

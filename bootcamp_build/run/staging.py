@@ -31,7 +31,7 @@ def stage(job: Job, folder: Path, env: Mapping[str, str], **placement: Any) -> N
     lesson = job.plan.lesson
     write_tree(folder, {f"{protocol.WORKSPACE}/{path}": data for path, data in job.files.items()})
     if isinstance(lesson, FolderLesson):
-        _copy(lesson.copies, folder / protocol.WORKSPACE)
+        _copy(lesson, folder / protocol.WORKSPACE)
     (folder / protocol.WORKSPACE / lesson.folder).mkdir(parents=True, exist_ok=True)
     for name, shared in job.data.items():
         for inside in (folder / protocol.WORKSPACE, folder / protocol.WORKSPACE / lesson.lab_id):
@@ -73,15 +73,13 @@ def stage(job: Job, folder: Path, env: Mapping[str, str], **placement: Any) -> N
     request.write(folder)
 
 
-def _copy(copies: Mapping[str, Path], workspace: Path) -> None:
-    """A link to something that is copied leads to the copy, so that nothing writes through it to the original."""
-    for name, source in copies.items():
+def _copy(lesson: FolderLesson, workspace: Path) -> None:
+    for name, destination in lesson.links.items():
+        (workspace / name).parent.mkdir(parents=True, exist_ok=True)
+        (workspace / name).symlink_to(workspace / destination)
+    for name, source in lesson.copies.items():
         (target := workspace / name).parent.mkdir(parents=True, exist_ok=True)
-        if source.is_symlink() and source.is_dir():
-            base, real = source.parents[name.count("/")], source.resolve()
-            is_copied = any(real in each.parents or each == real for each in copies.values())
-            target.symlink_to(workspace / real.relative_to(base) if is_copied and base in real.parents else real)
-        elif source.is_dir():
+        if source.is_dir():
             target.mkdir(exist_ok=True)
         elif source.is_file() and os.access(source, os.R_OK):
             shutil.copy2(source, target)

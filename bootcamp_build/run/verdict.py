@@ -22,7 +22,7 @@ from bootcamp_build.run.causes import quote_error
 from bootcamp_build.run.jobs import Job
 from bootcamp_build.run.runner import FinishedJob
 from bootcamp_build.run.worker.error_lines import program_errors
-from bootcamp_build.run.worker.protocol import WORKSPACE, SupervisorResult, WorkerResult, read_progress
+from bootcamp_build.run.worker.protocol import UNSEEN, WORKSPACE, SupervisorResult, WorkerResult, read_progress
 from bootcamp_build.util import known_errors
 
 _OUTPUT_LINES = 25
@@ -131,7 +131,7 @@ def _early_ending(job: Job, outcome: WorkerResult) -> Iterator[_Fault]:
     elif outcome.ending == "died" and not outcome.cells[last]["error"]:
         hint = " (the system does that when memory runs out)" if outcome.exit_status == -signal.SIGKILL else ""
         yield _Fault(f"the kernel {_how_it_ended(outcome.exit_status)}{hint}", last, output=outcome.detail)
-    elif outcome.ending == "died" and (job.edition == "attendee" or "raises-exception" in job.page.code[last].tags):
+    elif outcome.ending == "died" and (job.edition == "attendee" or job.page.code[last].may_raise):
         yield _Fault(f"the kernel {_how_it_ended(outcome.exit_status)}", last, output=outcome.detail)
 
 
@@ -172,8 +172,8 @@ def _warnings(job: Job, cells: Sequence[Mapping[str, Any]], usage: Mapping[str, 
     if has_asked and usage and not usage["peak_utilisation"] and not usage["peak_memory_mib"]:
         yield f"tier {job.tier.name} needs a GPU, but the lesson never touched it"
     for cell in job.page.code:
-        if "skip-execution" in cell.tags:
-            yield f"the cell at line {cell.source_line()} is tagged skip-execution, so it is not proven"
+        if cell.is_skipped:
+            yield f"the cell at line {cell.source_line()} is not run, so it is not proven"
     # A starter's cells may fail for want of a solution.
     if job.edition == "solutions":
         for cell, seen in zip(job.page.code, cells, strict=False):
@@ -188,11 +188,11 @@ def _warnings(job: Job, cells: Sequence[Mapping[str, Any]], usage: Mapping[str, 
 
 
 def _runs_on_tier(cell: Cell, job: Job) -> bool:
-    return "skip-execution" not in cell.tags and (not cell.tiers or job.tier.name in cell.tiers)
+    return not cell.is_skipped and (not cell.tiers or job.tier.name in cell.tiers)
 
 
 def _is_unexpected(cell: Cell, seen: Mapping[str, Any]) -> bool:
-    return bool(seen["error"]) and "raises-exception" not in cell.tags
+    return bool(seen["error"]) and not cell.may_raise
 
 
 def _raised(index: int, cell: Cell, seen: Mapping[str, Any]) -> _Fault:
@@ -208,8 +208,11 @@ def _raised(index: int, cell: Cell, seen: Mapping[str, Any]) -> _Fault:
         quote = next(iter(program_errors(details)), "")
     if quote:
         message += f": {quote}"
-    problem = message if error["ename"] == "CommandError" else f"{error['ename']}: {message}".rstrip(": ")
-    return _Fault(problem, index, _source_line(cell, error["line"] or 1))
+    problem = message if error["ename"] in ("CommandError", "") else f"{error['ename']}: {message}".rstrip(": ")
+    line = _source_line(cell, error["line"] or 1)
+    if error.get("is_unseen"):
+        return _Fault(f"{problem}; {UNSEEN}", index, line, output=error["output"])
+    return _Fault(problem, index, line)
 
 
 def _source_line(cell: Cell, line: int) -> int:

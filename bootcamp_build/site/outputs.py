@@ -4,28 +4,35 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from bootcamp_build.model.book import Book, Lesson, Page, Workspace
-from bootcamp_build.model.recording import current_recording
+from bootcamp_build.model.recording import changes_since_recording, shown_recording
 from bootcamp_build.model.reference import Reference, figures_of, is_same_hardware
 from bootcamp_build.model.results import CellRun, Execution
 
 
 @dataclass(frozen=True)
 class LessonRuns:
-    """The runs of a lesson's present code. Either may be missing."""
+    """A lesson's runs. Either may be missing. If `is_stale`, the recording is of an earlier version."""
 
     lesson: Lesson
     here: Execution | None
     recorded: Execution | None
+    is_stale: bool = False
 
     @property
     def shows_recording(self) -> bool:
-        """Whether the recording is the better run. On a tie it is, unless this one is newer on the same hardware."""
+        """Whether the recording is the better run. On a tie, unless it is stale, or older on the same hardware."""
         if not self.recorded or not self.here or not self.here.result.ran:
             return bool(self.recorded)
         here, recorded = self.here.result, self.recorded.result
         if here.tier != recorded.tier:
             return self.lesson.rank(recorded.tier) < self.lesson.rank(here.tier)
+        if self.is_stale:
+            return False
         return not is_same_hardware(here.hardware, recorded.hardware) or here.date < recorded.date
+
+    @property
+    def shows_earlier_version(self) -> bool:
+        return self.is_stale and self.shows_recording
 
     @property
     def shown(self) -> Execution | None:
@@ -35,9 +42,10 @@ class LessonRuns:
 def choose_runs(book: Book, solved: Workspace, executions: Mapping[str, Execution]) -> dict[str, LessonRuns]:
     found = {}
     for lesson in book.lessons:
-        recording = current_recording(book, lesson)
+        recording = shown_recording(book, lesson)
         recorded = recording.execution(solved.pages[lesson.path].code) if recording else None
-        found[lesson.id] = LessonRuns(lesson, executions.get(lesson.id), recorded)
+        is_stale = bool(changes_since_recording(book, lesson))
+        found[lesson.id] = LessonRuns(lesson, executions.get(lesson.id), recorded, is_stale)
     return found
 
 

@@ -31,7 +31,7 @@ class ClaimRow:
 
 @dataclass(frozen=True)
 class LessonRow:
-    """`result` is of the run here, or with none, of the recording."""
+    """`result` is of the run here, or with none, of a recording that is not stale."""
 
     lesson: Lesson
     url: str
@@ -43,7 +43,9 @@ class LessonRow:
 def status_rows(book: Book, runs: Mapping[str, LessonRuns]) -> list[LessonRow]:
     rows = []
     for each in runs.values():
-        latest, url = each.here or each.recorded, markdown.url_from("", f"{each.lesson.id}.html")
+        # A stale recording says nothing of whether the lesson passes now.
+        latest = each.here or (None if each.is_stale else each.recorded)
+        url = markdown.url_from("", f"{each.lesson.id}.html")
         claims = _claim_rows(book, each, latest.result) if latest else []
         rows.append(LessonRow(each.lesson, url, latest.result if latest else None, claims, each))
     return rows
@@ -58,7 +60,7 @@ def _claim_rows(book: Book, runs: LessonRuns, result: LessonResult) -> list[Clai
     rows = []
     for name, claim in (claims | {claim.name: claim for claim in result.claims}).items():
         row = ClaimRow(claim, figures.get(name), result, _verdict(claim, lesson, result))
-        if runs.recorded and not claim.applies and name in recorded and recorded[name].applies:
+        if runs.recorded and not runs.is_stale and not claim.applies and name in recorded and recorded[name].applies:
             row = replace(row, recorded_verdict=_verdict(recorded[name], lesson, runs.recorded.result))
         rows.append(row)
     return rows

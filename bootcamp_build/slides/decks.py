@@ -1,6 +1,6 @@
 """Make the decks, their index, and the scripts and styles that they share."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from bootcamp_build.diagnostics import Diagnostic
@@ -17,13 +17,17 @@ _REVEAL = ("dist/reveal.js", "dist/reveal.css", "plugin/notes/notes.js", "LICENS
 
 @dataclass(frozen=True)
 class DeckSource:
-    """By page: its `cells` as plain Markdown, the `runs` that may be shown, and their `results`."""
+    """By page: its `cells` as plain Markdown, the `runs` that may be shown, and their `results`.
+
+    `stale` are the pages whose runs are of an earlier version.
+    """
 
     book: Book
     cells: Mapping[str, Sequence[Cell]]
     runs: Mapping[str, Mapping[str, CellRun]]
     results: Mapping[str, LessonResult]
     files: Files
+    stale: Collection[str] = ()
 
 
 def deck_name(lab: Lab) -> str:
@@ -66,4 +70,5 @@ def _slides(source: DeckSource, lab: Lab, findings: list[Diagnostic]) -> Iterato
                 "body": "\n".join(map(writer.part, slide.parts)),
                 "notes": "\n".join(map(writer.part, slide.notes)),
                 "result": source.results[page] if has_output else None,
+                "is_stale": page in source.stale,
             }

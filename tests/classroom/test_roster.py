@@ -230,3 +230,11 @@ def test_people_keep_their_seats_whatever_the_next_roster():
         second.find("Cy")
     with pytest.raises(UsageError, match="at most"):
         second.with_people([], MAX_SEATS + 1)
+
+
+def test_too_many_lines_are_refused_but_blank_rows_do_not_count(tmp_path):
+    (path := tmp_path / "roster.csv").write_text(CLEAN + ",\n" * 20_000)
+    assert read_roster(path, print) == [ZOE, JOSE]
+    path.write_text(CLEAN + "Ada,a@example.org\n" * 10_000)
+    with pytest.raises(SourceError, match="over the limit of 10,000 lines"):
+        read_roster(path, print)

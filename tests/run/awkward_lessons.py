@@ -8,6 +8,10 @@ SHIPPED = {
     "labs/lab1/exits_3.py": "import sys\nsys.exit(3)\n",
     "labs/lab1/chatty.py": "for n in range(500_000):\n    print(n)\n",
     "labs/lab1/activate.sh": "false\ngrep -q nothing /dev/null | cat\nhelper() { false; true; }\n",
+    "labs/lab1/midway.sh": "gcc src/main.c -o main -lnothing_so_named\n./main\necho finished\n",
+    "labs/lab1/catches.py": "import logging\ntry:\n    1 / 0\nexcept Exception:\n    logging.exception('so')\n",
+    "labs/lab1/helper.py": "import subprocess\ndef build():\n    subprocess.run(['false'])\n",
+    "labs/lab1/sample.log": "a.c:1:1: error: expected a name\n=== 1 failed in 0.1s ===\n",
     "labs/lab1/src/main.c": "int main(void) { return 0; }\n",
 }
 NEVER = cell("print('reached ' + 'the end')")
@@ -73,11 +77,6 @@ BROKEN = {
         "ZeroDivisionError",
         "lambda",
     ),
-    "process": broken(
-        "import multiprocessing as mp\ndef work(): raise OSError('rank died')\n"
-        "p = mp.Process(target=work); p.start(); p.join()",
-        "OSError: rank died",
-    ),
     "widget_output": broken("import ipywidgets\nwith ipywidgets.Output():\n    1 / 0", "ZeroDivisionError"),
     "compiler": broken("%%bash\necho 'int n = x;' > a.c\ngcc -c a.c > /dev/null && ./a\ntrue", "undeclared", "gcc"),
     "input": broken("input()", "StdinNotImplementedError"),
@@ -115,8 +114,41 @@ BROKEN = {
         "false",
     ),
 }
+FAILING_TEST = "import unittest\nclass T(unittest.TestCase):\n    def test(self): self.fail()\n"
+UNSEEN = {
+    "process": broken(
+        "import multiprocessing as mp\ndef work(): raise OSError('rank died')\n"
+        "p = mp.Process(target=work); p.start(); p.join()",
+        "OSError: rank died",
+    ),
+    "os_system": broken("import os\nos.system('make profile')", "No rule to make target"),
+    "captured_program": broken(
+        "import subprocess\nprint(subprocess.run(['gcc', 'no.c'], capture_output=True).stdout)", "no.c: No such file"
+    ),
+    "program_in_a_module": broken("import helper\nhelper.build()", "`false` exited with status 1; the lesson never"),
+    "future": broken(
+        "from concurrent.futures import ThreadPoolExecutor\nThreadPoolExecutor().submit(open, 'no/file')",
+        "a future raised FileNotFoundError",
+    ),
+    "late_thread": (
+        cell("import threading; threading.Timer(2, lambda: 1 / 0).start()") + NEVER,
+        "ZeroDivisionError",
+        "reached",
+    ),
+    "late_job": broken("%%bash\ntrue\n(sleep 0.5; exit 4) > log 2>&1 &", "exited with status 4"),
+    "unittest": broken(f"{FAILING_TEST}unittest.main(argv=[''], exit=False)", "FAILED (failures=1)"),
+    "script_goes_on": broken("n = 1\n!bash midway.sh", "cannot find -lnothing_so_named"),
+    "script_hides_a_crash": broken("!sh -c 'python raises.py; true'", "ValueError: from the script"),
+    "log_shown_later": (cell("!bash midway.sh > log 2>&1") + cell("!cat log") + NEVER, "cannot find", "!cat"),
+    "destructor": broken("class A: __del__ = lambda self: 1 / 0\nA(); pass", "ZeroDivisionError", "class A"),
+}
+BROKEN |= UNSEEN
+BROKEN["inside_a_probe"] = broken("%%bash\ndiff <(python no.py) <(python no.py) && echo same", "can't open file")
+BROKEN["work_times_out"] = broken("!timeout 0.1 python -c 'import time; time.sleep(9)'", "status 124")
+BROKEN["difference_in_a_check"] = (cell("!diff raises.py exits_0.py", "check") + NEVER, "status 1", "!diff")
+BROKEN["failure_after_a_difference"] = broken("!diff raises.py exits_0.py; false", "`false` exited")
 # These are judged once the last cell has run. Every other failure stops the lesson.
-RUN_TO_THE_END = {"output_missing", "claim_low", "claim_nan", "claim_in_child", "deletes_source"}
+RUN_TO_THE_END = {"output_missing", "claim_low", "claim_nan", "claim_in_child", "deletes_source", *UNSEEN}
 
 SOUND = {
     "raises_exception": cell("1 / 0", "raises-exception"),
@@ -185,5 +217,30 @@ SOUND = {
     "session": cell("import os\nassert __session__ == os.path.abspath('sound_session.ipynb'), __session__"),
     "many_flushes": cell("for n in range(3000):\n    print(n, flush=True)"),
     "many_displays": cell("for n in range(5000):\n    display(n)"),
+    "differences": cell("!diff -u raises.py exits_0.py\n!cd src && cmp main.c ../raises.py\n!ls *.py | xargs grep zz")
+    + cell("%%bash\ndiff raises.py exits_0.py\nfor n in 1; do cmp raises.py exits_0.py; done > log\necho $n"),
+    "monitors": cell("!timeout 0.1 tail -f raises.py")
+    + cell("%%bash\ntimeout 0.1 sh -c 'sleep 9' > log &\nsleep 0.3")
+    + cell("%%bash\ntimeout 0.1 sleep 9 &\nwait"),
+    "stops_its_servers": cell("import subprocess\nserver = subprocess.Popen(['sleep', '600']); server.terminate()")
+    + cell("%%bash\nsleep 600 > log 2>&1 &\necho $! > pid")
+    + cell("!kill -9 $(cat pid); while kill -0 $(cat pid) 2>/dev/null; do sleep 0.05; done"),
+    "shows_a_compilers_error": cell("import subprocess\nr = subprocess.run(['gcc', 'no.c'], capture_output=True)")
+    + cell("assert r.returncode")
+    + cell("print(r.stderr.decode())\n!gcc no.c 2> log || true")
+    + cell("!cat log"),
+    "probes_a_tool": cell("import os\nif os.system('no-such-tool --version') != 0:\n    print('none')"),
+    "handles_a_crash": cell("!python raises.py || true") + cell("import os; os.system('false')", "raises-exception"),
+    "script_catches": cell("!python catches.py\n!echo 'fp16: error: 0.003'\n!cat sample.log"),
+    "reads_a_tests_result": cell(
+        f"{FAILING_TEST}assert not unittest.main(argv=[''], exit=False).result.wasSuccessful()"
+    ),
+    "pool_runs_os_system": cell(
+        "import multiprocessing, os\nassert multiprocessing.Pool(1).map(os.system, [':']) == [0]"
+    ),
+    "other_tools_marks": cell("1 / 0", "nbval-skip")
+    + cell("1 / 0", "nbval-raises-exception")
+    + "".join(cell(f"{mark}\n1 / 0") for mark in ("# NBVAL_SKIP", "# NBVAL_RAISES_EXCEPTION"))
+    + "".join(cell(f"#| {mark}\n1 / 0") for mark in ("eval: false", "error: true")),
     "daemon_keeps_terminal": cell("!nohup setsid sleep 600 & sleep 0.2"),
 }

@@ -10,7 +10,7 @@ from bootcamp_build import pipeline
 from bootcamp_build.book.load import load
 from bootcamp_build.labkit.machine import Gpu, Machine
 from bootcamp_build.render.workspace import render
-from bootcamp_build.run import jobs
+from bootcamp_build.run import own_code
 from bootcamp_build.run.host import Host
 from bootcamp_build.run.jobs import JobFactory
 from bootcamp_build.run.options import RunOptions
@@ -138,18 +138,18 @@ def test_only_code_that_executes_or_judges_is_in_the_key(book):
     assert after("run/report.py", "Lessons: ", "All lessons: ") == "nothing changed"
     assert after("run/verdict.py", "import re\n", "import re  # A remark.\n") == "nothing changed"
     assert after("backends/engines/docker.py", "--shm-size=8g", "--shm-size=1m") == "nothing changed"
+    assert after("formats/cell_marks.py", "nbval-skip", "other") == "changed: bootcamp"
+    assert after("formats/cell_marks.py", '"other"', '"nbval-skip"') == "nothing changed"
     assert after("run/worker/in_kernel/watch.sh", ",141,", ",") == "changed: bootcamp"
 
 
-def test_an_engines_code_is_in_the_key_of_a_run_in_a_container(book, monkeypatch):
-    monkeypatch.setattr(jobs, "_PACKAGE", package := copy_of_package(book))
-    before = [jobs.code_digest.__wrapped__(is_contained) for is_contained in (False, True)]
-    path = package / "backends/engines/docker.py"
-    path.write_text(path.read_text().replace("--shm-size=8g", "--shm-size=1m"))
-    assert (jobs.code_digest.__wrapped__(False) == before[0], jobs.code_digest.__wrapped__(True) == before[1]) == (
-        True,
-        False,
-    )
+@pytest.mark.parametrize("file", ["backends/engines/docker.py", "backends/relay/__init__.py"])
+def test_the_code_for_containers_is_in_the_key_of_a_run_in_one(book, monkeypatch, file):
+    monkeypatch.setattr(own_code, "_PACKAGE", package := copy_of_package(book))
+    plain, contained = (own_code.code_digest.__wrapped__(each) for each in (False, True))
+    (package / file).write_text((package / file).read_text() + "CHANGED = 1\n")
+    assert own_code.code_digest.__wrapped__(False) == plain
+    assert own_code.code_digest.__wrapped__(True) != contained
 
 
 @pytest.mark.slow

@@ -50,14 +50,88 @@ def test_neither_a_lower_tier_nor_a_failure_replaces_a_recording(book):
     assert (book.root / FILE).read_bytes() == recorded
 
 
-def test_check_reports_a_recording_of_other_code(book):
-    book.write({"labs/lab1/f.py": ""}).lessons(a="Old words.\n" + cell("print(1)"))("run", "--record")
-    book.lessons(a="New words.\n\nAnd more.\n" + cell("print(1)")).write({"labs/lab1/diagram.png": ""})
-    assert stale(book) == []
-    book.write({"labs/lab1/f.py": "1"})
-    assert stale(book) == ["its recording is not shown, since this has changed: shipped files"]
-    book.lessons(a=cell("print(2)"))
-    assert stale(book) == ["its recording is not shown, since this has changed: code, shipped files"]
+SOURCES = {
+    "src/f.py": "from src import g\nN = 1",
+    "src/g.py": "M = [1,2]",
+    "src/unused.py": "",
+    "Makefile": "k: k.c\n\t@cat k.c > /dev/null",
+    "k.c": "int main(){return 0;}",
+    "run.sh": "echo   one",
+    "t1.csv": "1",
+    "parts/a.txt": "",
+}
+USING = [
+    "from src.f import N\nprint('first',N)",
+    "!make -B k; bash run.sh",
+    "import os; print('third', open('t' + str(N) + '.c' + 'sv').read(), os.listdir('parts'))",
+]
+
+
+def in_lab(files):
+    return {f"labs/lab1/{name}": text for name, text in files.items()}
+
+
+def using(*cells):
+    return front(TIERS) + "".join(map(cell, cells))
+
+
+def test_a_recording_depends_only_on_the_code_and_files_that_its_lesson_used(book):
+    book.write(in_lab(SOURCES)).lessons(a=using(*USING))("run", "--record")
+    harmless = {
+        "notes.txt": "new",
+        "src/unused.py": "1",
+        "src/g.py": "# Why.\n\nM = [\n    1,\n    2,\n]",
+        "Makefile": "# Why.\n\n" + SOURCES["Makefile"],
+        "k.c": "/* Why. */\nint main()\n{\n    return 0;  // So.\n}\n",
+        "run.sh": "# Why.\n  echo one  # So.\n",
+    }
+    cells = ['# Why.\nfrom src.f import N\n\nprint("first", N)  # So.', f"# Why.\n{USING[1]}", USING[2]]
+    assert stale(book.write(in_lab(harmless)).lessons(a=using(*cells) + "New words.")) == []
+
+    changes = {"src/g.py": "M = 3", "k.c": "#pragma once\n" + SOURCES["k.c"], "run.sh": "echo two", "t1.csv": "2"}
+    for name, text in changes.items():
+        (found,) = stale(book.write(in_lab({**SOURCES, name: text})))
+        assert found.endswith(f"this has changed: shipped files ({name})")
+    assert stale(book.write(in_lab({**SOURCES, "parts/b.txt": ""})))[0].endswith("(parts/*)")
+
+
+def test_a_stale_recording_is_still_shown_at_its_cells_and_marked(book):
+    book.write(in_lab(SOURCES)).lessons(a=using(*USING)).fake_gpus(1)
+    book("run", "--record")
+    assert "earlier version" not in book.text_of("lab1/a.ipynb")
+    book.lessons(a=using("new = 1", "other = 2", f"{USING[0]}\nedited = 3", USING[2]))
+    assert "shown as from an earlier version, since this has changed: code" in book("render").text
+    cells = ["".join(each["source"]) for each in book.notebook("lab1/a.ipynb")["cells"]]
+    folded = {cells[index - 1]: text for index, text in enumerate(cells) if "in an earlier version" in text}
+    assert list(folded) == [f"{USING[0]}\nedited = 3", USING[2]]
+    assert ["first 1" in each for each in folded.values()] == [True, False]
+    book.write({"book.yml": "title: T\nrules: {stale-recording: error}"})("site")
+    assert "The outputs are from an earlier version" in (book.build / "site/lab1/a.html").read_text()
+    assert "a recording of an earlier version" in (book.build / "site/status.html").read_text()
+
+
+def test_a_stale_recording_drops_what_has_become_an_answer(book):
+    line = "total = sum(n * n for n in range(1, 99))"
+    book.write(in_lab({"s.py": line})).lessons(a=using("!cat s.py", "print('kept')")).fake_gpus(1)
+    book("run", "--record")
+    book.write(in_lab({"s.py": f"# BEGIN SOLUTION\n{line}\n# END SOLUTION\nmore = 1"}))("render")
+    assert (line in book.text_of("lab1/a.ipynb"), "```text\nkept" in book.text_of("lab1/a.ipynb")) == (False, True)
+
+
+def test_a_recording_in_the_first_format_is_shown_and_is_upgraded_without_a_run(book):
+    book.write(in_lab(SOURCES)).lessons(a=using(*USING)).fake_gpus(1)
+    book("run", "--record")
+    book("prune", "--all")
+    old = {key: value for key, value in json.loads((book.root / FILE).read_text()).items() if key != "uses"}
+    book.write({FILE: json.dumps(old)}).lessons(a=using("new = 1", *USING))("render")
+    assert "first 1" in book.text_of("lab1/a.ipynb")
+    assert f"Upgraded {FILE}" in book.lessons(a=using(*USING))("record").text
+    assert stale(book.write(in_lab({"notes.txt": "", "src/g.py": "M = [1, 2]  # Why."}))) == []
+    assert len(stale(book.write(in_lab({"src/g.py": "M = 3"})))) == 1
+
+
+def test_check_reports_a_recording_of_no_lesson(book):
+    book.lessons(a=cell("1"))("run", "--record")
     (book.root / "labs/lab1/a.md").rename(book.root / "labs/lab1/b.md")
     assert stale(book) == ["there is no lesson a"]
 

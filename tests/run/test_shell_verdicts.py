@@ -1,10 +1,8 @@
-"""Many cells through one kernel: shell scripts made of known parts, and failures that only the output shows."""
+"""Many cells through one kernel: shell scripts made of known parts."""
 
-import json
 import random
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -13,33 +11,6 @@ from support import IS_THOROUGH, BookFolder, cell
 
 pytestmark = pytest.mark.slow
 SH_IS_DASH = Path(shutil.which("sh")).resolve().name == "dash"
-DRIVER = """
-import dataclasses, json, sys, nbformat, papermill
-from bootcamp_build.run.worker.protocol import WorkerResult
-notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code) for code in json.load(sys.stdin)])
-result = WorkerResult()
-try:
-    papermill.execute_notebook(
-        notebook, None, engine_name="bootcamp", progress_bar=False, result=result, keep_going=True, total_timeout=120
-    )
-except papermill.PapermillException:
-    pass
-json.dump(result.cells, open("seen.json", "w"))
-"""
-
-
-@pytest.fixture
-def run_cells(tmp_path):
-    def run(cells):
-        for name, text in parts.FILES.items():
-            (tmp_path / name).write_text(text)
-        program = "import sys; sys.modules['rfc3987_syntax'] = None" + DRIVER
-        subprocess.run([sys.executable, "-c", program], input=json.dumps(cells), text=True, cwd=tmp_path, check=True)
-        seen = json.loads((tmp_path / "seen.json").read_text())
-        assert len(seen) == len(cells), cells[len(seen) - 1]
-        return seen
-
-    return run
 
 
 def generated(seed):
@@ -120,23 +91,16 @@ def test_a_script_prints_what_it_prints_without_checks(run_cells, tmp_path):
 
 
 WARNED = {
-    "import os\nos.system('python -c \"import nosuch\"')  # 1": "No module named 'nosuch'",
-    "import subprocess\nsubprocess.run('gcc nope.c', shell=True)  # 2": "nope.c: No such file",
-    "import unittest\nclass T(unittest.TestCase):\n    def test(self): self.fail()\n"
-    "unittest.main(argv=[''], exit=False)  # 3": "FAILED (failures=1)",
-    "class A:\n    def __del__(self): 1 / 0\nA(); os.system('true')  # 4": "ZeroDivisionError",
     "n = 1\n%load step.py": "not proven",
     "%%sh\nfor n do :; done": "could not be parsed",
-    "%%bash --bg\ntrue": "background",
-    "n = 2\n!echo '==== 1 failed, 2 passed in 0.03s ===='": "1 failed, 2 passed",
-    "import multiprocessing as mp\np = mp.Process(target=lambda: [][0])\n"
-    "p.start(); p.join(); assert p.exitcode": "IndexError",
 }
 
 
-def test_a_passing_cell_that_shows_a_failure_or_leaves_code_unproven_is_warned_of_by_its_line(tmp_path):
+def test_a_passing_cell_that_leaves_code_unproven_is_warned_of_by_its_line(tmp_path):
     quiet = cell("try:\n    1 / 0\nexcept Exception:\n    import traceback; traceback.print_exc()")
-    quiet += cell("os.system('python -c 1/0')", "raises-exception") + cell("!nope || true; echo '0 failures in 1s'")
+    quiet += cell("import os; os.system('python -c 1/0')", "raises-exception") + cell(
+        "!nope || true; echo '0 failures in 1s'"
+    )
     text = "".join(cell(code) for code in WARNED) + quiet
     book = BookFolder(tmp_path / "book", {"labs/lab1/step.py": "1 / 0\n"}).lessons(a=text)
     book("run")

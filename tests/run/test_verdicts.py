@@ -51,6 +51,7 @@ def test_a_sound_lesson_passes(book, name):
     result = book.results()[f"sound_{name}"]
     assert (result["status"], result["reason"], result.get("output")) == ("passed", "", None)
     assert "reached the end" in book.printed(f"sound_{name}")
+    assert all("is not run" in each for each in result["warnings"])
 
 
 def test_a_failure_shows_its_place_cell_and_output_and_keeps_its_folder(book):
@@ -58,6 +59,7 @@ def test_a_failure_shows_its_place_cell_and_output_and_keeps_its_folder(book):
     assert "labs/lab1/broken_piped_python.md:5: `python raises.py" in book.output
     assert "    !python raises.py 2>&1 | tee log | tail -1" in book.output
     assert "    ValueError: from the script" in book.output
+    assert "To show an error on purpose, tag its cell `raises-exception`." in book.output
     assert "from the script" in (Path(result["folder"]) / "log").read_text()
     assert not list((book.build / "work").glob("*/lab1/sound_*"))
 

@@ -42,6 +42,7 @@ def execute(folder: Path, request: Request, scratch: Path) -> WorkerResult:
             km=PrivateKernelManager(folder, request, scratch),
             result=result,
             claims=folder / CLAIMS,
+            root=folder / WORKSPACE,
             total_timeout=request.timeout,
             keep_going=request.keep_going,
             on_cell_start=write_progress,

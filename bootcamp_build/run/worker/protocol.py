@@ -10,6 +10,9 @@ WORKSPACE = "workspace"
 PROGRESS = "progress"
 CLAIMS = "claims.jsonl"
 LOG = "worker.log"
+# What the lesson's Pythons read and ran, as in_kernel/every_python writes it.
+USE_LOG = "used.log"
+UNSEEN = "the lesson never looked at this failure, so check its result, or tag the cell `raises-exception` to show it"
 # Every process of a job inherits this variable, so that they can be found even if the supervisor is killed.
 JOB_VARIABLE = "BOOTCAMP_JOB"
 
@@ -110,6 +113,16 @@ def read_progress(folder: Path) -> int | None:
         return int((folder / PROGRESS).read_text())
     except (OSError, ValueError):
         return None
+
+
+def read_use_log(path: Path) -> list[tuple[str, str]]:
+    """Return the kind and the text of each entry, in order. Nodes that append at once may have torn a line."""
+    entries = []
+    for line in path.read_bytes().splitlines() if path.exists() else ():
+        with suppress(ValueError):
+            kind, text = line.decode().split(" ")
+            entries.append((kind, bytes.fromhex(text).decode(errors="surrogateescape")))
+    return list(dict.fromkeys(entries))
 
 
 def _size_when_opened(path: Path) -> int:

@@ -3,6 +3,7 @@
 import functools
 import io
 import re
+import signal
 import subprocess
 import sys
 import threading
@@ -68,13 +69,26 @@ def warn(ipython: Any, problem: str) -> None:
     ipython.kernel.session.send(ipython.kernel.iopub_socket, WARNING, content, parent=ipython.parent_header)
 
 
+def describe_exit(command: str, status: int) -> str:
+    command = " ".join(command.split())
+    command = command if len(command) <= 200 else f"{command[:200]} ..."
+    # A shell reports a signal as 128 plus its number.
+    number = -status if status < 0 else status - 128
+    how = f"was killed by {signal.Signals(number).name}" if number in range(1, 32) else f"exited with status {status}"
+    return f"`{command}` {how}"
+
+
+def output_text(*streams: str | bytes | None) -> str:
+    texts = (each.decode(errors="replace") if isinstance(each, bytes) else each or "" for each in streams)
+    return "".join(texts)[-20_000:]
+
+
 def _output_of_command() -> str:
     """Return what the command behind the current error printed, which the cell may have captured."""
     error = sys.exc_info()[1]
     if not isinstance(error, subprocess.CalledProcessError):
         return ""
-    streams = (each or "" for each in (error.output, error.stderr))
-    return "".join(each.decode(errors="replace") if isinstance(each, bytes) else each for each in streams)[-20_000:]
+    return output_text(error.output, error.stderr)
 
 
 def _raising_complaints(magic: Callable[..., Any]) -> Callable[..., Any]:

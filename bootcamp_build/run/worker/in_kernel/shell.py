@@ -10,14 +10,15 @@ import subprocess
 import sys
 import termios
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from itertools import dropwhile, pairwise
 from typing import Any
 
 import pexpect
 from IPython.utils.text import LSString, SList
 
-from .errors import warn
+from .errors import describe_exit, warn
+from .programs import Programs
 from .watch import Watched, watched
 
 _Watch = Callable[[str, str, bool], AbstractContextManager[Watched]]
@@ -30,22 +31,16 @@ class CommandError(subprocess.CalledProcessError):
     hidden_output = ""
 
     def __str__(self) -> str:
-        command = " ".join(str(self.cmd).split())
-        command = command if len(command) <= 200 else f"{command[:200]} ..."
-        # A shell reports a signal as 128 plus its number.
-        number = -self.returncode if self.returncode < 0 else self.returncode - 128
-        how = f"exited with status {self.returncode}"
-        if number in range(1, 32):
-            how = f"was killed by {signal.Signals(number).name}"
-        return f"`{command}` {how}" + (f"\n{self.hidden_output[-2000:]}" if self.hidden_output else "")
+        hidden = f"\n{self.hidden_output[-2000:]}" if self.hidden_output else ""
+        return describe_exit(str(self.cmd), self.returncode) + hidden
 
     def _render_traceback_(self) -> list[str]:
         return [f"CommandError: {self}"]
 
 
-def install(ipython: Any, recent_output: Callable[[], str], server: str) -> None:
+def install(ipython: Any, recent_output: Callable[[], str], server: str, programs: Programs) -> None:
     cell_stdout = sys.stdout
-    watch = functools.partial(watched, server, functools.partial(warn, ipython))
+    watch = functools.partial(watched, server, functools.partial(warn, ipython), programs)
 
     def system(command: str) -> None:
         with watch(_foreground(ipython.var_expand(command, depth=1)), _shell(), True) as script:
@@ -66,7 +61,7 @@ def install(ipython: Any, recent_output: Callable[[], str], server: str) -> None
     originals = {name: magic for name in _SCRIPT_MAGICS if (magic := ipython.find_cell_magic(name))}
     for name, magic in originals.items():
         program = "" if name == "script" else name
-        strict = functools.partial(_script_cell, ipython, originals["script"], watch, recent_output, program)
+        strict = functools.partial(_script_cell, ipython, originals["script"], watch, programs, recent_output, program)
         ipython.magics_manager.magics["cell"][name] = functools.update_wrapper(strict, magic)
 
 
@@ -119,18 +114,30 @@ def _raise_if_failed(script: Watched, status: int, output: str, is_shown: bool, 
 
 
 def _script_cell(
-    ipython: Any, script_magic: Any, watch: _Watch, recent_output: Callable[[], str], name: str, line: str, cell: str
+    ipython: Any,
+    script_magic: Any,
+    watch: _Watch,
+    programs: Programs,
+    recent_output: Callable[[], str],
+    name: str,
+    line: str,
+    cell: str,
 ) -> None:
     line = f"{name} {line}".strip()
     options, command = script_magic.parser.parse_known_args(shlex.split(line))
     if command and not shutil.which(command[0]):
         raise FileNotFoundError(f"no program named {command[0]}")
-    if options.bg:
-        warn(ipython, "it runs in the background, so a failure in it would not be seen")
-    elif command and command[0] in ("true", "false", "echo"):
+    if command and command[0] in ("true", "false", "echo"):
         warn(ipython, f"`%%script {command[0]}` does not run its code, so that code is not proven")
-    if options.bg or not options.raise_error or not (shell := _shell_reading_input(command)):
-        script_magic(line, cell)
+    if not options.raise_error or not (shell := _shell_reading_input(command)):
+        programs.announce(cell)
+        programs.ledger.cells_with_programs.add(programs.ledger.cell)
+        with programs.on_behalf(cell) if options.bg and options.raise_error else nullcontext():
+            script_magic(line, cell)
+        return
+    if options.bg:
+        with watch(cell, shell, False) as script, programs.on_behalf(cell):
+            script_magic(line, script.script)
         return
     with watch(cell, shell, False) as script:
         status = 0

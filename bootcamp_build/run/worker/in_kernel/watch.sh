@@ -1,6 +1,7 @@
 # shellcheck shell=sh
 # The functions that shell_checks/instrument.py calls from a cell's script. Any POSIX shell can run them.
-# The one argument of `__bc_start` is the log, to which they add lines: `failed SITE STATUS` or `seen SITE STATUS`.
+# The one argument of `__bc_start` is the log, to which they add lines: `failed SITE STATUS`, `seen SITE STATUS`
+# or `job SITE PID`.
 
 __bc_start() {
     __bc_log=$1 __bc_jobs='' __bc_owner='' __bc_lenient='' __bc_tested=''
@@ -40,7 +41,9 @@ __bc_own_jobs() {
 # SITE ALLOWED: remember the job that has just started.
 __bc_job() {
     __bc_own_jobs
-    [ -n "$__bc_lenient$__bc_tested" ] || __bc_jobs="$__bc_jobs$!:$1:$2 "
+    [ -z "$__bc_lenient$__bc_tested" ] || return 0
+    __bc_jobs="$__bc_jobs$!:$1:$2 "
+    echo "job $1 $!" >>"$__bc_log"
 }
 
 # Call a function with the PID, SITE and ALLOWED of each job. Keep the jobs for which it fails.

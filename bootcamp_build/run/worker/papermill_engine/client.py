@@ -12,13 +12,16 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellTimeoutError, DeadKernelError
 from nbformat.v4 import new_code_cell
 
+from bootcamp_build.formats.cell_marks import MAY_RAISE, SKIP, has_mark
 from bootcamp_build.labkit.claims import CLAIMS_VARIABLE, HEADLESS_VARIABLE
 
 from .. import in_kernel
-from ..protocol import WorkerResult
+from ..protocol import USE_LOG, WorkerResult, read_use_log
+from ..shell_checks.instrument import instrument
 from ..shell_checks.server import serving
+from . import unseen
 from .manager import StrictKernelManager
-from .witness import sighting
+from .witness import failed_reload
 
 # Loaded by path and under another name, so that the lesson's namespace and sys.path stay as an attendee's are.
 _INSTALL = f"""
@@ -26,14 +29,19 @@ import importlib.util, sys
 spec = importlib.util.spec_from_file_location("_bootcamp", {in_kernel.__file__!r})
 sys.modules["_bootcamp"] = module = importlib.util.module_from_spec(spec)
 spec.loader.exec_module(module)
-module.install(server)
+module.write_account = module.install(server, root, log)
 """
 # ipykernel stops capturing the output of child processes when it believes that it is under pytest.
 _NOT_INHERITED = ("PYTEST_CURRENT_TEST", "MPLBACKEND")
+# How long work that is still running after the last cell is given to end.
+GRACE_SECONDS = 3
 
 
 class StrictClient(NotebookClient):
-    """`manager` is papermill's. `total_timeout` is for all cells together, and `keep_going` runs on past a failure."""
+    """`manager` is papermill's. `total_timeout` is for all cells together, and `keep_going` runs on past a failure.
+
+    The lesson's own files are under `root`.
+    """
 
     def __init__(
         self,
@@ -43,6 +51,7 @@ class StrictClient(NotebookClient):
         keep_going: bool = False,
         on_cell_end: Callable[[dict[str, Any]], None] = lambda seen: None,
         session_name: str = "",
+        root: Path = Path(),
         **options: Any,
     ) -> None:
         super().__init__(
@@ -51,13 +60,11 @@ class StrictClient(NotebookClient):
         self.kernel_manager_class, self.iopub_timeout, self.raise_on_iopub_timeout = StrictKernelManager, 60, True
         self._manager, self._on_text, self._on_cell_end = manager, on_text, on_cell_end
         self._total_timeout, self._keep_going, self._session_name = total_timeout, keep_going, session_name
-        self._error: dict[str, Any] | None = None
-        self._warnings: list[dict[str, Any]] = []
-        self._printed: dict[str, list[str]] = {}
-        self._reads_exit_codes = any("exitcode" in each.source for each in self.nb.cells if each.cell_type == "code")
+        self._given = unseen.Given(root.absolute(), time.time())
+        self._notes = [unseen.CellNotes("", ())]
 
     def run(self, result: WorkerResult, claims: Path) -> None:
-        """Fill in `result`. The kernel's `labkit.claim` calls append to the file `claims`."""
+        """Fill in `result`. The kernel's `labkit.claim` calls append to the file `claims`, and its log lies beside."""
         kernel = self.km
         assert isinstance(kernel, StrictKernelManager)
         env = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
@@ -65,11 +72,13 @@ class StrictClient(NotebookClient):
         # Jupyter gives the notebook's path this way, and the kernel offers it as `__session__`.
         env["JPY_SESSION_NAME"] = self._session_name
         claims.touch()
+        use_log = claims.with_name(USE_LOG)
         try:
-            with self.setup_kernel(env=env), claims.open("rb") as lines, serving(kernel.shell_socket):
+            with self.setup_kernel(env=env), claims.open("rb") as lines, serving(kernel.shell_socket, self._checked):
                 try:
-                    self._make_strict(kernel.shell_socket)
-                    self._run_cells(result, lambda: [json.loads(line) for line in lines if line.endswith(b"\n")])
+                    self._make_strict(kernel.shell_socket, use_log)
+                    if self._run_cells(result, lambda: [json.loads(line) for line in lines if line.endswith(b"\n")]):
+                        self._judge_unseen(Path(kernel.shell_socket).with_suffix(".account"), use_log)
                 finally:
                     result.exit_status = kernel.exit_status()
         except CellTimeoutError:
@@ -80,32 +89,45 @@ class StrictClient(NotebookClient):
 
     def process_message(self, message: dict[str, Any], cell: Any, index: int) -> Any:
         kind, content = message["msg_type"], message["content"]
+        notes = self._notes[-1]
+        notes.request = message["parent_header"]["msg_id"]
         self._manager.autosave_cell()
         # Any traceback fails the cell: %run and %%capture show one and then carry on as if all were well.
-        if kind == "error" and self._error is None:
-            self._error = {key: content.get(key) for key in ("ename", "evalue", "line", "output")}
+        if kind == "error" and notes.seen["error"] is None:
+            notes.seen["error"] = {key: content.get(key) for key in ("ename", "evalue", "line", "output")}
         elif kind == in_kernel.WARNING:
-            if content not in self._warnings:
-                self._warnings.append(content)
+            if content not in notes.seen["warnings"]:
+                notes.seen["warnings"].append(content)
             return None
         elif kind in ("display_data", "execute_result"):
             self._on_text("display", content["data"].get("text/plain", ""))
         elif kind == "stream":
             self._on_text(content["name"], content["text"])
-            self._printed.setdefault(content["name"], []).append(content["text"])
+            notes.printed.setdefault(content["name"], []).append(content["text"])
             is_diverted = self.clear_before_next_output or self.output_hook_stack[message["parent_header"]["msg_id"]]
             if cell.outputs and not is_diverted and cell.outputs[-1].get("name") == content["name"]:
                 cell.outputs[-1]["text"] += content["text"]
                 return None
         return super().process_message(message, cell, index)
 
-    def _make_strict(self, server: str) -> None:
+    def _make_strict(self, server: str, use_log: Path) -> None:
         assert self.kc
         self.timeout_func = lambda cell: self.startup_timeout
         self.nb.metadata["language_info"] = language = self._await_reply(self.kc.kernel_info())["language_info"]
         if language["name"] == "python":
-            code = f"exec({_INSTALL!r}, {{'server': {server!r}}})"
-            self._await_reply(self.kc.execute(code, silent=True, store_history=False))
+            names = {"server": server, "root": str(self._given.root), "log": str(use_log)}
+            self._run_silently(f"exec({_INSTALL!r}, {names!r})")
+
+    def _checked(self, **request: Any) -> dict[str, Any]:
+        notes = self._notes[-1]
+        answer = instrument(**request, is_check="check" in notes.tags)
+        notes.runs_a_program |= answer.get("works", True)
+        notes.handles_a_failure |= answer.get("handles", False)
+        return answer
+
+    def _run_silently(self, code: str) -> None:
+        assert self.kc
+        self._await_reply(self.kc.execute(code, silent=True, store_history=False))
 
     def _await_reply(self, request: str) -> Any:
         reply: Any = self.wait_for_reply(request, cell=new_code_cell())
@@ -113,40 +135,54 @@ class StrictClient(NotebookClient):
             raise RuntimeError("{ename}: {evalue}".format_map(reply["content"]))
         return reply["content"]
 
-    def _run_cells(self, result: WorkerResult, new_claims: Callable[[], list[Any]]) -> None:
+    def _run_cells(self, result: WorkerResult, new_claims: Callable[[], list[Any]]) -> bool:
+        """Return whether the last cell was reached."""
         started, total = time.monotonic(), self._total_timeout
         self.timeout_func = (lambda cell: max(0.001, started + total - time.monotonic())) if total else None  # type: ignore[assignment]
+        is_stopped = False
         for index, cell in enumerate(self.nb.cells):
-            self._error, self._warnings, self._printed = None, [], {}
+            marks = [mark for mark in (SKIP, MAY_RAISE) if has_mark(mark, cell.source, cell.metadata.tags)]
+            cell.metadata.tags = list(dict.fromkeys([*cell.metadata.tags, *marks]))
+            self._notes.append(notes := unseen.CellNotes(cell.source, cell.metadata.tags))
             self._manager.cell_start(cell, index)
             try:
                 self.execute_cell(cell, index)
-                self._read_output(cell)
+                if exception := failed_reload(notes.text):
+                    notes.fail("", f"a module could not be reloaded: {exception}", 1)
             finally:
                 result.seconds = time.monotonic() - started
-                seen = {"outputs": cell.get("outputs"), "execution_count": cell.get("execution_count")}
-                result.cells.append(seen | {"error": self._error, "warnings": self._warnings, "claims": new_claims()})
-                self._on_cell_end(result.cells[-1])
+                notes.seen |= {"outputs": cell.get("outputs"), "execution_count": cell.get("execution_count")}
+                notes.seen["claims"] = new_claims()
+                result.cells.append(notes.seen)
+                self._on_cell_end(notes.seen)
                 self._manager.cell_complete(cell, index)
-            if self._error and not self._keep_going and "raises-exception" not in cell.metadata.tags:
+            if (
+                is_stopped := bool(notes.seen["error"])
+                and not self._keep_going
+                and "raises-exception" not in notes.tags
+            ):
                 break
         self.set_widgets_metadata()
+        return not is_stopped
 
-    def _read_output(self, cell: Any) -> None:
-        """Fail or warn of a cell that passed, if its output shows that something in it failed."""
-        if self._error or not self._printed or "raises-exception" in cell.metadata.tags:
+    def _judge_unseen(self, account_file: Path, use_log: Path) -> None:
+        if self.nb.metadata["language_info"]["name"] != "python" or not self._notes[1:]:
             return
-        if seen := sighting(cell.source, "\n".join(map("".join, self._printed.values())), self._reads_exit_codes):
-            if seen.is_certain:
-                self._error = {"ename": "UnhandledError", "evalue": f"{seen.what}: {seen.quote}", "line": seen.line}
-            else:
-                problem = f"the cell passed, but its output shows {seen.what}: {seen.quote[:200]}"
-                self._warnings.append({"problem": problem, "line": seen.line})
+        self.timeout_func = lambda cell: self.startup_timeout
+        deadline = time.monotonic() + GRACE_SECONDS
+        while True:
+            self._run_silently(f"__import__('_bootcamp').write_account({str(account_file)!r})")
+            account = json.loads(account_file.read_text())
+            if not account["is_busy"] or time.monotonic() > deadline:
+                break
+            time.sleep(0.05)
+        fatal = {text for kind, text in read_use_log(use_log) if kind == "raise"}
+        unseen.judge(self._notes[1:], account, fatal, self._given)
 
     def _note_reply(self, execute_reply: dict[str, Any], **_: Any) -> None:
-        reply = execute_reply["content"]
-        if reply["status"] != "ok" and self._error is None:
-            self._error = {
+        reply, seen = execute_reply["content"], self._notes[-1].seen
+        if reply["status"] != "ok" and seen["error"] is None:
+            seen["error"] = {
                 "ename": reply.get("ename", reply["status"]),
                 "evalue": reply.get("evalue", ""),
                 "line": None,

@@ -13,7 +13,7 @@ from papermill.exceptions import PapermillException
 from bootcamp_build.labkit.claims import format_bounds, format_figure
 from bootcamp_build.labkit.files import short_temporary_folder
 
-from ..protocol import WorkerResult
+from ..protocol import UNSEEN, WorkerResult
 from .client import StrictClient
 
 log = logging.getLogger("papermill")
@@ -83,12 +83,16 @@ def _failure(cell: Any, index: int, result: WorkerResult) -> Any:
         return _error(f"{_ENDINGS[result.ending]}\n{result.detail}".strip())
     if seen["error"] and "raises-exception" not in cell.metadata.tags:
         own = (each for each in cell.outputs if each.output_type == "error" and each.ename != "SystemExit")
-        return next(own, None) or _error("{ename}: {evalue}".format_map(seen["error"]))
+        return next(own, None) or _error(_describe(seen["error"]))
     for claim in (claim for claim in seen["claims"] if not claim["ok"]):
         figure, unit = claim["value"], claim["unit"]
         bounds = format_bounds(claim["at_least"], claim["at_most"], unit)
         return _error(f"the claim '{claim['name']}' is {format_figure(figure, unit)}; expected {bounds}")
     return None
+
+
+def _describe(error: dict[str, Any]) -> str:
+    return f"{error['evalue']}; {UNSEEN}" if error.get("is_unseen") else "{ename}: {evalue}".format_map(error)
 
 
 def _error(problem: str) -> Any:

@@ -1,62 +1,56 @@
 """Read a passing cell's output for failures that no exception or exit status reported."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 from bootcamp_build.diagnostics import without_colour
 
-from ..error_lines import program_errors, tracebacks
+from ..error_lines import Traceback, program_errors, tracebacks
 
 _FAILED_TESTS = re.compile(
     r"^(FAILED \((failures|errors)=.*\)|=* ?(\d+ \w+, )*\d+ (failed|errors?)\b.* in [\d.]+s.*|\*+Test Failed\*+.*)$",
     re.M,
 )
-_CELLS_FILE = re.compile(r"ipykernel_\d+/\d+\.py|<ipython-input-")
-# What Python prints above an exception that it had nobody to raise to.
-_DROPPED = re.compile(r"Exception ignored|exception was never retrieved|^future: <|^handle: <|Exception in callback")
 _BAD_EXPANSION = re.compile(r"^\S*sh: (line )?\d+: .*(bad substitution|unbound variable|error token is).*", re.M | re.I)
-_PROCESS = re.compile(r"Process [\w:-]+:$")
-_PYTHON_STARTS_PROGRAM = re.compile(r"\bos\.(system|popen)\(|\bsubprocess\.\w+\(|\bPopen\(")
-_STARTS_WORK = re.compile(
-    rf"{_PYTHON_STARTS_PROGRAM.pattern}|^\s*(\w+ *= *)?!|\.(start|main|run|testmod)\(|^\s*(python3?|pytest|torchrun)\b"
-)
+# A result such as "fp16: error: 0.003" has the form of a compiler's message.
+_FIGURE = re.compile(r"(?!(\S*cc|cc1\w*|\S*\+\+|clang|gfortran|f951|ld|srun|sbatch):)[\w-]+: error: ")
+# What Python prints above an exception that nobody caught.
+_UNCAUGHT = re.compile(r"Exception in (thread|callback)|^handle: <|Process [\w:-]+:$|Exception ignored")
+# The reader left, or the lesson stopped the program.
+_NO_FAULT = ("BrokenPipeError", "KeyboardInterrupt")
+_LIBRARY_FILE = re.compile(r"/lib/python3|-packages/|^<frozen")
+
+Kind = Literal["a failed test", "an error", "a traceback", "a library's traceback"]
 
 
 @dataclass(frozen=True)
 class Sighting:
-    """`line` counts from the cell's first. If `is_certain`, no sound lesson prints this."""
-
-    what: str
+    what: Kind
     quote: str
-    line: int
-    is_certain: bool = False
 
 
-def sighting(source: str, printed: str, reads_exit_codes: bool) -> Sighting | None:
-    """Return the gravest failure shown, if any. `reads_exit_codes`: the notebook looks at `Process.exitcode`."""
-    found = list(_sightings(source, without_colour(printed).replace("\r\n", "\n"), reads_exit_codes))
-    return max(found, key=lambda each: each.is_certain, default=None)
-
-
-def _sightings(source: str, printed: str, reads_exit_codes: bool) -> Iterator[Sighting]:
-    lines = source.lstrip("\n").split("\n")
-    starters = [number for number, text in enumerate(lines, 1) if _STARTS_WORK.search(text)]
-    line = next(iter(starters), 1)
-    if tests := _FAILED_TESTS.search(printed):
-        yield Sighting("a failed test", tests[0].strip("= "), line)
-    if expansion := _BAD_EXPANSION.search(printed):
-        yield Sighting("an error", expansion[0], line)
+def sightings(printed: str, fatal_exceptions: Collection[str]) -> Iterator[Sighting]:
+    """`fatal_exceptions` names those that ended a Python. Any other traceback was caught, and printed on purpose."""
+    printed = without_colour(printed).replace("\r\n", "\n")
+    for found in _FAILED_TESTS.finditer(printed):
+        yield Sighting("a failed test", found[0].strip("= "))
+    for error in (*program_errors(printed), *(found[0] for found in _BAD_EXPANSION.finditer(printed))):
+        if not _FIGURE.match(error):
+            yield Sighting("an error", error)
     for each in tracebacks(printed):
-        in_cells = [bool(_CELLS_FILE.search(file)) for file in each.files]
-        if each.heading.startswith("[autoreload of"):
-            yield Sighting("a module that could not be reloaded", each.exception, 1, is_certain=True)
-        elif _PROCESS.search(each.heading) and any(in_cells) and not each.exception.startswith("KeyboardInterrupt"):
-            yield Sighting("a child process that raised", each.exception, line, is_certain=not reads_exit_codes)
-        # A traceback that starts in a cell was caught there, and printed on purpose.
-        elif _DROPPED.search(each.heading) or not any(in_cells[:1]):
-            yield Sighting("a traceback", each.exception, line)
-    # The commands of `!` and `%%bash` have been judged by their statuses, but not those inside a script that they run.
-    for error in program_errors(printed):
-        if _PYTHON_STARTS_PROGRAM.search(source) or re.match(r"\S+\.sh: ", error):
-            yield Sighting("an error", error, line)
+        name = each.exception.partition(":")[0].rpartition(".")[2]
+        if name not in _NO_FAULT and (name in fatal_exceptions or _UNCAUGHT.search(each.heading)):
+            yield Sighting("a library's traceback" if _is_tidying_up(each) else "a traceback", each.exception)
+
+
+def failed_reload(printed: str) -> str:
+    """Return the exception for which %autoreload kept a module's old code, if any."""
+    found = tracebacks(without_colour(printed)) if "[autoreload of" in printed else ()
+    return next((each.exception for each in found if each.heading.startswith("[autoreload of")), "")
+
+
+def _is_tidying_up(traceback: Traceback) -> bool:
+    """A library's `__del__` often raises as its process ends, which is nothing that a lesson can mend."""
+    return "Exception ignored" in traceback.heading and all(map(_LIBRARY_FILE.search, traceback.files))

@@ -37,26 +37,38 @@ class _Context:
     is_read: bool = False
     is_argument: bool = False
     reader_may_leave: bool = False
+    is_background: bool = False
 
 
-def instrument(source: str, shell: str, is_inline: bool) -> dict[str, Any]:
+def instrument(source: str, shell: str, is_inline: bool, is_check: bool = False) -> dict[str, Any]:
     """Return the `script` with checks, and `sites`: for each check its `line`, `command` and `reader_may_leave`.
 
     `is_inline` is for `shell -c SCRIPT`. `script` is None if the parser cannot read the source. `unclosed` is the line
-    of a here-document that never ends.
+    of a here-document that never ends. `answers` are the script's own statuses that are no failure; in a cell that
+    `is_check`, a difference is one. `works` and `handles` say whether it runs a real program, and tests any's status.
     """
     script = Script(source.encode(errors="surrogateescape"), has_time_keyword=shell not in ("sh", "dash"))
     if script.unclosed_here_document is not None:
         return {"script": None, "sites": [], "unclosed": script.line_at(script.unclosed_here_document)}
     if not script.is_understood:
         return {"script": None, "sites": []}
-    writer = _Writer(script, shell)
-    return {"script": writer.write(is_inline), "sites": writer.sites}
+    writer = _Writer(script, shell, is_check)
+    checked = writer.write(is_inline)
+    answers = writer.last_answers() if is_inline else []
+    return {
+        "script": checked,
+        "sites": writer.sites,
+        "answers": answers,
+        "works": writer.works,
+        "handles": writer.handles,
+    }
 
 
 class _Writer:
-    def __init__(self, script: Script, shell: str) -> None:
+    def __init__(self, script: Script, shell: str, is_check: bool) -> None:
         self.sites: list[dict[str, Any]] = []
+        self.works = self.handles = False
+        self._is_check = is_check
         self._script, self._is_posix = script, shell in ("sh", "dash")
         self._insertions: list[tuple[int, str]] = []
         commands = [ShellCommand(node, []) for node in script.nodes if node.type == "command"]
@@ -77,12 +89,13 @@ class _Writer:
         piped = (node for node in script.nodes if node.type == "pipeline" or node.type in SUBSTITUTIONS)
         self._read_from = {text(each) for node in piped for each in walk(node) if each.type == "command_name"}
         self._has_jobs = False
+        self._harmless_for_jobs: list[int] = []
 
     def write(self, is_inline: bool) -> str:
         source, top = self._script.source, statements(self._script.root)
         for statement, following in zip(top, [*top[1:], None], strict=False):
             # The shell replaces itself with the last command of `-c`, which `pkill -f` and signals rely on.
-            is_replaced = is_inline and not following and not self._has_jobs
+            is_replaced = is_inline and not following and not self._has_jobs and not self.last_answers()
             self._statement(statement, following, _Context(), is_bare=is_replaced)
             if following:
                 self._check_abandoned(statement, following)
@@ -93,6 +106,15 @@ class _Writer:
             pieces += [source[done:offset], inserted.encode()]
             done = offset
         return b"".join([*pieces, source[done:]]).decode(errors="surrogateescape")
+
+    def last_answers(self) -> list[int]:
+        return [status for last in statements(self._script.root)[-1:] for status in self._harmless_in(last)]
+
+    def _harmless_in(self, statement: Statement) -> list[int]:
+        return [status for each in statement.pipelines for status in self._harmless(each.stages[-1], _Context())]
+
+    def _harmless(self, command: ShellCommand, context: _Context) -> list[int]:
+        return sorted(intent.harmless_statuses(command, context.is_background) - ({1} if self._is_check else set()))
 
     def _block(self, block: Node, context: _Context) -> None:
         inside = statements(block)
@@ -111,6 +133,8 @@ class _Writer:
     ) -> None:
         """Check a statement's pipelines. If `is_bare`, the status of its very last command is seen elsewhere."""
         if ampersand := statement.ampersand:
+            context = replace(context, is_background=True)
+            self.works = True
             self._job(statement, ampersand, context)
             # A check puts a shell around the command, which would take `kill $!` and hold the cell's output open.
             if self._kills or "wait" not in self._programs:
@@ -145,6 +169,9 @@ class _Writer:
         may_be_empty = context.is_argument or (context.is_read and command.program in ("ls", "find"))
         if may_be_empty and intent.is_silenced(command):
             context = replace(context, is_tested=True)
+        if command.is_simple and intent.does_work(command):
+            self.works = True
+            self.handles |= context.is_tested or intent.errexit(command) is False
         before, after = self._wrapping(command, context, is_bare, is_writer)
         # At one offset, insertions keep the order in which they are made.
         self._insertions.append((command.span[0], before))
@@ -171,7 +198,11 @@ class _Writer:
             return "", ""
         if not (is_writer or command.is_simple or command.redirects or command.node.type == "subshell"):
             return "", ""
-        allowed = [_PYTHON_COULD_NOT_FLUSH] if context.reader_may_leave else []
+        allowed = self._harmless(command, context)
+        if context.reader_may_leave:
+            allowed.append(_PYTHON_COULD_NOT_FLUSH)
+        if command.name == "wait":
+            allowed += self._harmless_for_jobs
         if self._kills and command.name == "wait":
             allowed += _KILLED
         if intent.may_answer(command, self._functions, context.is_read):
@@ -194,8 +225,11 @@ class _Writer:
                     # Bash 5.2 cannot parse `$(time { ...; })`.
                     if self._script.source[opening:].lstrip().startswith(b"time "):
                         self._insertions.append((opening, ":; "))
-                    may_leave = context.reader_may_leave or block.type == "process_substitution"
-                    self._block(block, replace(context, is_read=True, reader_may_leave=may_leave))
+                    inner = replace(context, is_read=True)
+                    if block.type == "process_substitution":
+                        # No test of the outer command can see this one's status.
+                        inner = replace(inner, is_tested=False, reader_may_leave=True)
+                    self._block(block, inner)
 
     def _job(self, statement: Statement, ampersand: Node, context: _Context) -> None:
         """Have the shell remember a background job, whose status a plain `wait` would drop."""
@@ -204,6 +238,8 @@ class _Writer:
             return
         last = statement.pipelines[-1].stages[-1]
         allowed = [*(_KILLED if self._kills else ()), *([1] if intent.may_answer(last, self._functions) else ())]
+        allowed += self._harmless(last, context)
+        self._harmless_for_jobs += self._harmless(last, context)
         site = self._site((statement.node.start_byte, statement.node.end_byte), context)
         self._insertions.append((ampersand.end_byte, f" {_quietly(f'__bc_job {site} {_listed(allowed)}')};"))
         self._has_jobs = True
@@ -219,7 +255,7 @@ class _Writer:
         results = {"?", "PIPESTATUS", intent.assigned(statement.pipelines[-1].stages[-1])}
         is_read = results & intent.results_read(following, self._functions)
         if not (is_read or intent.ends_in_answer(statement, self._functions)):
-            check = self._check(span, _Context(), list(_KILLED) if self._kills else [])
+            check = self._check(span, _Context(), [*self._harmless_in(statement), *(_KILLED if self._kills else ())])
             self._insertions.append((start, f"{_quietly(f'{check} && : {_LAST_ARGUMENT}')}; "))
 
     def _check(self, span: tuple[int, int], context: _Context, allowed: list[int]) -> str:

@@ -1,11 +1,12 @@
 """Tell from a script's form whether a status other than 0 is a failure, or an answer that its author asked for."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from tree_sitter import Node
 
-from .syntax import CLAUSES, SUBSTITUTIONS, Pipeline, ShellCommand, Statement, statements, text, walk
+from .syntax import CLAUSES, SUBSTITUTIONS, Pipeline, Script, ShellCommand, Statement, statements, text, walk
 
 _GREPS = {"grep", "egrep", "fgrep", "zgrep", "rg"}
 # For these, status 1 means "no": no match, they differ, not installed.
@@ -20,7 +21,14 @@ _WORK = {
 _HOUSEKEEPING = {"kill", "pkill", "killall", "rm", "rmdir", "mkdir"}
 _JUMPS = {"break", "continue", "exit", "return"}
 _NOTES = {"echo", "printf", "true", ":"}
+# What runs until it is stopped.
+_MONITOR = re.compile(
+    r"\b(nvidia-smi|dcgmi|nvtop|gpustat|watch|h?top|(vm|io|mp|pid|d)stat|sar|ping|yes)(?![\w.])"
+    r"|tail -\w*[fF]|while (true|True|:)|monitor|sampler"
+)
+_TIMED_OUT, _XARGS_GOT_A_NO = 124, 123
 _READ_TO_THE_END = {"cat", "cut", "sort", "tail", "tee", "tr", "uniq", "wc"}
+_IDLE = {*_READ_TO_THE_END, *_NOTES, *_HOUSEKEEPING, "head", "less", "sed", "ls", "cd", "pygmentize", "sleep"}
 
 
 def is_question(command: ShellCommand) -> bool:
@@ -125,6 +133,35 @@ def may_answer(command: ShellCommand, functions: Mapping[str, Node], is_read: bo
     else:
         blocks = [command.node]
     return any(ends_in_answer(last, functions, is_read) for block in blocks for last in _last_statements(block))
+
+
+def harmless_statuses(command: ShellCommand, is_background: bool = False) -> set[int]:
+    """Return the statuses that are no failure even if nothing reads them, such as that of a `diff` that finds one."""
+    if not command.is_simple:
+        lasts = (pipeline.stages[-1] for last in _last_statements(command.node) for pipeline in last.pipelines)
+        return {status for each in lasts for status in harmless_statuses(each, is_background)}
+    if command.name == "xargs":
+        return {_XARGS_GOT_A_NO} if {*_GREPS, "diff", "cmp"} & set(command.words) else set()
+    if command.program == "timeout":
+        is_monitor = is_background or _MONITOR.search(" ".join(command.words))
+        return {_TIMED_OUT} if is_monitor else set()
+    return {1} if command.program in ("diff", "cmp") else set()
+
+
+def is_harmless_ending(source: str, status: int, is_background: bool, is_read: bool) -> bool:
+    """Judge the status of a command that ran without our checks."""
+    script = Script(source.encode(errors="replace"), has_time_keyword=False)
+    if not script.is_understood or not (found := statements(script.root)):
+        return False
+    last = found[-1].pipelines[-1].stages[-1]
+    if last.program in ("sh", "bash") and last.words[1:2] == ["-c"] and last.words[2:]:
+        return is_harmless_ending(last.words[2], status, is_background, is_read)
+    return status in harmless_statuses(last, is_background) or (status == 1 and may_answer(last, {}, is_read))
+
+
+def does_work(command: ShellCommand) -> bool:
+    """Tell whether a command could print an error of its own, and not just show a file or tidy up."""
+    return bool(command.words) and not is_question(command) and command.program not in _IDLE
 
 
 def ends_in_answer(statement: Statement, functions: Mapping[str, Node], is_read: bool = False) -> bool:

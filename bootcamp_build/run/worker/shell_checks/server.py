@@ -4,29 +4,28 @@ import json
 import os
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from socketserver import StreamRequestHandler, UnixStreamServer
-
-from .instrument import instrument
-
-
-class _ScriptHandler(StreamRequestHandler):
-    def handle(self) -> None:
-        if request := self.rfile.readline():
-            self.wfile.write(json.dumps(instrument(**json.loads(request))).encode())
+from typing import Any
 
 
 @contextmanager
-def serving(path: str) -> Iterator[None]:
+def serving(path: str, answer: Callable[..., dict[str, Any]]) -> Iterator[None]:
     """Listen on a Unix socket, which a kernel can reach from a container, a thread or a forked child."""
+
+    class Handler(StreamRequestHandler):
+        def handle(self) -> None:
+            if request := self.rfile.readline():
+                self.wfile.write(json.dumps(answer(**json.loads(request))).encode())
+
     is_open = True
 
     def serve() -> None:
         while is_open:
             server.handle_request()
 
-    with UnixStreamServer(path, _ScriptHandler) as server:
+    with UnixStreamServer(path, Handler) as server:
         (thread := threading.Thread(target=serve, daemon=True)).start()
         try:
             yield

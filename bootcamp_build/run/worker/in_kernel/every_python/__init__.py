@@ -1,0 +1,1 @@
+"""The folder that a lesson's kernel puts on PYTHONPATH."""

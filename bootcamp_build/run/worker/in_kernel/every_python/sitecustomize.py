@@ -1,0 +1,115 @@
+"""Log what a Python reads and runs, and the exception that ends it.
+
+A lesson's kernel puts this folder on PYTHONPATH, so any Python that the lesson starts loads this, however old it is.
+Each line of the log has a kind, and then a path or a name in hexadecimal. No command is logged: it may hold a secret.
+"""
+
+import os
+import sys
+
+LOG_VARIABLE = "BOOTCAMP_USE_LOG"
+_NOT_INPUTS = (os.path.dirname(os.__file__) + os.sep, "/proc/", "/sys/", "/dev/")
+_EVENTS = frozenset(("open", "os.listdir", "os.scandir", "subprocess.Popen", "os.system", "os.exec", "sys.excepthook"))
+_WORD = r"""(>|-o |\b(?:tee|touch|mkdir)(?: -\w+)* )? *["']?(?:-[IL](?=[/$~.]))?([^\s'"=:;|&<>()\[\],`]+)"""
+
+
+def words_of(text: str) -> "list[tuple[str, bool]]":
+    """Return the words of a command or a script, as a shell expands them, each with whether it is written to."""
+    import re
+
+    return [(os.path.expanduser(os.path.expandvars(word)), bool(sign)) for sign, word in re.findall(_WORD, text)]
+
+
+def is_input(path: str) -> bool:
+    """The list of installed packages stands for their files."""
+    is_installed = "/site-packages" in path or "/dist-packages" in path
+    return not (is_installed or (path + os.sep).startswith(_NOT_INPUTS) or "\0" in path)
+
+
+class Watcher:
+    def __init__(self, log: str) -> None:
+        self._log, self._stat = log, os.stat
+        self._seen = {("write", log)}
+        self._words = {""}
+
+    def install(self) -> None:
+        # A plain function, since Python calls it for every `id()` too.
+        def hook(event: str, arguments: "tuple[object, ...]") -> None:
+            if event in _EVENTS:
+                self._note_event(event, arguments)
+
+        sys.addaudithook(hook)
+        for able in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
+            able.add(self.stat)
+        os.stat = self.stat  # type: ignore[assignment]
+
+    def stat(self, path: str, **options: bool) -> os.stat_result:
+        """No event tells of `os.path.exists`, which may be all that we see of a library that opens a file from C."""
+        self.note_path("look", path)
+        return self._stat(path, **options)
+
+    def note(self, kind: str, text: str) -> None:
+        if (kind, text) in self._seen:
+            return
+        self._seen.add((kind, text))
+        try:
+            with open(self._log, "ab", buffering=0) as log:
+                log.write(f"{kind} {text.encode('utf-8', 'surrogateescape').hex()}\n".encode())
+        except (OSError, UnicodeError):
+            pass
+
+    def note_path(self, kind: str, path: object) -> None:
+        try:
+            name = os.path.abspath(os.fsdecode(path))  # type: ignore[arg-type]
+        except (TypeError, OSError):
+            return
+        if is_input(name) and (kind, name) not in self._seen:
+            self.note("look" if kind == "read" and not os.access(name, os.F_OK) else kind, name)
+
+    def note_command(self, command: str) -> None:
+        for word, is_written in words_of(command.replace("\0", "")):
+            if is_written or os.access(word, os.F_OK):
+                self.note_path("write" if is_written else "name", word)
+            elif word.startswith("/") and os.access(os.path.dirname(word), os.F_OK):
+                self.note_path("name" if "*" in word else "look", word)
+            if "/" not in word and word not in self._words:
+                self._words.add(word)
+                if any(os.access(os.path.join(folder, word), os.X_OK) for folder in os.get_exec_path()):
+                    self.note("program", word)
+
+    def _note_event(self, event: str, arguments: "tuple[object, ...]") -> None:
+        if event == "open":
+            is_written = arguments[2] & (os.O_TRUNC | os.O_WRONLY | os.O_EXCL)  # type: ignore[operator]
+            self.note_path("write" if is_written else "read", arguments[0])
+        elif event in ("os.listdir", "os.scandir"):
+            is_import = "importlib" in sys._getframe(2).f_code.co_filename
+            self.note_path("search" if is_import else "list", arguments[0] or ".")
+        elif event == "sys.excepthook":
+            self.note("raise", getattr(arguments[1], "__name__", ""))
+        else:
+            words = arguments[0] if event == "os.system" else arguments[1]
+            self.note_command(" ".join(map(_text, words)) if isinstance(words, (list, tuple)) else _text(words))
+
+
+def _text(word: object) -> str:
+    return os.fsdecode(word) if isinstance(word, bytes) else str(word)
+
+
+def _run_the_next_one() -> None:
+    """This file hides any other of its name that comes later on the path, such as a distribution's."""
+    from importlib.machinery import PathFinder
+
+    here = os.path.dirname(os.path.abspath(__file__))
+    later = sys.path[sys.path.index(here) + 1 :] if here in sys.path else []
+    sys.path[:] = [each for each in sys.path if each != here]
+    spec = PathFinder.find_spec("sitecustomize", [each for each in later if each != here])
+    if spec and spec.loader:
+        from importlib.util import module_from_spec
+
+        spec.loader.exec_module(module_from_spec(spec))
+
+
+if __name__ == "sitecustomize":
+    if LOG_VARIABLE in os.environ and hasattr(sys, "addaudithook"):
+        Watcher(os.environ[LOG_VARIABLE]).install()
+    _run_the_next_one()

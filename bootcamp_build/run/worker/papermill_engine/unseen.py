@@ -1,0 +1,125 @@
+"""Once the last cell has run, find the failures that the lesson never looked at. Until then, a later cell might."""
+
+import re
+import signal
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..shell_checks.intent import is_harmless_ending
+from .witness import Sighting, sightings
+
+_LARGEST_FILE = 1_000_000
+# The reader left, or the terminal of `!` closed.
+_NO_FAULT = (signal.SIGPIPE, signal.SIGHUP)
+_STOPS = (signal.SIGTERM, signal.SIGINT, signal.SIGKILL)
+_STARTS_WORK = re.compile(
+    r"\b(system|popen|Popen|subprocess\.\w+|start|main|run|testmod)\(|^\s*(\w+ *= *)?!"
+    r"|^\s*(python3?|pytest|torchrun|bash|sh|\./\S+)\b"
+)
+_READS_TEST_RESULT = re.compile(
+    r"\.(wasSuccessful|failures|errors|failed)\b(?! *=[^=])|\b(assert|if) .*\b(pytest\.main|testmod)\("
+    r"|(?s:\b(?P<name>\w+)(, \w+)? *= *(i?pytest\.(main|run)|doctest\.testmod)\(.*\b(?P=name)\b)"
+)
+
+
+@dataclass(eq=False)
+class CellNotes:
+    """What the client learns of a cell while it runs. `seen` is the cell's item in the worker's result."""
+
+    source: str
+    tags: Sequence[str]
+    request: str = ""
+    printed: dict[str, list[str]] = field(default_factory=dict)
+    runs_a_program: bool = False
+    handles_a_failure: bool = False
+    seen: dict[str, Any] = field(default_factory=lambda: {"error": None, "warnings": []})
+
+    @property
+    def text(self) -> str:
+        return "\n".join(map("".join, self.printed.values()))
+
+    def fail(self, name: str, problem: str, line: int | None, output: str = "") -> None:
+        error = {"ename": name, "evalue": problem, "line": line, "output": output, "is_unseen": True}
+        self.seen["error"] = self.seen["error"] or error
+
+
+@dataclass(frozen=True)
+class Given:
+    """The files that a lesson started with: those under `root` that are older than `time`."""
+
+    root: Path
+    time: float
+
+    def has(self, text: str) -> bool:
+        for path in self.root.rglob("*"):
+            with suppress(OSError):
+                is_given = path.is_file() and path.stat().st_mtime < self.time and path.stat().st_size < _LARGEST_FILE
+                if is_given and path.suffix != ".ipynb" and text.encode(errors="replace") in path.read_bytes():
+                    return True
+        return False
+
+
+def judge(cells: Sequence[CellNotes], account: Mapping[str, Any], fatal: Collection[str], given: Given) -> None:
+    """Give an error to each cell that has an unseen failure. `account` is that of the kernel's ledger."""
+    by_request = {cell.request: cell for cell in cells}
+    for work in account["unseen"]:
+        if not (cell := by_request.get(work["cell"])) or not _is_a_failure(work):
+            continue
+        if _is_formatted(work, cell, cells):
+            cell.handles_a_failure = True
+        else:
+            cell.fail("CommandError" if work["command"] else "", work["problem"], work["line"], work["output"])
+    for cell in cells:
+        cell.runs_a_program |= cell.request in account["programs"]
+        cell.handles_a_failure |= cell.request in account["handled"] or "raises-exception" in cell.tags
+    for index, cell in enumerate(cells):
+        if cell.printed and not cell.handles_a_failure and not cell.seen["error"]:
+            _judge_output(cell, list(_unexplained(cells, index, fatal, given)))
+
+
+def _is_a_failure(work: Mapping[str, Any]) -> bool:
+    status = work["status"]
+    number = -status if status < 0 else status - 128
+    if number in _NO_FAULT or (number in _STOPS and work["may_be_killed"]):
+        return False
+    return not (status and is_harmless_ending(work["command"], status, work["is_background"], work["is_captured"]))
+
+
+def _is_formatted(work: Mapping[str, Any], cell: CellNotes, cells: Sequence[CellNotes]) -> bool:
+    """`"%d" % status` reads the number from C, where the kernel cannot note it."""
+    lines = cell.source.lstrip("\n").split("\n")[(work["line"] or 1) - 1 :]
+    assigned = re.match(r"\s*(\w+) *=", "".join(lines[:1]))
+    later = "\n".join([*lines, *(each.source for each in cells[cells.index(cell) + 1 :])])
+    return bool(work["status"] and assigned and re.search(rf"%[di].*[%,(] *{assigned[1]}\b(?!\.)", later))
+
+
+def _unexplained(cells: Sequence[CellNotes], index: int, fatal: Collection[str], given: Given) -> Iterator[Sighting]:
+    cell, so_far = cells[index], cells[: index + 1]
+    # A cell that runs nothing can only show what an earlier one kept.
+    shows_a_handled_failure = not cell.runs_a_program and any(each.handles_a_failure for each in so_far)
+    for sighting in sightings(cell.text, fatal):
+        if sighting.what == "a failed test":
+            is_explained = bool(_READS_TEST_RESULT.search("\n".join(each.source for each in cells[index:])))
+            is_explained |= shows_a_handled_failure and not _STARTS_WORK.search(cell.source)
+        else:
+            is_explained = shows_a_handled_failure
+        if sighting.what == "an error":
+            is_explained |= not any(each.runs_a_program for each in so_far)
+        if sighting.what in ("an error", "a failed test") and not is_explained:
+            is_explained = any(sighting.quote in each.source for each in so_far) or given.has(sighting.quote)
+        if not is_explained:
+            yield sighting
+
+
+def _judge_output(cell: CellNotes, found: Sequence[Sighting]) -> None:
+    lines = enumerate(cell.source.lstrip("\n").split("\n"), 1)
+    line = next((number for number, text in lines if _STARTS_WORK.search(text)), 1)
+    for sighting in found:
+        problem = f"its output shows {sighting.what}: {sighting.quote[:200]}"
+        if sighting.what != "a library's traceback":
+            cell.fail("", problem, line)
+        elif (warning := {"problem": problem, "line": line}) not in cell.seen["warnings"]:
+            cell.seen["warnings"].append(warning)
