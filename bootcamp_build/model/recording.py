@@ -11,7 +11,7 @@ from bootcamp_build.formats.cell_marks import MAY_RAISE, SKIP, has_mark
 from bootcamp_build.labkit.files import digest_of, to_json
 from bootcamp_build.model.results import Execution, LessonResult
 from bootcamp_build.model.schema import LabPath
-from bootcamp_build.model.uses import Uses, line_digests
+from bootcamp_build.model.uses import Uses, likely_modules, line_digests
 
 if TYPE_CHECKING:
     from bootcamp_build.model.book import Book, Cell, Lesson
@@ -97,11 +97,12 @@ def fingerprint(book: "Book", lesson: "Lesson", tier: str | None) -> dict[str, s
     return {name: digest_of(value)[:16] for name, value in parts.items()}
 
 
-def uses_of(book: "Book", lesson: "Lesson", seen: Collection[str] = ()) -> Uses:
-    """`seen` are the paths in the lab that a run was seen to use."""
+def uses_of(book: "Book", lesson: "Lesson", seen: Collection[str] | None = None) -> Uses:
+    """`seen` are the paths in the lab that a run was seen to use, if that is known."""
     lab = book.lab_of(lesson)
     data = {name: str(book.config.data[name].sha256) for name in lab.data}
-    return Uses.of(_essences(lesson), lab.files["solutions"], seen, data)
+    cells, files = _essences(lesson), lab.files["solutions"]
+    return Uses.of(cells, files, likely_modules(cells, files) if seen is None else seen, data)
 
 
 def changes_since_recording(book: "Book", lesson: "Lesson") -> list[str]:

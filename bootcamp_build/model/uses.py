@@ -75,6 +75,12 @@ def line_digests(text: str) -> str:
     return " ".join(digest(line.encode(errors="replace"))[:8] for line in text.split("\n") if line)
 
 
+def likely_modules(cells: Sequence[str], files: Files) -> list[str]:
+    """Stand in for a run's log: code may import any module whose name it has as a word."""
+    words = set(re.findall(r"\w+", "\n".join(cells)))
+    return [name for name in files if name.endswith(".py") and posixpath.basename(name).removesuffix(".py") in words]
+
+
 def named_files(cells: Iterable[str], files: Files, seen: Collection[str]) -> list[str]:
     """Return the files that were seen in use, those that the code names, those that these name, and so on."""
     used = [name for name in seen if name in files]
@@ -95,7 +101,7 @@ def _named_in(text: str, files: Files) -> Iterator[str]:
         folder, base = posixpath.split(name)
         stem, ending = posixpath.splitext(base)
         language = languages.of_file(name)
-        is_imported = ending == ".py" and (posixpath.basename(folder) if stem == "__init__" else stem) in modules
+        is_imported = ending == ".py" and (posixpath.basename(folder) if stem.startswith("__") else stem) in modules
         # make finds a source by its own rules.
         is_built = bool({"make", "cmake"} & words) and language in ("make", "cmake", *_COMPILED)
         is_inside = any(name.startswith(f"{each}/") for each in folders)
@@ -115,8 +121,8 @@ def _commands_in(text: str) -> str:
 
 
 def _is_pattern(word: str, seen: Collection[str]) -> bool:
-    """`a*b` and `*args` are code, and `*.csv` and `data/*` are patterns."""
-    return "*" in word and (word in seen or bool(re.search(r"\*[\w-]*\.\w+$|\w/[\w-]*\*$", word)))
+    """`a*b` and `*args` are code, and `*.csv` and `data/*` are patterns. Python files count by what imports them."""
+    return "*" in word and word != "*.py" and (word in seen or bool(re.search(r"\*[\w-]*\.\w+$|\w/[\w-]*\*$", word)))
 
 
 def _matching(pattern: str, files: Files) -> Iterator[str]:

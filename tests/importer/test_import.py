@@ -27,7 +27,7 @@ REPOSITORY = {
         "md:# Ay", "print(open('../source_code/x.py').read())", f"md:{FOOTER}"
     ),
     "English/C/source_code/x.py": "print('from the script')\n",
-    "English/C/source_code/t.j2": "@{{ theirs }}\n# BEGIN SOLUTION\n",
+    "English/C/source_code/t.j2": "@{{ theirs }}\n",
     "English/extra.ipynb": notebook_json("1"),
     "English/broken.ipynb": "{ solution",
     "English/julia.ipynb": notebook_json("1", metadata={"kernelspec": {"language": "julia"}}),
@@ -106,8 +106,6 @@ AWKWARD = [
     "@{{ x }}",
     "@{% if",
     "${#a[@]}",
-    "### BEGIN SOLUTION",
-    "  # END SOLUTION",
     "```{code-cell}",
     "```{odd}\n```",
     "\r\n",
@@ -128,7 +126,9 @@ AWKWARD = [
     "\0",
 ]
 TEXTS = st.lists(st.sampled_from(AWKWARD) | st.text(max_size=8), max_size=6).map("".join)
-TAGS = st.lists(st.sampled_from(["solution", "check", "tier-gpu", "parameters", "a b", "[x]"]), unique=True, max_size=2)
+TAGS = st.lists(
+    st.sampled_from(["attendee-only", "check", "tier-gpu", "parameters", "a b", "[x]"]), unique=True, max_size=2
+)
 PICTURE = {"a.png": {"image/png": "aGk="}}
 CELLS = st.builds(
     lambda kind, text, tags, is_attached: (

@@ -146,7 +146,7 @@ BROKEN |= UNSEEN
 BROKEN["inside_a_probe"] = broken("%%bash\ndiff <(python no.py) <(python no.py) && echo same", "can't open file")
 BROKEN["work_times_out"] = broken("!timeout 0.1 python -c 'import time; time.sleep(9)'", "status 124")
 BROKEN["difference_in_a_check"] = (cell("!diff raises.py exits_0.py", "check") + NEVER, "status 1", "!diff")
-BROKEN["failure_after_a_difference"] = broken("!diff raises.py exits_0.py; false", "`false` exited")
+BROKEN["failure_after_a_difference"] = broken("!diff raises.py exits_0.py; false", "status 1")
 # These are judged once the last cell has run. Every other failure stops the lesson.
 RUN_TO_THE_END = {"output_missing", "claim_low", "claim_nan", "claim_in_child", "deletes_source", *UNSEEN}
 

@@ -74,10 +74,10 @@ def test_a_sound_notebook_gets_its_parameters_and_papermills_flags(papermill, tm
     assert (tmp_path / "printed").read_text() == "n is 7\ny\nreached the end\n"
 
 
-def test_a_failure_that_only_the_output_shows_is_logged_and_the_session_has_its_name(papermill, tmp_path):
+def test_an_unseen_failure_fails_the_notebook_and_the_session_has_its_name(papermill, tmp_path):
     done, printed = papermill("import os\nos.system('no-such-program')", "print(__session__)")
-    assert (done.returncode, printed.splitlines()[-1]) == (0, str(tmp_path / "in.ipynb"))
-    assert "cell 1, line 2: the cell passed, but its output shows an error" in done.stderr
+    assert (done.returncode, str(tmp_path / "in.ipynb") in printed) == (1, True)
+    assert "`no-such-program` exited with status 127; the lesson never looked" in done.stderr
 
 
 def test_the_engine_can_be_imported_before_papermill():

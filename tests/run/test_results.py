@@ -144,7 +144,7 @@ def test_an_output_that_holds_a_secret_or_leads_outside_is_not_kept(either_book)
     book.lessons(
         a=front("outputs: [r]") + cell("!mkdir r; env > r/env; ln -s ../../labkit/seeds.py r/link; echo > r/ok")
     )
-    assert "r/env holds the value of CI_JOB_TOKEN" in book("run").text
+    assert "r/env is not kept, since it holds the value of CI_JOB_TOKEN" in book("run").text
     assert [path for path in book.tree("executed") if "/r/" in path] == ["lab1/r/ok"]
 
 

@@ -60,7 +60,9 @@ class Programs:
         command = os.fsdecode(args) if is_text else shlex.join(map(os.fsdecode, args))
         work, self._claimed = self._claimed, None
         process._bootcamp_cell = self.ledger.cell
-        if not work and not called_from(3, __package__) and self.ledger.is_own_call(_PASS_CALLS_ON, otherwise=True):
+        # IPython starts a script cell's program in a loop of its own, with no frame of its own below.
+        is_async = called_from(2, "asyncio")
+        if not work and not called_from(3, __package__) and self.ledger.is_own_call(_PASS_CALLS_ON, not is_async):
             work = self.ledger.new_work(command=command)
         if not work:
             start(process, args, *arguments, **options)
@@ -74,7 +76,6 @@ class Programs:
         work.pid, work.is_captured = process.pid, bool(process.stdout)
         process._bootcamp_work, process._bootcamp_stop_adopting = work, stop_adopting
         # asyncio waits for its own processes, and a poll would take the status from it.
-        is_async = called_from(2, "asyncio")
         self.ledger.watch(work, lambda: is_async or process.poll() is None)
 
     def _ended(self, process: Any, status: int | None) -> int | None:

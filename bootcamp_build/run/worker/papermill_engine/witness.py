@@ -32,7 +32,7 @@ class Sighting:
 
 
 def sightings(printed: str, fatal_exceptions: Collection[str]) -> Iterator[Sighting]:
-    """`fatal_exceptions` names those that ended a Python. Any other traceback was caught, and printed on purpose."""
+    """`fatal_exceptions` has the class and the file of each that ended a Python. Others were printed on purpose."""
     printed = without_colour(printed).replace("\r\n", "\n")
     for found in _FAILED_TESTS.finditer(printed):
         yield Sighting("a failed test", found[0].strip("= "))
@@ -41,7 +41,8 @@ def sightings(printed: str, fatal_exceptions: Collection[str]) -> Iterator[Sight
             yield Sighting("an error", error)
     for each in tracebacks(printed):
         name = each.exception.partition(":")[0].rpartition(".")[2]
-        if name not in _NO_FAULT and (name in fatal_exceptions or _UNCAUGHT.search(each.heading)):
+        is_fatal = f"{name} {each.files[-1]}" in fatal_exceptions
+        if name not in _NO_FAULT and (is_fatal or _UNCAUGHT.search(each.heading)):
             yield Sighting("a library's traceback" if _is_tidying_up(each) else "a traceback", each.exception)
 
 

@@ -85,10 +85,20 @@ class Watcher:
             is_import = "importlib" in sys._getframe(2).f_code.co_filename
             self.note_path("search" if is_import else "list", arguments[0] or ".")
         elif event == "sys.excepthook":
-            self.note("raise", getattr(arguments[1], "__name__", ""))
+            self.note("raise", _identity(arguments[2]))  # type: ignore[arg-type]
         else:
             words = arguments[0] if event == "os.system" else arguments[1]
             self.note_command(" ".join(map(_text, words)) if isinstance(words, (list, tuple)) else _text(words))
+
+
+def _identity(error: BaseException) -> str:
+    """Return the exception's class and the last file that its traceback shows."""
+    file, trace = "", error.__traceback__
+    while trace:
+        file, trace = trace.tb_frame.f_code.co_filename, trace.tb_next
+    if isinstance(error, SyntaxError):
+        file = error.filename or file
+    return f"{type(error).__name__} {file}"
 
 
 def _text(word: object) -> str:
