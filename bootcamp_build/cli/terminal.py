@@ -22,6 +22,8 @@ from bootcamp_build.run.report import Report, describe_changes, describe_group
 from bootcamp_build.run.session import Step
 
 _ENTRY_POINTS = {"workspace": "start_here.ipynb", "site": "index.html", "slides": "index.html"}
+# A reason that starts with a command or an exception.
+_RAISED = re.compile(r"`|\w+(:|$)")
 _CELL_LINES = 15
 _LOG_INTERVAL_SECONDS = 30
 _LOG_WIDTH = 200
@@ -163,7 +165,7 @@ class Terminal(Observer):
                 self._err.print("\n".join([f"  {heading}", *(f"    {line}" for line in lines)]))
         if changes := describe_changes(result):
             self._err.print(f"  {changes[0].upper()}{changes[1:]}")
-        if result.cell and result.status == "failed" and "raises-exception" not in result.reason:
+        if _RAISED.match(result.reason) and "raises-exception" not in result.reason:
             self._err.print("  To show an error on purpose, tag its cell `raises-exception`.")
         if result.folder:
             self._err.print(f"  Its working folder is kept: {_shown(Path(result.folder))}")

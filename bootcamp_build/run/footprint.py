@@ -85,10 +85,12 @@ class _Footprint:
                 is_there = "*" in word or os.path.exists(word)
                 self._add_path("write" if is_written else "name" if is_there else "look", os.path.normpath(word))
 
-    def _add_program(self, name: str) -> None:
-        self.outside[f"program {name}"] = None
-        if path := shutil.which(name):
-            self._follow_script(path)
+    def _add_program(self, path: str) -> None:
+        self.outside[f"program {(name := os.path.basename(path))}"] = None
+        # The lesson, or a node's module, may have put a folder of its own on PATH.
+        if path != shutil.which(name):
+            self._add_path("look", path)
+        self._follow_script(path)
 
     def _follow_script(self, path: str) -> None:
         if not path.startswith(("/usr/", "/bin/", "/sbin/")) and is_input(path):

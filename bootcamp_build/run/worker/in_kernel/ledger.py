@@ -126,5 +126,9 @@ def patch(owner: Any, name: str) -> Callable[[Callable[..., Any]], None]:
 
 
 def _is_in(frame: FrameType, modules: tuple[str, ...]) -> bool:
-    name = f"{frame.f_globals.get('__name__')}."
-    return any(name.startswith(f"{module}.") for module in modules)
+    return _is_among(frame.f_globals.get("__name__"), modules)
+
+
+@functools.cache
+def _is_among(name: str | None, modules: tuple[str, ...]) -> bool:
+    return any(f"{name}.".startswith(f"{module}.") for module in modules)

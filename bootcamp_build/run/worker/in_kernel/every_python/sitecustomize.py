@@ -74,8 +74,10 @@ class Watcher:
                 self.note_path("name" if "*" in word else "look", word)
             if "/" not in word and word not in self._words:
                 self._words.add(word)
-                if any(os.access(os.path.join(folder, word), os.X_OK) for folder in os.get_exec_path()):
-                    self.note("program", word)
+                places = (os.path.join(folder, word) for folder in os.get_exec_path())
+                program = next((place for place in places if os.access(place, os.X_OK)), None)
+                if program:
+                    self.note("program", program)
 
     def _note_event(self, event: str, arguments: "tuple[object, ...]") -> None:
         if event == "open":
