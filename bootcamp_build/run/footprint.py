@@ -53,6 +53,9 @@ class _Footprint:
 
     def add_outside(self) -> None:
         self.outside[LIBRARIES] = None
+        # Only a node can say which version of a cluster's module is the default.
+        modules = self._job.host.settings.get("modules", ())
+        self.unknown |= {f"module {name}": UNKNOWN for name in modules if "/" not in name}
         for kind, subject in self._log:
             if kind == "run":
                 self.outside[PROGRAMS] = None
