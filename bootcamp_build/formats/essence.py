@@ -32,15 +32,25 @@ def of_code(text: str, language: str) -> str:
 
 
 def _of_python(text: str) -> str:
-    """IPython's own lines become strings, so that the rest can be parsed."""
-    plain = _MAGIC.sub(lambda magic: magic[1] + repr(_without_comments(magic[2], "bash")), text)
+    """IPython's own lines become calls, so that the rest can be parsed."""
+    plain = _MAGIC.sub(lambda magic: f"{magic[1]}_({_without_comments(magic[2], 'bash')!r})", text)
     for code in (text, plain):
         try:
             with warnings.catch_warnings(action="ignore"):
-                return ast.unparse(ast.parse(code))
+                return ast.unparse(_without_docstrings(ast.parse(code)))
         except (SyntaxError, ValueError, RecursionError):
             continue
     return _without_comments(text, "python")
+
+
+def _without_docstrings(tree: ast.Module) -> ast.Module:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef):
+            docstring = ast.get_docstring(node)
+            # A cell shows a string that is all it holds, and doctest runs the examples in one.
+            if docstring and ">>>" not in docstring and (node.body[1:] or node is not tree):
+                del node.body[0]
+    return tree
 
 
 def _without_comments(text: str, language: str) -> str:

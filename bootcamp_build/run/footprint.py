@@ -59,6 +59,8 @@ class _Footprint:
         for kind, subject in self._log:
             if kind == "run":
                 self.outside[PROGRAMS] = None
+            elif kind == "unwatched":
+                self.unknown["what an isolated Python read"] = UNKNOWN
             elif kind == "program":
                 self._add_program(subject)
             elif kind != "raise":

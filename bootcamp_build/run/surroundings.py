@@ -113,7 +113,7 @@ def _of_file(path: str) -> str:
     except OSError:
         return "missing"
     # Unlike the time of modification, no program can set the time of the last change back.
-    return f"{found.st_size} {found.st_ctime_ns}" if stat.S_ISREG(found.st_mode) else "not a file"
+    return f"{found.st_ino} {found.st_size} {found.st_ctime_ns}" if stat.S_ISREG(found.st_mode) else "not a file"
 
 
 def _of_tree(path: str) -> str:

@@ -37,7 +37,7 @@ UNREADABLE = [
     ("book.yml", "title: x\nenvironments:\n  e: {apt: ['git; reboot']}\n", 3, "one package's name"),
     ("book.yml", "title: x\nlabs:\n  - lab1\n  - ../lab2\n", 4, "not among the labs"),
     ("book.yml", BOMB, 3, "over the limit"),
-    pytest.param("book.yml", "title: T\n" + "# long\n" * 150_000, 1, "over the limit of 1 MB", id="a long book.yml"),
+    ("book.yml", "title: T\n" + "# long\n" * 150_000, 1, "over the limit of 1 MB"),
     ("book.yml", b"title: x\ncopyright: caf\xe9\n", 2, "not UTF-8"),
     ("book.local.yml", "\nseed: many\n", 2, "seed"),
     ("labs/lab1/lab.yml", "title: x\nlessons: [a, b]\n", 2, "'b' is not among the lessons"),

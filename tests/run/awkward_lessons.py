@@ -12,6 +12,7 @@ SHIPPED = {
     "labs/lab1/catches.py": "import logging\ntry:\n    1 / 0\nexcept Exception:\n    logging.exception('so')\n",
     "labs/lab1/helper.py": "import subprocess\ndef build():\n    subprocess.run(['false'])\n",
     "labs/lab1/sample.log": "a.c:1:1: error: expected a name\n=== 1 failed in 0.1s ===\n",
+    "labs/lab1/probes.sh": "if ! no-such-tool --version; then echo none; fi\n",
     "labs/lab1/src/main.c": "int main(void) { return 0; }\n",
 }
 NEVER = cell("print('reached ' + 'the end')")
@@ -140,6 +141,9 @@ UNSEEN = {
     "script_goes_on": broken("n = 1\n!bash midway.sh", "cannot find -lnothing_so_named"),
     "script_hides_a_crash": broken("!sh -c 'python raises.py; true'", "ValueError: from the script"),
     "log_shown_later": (cell("!bash midway.sh > log 2>&1") + cell("!cat log") + NEVER, "cannot find", "!cat"),
+    "script_crashes": broken("!sh -c 'python -c \"import ctypes; ctypes.string_at(0)\"; true'", "Segmentation fault"),
+    "script_lacks_a_file": broken("import os\nos.system('cp no.csv x; echo done')", "cp: cannot stat"),
+    "callback": (cell("import asyncio; asyncio.get_running_loop().call_soon(lambda: 1 / 0)") + NEVER, "Zero", "call_"),
     "destructor": broken("class A: __del__ = lambda self: 1 / 0\nA(); pass", "ZeroDivisionError", "class A"),
 }
 BROKEN |= UNSEEN
@@ -230,6 +234,14 @@ SOUND = {
     + cell("print(r.stderr.decode())\n!gcc no.c 2> log || true")
     + cell("!cat log"),
     "probes_a_tool": cell("import os\nif os.system('no-such-tool --version') != 0:\n    print('none')"),
+    "script_probes_a_tool": cell("!bash probes.sh"),
+    "reads_exit_code": cell("!false\nassert _exit_code == 1") + cell("!cat nothing") + cell("print(_exit_code)"),
+    "prints_a_process": cell("import subprocess; print(subprocess.run(['false']))"),
+    "stops_at_the_first_future": cell(
+        "import concurrent.futures as c, contextlib\n"
+        "with c.ThreadPoolExecutor() as pool: found = pool.map(int, 'abc')\n"
+        "with contextlib.suppress(ValueError): list(found)"
+    ),
     "handles_a_crash": cell("!python raises.py || true") + cell("import os; os.system('false')", "raises-exception"),
     "script_catches": cell("!python catches.py\n!echo 'fp16: error: 0.003'\n!cat sample.log"),
     "reads_a_tests_result": cell(

@@ -9,6 +9,7 @@ GOOD = [
     "true", "echo 'a || b | c' > /dev/null", "seq 200000 | head -1", "grep z words | wc -l", "x=$(grep -c z words)",
     "ls nope || true", "ls nope | cat || echo none", "! ls nope", "test -f nope && ./nope", "ls nope 2>&- && HAVE=1",
     "if ls nope | cat; then :; fi", "ls nope; s=$?; test $s != 0", 'echo "$(nope 2>/dev/null)"', "true & wait",
+    'ls nope; echo "status $?"',
     "sleep 9 & kill $!; wait", 'ls nope & wait $! || echo "it failed"', "g() { ls nope; return 1; }; g || :",
     'x=$(nope); [ -z "$x" ]', "for n in 1 2; do [ $n = 1 ] && echo $n; done | sort", "echo a | cat | cat",
     "(set +xe; ls nope; true)", "(set +o errexit; ls nope | cat)", "command -v nope && nope", "echo é | cat",

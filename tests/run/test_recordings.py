@@ -80,7 +80,7 @@ def test_a_recording_depends_only_on_the_code_and_files_that_its_lesson_used(boo
     harmless = {
         "notes.txt": "new",
         "src/unused.py": "1",
-        "src/g.py": "# Why.\n\nM = [\n    1,\n    2,\n]",
+        "src/g.py": "'Of g.'\n# Why.\n\nM = [\n    1,\n    2,\n]",
         "Makefile": "# Why.\n\n" + SOURCES["Makefile"],
         "k.c": "/* Why. */\nint main()\n{\n    return 0;  // So.\n}\n",
         "run.sh": "# Why.\n  echo one  # So.\n",

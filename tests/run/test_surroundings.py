@@ -16,6 +16,11 @@ USES = {
     "named_in_a_command": ("!cat $EXT/c.csv", "c.csv"),
     "named_in_a_script": ("!bash reads.sh", "d.csv"),
     "named_by_a_program": ("!mycc", "e.csv"),
+    "in_its_working_folder": (
+        "import os, subprocess; subprocess.run(['cat', 'g.csv'], cwd=os.environ['EXT'])",
+        "g.csv",
+    ),
+    "database": ("import os, sqlite3; sqlite3.connect(os.environ['EXT'] + '/h.db')", "h.db"),
     "folder": ("!du $EXT/tree", "tree/deep/f.csv"),
     "pattern": ("!cat $EXT/many/*.csv", "many/new.csv"),
     "listing": ("import os; os.listdir(os.environ['EXT'] + '/listed')", "listed/new.csv"),
@@ -79,12 +84,14 @@ def test_what_cannot_be_known_runs_again_but_what_is_only_written_does_not(book,
         updates=cell("import os\npath = os.environ['EXT'] + '/b.csv'\nn = open(path).read(); open(path, 'w').write(n)"),
         logs=cell(f"!echo ran >> {outside.root}/log"),
         logs_too=cell(f"open('{outside.root}/log', 'a').write('ran')"),
+        isolated=cell("!python -I -c pass"),
         terminal=cell("!echo $TERM"),
     )("run")
     book.env["TERM"] = "vt52"
     assert reruns(book) == {
         "consumes": f"file {outside.root}/a.csv (cannot be known)",
         "updates": f"file {outside.root}/b.csv (cannot be known)",
+        "isolated": "what an isolated Python read (cannot be known)",
         "terminal": "variable TERM",
     }
 

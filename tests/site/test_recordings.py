@@ -68,9 +68,12 @@ def test_the_prose_quotes_the_run_that_the_page_shows(clone, read):
     assert "own build" in page
 
 
-def test_a_recording_of_other_code_is_not_shown_and_the_banner_says_whose_figures_stay(clone, read):
+def test_a_stale_recording_of_a_higher_tier_is_marked_and_without_it_the_figures_stay(clone, read):
     clone.env["MARK"] = "the laptop"
     clone.lessons(a=LESSON.replace("output of", "text of"))("build")
+    assert "The outputs are from an earlier version" in read(clone, "lab1/a")
+    (clone.root / "labs/lab1/a.recording.json").unlink()
+    clone("site")
     page = read(clone, "lab1/a")
     assert ("text of the laptop" in page, "output of" in page) == (True, False)
     assert "The figures in the text are not from this run, but from NVIDIA H100" in page

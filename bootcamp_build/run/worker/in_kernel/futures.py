@@ -4,6 +4,7 @@ import asyncio
 import concurrent.futures
 import multiprocessing.pool
 import threading
+import traceback
 from multiprocessing.process import BaseProcess
 from typing import Any
 
@@ -65,7 +66,8 @@ def _watch_tasks(ledger: Ledger) -> None:
         return False
 
     def ended(work: Work, task: Any) -> None:
-        ledger.end(work, _raised("an asyncio task", task._exception))
+        kind = "an asyncio task" if isinstance(task, asyncio.Task) else "an asyncio future"
+        ledger.end(work, _raised(kind, task._exception))
         if work.problem:
             ledger.watch(work, lambda: watch_failure(work, task))
             watch_failure(work, task)
@@ -76,6 +78,13 @@ def _watch_tasks(ledger: Ledger) -> None:
             ledger.watch(work := ledger.new_work())
             task.add_done_callback(lambda done: ended(work, done))
         return task
+
+    @patch(asyncio.BaseEventLoop, "default_exception_handler")
+    def log_failure(log: Any, loop: Any, context: dict[str, Any]) -> None:
+        error = context.get("exception") if "handle" in context else None
+        if error and any(ledger.is_own_frame(frame) for frame, _ in traceback.walk_tb(error.__traceback__)):
+            ledger.end(ledger.new_work(), _raised("an asyncio callback", error))
+        log(loop, context)
 
     patch(asyncio.BaseEventLoop, "create_task")(start)
     patch(asyncio.BaseEventLoop, "run_in_executor")(start)

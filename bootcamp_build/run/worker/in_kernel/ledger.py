@@ -27,6 +27,11 @@ class Work:
     is_seen: bool = False
     may_be_killed: bool = False
 
+    @property
+    def batch(self) -> tuple[str, int | None, str]:
+        """The same for all work of one kind that one line started."""
+        return self.cell, self.line, self.problem.partition(" raised ")[0]
+
 
 class Ledger:
     """Only the lesson's own work counts: that of its cells, and of the files under `root`."""
@@ -49,8 +54,9 @@ class Ledger:
         frame: FrameType | None = sys._getframe(1)
         while frame and _is_in(frame, (_OUR_PACKAGE, *through)):
             frame = frame.f_back
-        if frame is None:
-            return otherwise
+        return self.is_own_frame(frame) if frame else otherwise
+
+    def is_own_frame(self, frame: FrameType) -> bool:
         return frame.f_globals is self._ipython.user_global_ns or self._is_own_file(frame.f_code.co_filename)
 
     def watch(self, work: Work, is_running: Callable[[], bool] = lambda: True) -> None:
@@ -74,9 +80,12 @@ class Ledger:
 
     def account(self) -> dict[str, Any]:
         still_running = [is_running() for is_running in list(self.running.values())]
+        # A loop over a batch of futures ends at the first that raises.
+        seen_batches = {work.batch for work in self.failed if work.is_seen}
+        unseen = (work for work in self.failed if not work.is_seen)
         return {
             "is_busy": any(still_running),
-            "unseen": [vars(work) for work in self.failed if not work.is_seen],
+            "unseen": [vars(work) for work in unseen if work.command or work.batch not in seen_batches],
             "handled": [*self.cells_with_handled_failures, *(work.cell for work in self.failed if work.is_seen)],
             "programs": list(self.cells_with_programs),
         }

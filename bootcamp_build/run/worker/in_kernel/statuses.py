@@ -27,8 +27,7 @@ class Status(int):
         return status
 
     def __repr__(self) -> str:
-        is_displayed = called_from(1, "IPython", "ipykernel") or sys._getframe(1).f_code.co_name == "__repr__"
-        self.work.is_seen |= not is_displayed
+        self.work.is_seen |= not _is_displayed()
         return repr(self.value)
 
     def __reduce__(self) -> tuple[type[int], tuple[int]]:
@@ -64,7 +63,13 @@ def install() -> None:
 
 def _noting(name: str) -> Callable[..., Any]:
     def method(status: Status, *arguments: Any) -> Any:
-        status.work.is_seen |= sys._getframe(1).f_code.co_name != "__repr__"
+        status.work.is_seen |= not _is_displayed()
         return getattr(status.value, name)(*arguments)
 
     return method
+
+
+def _is_displayed() -> bool:
+    """Tell whether IPython is the one that asks, perhaps through the `__repr__` of a process."""
+    is_nested = sys._getframe(2).f_code.co_name == "__repr__"
+    return called_from(3 if is_nested else 2, "IPython", "ipykernel")

@@ -81,7 +81,8 @@ def watched(
     programs.announce(source)
     with socket.socket(socket.AF_UNIX) as connection:
         connection.connect(server)
-        connection.sendall(json.dumps({"source": source, "shell": name, "is_inline": is_inline}).encode() + b"\n")
+        request = {"source": source, "shell": name, "is_inline": is_inline, "line": programs.ledger.new_work().line}
+        connection.sendall(json.dumps(request).encode() + b"\n")
         with connection.makefile("rb") as reply:
             answer = json.load(reply)
     if line := answer.get("unclosed"):

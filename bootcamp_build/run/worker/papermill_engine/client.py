@@ -5,6 +5,7 @@ import os
 import shutil
 import time
 from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -118,8 +119,12 @@ class StrictClient(NotebookClient):
             names = {"server": server, "root": str(self._given.root), "log": str(use_log)}
             self._run_silently(f"exec({_INSTALL!r}, {names!r})")
 
-    def _checked(self, **request: Any) -> dict[str, Any]:
+    def _checked(self, line: int | None, **request: Any) -> dict[str, Any]:
         notes = self._notes[-1]
+        sources = (cell.source for cell in self.nb.cells[len(self._notes) - 2 :] if cell.cell_type == "code")
+        if request["is_inline"] and unseen.reads_exit_code(islice(sources, 2), line or 1):
+            notes.handles_a_failure = True
+            return {"script": request["source"], "sites": [], "answers": list(range(-64, 256))}
         answer = instrument(**request, is_check="check" in notes.tags)
         notes.runs_a_program |= answer.get("works", True)
         notes.handles_a_failure |= answer.get("handles", False)

@@ -2,7 +2,7 @@
 
 import re
 import signal
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -61,6 +61,16 @@ class Given:
                     return True
         return False
 
+    def tests_the_command(self, complaint: str) -> bool:
+        """Tell whether a shell complains of a script's line such as `if ! nvcc --version`."""
+        place = re.match(r"(?:\S*/)?([\w.-]+): (?:line )?(\d+): ", complaint)
+        for script in filter(Path.is_file, self.root.rglob(place[1])) if place else ():
+            assert place
+            line = "".join(script.read_text(errors="replace").split("\n")[int(place[2]) - 1 :][:1])
+            if re.search(r"^\s*(if|elif|while|until)\b|\|\|", line):
+                return True
+        return False
+
 
 def judge(cells: Sequence[CellNotes], account: Mapping[str, Any], fatal: Collection[str], given: Given) -> None:
     """Give an error to each cell that has an unseen failure. `account` is that of the kernel's ledger."""
@@ -78,6 +88,12 @@ def judge(cells: Sequence[CellNotes], account: Mapping[str, Any], fatal: Collect
     for index, cell in enumerate(cells):
         if cell.printed and not cell.handles_a_failure and not cell.seen["error"]:
             _judge_output(cell, list(_unexplained(cells, index, fatal, given)))
+
+
+def reads_exit_code(sources: Iterable[str], line: int) -> bool:
+    """Tell whether IPython's `_exit_code` is read between the `!` on this line of the first cell and the next one."""
+    below = "\n".join(sources).lstrip("\n").split("\n")[line:]
+    return "_exit_code" in re.split(r"(?m)^\s*(?:\w+ *= *)?!", "\n".join(below))[0]
 
 
 def _is_a_failure(work: Mapping[str, Any]) -> bool:
@@ -107,7 +123,7 @@ def _unexplained(cells: Sequence[CellNotes], index: int, fatal: Collection[str],
         else:
             is_explained = shows_a_handled_failure
         if sighting.what == "an error":
-            is_explained |= not any(each.runs_a_program for each in so_far)
+            is_explained |= not any(each.runs_a_program for each in so_far) or given.tests_the_command(sighting.quote)
         if sighting.what in ("an error", "a failed test") and not is_explained:
             is_explained = any(sighting.quote in each.source for each in so_far) or given.has(sighting.quote)
         if not is_explained:
@@ -119,7 +135,7 @@ def _judge_output(cell: CellNotes, found: Sequence[Sighting]) -> None:
     line = next((number for number, text in lines if _STARTS_WORK.search(text)), 1)
     for sighting in found:
         problem = f"its output shows {sighting.what}: {sighting.quote[:200]}"
-        if sighting.what != "a library's traceback":
+        if sighting.what not in ("a library's traceback", "code that never ran"):
             cell.fail("", problem, line)
         elif (warning := {"problem": problem, "line": line}) not in cell.seen["warnings"]:
             cell.seen["warnings"].append(warning)

@@ -97,10 +97,7 @@ def errexit(command: ShellCommand) -> bool | None:
 
 
 def results_read(statement: Statement, functions: Mapping[str, Node]) -> set[str]:
-    """Return which results of the statement before it this one looks at: `?`, `PIPESTATUS`, or variables that it tests.
-
-    Printing `$?` does not count, since the script goes on as if all were well.
-    """
+    """Return which results of the statement before it this one looks at: `?`, `PIPESTATUS`, or variables that it tests."""
     command = statement.pipelines[0].stages[0]
     if body := functions.get(command.name):
         inside = (results_read(first, {}) for first in statements(body)[:1])
@@ -112,7 +109,7 @@ def results_read(statement: Statement, functions: Mapping[str, Node]) -> set[str
     names = _variables(command.node)
     if command.name in ("[", "[[", "((", "test"):
         return names
-    return names & ({"PIPESTATUS"} if command.name in ("echo", "printf") else {"?", "PIPESTATUS"})
+    return names & {"?", "PIPESTATUS"}
 
 
 def assigned(command: ShellCommand) -> str:

@@ -9,7 +9,20 @@ import sys
 
 LOG_VARIABLE = "BOOTCAMP_USE_LOG"
 _NOT_INPUTS = (os.path.dirname(os.__file__) + os.sep, "/proc/", "/sys/", "/dev/")
-_EVENTS = frozenset(("open", "os.listdir", "os.scandir", "subprocess.Popen", "os.system", "os.exec", "sys.excepthook"))
+_EVENTS = frozenset(
+    (
+        "open",
+        "sqlite3.connect",
+        "os.listdir",
+        "os.scandir",
+        "subprocess.Popen",
+        "os.system",
+        "os.exec",
+        "sys.excepthook",
+    )
+)
+# A Python that will not load this file.
+_UNWATCHED = r"python[\d.]*['\"]? +-[A-Za-z]*[IES]\b|PYTHONPATH=(?!\S*\$\{?PYTHONPATH).*python"
 _WORD = r"""(>|-o |\b(?:tee|touch|mkdir)(?: -\w+)* )? *["']?(?:-[IL](?=[/$~.]))?([^\s'"=:;|&<>()\[\],`]+)"""
 
 
@@ -66,15 +79,19 @@ class Watcher:
         if is_input(name) and (kind, name) not in self._seen:
             self.note("look" if kind == "read" and not os.access(name, os.F_OK) else kind, name)
 
-    def note_command(self, command: str) -> None:
+    def note_command(self, command: str, folder: str = "") -> None:
+        import re
+
+        if re.search(_UNWATCHED, command):
+            self.note("unwatched", "")
         for word, is_written in words_of(command.replace("\0", "")):
-            if is_written or os.access(word, os.F_OK):
-                self.note_path("write" if is_written else "name", word)
+            if is_written or os.access(os.path.join(folder, word), os.F_OK):
+                self.note_path("write" if is_written else "name", os.path.join(folder, word))
             elif word.startswith("/") and os.access(os.path.dirname(word), os.F_OK):
                 self.note_path("name" if "*" in word else "look", word)
             if "/" not in word and word not in self._words:
                 self._words.add(word)
-                places = (os.path.join(folder, word) for folder in os.get_exec_path())
+                places = (os.path.join(each, word) for each in os.get_exec_path())
                 program = next((place for place in places if os.access(place, os.X_OK)), None)
                 if program:
                     self.note("program", program)
@@ -88,9 +105,15 @@ class Watcher:
             self.note_path("search" if is_import else "list", arguments[0] or ".")
         elif event == "sys.excepthook":
             self.note("raise", _identity(arguments[2]))  # type: ignore[arg-type]
+        elif event == "sqlite3.connect":
+            self.note_path("read", arguments[0])
+        elif event == "subprocess.Popen":
+            command, variables = _text(arguments[1]), arguments[3]
+            self.note_command(command, _text(arguments[2] or ""))
+            if "python" in command and isinstance(variables, dict) and LOG_VARIABLE not in variables:
+                self.note("unwatched", "")
         else:
-            words = arguments[0] if event == "os.system" else arguments[1]
-            self.note_command(" ".join(map(_text, words)) if isinstance(words, (list, tuple)) else _text(words))
+            self.note_command(_text(arguments[0] if event == "os.system" else arguments[1]))
 
 
 def _identity(error: BaseException) -> str:
@@ -103,8 +126,10 @@ def _identity(error: BaseException) -> str:
     return f"{type(error).__name__} {file}"
 
 
-def _text(word: object) -> str:
-    return os.fsdecode(word) if isinstance(word, bytes) else str(word)
+def _text(command: object) -> str:
+    if isinstance(command, (list, tuple)):
+        return " ".join(map(_text, command))
+    return os.fsdecode(command) if isinstance(command, bytes) else str(command)
 
 
 def _run_the_next_one() -> None:
