@@ -85,8 +85,8 @@ def named_files(cells: Iterable[str], files: Files, seen: Collection[str]) -> li
     """Return the files that were seen in use, those that the code names, those that these name, and so on."""
     used = [name for name in seen if name in files]
     texts = [*cells, *(_code_of(name, files[name]) for name in used)]
-    while texts:
-        named = dict.fromkeys(name for text in texts for name in _named_in(text, files) if name not in used)
+    while texts and files:
+        named = dict.fromkeys(name for name in _named_in("\n".join(texts), files) if name not in used)
         used += named
         texts = [_code_of(name, files[name]) for name in named]
     return used

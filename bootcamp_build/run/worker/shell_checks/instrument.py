@@ -137,7 +137,10 @@ class _Writer:
             self.works = True
             self._job(statement, ampersand, context)
             # A check puts a shell around the command, which would take `kill $!` and hold the cell's output open.
-            if self._kills or "wait" not in self._programs:
+            if "wait" not in self._programs:
+                return
+            if self._kills:
+                self._writers(statement.pipelines[-1], context)
                 return
             following, is_bare = None, True
         read = intent.results_read(following, self._functions) if following else set()
@@ -203,7 +206,7 @@ class _Writer:
             allowed.append(_PYTHON_COULD_NOT_FLUSH)
         if command.name == "wait":
             allowed += self._harmless_for_jobs
-        if self._kills and command.name == "wait":
+        if self._kills and (command.name == "wait" or context.is_background):
             allowed += _KILLED
         if intent.may_answer(command, self._functions, context.is_read):
             allowed.append(1)

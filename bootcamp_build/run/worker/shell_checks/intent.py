@@ -97,7 +97,7 @@ def errexit(command: ShellCommand) -> bool | None:
 
 
 def results_read(statement: Statement, functions: Mapping[str, Node]) -> set[str]:
-    """Return which results of the statement before it this one looks at: `?`, `PIPESTATUS`, or variables that it tests."""
+    """Return the results of the statement before that this one reads: `?`, `PIPESTATUS`, or variables that it tests."""
     command = statement.pipelines[0].stages[0]
     if body := functions.get(command.name):
         inside = (results_read(first, {}) for first in statements(body)[:1])
