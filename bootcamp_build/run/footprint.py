@@ -24,7 +24,6 @@ from bootcamp_build.util import installation
 _LARGEST_SCRIPT = 200_000
 # What tools keep only to be quicker next time.
 _CACHE = re.compile(r"/\.(triton|nv|cupy)(/|$)|/\.(cache|config)/(matplotlib|fontconfig|pip|torch_extensions|uv)(/|$)")
-_BYTECODE = re.compile(r"/__pycache__/([^/.]+)\.[^/]*\.pyc$")
 
 
 def with_footprint(execution: Execution, finished: FinishedJob, surroundings: Surroundings) -> Execution:
@@ -41,7 +40,7 @@ class _Footprint:
     def __init__(self, finished: FinishedJob) -> None:
         self._job, self._folder = finished.job, finished.folder.resolve()
         self._lab = self._folder / WORKSPACE / self._job.plan.lesson.lab_id
-        self._log = [(kind, _BYTECODE.sub(r"/\1.py", text)) for kind, text in read_use_log(self._folder / USE_LOG)]
+        self._log = read_use_log(self._folder / USE_LOG)
         self.inside = sorted(set(self._used_inside()))
         self.text = "\n".join([*(cell.text for cell in self._job.cells), *self._scripts()])
         self.outside: dict[str, None] = {}

@@ -100,3 +100,13 @@ def test_a_folder_that_is_too_large_to_sign_is_unknown(tmp_path, monkeypatch):
     monkeypatch.setattr(surroundings, "MAX_FOLDER_FILES", 1)
     (tmp_path / "a").touch()
     assert surroundings.Surroundings().sign(f"folder {tmp_path}") == surroundings.UNKNOWN
+
+
+@pytest.mark.parametrize("prefix", ["", "bytecode"])
+def test_a_module_counts_by_its_source_wherever_its_bytecode_is(book, outside, tmp_path, prefix):
+    book.env["PYTHONPYCACHEPREFIX"] = prefix and str(tmp_path / prefix)
+    book.lessons(a=cell("import mylib"))("run")
+    assert reruns(book) == {}
+    book("run", "--force")
+    outside.write({"python/mylib.py": "2"})
+    assert reruns(book) == {"a": f"file {outside.root}/python/mylib.py"}

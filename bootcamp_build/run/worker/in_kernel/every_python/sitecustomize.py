@@ -73,7 +73,7 @@ class Watcher:
 
     def note_path(self, kind: str, path: object) -> None:
         try:
-            name = os.path.abspath(os.fsdecode(path))  # type: ignore[arg-type]
+            name = _source_of(os.path.abspath(os.fsdecode(path)))  # type: ignore[arg-type]
         except (TypeError, OSError):
             return
         if is_input(name) and (kind, name) not in self._seen:
@@ -114,6 +114,20 @@ class Watcher:
                 self.note("unwatched", "")
         else:
             self.note_command(_text(arguments[0] if event == "os.system" else arguments[1]))
+
+
+def _source_of(path: str) -> str:
+    """An import opens only the bytecode, if that is up to date."""
+    if not path.endswith(".pyc"):
+        return path
+    folder, name = os.path.split(path)
+    if sys.pycache_prefix and path.startswith(sys.pycache_prefix):
+        folder = os.path.join(os.sep, os.path.relpath(folder, sys.pycache_prefix))
+    elif os.path.basename(folder) == "__pycache__":
+        folder = os.path.dirname(folder)
+    else:
+        return path
+    return os.path.join(folder, name.partition(".")[0] + ".py")
 
 
 def _identity(error: BaseException) -> str:
