@@ -193,11 +193,11 @@ def test_the_workspace_downloads_whole(book):
     assert {name: archive.read(name) for name in archive.namelist()} == built
 
 
-def test_the_site_never_executes_and_never_shows_outputs_of_other_code(book):
+def test_the_site_never_executes_and_marks_outputs_of_other_code(book):
     book.lessons(a=FIRST.replace("6 * 7", "6 * 8"))("site")
     page = book.tree("site")["lab1/a.html"].decode()
-    assert "Not run" in page
-    assert "42000" not in page
+    assert "The outputs are from an earlier version" in page
+    assert ("42000" in page, "48000" in page) == (True, False)
     book.lessons(a=FIRST.replace("legs", "feet"))("site")
     assert "42000" in book.tree("site")["lab1/a.html"].decode()
     assert (book.root / "count").read_text() == "ran\n"

@@ -9,7 +9,7 @@ from multiprocessing.process import BaseProcess
 from typing import Any
 
 from .errors import describe_exit
-from .ledger import Ledger, Work, called_from, patch
+from .ledger import Ledger, StartedWork, called_from, patch
 
 
 def install(ledger: Ledger) -> None:
@@ -58,14 +58,14 @@ def _watch_futures(ledger: Ledger) -> None:
 
 
 def _watch_tasks(ledger: Ledger) -> None:
-    def watch_failure(work: Work, task: Any) -> bool:
+    def watch_failure(work: StartedWork, task: Any) -> bool:
         # asyncio clears this when the exception is retrieved.
         if not task._log_traceback:
             work.is_seen = True
             ledger.end(work)
         return False
 
-    def ended(work: Work, task: Any) -> None:
+    def ended(work: StartedWork, task: Any) -> None:
         kind = "an asyncio task" if isinstance(task, asyncio.Task) else "an asyncio future"
         ledger.end(work, _raised(kind, task._exception))
         if work.problem:
@@ -136,7 +136,7 @@ def _watch_pools(ledger: Ledger) -> None:
 def _watch_processes(ledger: Ledger) -> None:
     read_exit_code = vars(BaseProcess)["exitcode"].fget
 
-    def is_running(work: Work, child: Any) -> bool:
+    def is_running(work: StartedWork, child: Any) -> bool:
         if (status := child.poll()) is not None:
             work.status = status
             ledger.end(work, describe_exit(work.command, status) if status else "")

@@ -12,7 +12,7 @@ _OUR_PACKAGE = __name__.partition(".")[0]
 
 
 @dataclass(eq=False)
-class Work:
+class StartedWork:
     """`cell` is the id of the request that started it. A program has a `command` and a `status`."""
 
     cell: str
@@ -39,15 +39,15 @@ class Ledger:
     def __init__(self, ipython: Any, root: str) -> None:
         self._ipython, self._root = ipython, os.path.join(os.path.realpath(root), "")
         self.cell = ""
-        self.failed: list[Work] = []
-        self.running: dict[Work, Callable[[], bool]] = {}
+        self.failed: list[StartedWork] = []
+        self.running: dict[StartedWork, Callable[[], bool]] = {}
         self.cells_with_programs: set[str] = set()
         self.cells_with_handled_failures: set[str] = set()
         self._is_own_file = functools.cache(self._is_under_root)
         ipython.events.register("pre_run_cell", self._note_cell)
 
-    def new_work(self, **facts: Any) -> Work:
-        return Work(self.cell, self._line(), **facts)
+    def new_work(self, **facts: Any) -> StartedWork:
+        return StartedWork(self.cell, self._line(), **facts)
 
     def is_own_call(self, through: tuple[str, ...], otherwise: bool = False) -> bool:
         """Tell whether the lesson is the caller, looking past the modules in `through`."""
@@ -59,10 +59,10 @@ class Ledger:
     def is_own_frame(self, frame: FrameType) -> bool:
         return frame.f_globals is self._ipython.user_global_ns or self._is_own_file(frame.f_code.co_filename)
 
-    def watch(self, work: Work, is_running: Callable[[], bool] = lambda: True) -> None:
+    def watch(self, work: StartedWork, is_running: Callable[[], bool] = lambda: True) -> None:
         self.running[work] = is_running
 
-    def end(self, work: Work, problem: str = "") -> None:
+    def end(self, work: StartedWork, problem: str = "") -> None:
         """Note how the work ended, and let go of it, since it may hold a GPU's memory."""
         self.running.pop(work, None)
         if problem and not work.problem:

@@ -12,7 +12,7 @@ from dataclasses import replace
 import psutil
 
 from .errors import describe_exit
-from .ledger import Ledger, Work
+from .ledger import Ledger, StartedWork
 
 _PR_SET_CHILD_SUBREAPER = 36
 _AMPERSAND = re.compile(r"(?<![&<>|])&(?![&>])")
@@ -23,9 +23,11 @@ class Orphans:
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._shells: set[Work] = set()
+        self._shells: set[StartedWork] = set()
 
-    def adopt(self, shell: Work, describe: Callable[[int], Work | None] | None = None) -> Callable[[], None]:
+    def adopt(
+        self, shell: StartedWork, describe: Callable[[int], StartedWork | None] | None = None
+    ) -> Callable[[], None]:
         """Start adopting. Call the result once the shell has ended. `describe` gives the work of a job's pid."""
         if sys.platform != "linux" or not _AMPERSAND.search(shell.command):
             return lambda: None
@@ -44,7 +46,7 @@ class Orphans:
 
         return stop
 
-    def _wait(self, pid: int, job: Work | None) -> None:
+    def _wait(self, pid: int, job: StartedWork | None) -> None:
         status = 0
         with suppress(ChildProcessError):
             status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])

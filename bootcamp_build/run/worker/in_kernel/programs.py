@@ -12,7 +12,7 @@ from types import FrameType
 from typing import Any
 
 from .errors import describe_exit, output_text
-from .ledger import Ledger, Work, called_from, patch
+from .ledger import Ledger, StartedWork, called_from, patch
 from .orphans import Orphans
 from .statuses import ReturnCode, Status
 
@@ -26,7 +26,7 @@ class Programs:
 
     def __init__(self, ledger: Ledger, on_command: Callable[[str], None]) -> None:
         self.ledger, self.orphans, self._on_command = ledger, Orphans(ledger), on_command
-        self._claimed: Work | None = None
+        self._claimed: StartedWork | None = None
 
     def install(self) -> None:
         subprocess.Popen.returncode = ReturnCode(self._ended)
@@ -100,12 +100,12 @@ class Programs:
         self._end(work, os.waitstatus_to_exitcode(status) if status > 0 else status)
         return Status.of(status, work) if status else 0
 
-    def _begin(self, work: Work) -> Callable[[], None]:
+    def _begin(self, work: StartedWork) -> Callable[[], None]:
         self.announce(work.command)
         self.ledger.cells_with_programs.add(work.cell)
         return self.orphans.adopt(work)
 
-    def _end(self, work: Work, status: int) -> None:
+    def _end(self, work: StartedWork, status: int) -> None:
         work.status = status
         self.ledger.end(work, describe_exit(work.command, status) if status else "")
 

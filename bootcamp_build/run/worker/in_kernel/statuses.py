@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from .ledger import Work, called_from, patch
+from .ledger import StartedWork, called_from, patch
 
 _USES = (
     "eq ne lt le gt ge bool hash int float str format neg abs add radd sub rsub and rand or ror rshift lshift "
@@ -18,10 +18,10 @@ class Status(int):
     """Only a status other than 0 is one of these. A cell that merely ends in it has not looked at it."""
 
     value: int
-    work: Work
+    work: StartedWork
 
     @classmethod
-    def of(cls, value: int, work: Work) -> "Status":
+    def of(cls, value: int, work: StartedWork) -> "Status":
         status = cls(value)
         status.value, status.work = value, work
         return status

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from .ledger import Work
+from .ledger import StartedWork
 from .programs import Programs
 
 _FUNCTIONS = Path(__file__).with_name("watch.sh")
@@ -107,7 +107,7 @@ def watched(
 def _adopting_jobs(script: Watched, programs: Programs, is_inline: bool) -> Iterator[None]:
     shell = programs.ledger.new_work(command=script.source)
 
-    def describe(pid: int) -> Work | None:
+    def describe(pid: int) -> StartedWork | None:
         if site := script.site_of_job(pid):
             # The magic's own line is the cell's first.
             line = shell.line if is_inline else site["line"] + 1

@@ -98,7 +98,7 @@ class _Writer:
             is_replaced = is_inline and not following and not self._has_jobs and not self.last_answers()
             self._statement(statement, following, _Context(), is_bare=is_replaced)
             if following:
-                self._check_abandoned(statement, following)
+                self._check_abandoned(statement, following, top)
         if self._has_jobs:
             self._insertions.append((len(source), f"\n{_quietly('__bc_end && :')}\n"))
         pieces, done = [], 0
@@ -247,11 +247,11 @@ class _Writer:
         self._insertions.append((ampersand.end_byte, f" {_quietly(f'__bc_job {site} {_listed(allowed)}')};"))
         self._has_jobs = True
 
-    def _check_abandoned(self, statement: Statement, following: Statement) -> None:
+    def _check_abandoned(self, statement: Statement, following: Statement, top: list[Statement]) -> None:
         """Check from the next line, since after an error in an expansion bash skips the rest of this one."""
         span = statement.node.start_byte, statement.node.end_byte
-        expands = statement.node.has_error or any(each.type in _MAY_ABANDON for each in walk(statement.node))
-        expands |= statement.pipelines[-1].stages[-1].name in self._functions
+        row = statement.node.end_point.row
+        expands = any(self._may_abandon(each) for each in top if each.node.end_point.row == row)
         start = self._script.source.rfind(b"\n", span[1], following.node.start_byte) + 1
         if self._is_posix or not expands or not start or statement.ampersand:
             return
@@ -260,6 +260,10 @@ class _Writer:
         if not (is_read or intent.ends_in_answer(statement, self._functions)):
             check = self._check(span, _Context(), [*self._harmless_in(statement), *(_KILLED if self._kills else ())])
             self._insertions.append((start, f"{_quietly(f'{check} && : {_LAST_ARGUMENT}')}; "))
+
+    def _may_abandon(self, statement: Statement) -> bool:
+        expands = statement.node.has_error or any(each.type in _MAY_ABANDON for each in walk(statement.node))
+        return expands or statement.pipelines[-1].stages[-1].name in self._functions
 
     def _check(self, span: tuple[int, int], context: _Context, allowed: list[int]) -> str:
         return f"__bc_check {self._site(span, context)} {_listed(allowed)} {_LAST_ARGUMENT}"
