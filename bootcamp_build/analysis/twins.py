@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 
 from bootcamp_build.analysis import code
@@ -41,9 +41,7 @@ class Twins:
             for cell in each.codes
             if cell.writes
         }
-        sources = (
-            path for path in (*tree.workspace.files, *written) if languages.of_file(path) not in ("text", "markdown")
-        )
+        sources = (path for path in (*tree.workspace.files, *written) if languages.is_code(path))
         copies = {
             starter: twins
             for starter, twins in solved_copies(dict.fromkeys(sources)).items()
@@ -64,23 +62,18 @@ class Twins:
         if loaded and is_named_solved(path := self._path(page, loaded["file"])) and (text := self._tree.text(path)):
             index = max((index for index, each in enumerate(earlier) if each.kind == "code"), default=None)
             if index is not None and "solution" not in earlier[index].tags and has_placeholder(earlier[index].text):
-                earlier[index] = tagged(earlier[index], STARTER_TAG)
+                earlier[index] = earlier[index].tagged(STARTER_TAG)
             comment = "" if text.lstrip().startswith("%%") else f"# %load {loaded['file']}\n"
-            yield tagged(cell.with_text(comment + text.strip("\n")), "solution")
+            yield cell.with_text(comment + text.strip("\n")).tagged("solution")
         elif writes and (twin := self.files.get(self._path(page, writes))):
             magic = cell.text.lstrip().partition("\n")[0]
-            yield tagged(cell, STARTER_TAG)
-            yield tagged(replace(cell, id="").with_text(f"{magic}\n{self._tree.text(twin)}".rstrip("\n")), "solution")
+            yield cell.tagged(STARTER_TAG)
+            yield replace(cell, id="").with_text(f"{magic}\n{self._tree.text(twin)}".rstrip("\n")).tagged("solution")
         else:
             yield cell
 
     def _path(self, page: Page, name: str) -> str:
         return posixpath.normpath(posixpath.join(posixpath.dirname(page.path), name))
-
-
-def tagged(cell: Cell, tag: str) -> Cell:
-    metadata: Mapping[str, object] = {**cell.metadata, "tags": list(dict.fromkeys([*cell.tags, tag]))}
-    return replace(cell, metadata=metadata)
 
 
 def _is_solved_by(starter: str, twin: str | None) -> bool:

@@ -114,6 +114,6 @@ def _visible_texts(attendee: Workspace) -> Iterator[_VisibleText]:
         if path in attendee.pages or path.startswith("labkit/"):
             continue
         for name, part in archives.parts_of(path, data):
-            is_code = languages.of_file(name, as_text(part) or "") not in ("text", "markdown")
+            is_code = languages.is_code(name, as_text(part) or "")
             what = "this file" if part is data else name
             yield _VisibleText(what, f"labs/{path}", 1, archives.text_in(part), is_code)

@@ -21,7 +21,7 @@ def _unrun_if_private(cell: Cell) -> Cell:
     """Attendees get nothing in the place of such a cell, so the lesson must work without it."""
     if cell.kind != "code" or not (slide_type(cell) == "notes" or graders.is_ignored(cell)):
         return cell
-    return replace(cell, metadata={**cell.metadata, "tags": list(dict.fromkeys([*cell.tags, SKIP]))})
+    return cell.tagged(SKIP)
 
 
 def added_lines(file: str, solved: Sequence[Line], starter: str) -> Solution:
@@ -76,6 +76,6 @@ def _strip_cell(cell: Cell, is_answer: bool, is_otter: bool) -> tuple[Cell, list
         found.append(Solution(cell.file, body))
     if lines == cell.lines:
         return cell, found
-    metadata = {**cell.metadata, "tags": list(dict.fromkeys([*cell.tags, "exercise"]))}
     attachments = {name: bundle for name, bundle in cell.attachments.items() if name in str(lines)}
-    return replace(cell, lines=lines or ((cell.source_line(), ""),), metadata=metadata, attachments=attachments), found
+    stripped = replace(cell, lines=lines or ((cell.source_line(), ""),), attachments=attachments)
+    return stripped.tagged("exercise"), found

@@ -83,7 +83,7 @@ class AnswerSearch:
         owners: dict[str, Solution] = {}
         for lab in self._book.labs:
             for name in lab.files["solutions"].keys() - lab.files["attendee"].keys():
-                if languages.of_file(name) not in ("text", "markdown"):
+                if languages.is_code(name):
                     lines = (as_text(lab.files["solutions"][name]) or "").split("\n")
                     whole = Solution(f"labs/{lab.id}/{name}", tuple(enumerate(lines, 1)))
                     owners |= {line: whole for line in telling_lines(whole) if not is_comment(line)}

@@ -13,9 +13,8 @@ from bootcamp_build.formats.text import clean_name
 from bootcamp_build.model.book import is_within
 from bootcamp_build.model.schema import LabConfig
 
-_BUILT_FROM = ("c", "cpp", "cuda", "fortran", "fortranfixed", "rust", "make", "cmake")
 # ELF, which covers programs, objects and cubins; Mach-O; and static libraries.
-_COMPILED = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"!<arch>\n")
+_COMPILED_STARTS = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"!<arch>\n")
 
 
 @dataclass
@@ -34,7 +33,7 @@ class LabFiles:
     def walk(self) -> list[Path]:
         """A program that the author built may hold the answer, and make would call it up to date."""
         paths = list(self.sources.walk(self.folder, self._is_wanted))
-        if not any(languages.of_file(path.name.removesuffix(".j2")) in _BUILT_FROM for path in paths):
+        if not any(languages.of_file(path.name.removesuffix(".j2")) in languages.BUILD_INPUTS for path in paths):
             return paths
         built = [path for path in paths if _is_compiled(path) and not self.is_included(self._name_of(path))]
         self.compiled = list(map(self._name_of, built))
@@ -66,4 +65,4 @@ def _is_compiled(path: Path) -> bool:
     if not path.is_file() or not os.access(path, os.R_OK):
         return False
     with path.open("rb") as file:
-        return file.read(8).startswith(_COMPILED)
+        return file.read(8).startswith(_COMPILED_STARTS)

@@ -70,7 +70,7 @@ class _LessonMaker:
         self._tree, self._chosen, self._output, self._twins = tree, chosen, output, Twins(tree)
         self._notebooks = {each.page.path: each for each in tree.notebooks}
         self._settings = [(matcher([glob]), each) for glob, each in settings.notebooks.items()]
-        scripts = (path for path in tree.paths if languages.of_file(path) not in ("text", "markdown"))
+        scripts = (path for path in tree.paths if languages.is_code(path))
         self._scripts = {path: tree.text(path) or "" for path in scripts}
 
     def lessons(self) -> Iterator[FolderLesson]:

@@ -14,3 +14,8 @@ _COMMENTS = {
 
 def has_mark(mark: str, source: str, tags: Collection[str]) -> bool:
     return mark in tags or _OTHER_TAGS[mark] in tags or bool(_COMMENTS[mark].search(source))
+
+
+def marks_of(source: str, tags: Collection[str]) -> list[str]:
+    """Return our own tag for each mark that a cell has, in whichever tool's spelling."""
+    return [mark for mark in (SKIP, MAY_RAISE) if has_mark(mark, source, tags)]

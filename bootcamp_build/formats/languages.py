@@ -21,6 +21,9 @@ _ENDINGS = {
     "yaml": "yml yaml",
 }
 _BY_ENDING = {ending: language for language, endings in _ENDINGS.items() for ending in endings.split()}
+COMPILED = ("c", "cpp", "cuda", "fortran", "fortranfixed", "rust")
+# What a build reads: sources, and the rules that compile them.
+BUILD_INPUTS = (*COMPILED, "make", "cmake")
 _OTHER_KERNELS = re.compile(
     r"(ir|julia|bash|xcpp|xeus-cpp|octave|matlab|rust|javascript|java|scala|fortran)(?![a-z_])", re.I
 )
@@ -46,6 +49,10 @@ def of_cell(text: str) -> str:
     if (words[0] if magic[1] == "script" and words else magic[1]) in ("bash", "sh", "sx", "system", "!"):
         return "bash"
     return "python" if magic[1] in ("time", "timeit", "capture", "prun", "python", "python3") else "text"
+
+
+def is_code(path: str, text: str = "") -> bool:
+    return of_file(path, text) not in ("text", "markdown")
 
 
 def is_data(path: str) -> bool:

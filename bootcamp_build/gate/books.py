@@ -23,7 +23,7 @@ def screened(book: Book) -> Book:
     book = replace(book, passwords=(*book.passwords, *_evident_in(book)))
     gate = Gate(book)
     labs = [_without_private_files(lab, gate) for lab in book.labs]
-    findings = [*_find_secrets(book, gate.secrets), *(each for lab in labs for each in _find_withheld(lab, book))]
+    findings = [*_find_secrets(book, gate.secrets), *(each for lab in labs for each in _find_withheld(lab))]
     book = replace(
         book,
         labs=tuple(_masked(lab, gate) for lab in _without_new_answers(labs, book, gate)),
@@ -84,7 +84,7 @@ def _without_private_files(lab: Lab, gate: Gate) -> Lab:
     return replace(lab, files=files, withheld={**lab.withheld, **withheld}) if withheld else lab
 
 
-def _find_withheld(lab: Lab, book: Book) -> Iterator[Diagnostic]:
+def _find_withheld(lab: Lab) -> Iterator[Diagnostic]:
     for name, reason in lab.withheld.items():
         fix = "ship it in another form, or make it a data set" if reason.startswith("it is") else "have git ignore it"
         fix += f"; {INCLUDE_FIX}" if reason == COMPILED else ""

@@ -7,7 +7,6 @@ from dataclasses import replace
 from difflib import SequenceMatcher
 from itertools import zip_longest
 
-from bootcamp_build.analysis.twins import tagged
 from bootcamp_build.answers.editions import STARTER_TAG
 from bootcamp_build.model.book import Cell, Workspace
 
@@ -30,7 +29,7 @@ def merged(starter: Sequence[Cell], solved: Sequence[Cell], given_prose: str) ->
             # Prose first, so that the two code cells meet.
             for is_code in (False, True):
                 cells += [
-                    tagged(each, STARTER_TAG)
+                    each.tagged(STARTER_TAG)
                     for each in mine
                     if (each.kind == "code") == is_code and "solution" not in each.tags
                 ]
@@ -44,7 +43,7 @@ def merged(starter: Sequence[Cell], solved: Sequence[Cell], given_prose: str) ->
 
 def _from_the_twin(cell: Cell, given_prose: str) -> Cell:
     is_given = cell.kind == "markdown" and cell.text.strip() in given_prose
-    return replace(cell, id="") if is_given else tagged(replace(cell, id=""), "solution")
+    return replace(cell, id="") if is_given else replace(cell, id="").tagged("solution")
 
 
 def _up_to_each_code_cell(cells: Sequence[Cell]) -> list[list[Cell]]:

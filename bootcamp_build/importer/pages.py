@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from bootcamp_build.analysis import outline
 from bootcamp_build.analysis.as_shown import top_of
 from bootcamp_build.analysis.tree import Tree
-from bootcamp_build.analysis.twins import Twins, tagged
+from bootcamp_build.analysis.twins import Twins
 from bootcamp_build.answers import stray_marks
 from bootcamp_build.answers.editions import STARTER_TAG
 from bootcamp_build.answers.twin_names import is_named_solved, solved_copies
@@ -104,9 +104,7 @@ class Pages:
         return own
 
     def _mark_named_answers(self, path: str) -> None:
-        cells = [
-            tagged(cell, "solution") if stray_marks.is_named_as_answer(cell) else cell for cell in self.cells[path]
-        ]
+        cells = [cell.tagged("solution") if stray_marks.is_named_as_answer(cell) else cell for cell in self.cells[path]]
         if cells != self.cells[path]:
             self.cells[path] = cells
             self.marked.append(path)
@@ -126,8 +124,8 @@ class Pages:
         for index, cell in enumerate(cells):
             if cell.kind == "code" and not {"solution", STARTER_TAG} & set(cell.tags):
                 if names_any(cell, self.withheld):
-                    cells[index] = tagged(cell, "solution")
+                    cells[index] = cell.tagged("solution")
                 elif _PRINTS_A_FILE.search(cell.text) and names_any(cell, list(self.twin_files)):
-                    cells[index] = tagged(cell, "exercise")
+                    cells[index] = cell.tagged("exercise")
                 if cells[index] is not cell and path in self.texts:
                     self.texts.remove(path)

@@ -123,11 +123,7 @@ class Placer:
                 needed |= dict.fromkeys(self._named_by(path, text))
             needed |= dict.fromkeys(twins[path] for path in list(needed) if path in twins)
             read |= code.keys()
-            code = {
-                path: self._tree.text(path) or ""
-                for path in needed.keys() - read
-                if languages.of_file(path) not in ("text", "markdown")
-            }
+            code = {path: self._tree.text(path) or "" for path in needed.keys() - read if languages.is_code(path)}
         root = common_folder([*part.lessons, *needed, *(f"{top}/_" if top else "_" for top in tops)])
         # At the top of a lab, these would be taken for its lessons or its settings.
         loose = (path for path in needed if posixpath.dirname(path) == root and not self._is_plain_readme(path))

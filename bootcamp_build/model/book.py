@@ -78,6 +78,9 @@ class Cell:
     def is_generated(self) -> bool:
         return self.id.startswith("bootcamp-")
 
+    def tagged(self, *tags: str) -> Self:
+        return replace(self, metadata={**self.metadata, "tags": list(dict.fromkeys([*self.tags, *tags]))})
+
     def source_line(self, index: int = 0) -> int:
         return self.lines[min(index, len(self.lines) - 1)][0] if self.lines else 1
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from pydantic import Base64Bytes, BaseModel, Field
 
 from bootcamp_build.formats import essence
-from bootcamp_build.formats.cell_marks import MAY_RAISE, SKIP, has_mark
+from bootcamp_build.formats.cell_marks import marks_of
 from bootcamp_build.labkit.files import digest_of, to_json
 from bootcamp_build.model.results import Execution, LessonResult
 from bootcamp_build.model.schema import LabPath
@@ -148,6 +148,6 @@ def _essences(lesson: "Lesson") -> list[str]:
     essences = []
     for cell in (cell for cell in lesson.cells["solutions"] if cell.kind == "code"):
         marks = {tag for tag in cell.tags if tag.startswith(_TAGS_THAT_ACT)}
-        marks |= {mark for mark in (SKIP, MAY_RAISE) if has_mark(mark, cell.text, cell.tags)}
+        marks.update(marks_of(cell.text, cell.tags))
         essences.append(f"{essence.of_cell(cell.text)}\n{','.join(sorted(marks))}")
     return essences

@@ -17,13 +17,15 @@ _IMPORT = re.compile(r"\bfrom +([\w.]+) +import +(.+)|\bimport +(.+)|(?:-m|impor
 _PLACEHOLDER = re.compile(r"\$?\{[^{}]*\}|\$\w+|%s?|^(?=\.\w+$)")
 # A folder that a command only enters, or looks in for what it names elsewhere.
 _ENTERED = re.compile(r"(?:\b(?:cd|pushd)|-C|-I|-L|PATH=) *\S+")
-_COMPILED = ("c", "cpp", "cuda", "fortran", "fortranfixed", "rust")
 
 
 class Uses(BaseModel, frozen=True):
-    """`cells` has a short digest of each line of each code cell. `files` has two of each: its bytes', and its code's.
+    """Digests of what a lesson used. Code is digested without its comments and layout.
 
-    `patterns` has one of the names that match each, and `data` the checksum of each data set.
+    `cells`: for each code cell, a digest of each line.
+    `files`: for each file, a digest of its bytes, and then one of its code.
+    `patterns`: for each pattern such as `*.csv`, a digest of the names that match it.
+    `data`: for each data set, its checksum.
     """
 
     cells: list[str]
@@ -103,14 +105,14 @@ def _named_in(text: str, files: Files) -> Iterator[str]:
         language = languages.of_file(name)
         is_imported = ending == ".py" and (posixpath.basename(folder) if stem.startswith("__") else stem) in modules
         # make finds a source by its own rules.
-        is_built = bool({"make", "cmake"} & words) and language in ("make", "cmake", *_COMPILED)
+        is_built = bool({"make", "cmake"} & words) and language in languages.BUILD_INPUTS
         is_inside = any(name.startswith(f"{each}/") for each in folders)
         if base in basenames or (" " in base and base in text) or is_imported or is_built or is_inside:
             yield name
     for word in words:
         if _is_pattern(word, ()):
             yield from _matching(word, files)
-        elif languages.of_file(pattern := _PLACEHOLDER.sub("*", word)) in _COMPILED and "*" in pattern:
+        elif languages.of_file(pattern := _PLACEHOLDER.sub("*", word)) in languages.COMPILED and "*" in pattern:
             yield from _matching(pattern, files)
 
 
@@ -137,7 +139,7 @@ def _names_digest(pattern: str, files: Files) -> str:
 
 def _code_of(name: str, data: bytes) -> str:
     """Return a source file's essence, and nothing for any other file."""
-    is_source = languages.of_file(name) not in ("text", "markdown") or data.startswith(b"#!")
+    is_source = languages.is_code(name) or data.startswith(b"#!")
     text = as_text(data) if is_source else None
     return essence.of_code(text, languages.of_file(name, text)) if text else ""
 

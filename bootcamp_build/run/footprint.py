@@ -16,7 +16,7 @@ from bootcamp_build.labkit.files import short_temporary_folder
 from bootcamp_build.model.results import Execution
 from bootcamp_build.model.uses import named_files
 from bootcamp_build.run.runner import FinishedJob
-from bootcamp_build.run.surroundings import LIBRARIES, PROGRAMS, UNKNOWN, Surroundings, files_under
+from bootcamp_build.run.surroundings import LIBRARIES, PROGRAMS, UNKNOWN, Surroundings, paths_in
 from bootcamp_build.run.worker.in_kernel.every_python.sitecustomize import is_input, words_of
 from bootcamp_build.run.worker.protocol import USE_LOG, WORKSPACE, read_use_log
 from bootcamp_build.util import installation
@@ -28,7 +28,7 @@ _CACHE = re.compile(r"/\.(triton|nv|cupy)(/|$)|/\.(cache|config)/(matplotlib|fon
 
 def with_footprint(execution: Execution, finished: FinishedJob, surroundings: Surroundings) -> Execution:
     footprint = _Footprint(finished)
-    if not (finished.job.host.image and finished.job.host.image.engine):
+    if not finished.job.host.is_container:
         footprint.add_outside()
     signatures = surroundings.of(finished.job, footprint.outside, footprint.text)
     return replace(execution, used=footprint.inside, surroundings=signatures | footprint.unknown)
@@ -79,7 +79,7 @@ class _Footprint:
         if isinstance(lesson, FolderLesson):
             files = {name.removeprefix(prefix): _read_script(path) for name, path in lesson.copies.items()}
         for name in named_files([cell.text for cell in self._job.cells], files, self.inside):
-            if (text := as_text(files[name])) and languages.of_file(name, text) not in ("text", "markdown"):
+            if (text := as_text(files[name])) and languages.is_code(name, text):
                 yield text
 
     def _add_named_in(self, text: str) -> None:
@@ -125,7 +125,7 @@ class _Footprint:
         is_new = name not in self.outside
         self.outside[name] = None
         # The lesson may have read it before it changed.
-        if any(self._changed_in_the_run(each) for each in files_under(path) if not os.path.isdir(each)):
+        if any(self._changed_in_the_run(each) for each in paths_in(path) if not os.path.isdir(each)):
             self.unknown[name] = UNKNOWN
         if is_new and name.startswith("file "):
             self._follow_script(path)

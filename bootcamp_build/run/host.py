@@ -53,6 +53,10 @@ class Host:
         return replace(self, machines=machines, packages=tuple(image.installed), tools=tools, image=image)
 
     @property
+    def is_container(self) -> bool:
+        return bool(self.image and self.image.engine)
+
+    @property
     def image_label(self) -> str:
         """The image's engine and identity, for people to compare."""
         return f"{self.image.engine} {digest(self.image.identity.encode())[:12]}" if self.image else ""

@@ -100,7 +100,9 @@ class Session:
                         log.debug("cache hit for %s, key %s", job.name, job.key)
                         self._finish(job, replace(cached.result, cached=True, reason=planned.reason))
                     else:
-                        log.debug("cache miss for %s, key %s: %s", job.name, job.key, self._why_run(job))
+                        # Finding the reason reads the cache and signs the surroundings again.
+                        if log.isEnabledFor(logging.DEBUG):
+                            log.debug("cache miss for %s, key %s: %s", job.name, job.key, self._why_run(job))
                         pending.append(job)
                 if self._is_complete(planned):
                     finished(self._result(planned))

@@ -38,7 +38,7 @@ _LIBRARY_PATHS = ("LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH", "C_INCLUDE_PATH", 
 
 
 class Surroundings:
-    """Those of this process. What takes long to sign is signed once, before the first lesson runs."""
+    """Signs things as this process sees them. Programs and libraries are many, so they are signed only once."""
 
     def sign(self, name: str) -> str:
         kind, _, subject = name.partition(" ")
@@ -66,6 +66,7 @@ class Surroundings:
         return [f"{name} (cannot be known)" if before.get(name) == UNKNOWN else name for name in changed]
 
     def prepare(self) -> None:
+        """Sign programs and libraries before any lesson runs, so that a change during a run shows next time."""
         self.sign(PROGRAMS)
         self.sign(LIBRARIES)
 
@@ -83,7 +84,7 @@ class Surroundings:
         return digest_of([(path, _of_file(path)) for path in (*_PACKAGE_RECORDS, *files)])
 
 
-def files_under(path: str) -> Iterator[str]:
+def paths_in(path: str) -> Iterator[str]:
     """Yield what a folder or a pattern holds. One more than the limit means that there are too many."""
 
     def walk() -> Iterator[str]:
@@ -98,8 +99,8 @@ def files_under(path: str) -> Iterator[str]:
 
 def _variables(job: Job, also: Iterable[str]) -> dict[str, str]:
     """Any library or program may read any variable. A container gets none of ours but its secrets."""
-    is_contained = bool(job.host.image and job.host.image.engine)
-    inherited = {} if is_contained else {name: value for name, value in os.environ.items() if name not in job.env}
+    ours = {} if job.host.is_container else dict(os.environ)
+    inherited = {name: value for name, value in ours.items() if name not in job.env}
     values = {name: value for name, value in inherited.items() if not _OF_THE_SESSION.fullmatch(name)}
     values |= job.secrets
     signed = {name: digest_of(inherited[name])[:16] if name in inherited else "" for name in also}
@@ -117,7 +118,7 @@ def _of_file(path: str) -> str:
 
 
 def _of_tree(path: str) -> str:
-    files = list(files_under(path))
+    files = list(paths_in(path))
     return UNKNOWN if len(files) > MAX_FOLDER_FILES else digest_of([(each, _of_file(each)) for each in files])
 
 

@@ -30,7 +30,7 @@ def for_site(cell: Cell, page: Page, links: SiteLinks) -> Cell:
         return replace(cell, metadata={"tags": ["hide-cell", UNSEARCHED], "mystnb": prompts})
     folds = [tag for key, tag in _FOLDS.items() if _is_set(cell, key)]
     if cell.kind == "code" and folds:
-        return replace(cell, metadata={**cell.metadata, "tags": [*dict.fromkeys([*cell.tags, *folds])]})
+        return cell.tagged(*folds)
     if cell.kind != "markdown":
         return cell
     source = Source(Source(cell.lines).edited(links.edits(cell, page)))

@@ -20,7 +20,7 @@ class LessonRuns:
 
     @property
     def shows_recording(self) -> bool:
-        """Whether the recording is the better run. On a tie, unless it is stale, or older on the same hardware."""
+        """Whether the recording is the better run. It wins a tie of tiers, unless it is stale or was superseded."""
         if not self.recorded or not self.here or not self.here.result.ran:
             return bool(self.recorded)
         here, recorded = self.here.result, self.recorded.result

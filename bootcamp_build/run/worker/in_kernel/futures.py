@@ -8,7 +8,6 @@ import traceback
 from multiprocessing.process import BaseProcess
 from typing import Any
 
-from .errors import describe_exit
 from .ledger import Ledger, StartedWork, called_from, patch
 
 
@@ -138,8 +137,7 @@ def _watch_processes(ledger: Ledger) -> None:
 
     def is_running(work: StartedWork, child: Any) -> bool:
         if (status := child.poll()) is not None:
-            work.status = status
-            ledger.end(work, describe_exit(work.command, status) if status else "")
+            ledger.end_program(work, status)
         return status is None
 
     @patch(BaseProcess, "start")

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from types import FrameType
 from typing import Any
 
+from .errors import describe_exit
+
 _OUR_PACKAGE = __name__.partition(".")[0]
 
 
@@ -47,7 +49,7 @@ class Ledger:
         ipython.events.register("pre_run_cell", self._note_cell)
 
     def new_work(self, **facts: Any) -> StartedWork:
-        return StartedWork(self.cell, self._line(), **facts)
+        return StartedWork(self.cell, self.current_line(), **facts)
 
     def is_own_call(self, through: tuple[str, ...], otherwise: bool = False) -> bool:
         """Tell whether the lesson is the caller, looking past the modules in `through`."""
@@ -68,6 +70,10 @@ class Ledger:
         if problem and not work.problem:
             work.problem = problem
             self.failed.append(work)
+
+    def end_program(self, work: StartedWork, status: int) -> None:
+        work.status = status
+        self.end(work, describe_exit(work.command, status) if status else "")
 
     def note_signal(self, pid: int | None) -> None:
         """Work that the lesson stops has not failed. Without a `pid`, the signal may have gone to any of it."""
@@ -98,7 +104,7 @@ class Ledger:
         is_library = {"labkit", "site-packages"} & set(path.removeprefix(self._root).split(os.sep))
         return path.startswith(self._root) and not file.startswith("<") and not is_library
 
-    def _line(self) -> int | None:
+    def current_line(self) -> int | None:
         """Return the line that the running cell has reached. A thread or a task has no such frame."""
         line = None
         frame: FrameType | None = sys._getframe()

@@ -11,7 +11,6 @@ from dataclasses import replace
 
 import psutil
 
-from .errors import describe_exit
 from .ledger import Ledger, StartedWork
 
 _PR_SET_CHILD_SUBREAPER = 36
@@ -51,8 +50,7 @@ class Orphans:
         with suppress(ChildProcessError):
             status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
         if job:
-            job.status = status
-            self._ledger.end(job, describe_exit(job.command, status) if status else "")
+            self._ledger.end_program(job, status)
 
 
 def _children() -> set[int]:

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from types import FrameType
 from typing import Any
 
-from .errors import describe_exit, output_text
+from .errors import output_text
 from .ledger import Ledger, StartedWork, called_from, patch
 from .orphans import Orphans
 from .statuses import ReturnCode, Status
@@ -87,7 +87,7 @@ class Programs:
                 self.ledger.cells_with_handled_failures.add(getattr(process, "_bootcamp_cell", ""))
             return status
         process._bootcamp_stop_adopting()
-        self._end(work, status)
+        self.ledger.end_program(work, status)
         return Status.of(status, work) if status else 0
 
     def _system(self, system: Any, command: Any) -> int:
@@ -97,17 +97,13 @@ class Programs:
         stop_adopting = self._begin(work)
         status = system(command)
         stop_adopting()
-        self._end(work, os.waitstatus_to_exitcode(status) if status > 0 else status)
+        self.ledger.end_program(work, os.waitstatus_to_exitcode(status) if status > 0 else status)
         return Status.of(status, work) if status else 0
 
     def _begin(self, work: StartedWork) -> Callable[[], None]:
         self.announce(work.command)
         self.ledger.cells_with_programs.add(work.cell)
         return self.orphans.adopt(work)
-
-    def _end(self, work: StartedWork, status: int) -> None:
-        work.status = status
-        self.ledger.end(work, describe_exit(work.command, status) if status else "")
 
     def _signal(self, send: Any, pid: int, number: int) -> None:
         if number:

@@ -81,7 +81,7 @@ def watched(
     programs.announce(source)
     with socket.socket(socket.AF_UNIX) as connection:
         connection.connect(server)
-        request = {"source": source, "shell": name, "is_inline": is_inline, "line": programs.ledger.new_work().line}
+        request = {"source": source, "shell": name, "is_inline": is_inline, "line": programs.ledger.current_line()}
         connection.sendall(json.dumps(request).encode() + b"\n")
         with connection.makefile("rb") as reply:
             answer = json.load(reply)

@@ -13,7 +13,7 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellTimeoutError, DeadKernelError
 from nbformat.v4 import new_code_cell
 
-from bootcamp_build.formats.cell_marks import MAY_RAISE, SKIP, has_mark
+from bootcamp_build.formats.cell_marks import MAY_RAISE, marks_of
 from bootcamp_build.labkit.claims import CLAIMS_VARIABLE, HEADLESS_VARIABLE
 
 from .. import in_kernel
@@ -146,7 +146,7 @@ class StrictClient(NotebookClient):
         self.timeout_func = (lambda cell: max(0.001, started + total - time.monotonic())) if total else None  # type: ignore[assignment]
         is_stopped = False
         for index, cell in enumerate(self.nb.cells):
-            marks = [mark for mark in (SKIP, MAY_RAISE) if has_mark(mark, cell.source, cell.metadata.tags)]
+            marks = marks_of(cell.source, cell.metadata.tags)
             cell.metadata.tags = list(dict.fromkeys([*cell.metadata.tags, *marks]))
             self._notes.append(notes := unseen.CellNotes(cell.source, cell.metadata.tags))
             self._manager.cell_start(cell, index)
@@ -161,11 +161,8 @@ class StrictClient(NotebookClient):
                 result.cells.append(notes.seen)
                 self._on_cell_end(notes.seen)
                 self._manager.cell_complete(cell, index)
-            if (
-                is_stopped := bool(notes.seen["error"])
-                and not self._keep_going
-                and "raises-exception" not in notes.tags
-            ):
+            is_stopped = bool(notes.seen["error"]) and not self._keep_going and MAY_RAISE not in notes.tags
+            if is_stopped:
                 break
         self.set_widgets_metadata()
         return not is_stopped
