@@ -35,7 +35,7 @@ class LabFiles:
         paths = list(self.sources.walk(self.folder, self._is_wanted))
         if not any(languages.of_file(path.name.removesuffix(".j2")) in languages.BUILD_INPUTS for path in paths):
             return paths
-        built = [path for path in paths if _is_compiled(path) and not self.is_included(self._name_of(path))]
+        built = [path for path in paths if is_compiled(path) and not self.is_included(self._name_of(path))]
         self.compiled = list(map(self._name_of, built))
         return [path for path in paths if path not in built]
 
@@ -61,7 +61,7 @@ class LabFiles:
         return False
 
 
-def _is_compiled(path: Path) -> bool:
+def is_compiled(path: Path) -> bool:
     if not path.is_file() or not os.access(path, os.R_OK):
         return False
     with path.open("rb") as file:

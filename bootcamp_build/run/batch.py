@@ -72,6 +72,11 @@ class BatchRunner:
         worker = installation.job_command(staging.WORKER)
         return self._book.template("job.sbatch", head=head, lesson=job.name, worker=worker)
 
+    def node_starts(self) -> dict[str, str]:
+        with suppress(SchedulerError):
+            return self._scheduler.node_starts()
+        return {}
+
     def run_all(self, jobs: Sequence[Job]) -> Generator[FinishedJob, None, None]:
         self._limit, is_reachable = self._options.jobs or self._config.max_jobs, True
         try:
@@ -180,4 +185,4 @@ class BatchRunner:
         if result.problem:
             shutil.rmtree(self._surveys, ignore_errors=True)
             fault = f"{self._label(submitted)}: {result.problem}"
-        return FinishedJob(job, folder, result.hardware, result.driver, fault, log, result.warnings)
+        return FinishedJob(job, folder, result.hardware, result.driver, fault, log, result.warnings, result.nodes)

@@ -10,13 +10,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from bootcamp_build.book.folder import FolderLesson
+from bootcamp_build.book.shipping import is_compiled
 from bootcamp_build.formats import languages
 from bootcamp_build.formats.text import as_text
 from bootcamp_build.labkit.files import short_temporary_folder
 from bootcamp_build.model.results import Execution
 from bootcamp_build.model.uses import named_files
 from bootcamp_build.run.runner import FinishedJob
-from bootcamp_build.run.surroundings import LIBRARIES, PROGRAMS, UNKNOWN, Surroundings, paths_in
+from bootcamp_build.run.surroundings import LIBRARIES, PROGRAMS, SETTINGS, UNKNOWN, Surroundings, is_installed, paths_in
 from bootcamp_build.run.worker.in_kernel.every_python.sitecustomize import is_input, words_of
 from bootcamp_build.run.worker.protocol import USE_LOG, WORKSPACE, read_use_log
 from bootcamp_build.util import installation
@@ -25,9 +26,14 @@ _LARGEST_SCRIPT = 200_000
 # What tools keep only to be quicker next time.
 _CACHE = re.compile(r"/\.(triton|nv|cupy)(/|$)|/\.(cache|config)/(matplotlib|fontconfig|pip|torch_extensions|uv)(/|$)")
 
+_OPENS_A_FILE = re.compile(r"open\w*\s*\(|fstream\b|\b(getenv|get_environment_variable|system)\s*\(", re.I)
+_READS_A_VARIABLE = re.compile(r"""\b(?:environ\[|environ\.get\(|getenv\()\s*["'](\w+)["']""")
+_FINDS_HOME = re.compile(r"""\.home\(\)|["'](~/?|HOME)["']""")
+
 
 def with_footprint(execution: Execution, finished: FinishedJob, surroundings: Surroundings) -> Execution:
     footprint = _Footprint(finished)
+    footprint.outside |= dict.fromkeys(f"node {name}" for name in finished.nodes)
     if not finished.job.host.is_container:
         footprint.add_outside()
     signatures = surroundings.of(finished.job, footprint.outside, footprint.text)
@@ -42,7 +48,9 @@ class _Footprint:
         self._lab = self._folder / WORKSPACE / self._job.plan.lesson.lab_id
         self._log = read_use_log(self._folder / USE_LOG)
         self.inside = sorted(set(self._used_inside()))
-        self.text = "\n".join([*(cell.text for cell in self._job.cells), *self._scripts()])
+        self._code = [(languages.of_cell(cell.text), cell.text) for cell in self._job.cells]
+        self._code += self._scripts()
+        self.text = "\n".join(text for _, text in self._code)
         self.outside: dict[str, None] = {}
         self.unknown: dict[str, str] = {}
         self._written: set[str] = set()
@@ -62,9 +70,24 @@ class _Footprint:
                 self.unknown["what an isolated Python read"] = UNKNOWN
             elif kind == "program":
                 self._add_program(subject)
-            elif kind != "raise":
+            elif kind not in ("raise", "native"):
                 self._add_path(kind, subject)
         self._add_named_in(self.text)
+        if {"run", "native"} & {kind for kind, _ in self._log}:
+            self._add_what_compiled_code_may_read()
+
+    def _add_what_compiled_code_may_read(self) -> None:
+        """Only a Python logs what it opens, so count whatever other code could reach."""
+        self.outside[SETTINGS] = None
+        if any(language in languages.COMPILED and _OPENS_A_FILE.search(text) for language, text in self._code):
+            self.unknown["what a compiled program read"] = UNKNOWN
+        if ("native", "") not in self._log:
+            return
+        # A library may be handed any path that the code builds from these.
+        if _FINDS_HOME.search(self.text):
+            self.unknown["what a compiled library read in the home folder"] = UNKNOWN
+        for name in _READS_A_VARIABLE.findall(self.text):
+            self._add_named_in(os.environ.get(name, "") if name != "PATH" else "")
 
     def _used_inside(self) -> Iterator[str]:
         for kind, path in self._log:
@@ -72,15 +95,15 @@ class _Footprint:
                 name = Path(path).relative_to(self._lab)
                 yield (name / "*" if kind == "list" else name).as_posix()
 
-    def _scripts(self) -> Iterator[str]:
-        """Yield the text of the lab's code that the lesson used. Programs other than Python do not log what they do."""
+    def _scripts(self) -> Iterator[tuple[str, str]]:
+        """Yield the language and text of each code file of the lab that the lesson used."""
         lesson, prefix = self._job.plan.lesson, f"{self._job.plan.lesson.lab_id}/"
         files = {path.removeprefix(prefix): data for path, data in self._job.files.items() if path.startswith(prefix)}
         if isinstance(lesson, FolderLesson):
             files = {name.removeprefix(prefix): _read_script(path) for name, path in lesson.copies.items()}
         for name in named_files([cell.text for cell in self._job.cells], files, self.inside):
             if (text := as_text(files[name])) and languages.is_code(name, text):
-                yield text
+                yield languages.of_file(name, text), text
 
     def _add_named_in(self, text: str) -> None:
         shared = {tempfile.gettempdir(), "/tmp", os.path.expanduser("~")}
@@ -97,10 +120,13 @@ class _Footprint:
         self._follow_script(path)
 
     def _follow_script(self, path: str) -> None:
-        if not path.startswith(("/usr/", "/bin/", "/sbin/")) and is_input(path):
-            text = as_text(_read_script(Path(path))) or ""
-            if languages.of_file(path, text) in ("bash", "make"):
-                self._add_named_in(text)
+        if path.startswith(("/usr/", "/bin/", "/sbin/")) or not is_input(path):
+            return
+        if is_compiled(Path(path)) and not is_installed(path):
+            self.unknown[f"what {path} read"] = UNKNOWN
+        text = as_text(_read_script(Path(path))) or ""
+        if languages.of_file(path, text) in ("bash", "make"):
+            self._add_named_in(text)
 
     def _add_path(self, kind: str, given: str) -> None:
         # A link in the lab may lead out of it.

@@ -40,6 +40,9 @@ class LocalRunner:
     def script(self, job: Job) -> str:
         return ""
 
+    def node_starts(self) -> dict[str, str]:
+        return {}
+
     def run_all(self, jobs: Sequence[Job]) -> Generator[FinishedJob, None, None]:
         waiting, running, forkserver = list(jobs), dict[Worker, tuple[Job, Sequence[Gpu]]](), ForkServer()
         threads = max(1, self.host.cores // max(1, min(self._at_once, len(jobs))))

@@ -23,6 +23,7 @@ class FinishedJob:
     fault: str = ""
     log: str = ""
     warnings: Sequence[str] = ()
+    nodes: Sequence[str] = ()
 
 
 class Runner(Protocol):
@@ -30,6 +31,9 @@ class Runner(Protocol):
 
     def script(self, job: Job) -> str:
         """Return the batch script that would run the job, if any. Raise `SchedulerError` if none could."""
+
+    def node_starts(self) -> dict[str, str]:
+        """Return when each of a cluster's nodes last started."""
 
     def run_all(self, jobs: Sequence[Job]) -> Generator[FinishedJob, None, None]:
         """Start the jobs in order, and yield each as it ends. Closing the iterator ends those that are left."""

@@ -74,7 +74,7 @@ class Session:
         variables = variables_by_lab(book, options.runner)
         self._plan = plan(lessons, {lab: host.machines for lab, host in self._hosts.items()}, options, variables)
         self._jobs = {planned.lesson.id: self._jobs_for(planned) for planned in self._plan}
-        self._surroundings = Surroundings()
+        self._surroundings = Surroundings(self._runner.node_starts)
         self._done: dict[str, LessonResult] = {}
 
     def steps(self) -> list[Step]:

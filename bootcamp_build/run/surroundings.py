@@ -9,9 +9,9 @@ import re
 import shutil
 import stat
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 
 from bootcamp_build.labkit.files import digest_of
@@ -19,7 +19,9 @@ from bootcamp_build.run.jobs import Job
 
 # The signature of what cannot be known, which never equals the present one.
 UNKNOWN = "unknown"
-PROGRAMS, LIBRARIES = "programs on PATH", "system libraries"
+PROGRAMS = "programs on PATH"
+LIBRARIES = "system libraries"
+SETTINGS = "settings in the home folder"
 MAX_FOLDER_FILES = 20_000
 
 # What differs between two terminals, two logins or two jobs of a CI service. PATH counts by what it finds.
@@ -34,11 +36,15 @@ _OF_THE_SESSION = re.compile(
 # Package managers keep these, so their records stand for all that is in them.
 _SYSTEM_FOLDERS = ("/usr/", "/etc/", "/lib/", "/lib64/", "/bin/", "/sbin/", "/var/lib/")
 _PACKAGE_RECORDS = ("/var/lib/dpkg/status", "/var/lib/rpm/rpmdb.sqlite", "/var/lib/rpm/Packages", "/etc/ld.so.cache")
+_SETTINGS_FILE = re.compile(r"\..*(rc|conf|config|cfg|ini|init|toml|ya?ml)")
 _LIBRARY_PATHS = ("LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
 
 
 class Surroundings:
     """Signs things as this process sees them. Programs and libraries are many, so they are signed only once."""
+
+    def __init__(self, node_starts: Callable[[], Mapping[str, str]] = dict) -> None:
+        self._node_starts = cache(node_starts)
 
     def sign(self, name: str) -> str:
         kind, _, subject = name.partition(" ")
@@ -50,6 +56,10 @@ class Surroundings:
             return _of_tree(subject)
         if kind == "program":
             return _of_file(shutil.which(subject) or "")
+        if kind == "node":
+            return self._node_starts().get(subject, UNKNOWN)
+        if name == SETTINGS:
+            return digest_of([(path, _of_file(path)) for path in _settings_files()])
         return self._programs if name == PROGRAMS else self._libraries
 
     def of(self, job: Job, used: Iterable[str], text: str) -> dict[str, str]:
@@ -84,6 +94,12 @@ class Surroundings:
         return digest_of([(path, _of_file(path)) for path in (*_PACKAGE_RECORDS, *files)])
 
 
+def is_installed(path: str) -> bool:
+    """Tell whether a file came with the system, a vendor's toolkit or this Python."""
+    folders = (*_SYSTEM_FOLDERS, "/opt/", "/nix/", f"{sys.prefix}/", f"{sys.base_prefix}/")
+    return os.path.realpath(path).startswith(folders) or path.startswith(folders)
+
+
 def paths_in(path: str) -> Iterator[str]:
     """Yield what a folder or a pattern holds. One more than the limit means that there are too many."""
 
@@ -106,6 +122,12 @@ def _variables(job: Job, also: Iterable[str]) -> dict[str, str]:
     signed = {name: digest_of(inherited[name])[:16] if name in inherited else "" for name in also}
     signed |= {name: digest_of(value)[:16] for name, value in values.items()}
     return {f"variable {name}": signature for name, signature in signed.items()}
+
+
+def _settings_files() -> list[str]:
+    """Programs and libraries find these by themselves, as NCCL does `~/.nccl.conf`."""
+    home = os.path.expanduser("~")
+    return [f"{home}/{name}" for name in _names_in(home) if _SETTINGS_FILE.fullmatch(name)]
 
 
 def _of_file(path: str) -> str:

@@ -1,6 +1,7 @@
 """A real Slurm cluster in namespaces of its own, with only a loopback network. Its GPUs are stand-in device files."""
 
 import os
+import re
 import stat
 import subprocess
 from contextlib import suppress
@@ -108,7 +109,7 @@ while :; do
     while [ -e away ]; do sleep 0.1; done
 done &
 listens 6817
-for node; do unshare --uts sh -c "hostname $node; exec slurmd -D -N $node" & done
+for node; do unshare --uts sh -c "hostname $node; while :; do slurmd -D -N $node; done" & done
 touch ready
 wait
 """
@@ -191,6 +192,17 @@ class Cluster:
                 if status.partition("NSpid:")[2].partition("\n")[0].split()[-1] == str(pid):
                     return process.pid
         return 2**30
+
+    def restart_node(self, node):
+        def started():
+            return re.search(r"SlurmdStartTime=(\S+)", self("scontrol", "show", "node", node))[1]
+
+        before = started()
+        for process in psutil.Process(self._process.pid).children(recursive=True):
+            with suppress(psutil.Error):
+                if process.cmdline() == ["slurmd", "-D", "-N", node]:
+                    process.terminate()
+        wait_for(lambda: started() != before)
 
     def reset(self):
         (self.home / "away").unlink(missing_ok=True)

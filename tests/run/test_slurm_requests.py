@@ -29,6 +29,8 @@ def test_two_nodes_get_four_gpus_each_whatever_the_login_node_has_or_says(slurm_
     before = slurm_book.cluster.jobs("all")
     slurm_book("run")
     assert (slurm_book.results()["a"]["cached"], slurm_book.cluster.jobs("all")) == (True, before)
+    slurm_book.cluster.restart_node("gpu002")
+    assert "changed: node gpu002;" in slurm_book("run", "--dry-run").text
     slurm_book("run", "--runner", "local")
     assert slurm_book.results()["a"]["tier"] == "cpu"
 

@@ -1,7 +1,9 @@
 """The cache sees what a lesson used outside its book, and nothing of the terminal that it was run from."""
 
+import shutil
+
 import pytest
-from support import BookFolder, cell
+from support import BookFolder, cell, program
 
 from bootcamp_build.run import surroundings
 
@@ -110,3 +112,34 @@ def test_a_module_counts_by_its_source_wherever_its_bytecode_is(book, outside, t
     book("run", "--force")
     outside.write({"python/mylib.py": "2"})
     assert reruns(book) == {"a": f"file {outside.root}/python/mylib.py"}
+
+
+def test_what_compiled_code_may_have_read_is_never_stale(book, outside, tmp_path):
+    program("gcc")
+    reads = '#include <stdio.h>\nint main(void) { return !fopen(PLACE, "r"); }\n'
+    book.write({"labs/lab1/reads.c": reads, "labs/lab1/adds.c": "int main(void) { return 0; }\n"})
+    shutil.copy("/bin/true", outside.root / "bin/solver")
+    book.lessons(
+        built=cell("!gcc -DPLACE='\"/dev/null\"' reads.c && ./a.out"),
+        computes=cell("!gcc adds.c && ./a.out"),
+        foreign=cell("!solver"),
+        library=cell("import os, numpy\npath = f\"{os.environ['EXT']}/a.csv\""),
+        home=cell("import pathlib, numpy\npath = pathlib.Path.home() / 'a.h5'"),
+    )("run")
+    unknown = {
+        "built": "what a compiled program read (cannot be known)",
+        "foreign": f"what {outside.root}/bin/solver read (cannot be known)",
+        "home": "what a compiled library read in the home folder (cannot be known)",
+    }
+    assert reruns(book) == unknown
+    outside.write({"a.csv": "2"})
+    assert reruns(book) == unknown | {"library": f"folder {outside.root}"}
+
+
+def test_settings_that_a_program_finds_by_itself_count(book, tmp_path):
+    book.env["HOME"] = str(tmp_path / "home")
+    book.write({"../home/notes": ""}).lessons(a=cell("!ls"))("run")
+    book.write({"../home/.bash_history": "ls"})
+    assert reruns(book) == {}
+    book.write({"../home/.nccl.conf": "NCCL_P2P_DISABLE=1"})
+    assert reruns(book) == {"a": "settings in the home folder"}

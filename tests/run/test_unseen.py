@@ -4,6 +4,7 @@ import itertools
 import random
 import re
 import shlex
+import textwrap
 
 import pytest
 from support import IS_THOROUGH
@@ -108,3 +109,55 @@ def test_each_way_to_start_to_fail_and_to_look_gets_the_right_verdict(run_cells,
         if is_wrong or (not fails and own[-1]["error"]):
             wrong.append(f"{cells} gave {[each['error'] for each in own]}")
     assert not wrong, "\n".join(wrong)
+
+
+# Where the lesson's code may run, apart from the kernel. BODY is that of a function.
+PLACES = {
+    "script": "!python NAME.py",
+    "module": "import subprocess; subprocess.run([sys.executable, '-m', 'NAME'], check=True)",
+    "forked": "import NAME\nwith multiprocessing.get_context('fork').Pool(1) as pool: pool.apply(NAME.main)",
+    "spawned": "import NAME\nwith multiprocessing.get_context('spawn').Pool(1) as pool: pool.apply(NAME.main)",
+}
+BODIES = {
+    "subprocess.run(['false'])": True,
+    "os.system('exit 3')": True,
+    "subprocess.run(['false']).returncode; subprocess.run(['sh', '-c', 'exit 2'])": True,
+    "with ThreadPoolExecutor() as pool: pool.submit(int, 'x')": True,
+    "print(subprocess.run(['false']).returncode)": False,
+    "status = os.system('exit 3'); print('%d' % status)": False,
+    "with ThreadPoolExecutor() as pool: pool.submit(int, 'x').exception()": False,
+    "subprocess.run(['diff', '/dev/null', __file__], capture_output=True)": False,
+}
+
+
+def test_the_rule_holds_in_every_python_that_the_lesson_starts(run_cells, tmp_path):
+    made = list(itertools.product(PLACES.values(), BODIES))
+    for number, (_, body) in enumerate(made):
+        script = f"""
+            import os, subprocess
+            from concurrent.futures import ThreadPoolExecutor
+            def main():
+                {body}
+            if __name__ == "__main__":
+                main()
+        """
+        (tmp_path / f"m{number}.py").write_text(textwrap.dedent(script))
+    seen = run_cells([SET_UP, *(place.replace("NAME", f"m{number}") for number, (place, _) in enumerate(made))])[1:]
+    assert [case for case, each in zip(made, seen, strict=True) if bool(each["error"]) != BODIES[case[1]]] == []
+    assert seen[0]["error"]["evalue"] == "m0.py:5: `false` exited with status 1"
+
+
+def test_a_status_that_is_passed_on_is_for_its_receiver_to_look_at(run_cells):
+    passes_on = "!python -c 'import subprocess, sys; sys.exit(subprocess.call(\"false\"))'"
+    in_a_pool = "with multiprocessing.Pool(1) as pool: statuses = pool.map(os.system, ['false'])"
+    cases = {
+        passes_on: True,
+        f"{passes_on} || true": False,
+        in_a_pool: True,
+        f"{in_a_pool}\nassert all(statuses)": False,
+        "!python -c 'import subprocess; subprocess.Popen(\"false\"); import time; time.sleep(0.3)'": True,
+        "%%python\nimport asyncio\nasync def f(): 1 / 0\n"
+        "async def g(): asyncio.create_task(f()); await asyncio.sleep(0.1)\nasyncio.run(g())": True,
+    }
+    seen = run_cells([SET_UP, *cases])[1:]
+    assert dict(zip(cases, (bool(each["error"]) for each in seen), strict=True)) == cases

@@ -209,6 +209,10 @@ class BatchScheduler(Scheduler):
         """Return the nodes that take no jobs, each with its state and the command that returns it to service."""
         return {}
 
+    def node_starts(self) -> dict[str, str]:
+        """Return when each node last started, which it does to take a new driver or system."""
+        return {}
+
     def allocation(self) -> Allocation:
         return Allocation()
 

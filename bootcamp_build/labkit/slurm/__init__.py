@@ -78,6 +78,11 @@ class SlurmScheduler(scheduler.BatchScheduler):
             if re.match(r"down|drain|fail|inval|.*\*", state)
         }
 
+    def node_starts(self) -> dict[str, str]:
+        # BootTime is worked out from the uptime, and may waver by a second.
+        table = call("scontrol", "--all", "--oneliner", "show", "node")
+        return dict(re.findall(r"^NodeName=(\S+) .*?\bSlurmdStartTime=(\d\S+)", table, re.M))
+
     def allocation(self) -> scheduler.Allocation:
         variables = {name: value for name, value in os.environ.items() if name.startswith(_OF_A_JOB)}
         count, cpus = (int(variables.get(name) or 1) for name in ("SLURM_JOB_NUM_NODES", "SLURM_CPUS_PER_TASK"))

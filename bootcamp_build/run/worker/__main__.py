@@ -49,6 +49,7 @@ def run_in_allocation(folder: Path, request: Request) -> bool:
         hardware=describe_hardware(gpus, own.cpu, len(nodes)),
         driver=gpus[0].driver if gpus else "",
         warnings=[f"no nvidia-smi on {unseen}, so only {witness} vouches for the GPUs"] if unseen else [],
+        nodes=[node.name for node in nodes],
         sizes=AllocationResult.sizes_in(folder, request),
     ).write(folder)
     return True

@@ -88,6 +88,7 @@ class AllocationResult(_JsonFile):
     hardware: str = ""
     driver: str = ""
     warnings: list[str] = field(default_factory=list)
+    nodes: list[str] = field(default_factory=list)
     sizes: dict[str, int] = field(default_factory=dict)
 
     @staticmethod

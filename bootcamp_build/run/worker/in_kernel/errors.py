@@ -3,7 +3,6 @@
 import functools
 import io
 import re
-import signal
 import subprocess
 import sys
 import threading
@@ -15,6 +14,7 @@ from typing import Any
 from IPython.core.error import UsageError
 
 from . import WARNING
+from .exits import output_text
 
 # These magics print their complaint and return as if they had worked.
 _COMPLAINTS = re.compile(r"^(\[Errno \d+\]|no stored variable).*", re.M)
@@ -67,20 +67,6 @@ def warn(ipython: Any, problem: str) -> None:
     """Tell the client that the running line leaves something unproven."""
     content = {"problem": problem, "line": _line_in_cell(ipython)}
     ipython.kernel.session.send(ipython.kernel.iopub_socket, WARNING, content, parent=ipython.parent_header)
-
-
-def describe_exit(command: str, status: int) -> str:
-    command = " ".join(command.split())
-    command = command if len(command) <= 200 else f"{command[:200]} ..."
-    # A shell reports a signal as 128 plus its number.
-    number = -status if status < 0 else status - 128
-    how = f"was killed by {signal.Signals(number).name}" if number in range(1, 32) else f"exited with status {status}"
-    return f"`{command}` {how}"
-
-
-def output_text(*streams: str | bytes | None) -> str:
-    texts = (each.decode(errors="replace") if isinstance(each, bytes) else each or "" for each in streams)
-    return "".join(texts)[-20_000:]
 
 
 def _output_of_command() -> str:

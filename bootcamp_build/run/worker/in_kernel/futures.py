@@ -73,7 +73,8 @@ def _watch_tasks(ledger: Ledger) -> None:
 
     def start(create: Any, *arguments: Any, **options: Any) -> Any:
         task = create(*arguments, **options)
-        if ledger.is_own_call(("asyncio",)):
+        # In a child, asyncio itself prints an exception that nobody has read.
+        if not ledger.is_child and ledger.is_own_call(("asyncio",)):
             ledger.watch(work := ledger.new_work())
             task.add_done_callback(lambda done: ended(work, done))
         return task

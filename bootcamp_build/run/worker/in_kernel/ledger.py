@@ -1,15 +1,22 @@
 """Keep account of the work that a lesson starts, until it ends well or the lesson looks at how it ended."""
 
 import functools
+import json
 import os
 import sys
+import threading
+import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from types import FrameType
 from typing import Any
 
-from .errors import describe_exit
+from .every_python.sitecustomize import ACCOUNTS_VARIABLE, is_own_file
+from .exits import describe_exit
 
+CELL_VARIABLE = "BOOTCAMP_CELL"
 _OUR_PACKAGE = __name__.partition(".")[0]
 
 
@@ -28,28 +35,53 @@ class StartedWork:
     output: str = ""
     is_seen: bool = False
     may_be_killed: bool = False
+    # In a child of the kernel, the file and line that started it.
+    file: str = ""
+    line_in_file: int = 0
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name in ("problem", "is_seen", "output") and self.problem and self.file:
+            Ledger.current.save()
 
     @property
-    def batch(self) -> tuple[str, int | None, str]:
+    def batch(self) -> tuple[object, ...]:
         """The same for all work of one kind that one line started."""
-        return self.cell, self.line, self.problem.partition(" raised ")[0]
+        return self.cell, self.line, self.file, self.line_in_file, self.problem.partition(" raised ")[0]
 
 
 class Ledger:
-    """Only the lesson's own work counts: that of its cells, and of the files under `root`."""
+    """Only the lesson's own work counts: that of its cells, which run in `namespace`, and of the files under `root`.
 
-    def __init__(self, ipython: Any, root: str) -> None:
-        self._ipython, self._root = ipython, os.path.join(os.path.realpath(root), "")
-        self.cell = ""
+    A child of the kernel may be killed at any time, so it saves its account at each change.
+    """
+
+    current: "Ledger"
+
+    def __init__(self, root: str, namespace: dict[str, Any] | None = None) -> None:
+        Ledger.current = self
+        self._namespace = namespace
+        self._accounts = os.environ[ACCOUNTS_VARIABLE]
+        self._is_own_file = functools.cache(functools.partial(is_own_file, root=root))
+        self._saving = threading.RLock()
+        self.is_child = namespace is None
         self.failed: list[StartedWork] = []
         self.running: dict[StartedWork, Callable[[], bool]] = {}
         self.cells_with_programs: set[str] = set()
         self.cells_with_handled_failures: set[str] = set()
-        self._is_own_file = functools.cache(self._is_under_root)
-        ipython.events.register("pre_run_cell", self._note_cell)
+        os.register_at_fork(after_in_child=self._start_afresh)
+
+    @property
+    def cell(self) -> str:
+        return os.environ.get(CELL_VARIABLE, "")
 
     def new_work(self, **facts: Any) -> StartedWork:
-        return StartedWork(self.cell, self.current_line(), **facts)
+        work = StartedWork(self.cell, self.current_line(), **facts)
+        if self.is_child:
+            own = (frame for frame, _ in traceback.walk_stack(sys._getframe()) if self.is_own_frame(frame))
+            frame = next(own, None)
+            work.file, work.line_in_file = (frame.f_code.co_filename, frame.f_lineno) if frame else ("<worker>", 0)
+        return work
 
     def is_own_call(self, through: tuple[str, ...], otherwise: bool = False) -> bool:
         """Tell whether the lesson is the caller, looking past the modules in `through`."""
@@ -59,7 +91,7 @@ class Ledger:
         return self.is_own_frame(frame) if frame else otherwise
 
     def is_own_frame(self, frame: FrameType) -> bool:
-        return frame.f_globals is self._ipython.user_global_ns or self._is_own_file(frame.f_code.co_filename)
+        return frame.f_globals is self._namespace or self._is_own_file(frame.f_code.co_filename)
 
     def watch(self, work: StartedWork, is_running: Callable[[], bool] = lambda: True) -> None:
         self.running[work] = is_running
@@ -68,8 +100,8 @@ class Ledger:
         """Note how the work ended, and let go of it, since it may hold a GPU's memory."""
         self.running.pop(work, None)
         if problem and not work.problem:
-            work.problem = problem
             self.failed.append(work)
+            work.problem = problem
 
     def end_program(self, work: StartedWork, status: int) -> None:
         work.status = status
@@ -84,32 +116,38 @@ class Ledger:
         for work in () if targets else running:
             work.may_be_killed = True
 
-    def account(self) -> dict[str, Any]:
+    def is_busy(self) -> bool:
+        """Ask all running work, which lets that which has ended say how."""
         still_running = [is_running() for is_running in list(self.running.values())]
+        return any(still_running)
+
+    def save(self) -> None:
         # A loop over a batch of futures ends at the first that raises.
         seen_batches = {work.batch for work in self.failed if work.is_seen}
         unseen = (work for work in self.failed if not work.is_seen)
-        return {
-            "is_busy": any(still_running),
+        account = {
+            "is_child": self.is_child,
             "unseen": [vars(work) for work in unseen if work.command or work.batch not in seen_batches],
             "handled": [*self.cells_with_handled_failures, *(work.cell for work in self.failed if work.is_seen)],
             "programs": list(self.cells_with_programs),
         }
+        path = Path(self._accounts, f"{os.uname().nodename}-{os.getpid()}.partial")
+        with self._saving, suppress(FileNotFoundError):
+            path.write_text(json.dumps(account))
+            path.replace(path.with_suffix(".json"))
 
-    def _note_cell(self, _: object) -> None:
-        self.cell = self._ipython.parent_header["header"]["msg_id"]
-
-    def _is_under_root(self, file: str) -> bool:
-        path = os.path.realpath(file)
-        is_library = {"labkit", "site-packages"} & set(path.removeprefix(self._root).split(os.sep))
-        return path.startswith(self._root) and not file.startswith("<") and not is_library
+    def _start_afresh(self) -> None:
+        self.is_child = True
+        self._saving = threading.RLock()
+        self.failed = []
+        self.running = {}
 
     def current_line(self) -> int | None:
         """Return the line that the running cell has reached. A thread or a task has no such frame."""
         line = None
         frame: FrameType | None = sys._getframe()
         while frame:
-            if frame.f_globals is self._ipython.user_global_ns and frame.f_code.co_name.startswith("<"):
+            if frame.f_globals is self._namespace and frame.f_code.co_name.startswith("<"):
                 line = frame.f_lineno
             frame = frame.f_back
         return line

@@ -9,8 +9,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-import psutil
-
 from .ledger import Ledger, StartedWork
 
 _PR_SET_CHILD_SUBREAPER = 36
@@ -28,7 +26,7 @@ class Orphans:
         self, shell: StartedWork, describe: Callable[[int], StartedWork | None] | None = None
     ) -> Callable[[], None]:
         """Start adopting. Call the result once the shell has ended. `describe` gives the work of a job's pid."""
-        if sys.platform != "linux" or not _AMPERSAND.search(shell.command):
+        if sys.platform != "linux" or self._ledger.is_child or not _AMPERSAND.search(shell.command):
             return lambda: None
         before = _children()
         self._shells.add(shell)
@@ -54,6 +52,9 @@ class Orphans:
 
 
 def _children() -> set[int]:
+    # Only the kernel is sure to have it.
+    import psutil
+
     return {child.pid for child in psutil.Process().children()}
 
 

@@ -11,20 +11,20 @@ from contextlib import contextmanager
 from types import FrameType
 from typing import Any
 
-from .errors import output_text
+from .exits import output_text
 from .ledger import Ledger, StartedWork, called_from, patch
 from .orphans import Orphans
 from .statuses import ReturnCode, Status
 
 # A pool's thread may call `subprocess.run` with no frame of the lesson's below it.
-_PASS_CALLS_ON = ("subprocess", "os", "asyncio", "concurrent", "multiprocessing.pool", "threading", "ipykernel")
+_PASS_CALLS_ON = ("subprocess", "os", "asyncio", "concurrent", "multiprocessing", "threading", "ipykernel")
 _DROPS_A_VALUE = ("POP_TOP", "PRINT_EXPR", "CALL_INTRINSIC_1")
 
 
 class Programs:
     """`on_command` is told of each of the lesson's commands, before it runs."""
 
-    def __init__(self, ledger: Ledger, on_command: Callable[[str], None]) -> None:
+    def __init__(self, ledger: Ledger, on_command: Callable[[str], None] = lambda command: None) -> None:
         self.ledger, self.orphans, self._on_command = ledger, Orphans(ledger), on_command
         self._claimed: StartedWork | None = None
 

@@ -17,7 +17,8 @@ from typing import Any
 import pexpect
 from IPython.utils.text import LSString, SList
 
-from .errors import describe_exit, warn
+from .errors import warn
+from .exits import describe_exit
 from .programs import Programs
 from .watch import Watched, watched
 

@@ -3,9 +3,10 @@
 import os
 import sys
 from collections.abc import Callable
+from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
-from .ledger import StartedWork, called_from, patch
+from .ledger import Ledger, StartedWork, called_from, patch
 
 _USES = (
     "eq ne lt le gt ge bool hash int float str format neg abs add radd sub rsub and rand or ror rshift lshift "
@@ -56,9 +57,24 @@ class ReturnCode:
 def install() -> None:
     for use in _USES.split():
         setattr(Status, f"__{use}__", _noting(f"__{use}__"))
+    ForkingPickler.register(Status, _hand_over)
     for name in _DECODERS:
         # These are written in C, and read the number without asking it.
         patch(os, name)(lambda decode, status: decode(int(status)))
+
+
+def _hand_over(status: Status) -> tuple[Any, ...]:
+    """A worker that returns a status leaves it to the process that gets it."""
+    facts = dict(vars(status.work))
+    status.work.is_seen = True
+    return _take_over, (status.value, facts)
+
+
+def _take_over(value: int, facts: dict[str, Any]) -> Status:
+    problem = facts.pop("problem")
+    work = StartedWork(**facts)
+    Ledger.current.end(work, problem)
+    return Status.of(value, work)
 
 
 def _noting(name: str) -> Callable[..., Any]:

@@ -30,10 +30,11 @@ import importlib.util, sys
 spec = importlib.util.spec_from_file_location("_bootcamp", {in_kernel.__file__!r})
 sys.modules["_bootcamp"] = module = importlib.util.module_from_spec(spec)
 spec.loader.exec_module(module)
-module.write_account = module.install(server, root, log)
+module.settle = module.install(server, root, log, accounts)
 """
 # ipykernel stops capturing the output of child processes when it believes that it is under pytest.
 _NOT_INHERITED = ("PYTEST_CURRENT_TEST", "MPLBACKEND")
+_ACCOUNTS = "accounts"
 # How long work that is still running after the last cell is given to end.
 GRACE_SECONDS = 3
 
@@ -79,9 +80,11 @@ class StrictClient(NotebookClient):
                 try:
                     self._make_strict(kernel.shell_socket, use_log)
                     if self._run_cells(result, lambda: [json.loads(line) for line in lines if line.endswith(b"\n")]):
-                        self._judge_unseen(Path(kernel.shell_socket).with_suffix(".account"), use_log)
+                        self._judge_unseen(use_log)
                 finally:
                     result.exit_status = kernel.exit_status()
+                    # They quote commands, which may hold a secret.
+                    shutil.rmtree(use_log.with_name(_ACCOUNTS), ignore_errors=True)
         except CellTimeoutError:
             result.ending = "timeout" if result.cells else "no-kernel"
         except (DeadKernelError, RuntimeError) as error:
@@ -117,6 +120,8 @@ class StrictClient(NotebookClient):
         self.nb.metadata["language_info"] = language = self._await_reply(self.kc.kernel_info())["language_info"]
         if language["name"] == "python":
             names = {"server": server, "root": str(self._given.root), "log": str(use_log)}
+            names["accounts"] = str(accounts := use_log.with_name(_ACCOUNTS))
+            accounts.mkdir(exist_ok=True)
             self._run_silently(f"exec({_INSTALL!r}, {names!r})")
 
     def _checked(self, line: int | None, **request: Any) -> dict[str, Any]:
@@ -167,19 +172,22 @@ class StrictClient(NotebookClient):
         self.set_widgets_metadata()
         return not is_stopped
 
-    def _judge_unseen(self, account_file: Path, use_log: Path) -> None:
+    def _judge_unseen(self, use_log: Path) -> None:
         if self.nb.metadata["language_info"]["name"] != "python" or not self._notes[1:]:
             return
         self.timeout_func = lambda cell: self.startup_timeout
         deadline = time.monotonic() + GRACE_SECONDS
-        while True:
-            self._run_silently(f"__import__('_bootcamp').write_account({str(account_file)!r})")
-            account = json.loads(account_file.read_text())
-            if not account["is_busy"] or time.monotonic() > deadline:
-                break
+        while self._is_busy() and time.monotonic() < deadline:
             time.sleep(0.05)
+        accounts = [json.loads(path.read_text()) for path in sorted(use_log.with_name(_ACCOUNTS).glob("*.json"))]
         fatal = {text for kind, text in read_use_log(use_log) if kind == "raise"}
-        unseen.judge(self._notes[1:], account, fatal, self._given)
+        unseen.judge(self._notes[1:], accounts, fatal, self._given)
+
+    def _is_busy(self) -> bool:
+        assert self.kc
+        asked = {"is_busy": "__import__('_bootcamp').settle()"}
+        reply = self._await_reply(self.kc.execute("", silent=True, store_history=False, user_expressions=asked))
+        return bool(reply["user_expressions"]["is_busy"]["data"]["text/plain"] == "True")
 
     def _note_reply(self, execute_reply: dict[str, Any], **_: Any) -> None:
         reply, seen = execute_reply["content"], self._notes[-1].seen

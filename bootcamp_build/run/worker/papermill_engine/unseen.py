@@ -1,16 +1,19 @@
 """Once the last cell has run, find the failures that the lesson never looked at. Until then, a later cell might."""
 
+import linecache
 import re
 import signal
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from ..shell_checks.intent import is_harmless_ending
 from .witness import Sighting, sightings
 
+Account = Mapping[str, Any]
 _LARGEST_FILE = 1_000_000
 # The reader left, or the terminal of `!` closed.
 _NO_FAULT = (signal.SIGPIPE, signal.SIGHUP)
@@ -72,19 +75,21 @@ class Given:
         return False
 
 
-def judge(cells: Sequence[CellNotes], account: Mapping[str, Any], fatal: Collection[str], given: Given) -> None:
-    """Give an error to each cell that has an unseen failure. `account` is that of the kernel's ledger."""
+def judge(cells: Sequence[CellNotes], accounts: Sequence[Account], fatal: Collection[str], given: Given) -> None:
+    """Give an error to each cell that has an unseen failure. `accounts` are those of the kernel and its children."""
     by_request = {cell.request: cell for cell in cells}
-    for work in account["unseen"]:
-        if not (cell := by_request.get(work["cell"])) or not _is_a_failure(work):
-            continue
-        if _is_formatted(work, cell, cells):
-            cell.handles_a_failure = True
-        else:
-            cell.fail("CommandError" if work["command"] else "", work["problem"], work["line"], work["output"])
+    kernel = next(each for each in accounts if not each["is_child"])
     for cell in cells:
-        cell.runs_a_program |= cell.request in account["programs"]
-        cell.handles_a_failure |= cell.request in account["handled"] or "raises-exception" in cell.tags
+        cell.runs_a_program |= cell.request in kernel["programs"]
+        cell.handles_a_failure |= cell.request in kernel["handled"] or "raises-exception" in cell.tags
+    for account in sorted(accounts, key=itemgetter("is_child")):
+        for work in filter(_is_a_failure, account["unseen"]):
+            starter = by_request.get(work["cell"])
+            # A script may have passed the failure on as its own exit status, for the cell to handle.
+            if starter and not (account["is_child"] and starter.handles_a_failure):
+                _judge_work(work, starter, cells)
+    for cell in cells:
+        cell.handles_a_failure |= any(cell.request in each["handled"] for each in accounts)
     for index, cell in enumerate(cells):
         if cell.printed and not cell.handles_a_failure and not cell.seen["error"]:
             _judge_output(cell, list(_unexplained(cells, index, fatal, given)))
@@ -104,12 +109,29 @@ def _is_a_failure(work: Mapping[str, Any]) -> bool:
     return not (status and is_harmless_ending(work["command"], status, work["is_background"], work["is_captured"]))
 
 
-def _is_formatted(work: Mapping[str, Any], cell: CellNotes, cells: Sequence[CellNotes]) -> bool:
+def _judge_work(work: Mapping[str, Any], cell: CellNotes, cells: Sequence[CellNotes]) -> None:
+    place = ""
+    code = cell.source.lstrip("\n").split("\n")[(work["line"] or 1) - 1 :]
+    code += [each.source for each in cells[cells.index(cell) + 1 :]]
+    if script := linecache.getlines(work["file"]):
+        place = f"{Path(work['file']).name}:{work['line_in_file']}: "
+        code = script[work["line_in_file"] - 1 :]
+    if work["status"] and _formats_its_result(code):
+        cell.handles_a_failure = True
+    else:
+        line = work["line"] or (_starting_line(cell) if work["file"] else None)
+        cell.fail("CommandError" if work["command"] else "", place + work["problem"], line, work["output"])
+
+
+def _formats_its_result(lines: Sequence[str]) -> bool:
     """`"%d" % status` reads the number from C, where the kernel cannot note it."""
-    lines = cell.source.lstrip("\n").split("\n")[(work["line"] or 1) - 1 :]
     assigned = re.match(r"\s*(\w+) *=", "".join(lines[:1]))
-    later = "\n".join([*lines, *(each.source for each in cells[cells.index(cell) + 1 :])])
-    return bool(work["status"] and assigned and re.search(rf"%[di].*[%,(] *{assigned[1]}\b(?!\.)", later))
+    return bool(assigned and re.search(rf"%[di].*[%,(] *{assigned[1]}\b(?!\.)", "\n".join(lines)))
+
+
+def _starting_line(cell: CellNotes) -> int:
+    lines = enumerate(cell.source.lstrip("\n").split("\n"), 1)
+    return next((number for number, text in lines if _STARTS_WORK.search(text)), 1)
 
 
 def _unexplained(cells: Sequence[CellNotes], index: int, fatal: Collection[str], given: Given) -> Iterator[Sighting]:
@@ -131,8 +153,7 @@ def _unexplained(cells: Sequence[CellNotes], index: int, fatal: Collection[str],
 
 
 def _judge_output(cell: CellNotes, found: Sequence[Sighting]) -> None:
-    lines = enumerate(cell.source.lstrip("\n").split("\n"), 1)
-    line = next((number for number, text in lines if _STARTS_WORK.search(text)), 1)
+    line = _starting_line(cell)
     for sighting in found:
         problem = f"its output shows {sighting.what}: {sighting.quote[:200]}"
         if sighting.what not in ("a library's traceback", "code that never ran"):

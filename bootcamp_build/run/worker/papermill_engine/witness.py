@@ -25,7 +25,7 @@ _NEVER_AWAITED = re.compile(r"ipykernel_\d+/\d+\.py:\d+: RuntimeWarning: (corout
 _FIGURE = re.compile(r"(?!(\S*cc|cc1\w*|\S*\+\+|clang|gfortran|f951|ld|srun|sbatch):)[\w-]+: error: ")
 # What Python prints above an exception that nobody caught.
 _UNCAUGHT = re.compile(
-    r"Exception in (thread|callback)|exception calling callback|^handle: <|Process [\w:-]+:$|Exception ignored"
+    r"Exception in (thread|callback)|exception calling callback|^(handle|future): <|Process [\w:-]+:$|Exception ignored"
 )
 # The reader left, or the lesson stopped the program.
 _NO_FAULT = ("BrokenPipeError", "KeyboardInterrupt")

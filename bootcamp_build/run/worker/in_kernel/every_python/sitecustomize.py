@@ -7,7 +7,15 @@ Each line of the log has a kind, and then a path or a name in hexadecimal. No co
 import os
 import sys
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import CodeType, ModuleType
+
 LOG_VARIABLE = "BOOTCAMP_USE_LOG"
+# The folder of the lesson's own files, and the one in which each Python leaves its account.
+ROOT_VARIABLE = "BOOTCAMP_LESSON_ROOT"
+ACCOUNTS_VARIABLE = "BOOTCAMP_ACCOUNTS"
+_STARTS_WORK = frozenset(("subprocess", "system", "popen", "concurrent", "multiprocessing"))
 _NOT_INPUTS = (os.path.dirname(os.__file__) + os.sep, "/proc/", "/sys/", "/dev/")
 _EVENTS = frozenset(
     (
@@ -19,6 +27,8 @@ _EVENTS = frozenset(
         "os.system",
         "os.exec",
         "sys.excepthook",
+        "import",
+        "ctypes.dlopen",
     )
 )
 # A Python that will not load this file.
@@ -105,6 +115,12 @@ class Watcher:
             self.note_path("search" if is_import else "list", arguments[0] or ".")
         elif event == "sys.excepthook":
             self.note("raise", _identity(arguments[2]))  # type: ignore[arg-type]
+        elif event in ("import", "ctypes.dlopen"):
+            # An import has a file only if it is of a compiled module.
+            library = arguments[1 if event == "import" else 0]
+            if library and not str(library).startswith(_NOT_INPUTS[0] + "lib-dynload"):
+                self.note("native", "")
+                self.note_path("read", library)
         elif event == "sqlite3.connect":
             self.note_path("read", arguments[0])
         elif event == "subprocess.Popen":
@@ -114,6 +130,43 @@ class Watcher:
                 self.note("unwatched", "")
         else:
             self.note_command(_text(arguments[0] if event == "os.system" else arguments[1]))
+
+
+def is_own_file(file: str, root: str) -> bool:
+    """Tell whether a file is the lesson's own, and no library's."""
+    if file.startswith("<"):
+        return (file, sys.argv[0]) in (("<string>", "-c"), ("<stdin>", ""), ("<stdin>", "-"))
+    inside = os.path.relpath(os.path.realpath(file), os.path.realpath(root)).split(os.sep)
+    return not {os.pardir, "labkit", "site-packages"} & set(inside)
+
+
+def _keep_a_ledger_when_needed(root: str) -> None:
+    """A ledger is slow to import, so wait for code of the lesson's own that may start work."""
+
+    def hook(event: str, arguments: "tuple[CodeType, ...]") -> None:
+        if event == "exec" and "_bootcamp" not in sys.modules:
+            file = getattr(arguments[0], "co_filename", "<")
+            if "-packages" not in file and is_own_file(file, root) and _may_start_work(arguments[0]):
+                _load_our_package().install_in_child(root)
+
+    sys.addaudithook(hook)
+
+
+def _may_start_work(code: "CodeType") -> bool:
+    if any(name.partition(".")[0] in _STARTS_WORK for name in code.co_names):
+        return True
+    return any(_may_start_work(each) for each in code.co_consts if isinstance(each, type(code)))
+
+
+def _load_our_package() -> "ModuleType":
+    from importlib.util import module_from_spec, spec_from_file_location
+
+    folder = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+    spec = spec_from_file_location("_bootcamp", os.path.join(folder, "__init__.py"))
+    assert spec and spec.loader
+    sys.modules["_bootcamp"] = module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
 
 
 def _source_of(path: str) -> str:
@@ -163,4 +216,6 @@ def _run_the_next_one() -> None:
 if __name__ == "sitecustomize":
     if LOG_VARIABLE in os.environ and hasattr(sys, "addaudithook"):
         Watcher(os.environ[LOG_VARIABLE]).install()
+    if ROOT_VARIABLE in os.environ and sys.version_info >= (3, 10):
+        _keep_a_ledger_when_needed(os.environ[ROOT_VARIABLE])
     _run_the_next_one()
