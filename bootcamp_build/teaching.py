@@ -8,19 +8,19 @@ import shutil
 import tempfile
 import time
 import webbrowser
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from bootcamp_build.book.load import load
 from bootcamp_build.book.selection import select_lessons
 from bootcamp_build.book.sources import find_root
-from bootcamp_build.build import delivering, steps
-from bootcamp_build.build.course import Course, read
-from bootcamp_build.build.locks import holding, locked
+from bootcamp_build.build import delivering, seating, steps
+from bootcamp_build.build.course import read
+from bootcamp_build.build.locks import locked
 from bootcamp_build.build.observer import QUIET, Observer, showing_progress
-from bootcamp_build.classroom import collection, handouts, kubernetes, publishing, servers, workspaces
+from bootcamp_build.classroom import collection, handouts, publishing, servers, workspaces
 from bootcamp_build.classroom.board.server import BoardServer
 from bootcamp_build.classroom.directory import ClassDirectory
 from bootcamp_build.classroom.handouts import Card
@@ -28,15 +28,12 @@ from bootcamp_build.classroom.placement import Placement, environment_of
 from bootcamp_build.classroom.reports import STUCK_AFTER
 from bootcamp_build.classroom.roster import read_roster
 from bootcamp_build.classroom.servers import ServerStatus
-from bootcamp_build.classroom.state import ClassState, Seat, SeatOptions, new_token
+from bootcamp_build.classroom.state import SeatOptions, new_token
 from bootcamp_build.diagnostics import BootcampError, MachineError, UsageError, choices
-from bootcamp_build.doctor.on_node import gpu_monitor
-from bootcamp_build.gate.clearance import Gate
 from bootcamp_build.gate.writing import write
 from bootcamp_build.labkit.delivery.state import INBOX, WorkspaceState
 from bootcamp_build.labkit.files import Private, write_atomically
 from bootcamp_build.labkit.solutions import SOLUTIONS_VARIABLE
-from bootcamp_build.model.book import Book
 from bootcamp_build.render.exercises import answer_files
 
 __all__ = [
@@ -54,7 +51,6 @@ __all__ = [
 ]
 
 _AS_BEFORE = SeatOptions()
-_QUEUE_SECONDS = 15
 
 
 def launch(
@@ -68,7 +64,11 @@ def launch(
     """Serve the workspace, or an event's, to one person, until interrupted or shut down from JupyterLab's menu."""
     with locked(root, observer) as root:
         course = read(root, observer, event=event)
-        placement = _placement(course, options, observer)
+        placement = Placement.of(course.book, options, observer.note)
+        store = delivering.fetched_data(course.book, observer)
+        if options.container:
+            data = list(map(store.folder_of, course.book.data_names))
+            placement = seating.in_the_image(placement, course, options, data, (), observer)
         WorkspaceState(course.book.products_dir / "workspace").folder.mkdir(parents=True, exist_ok=True)
         steps.write_editions(course, (), observer)
     (launches := (book := course.book).build_dir / ".state" / "launch").mkdir(exist_ok=True)
@@ -111,18 +111,19 @@ def class_up(
     name_column: str | None = None,
     contact_column: str | None = None,
     event: str | None = None,
+    folder: Path | None = None,
     observer: Observer = QUIET,
 ) -> list[Card]:
     """Give each new person a seat, deliver the course, and start the seats that are down. Return everyone's card.
 
     `seats` fills the class up with unnamed ones. `encoding` and the columns settle any doubt in reading the roster.
-    The class remembers its `event`, and "" returns it to the whole book.
+    The class remembers its `event`, and "" returns it to the whole book. It is kept in `folder`, if that is given.
     """
     hints = {"encoding": encoding, "name_column": name_column, "contact_column": contact_column}
     people = read_roster(roster, observer.warned, **hints) if roster else []
-    with _open_class(root, observer, is_new=bool(people or seats)) as (directory, before):
+    with seating.open_class(root, observer, is_new=bool(people or seats), place=folder) as (directory, before):
         state = replace(
-            _for_event(before, event, observer).with_people(people, seats), options=options.over(before.options)
+            seating.for_event(before, event, observer).with_people(people, seats), options=options.over(before.options)
         )
         statuses = directory.statuses(state.seats)
         is_any_up = any(each.state != "down" for each in statuses)
@@ -130,16 +131,22 @@ def class_up(
             raise UsageError("seats are up with another runner, container or --ip; run `bootcamp class down` first")
         course = read(directory.root, observer, event=state.event)
         if state.options.kubernetes:
-            _write_manifests(directory, course.book, state, observer, replicas=1)
-            return _write_handouts(directory, state, course.book, observer)
+            seating.write_manifests(directory, course.book, state, observer, replicas=1)
+            return seating.write_handouts(directory, state, course.book, observer)
 
-        placement = _placement(course, state.options, observer, with_start)
+        placement = Placement.of(course.book, state.options, observer.note, with_start)
+        if with_start:
+            placement = seating.isolated(placement, directory, course, state.options, observer)
+        delivering.class_data(directory, course.book, observer)
         (state := replace(state, has_jobs=placement.is_batch)).write(directory.folder)
         observer.note("\n".join(state.changes_since(before)))
         for warning in placement.warnings(sum(not seat.is_closed for seat in state.seats)):
             observer.note(f"warning: {warning}")
         if replace(state.options, host=None) != replace(before.options, host=None) and is_any_up:
             observer.note("Seats that are up keep the flags that they were started with, until `bootcamp class down`")
+        if not state.options.trust_attendees and (exposed := seating.unisolated(directory, state.seats, statuses)):
+            fix = "Run `bootcamp class down` and then `class up` to give them one"
+            observer.note(f"warning: these still run as you, with no sandbox: {choices(map(str, exposed), 8)}. {fix}")
         if not before.seats and (count := servers.stop_strays(directory.folder, placement.is_batch)):
             observer.note(f"Stopped {count} servers of an earlier class, whose folder was deleted")
         undelivered = delivering.deliver(directory, course, state, observer)
@@ -150,9 +157,9 @@ def class_up(
             if with_start and not seat.is_closed and status.state == "down"
         }
         try:
-            failures = _start(directory, placement, ports, course.book, observer)
+            failures = seating.start_seats(directory, placement, ports, course.book, observer)
         finally:
-            cards = _write_handouts(directory, state, course.book, observer)
+            cards = seating.write_handouts(directory, state, course.book, observer)
         if failures:
             raise MachineError(f"{len(failures)} of {len(cards)} seats did not start. {failures[0]}")
         delivering.require_delivered(undelivered)
@@ -161,11 +168,11 @@ def class_up(
 
 def class_status(root: Path, *, observer: Observer = QUIET) -> list[Card]:
     """Return everyone's card, and update the handouts with the jobs that have left the queue."""
-    with _open_class(root, observer) as (directory, state):
+    with seating.open_class(root, observer) as (directory, state):
         book = None
         with suppress(BootcampError):
             book = load(directory.root)
-        cards = _write_handouts(directory, state, book, observer) if state.seats else []
+        cards = seating.write_handouts(directory, state, book, observer) if state.seats else []
         return [*cards, *directory.account_cards(state)]
 
 
@@ -175,17 +182,19 @@ def class_down(root: Path, who: str | None = None, *, observer: Observer = QUIET
     if who is None and not directory.has_class() and (count := servers.stop_strays(directory.folder, with_jobs=True)):
         observer.note(f"{directory.folder} is gone, but {count} of its servers were still running. They are now down")
         return
-    with _open_class(root, observer) as (directory, state):
+    with seating.open_class(root, observer) as (directory, state):
         seat = None if who is None else state.find(who)
         if seat:
             (state := state.with_closed(seat)).write(directory.folder)
         if state.options.kubernetes:
-            _write_manifests(directory, load(directory.root), state, observer, replicas=int(bool(seat)))
+            seating.write_manifests(directory, load(directory.root), state, observer, replicas=int(bool(seat)))
             return
         servers.stop(list(map(directory.private, [seat] if seat else state.seats)))
         if not seat:
             servers.stop_strays(directory.folder, state.has_jobs)
             directory.release()
+    # A class that had to stay in _build can move now.
+    with seating.open_class(root, observer) as (directory, state):
         if state.seats:
             observer.note(f"{seat or 'The class'} is down. All work is kept in {directory.folder / 'workspaces'}")
         if state.published and not seat:
@@ -194,7 +203,7 @@ def class_down(root: Path, who: str | None = None, *, observer: Observer = QUIET
 
 def class_reset(root: Path, who: str, lesson: str, *, observer: Observer = QUIET) -> None:
     """Give one person a lesson afresh. What they had changed is first moved to a folder in their workspace."""
-    with _open_class(root, observer) as (directory, state):
+    with seating.open_class(root, observer) as (directory, state):
         seat, course = state.find(who), read(directory.root, QUIET, event=state.event)
         if len(chosen := select_lessons(course.book, [lesson])) != 1:
             raise UsageError(f"'{lesson}' is a whole lab; name one of its lessons")
@@ -202,24 +211,25 @@ def class_reset(root: Path, who: str, lesson: str, *, observer: Observer = QUIET
             raise UsageError(
                 f"this workspace is on the cluster; its owner can run labkit.reset({chosen[0].id!r}) there"
             )
-        backup, moved = workspaces.reset(directory, seat, delivering.class_files(course, state), chosen[0].id)
+        files = delivering.class_files(directory, course, state, observer)
+        files = delivering.for_runner(course, files, state.options.runner)
+        backup, moved = workspaces.reset(directory, seat, files, chosen[0].id)
         kept = f"Their {', '.join(moved)} went to {backup}" if moved else "They had changed nothing in it"
         if set(moved) - {chosen[0].path}:
             kept += ". Other lessons may use those files too"
-        observer.note(f"{seat.name} has {chosen[0].id} afresh, once they close and reopen it. {kept}")
+        observer.note(f"{seat.name} has {chosen[0].id} afresh. {kept}")
 
 
 def class_release(root: Path, lessons: Sequence[str], *, observer: Observer = QUIET) -> None:
     """Give everyone the solutions of these lessons or labs, with any corrections that they do not have yet."""
-    with _open_class(root, observer) as (directory, state):
+    with seating.open_class(root, observer) as (directory, state):
         if state.options.kubernetes and not state.published:
             raise UsageError("seats on Kubernetes get only what their image holds, and an image has no solutions")
         course = read(directory.root, observer, event=state.event)
         ids = [lesson.id for lesson in select_lessons(course.book, lessons)]
         if not answer_files(course.book, course.editions, ids):
             raise UsageError(f"there is no exercise in {choices(ids)}")
-        (state := replace(state, released=tuple(sorted({*state.released, *ids})))).write(directory.folder)
-        failures = delivering.deliver(directory, course, state, observer)
+        failures = delivering.deliver(directory, course, state, observer, releasing=ids)
         observer.note(f"Released {choices(ids)}. labkit.solution(N) shows an answer, and labkit.adopt(N) takes it")
         delivering.require_delivered(failures)
 
@@ -231,15 +241,16 @@ def class_publish(
 
     Of `options`, the runner, `hold` and `hours` shape the jobs that JupyterHub and Open OnDemand start.
     """
-    with _open_class(root, observer, is_new=True) as (directory, state):
-        state = _for_event(state, event, observer)
+    with seating.open_class(root, observer, is_new=True) as (directory, state):
+        state = seating.for_event(state, event, observer)
         course, folder = read(directory.root, observer, event=state.event), folder.resolve()
         publishing.check_folder(folder, course.book)
         if state.published not in ("", str(folder)):
             observer.note(f"{state.published} gets no more corrections, and those who joined it leave the board")
+        files = delivering.class_files(directory, course, state, observer)
         state = replace(state, published=str(folder), account_options=options.over(state.account_options))
-        delivering.publish(directory, course, state, observer, with_job=True)
-        state.write(directory.folder)
+        delivering.publish(course, files, state, observer, with_job=True)
+        replace(state, released=()).write(directory.folder)
         observer.note("\n".join(f"warning: {each}" for each in publishing.warnings(folder, course.book)))
         observer.note(f"Published. Each person runs: python3 {shlex.quote(str(folder / 'join.py'))}")
         observer.note(f"To do that at login, give the site's admin {folder / 'admin'}")
@@ -247,7 +258,7 @@ def class_publish(
 
 def class_board(root: Path, port: int = 0, *, observer: Observer = QUIET) -> None:
     """Serve the instructor's live page on loopback, until interrupted."""
-    with _open_class(root, observer) as (directory, state):
+    with seating.open_class(root, observer) as (directory, state):
         if state.options.kubernetes and not state.published:
             raise UsageError("the board cannot see seats on Kubernetes, whose files are on the cluster")
         book, token = load(directory.root), directory.board_token()
@@ -264,7 +275,7 @@ def class_board(root: Path, port: int = 0, *, observer: Observer = QUIET) -> Non
 
 def class_collect(root: Path, folder: Path | None = None, *, observer: Observer = QUIET) -> Path:
     """Copy what everyone has added or changed to a new folder, with results.csv. Return that folder."""
-    with _open_class(root, observer) as (directory, state):
+    with seating.open_class(root, observer) as (directory, state):
         if state.options.kubernetes and not state.published:
             raise UsageError("these workspaces are on the cluster; copy them with `kubectl cp`")
         folder = folder or directory.folder / "collected" / time.strftime("%Y-%m-%d-%H%M%S")
@@ -272,11 +283,13 @@ def class_collect(root: Path, folder: Path | None = None, *, observer: Observer 
             raise UsageError(f"{folder} holds other files; name a new or empty folder")
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         cards = directory.cards(state, [ServerStatus("unknown")] * len(state.seats))
-        collection.collect_seats(cards, folder, observer.note)
+        missing = collection.collect_seats(cards, folder)
         if state.published:
-            collection.collect_accounts(Path(state.published, INBOX), folder, observer.note)
+            missing += collection.collect_accounts(Path(state.published, INBOX), folder)
         cards += directory.account_cards(state)
         write_atomically(folder / collection.RESULTS, collection.results_table(cards, directory.lessons()))
+        if missing:
+            raise MachineError("\n  ".join([f"{folder} has the results and the work, except for:", *missing]))
         observer.note(
             f"Everyone's work is in {folder}, with the results in {collection.RESULTS} (people: {len(cards)})"
         )
@@ -285,85 +298,8 @@ def class_collect(root: Path, folder: Path | None = None, *, observer: Observer 
 
 def class_event(root: Path) -> str:
     """Return the name of the event that the class is for, or "" if it is for the whole book."""
-    with _open_class(root, QUIET) as (_, state):
+    with seating.open_class(root, QUIET) as (_, state):
         return state.event
-
-
-def _for_event(state: ClassState, event: str | None, observer: Observer) -> ClassState:
-    if event is None or event == state.event:
-        return state
-    if state.has_people:
-        observer.note(
-            "The class that is here keeps its people and their work, and gets these lessons. "
-            "For other people, run `bootcamp class down` and move _build/class away"
-        )
-    return replace(state, event=event)
-
-
-@contextmanager
-def _open_class(start: Path, observer: Observer, is_new: bool = False) -> Iterator[tuple[ClassDirectory, ClassState]]:
-    """Lock the class and read its state. It has a lock of its own, so that a long build does not block it."""
-    directory = ClassDirectory(find_root(start))
-    if not is_new and not directory.has_class():
-        raise UsageError("there is no class yet; start one with `bootcamp class up ROSTER`, or `class publish DIR`")
-    directory.make()
-    with holding(directory.folder / "lock", "command on this class", observer):
-        directory.check_machine()
-        yield directory, directory.restore_state(observer.note)
-
-
-def _placement(course: Course, options: SeatOptions, observer: Observer, with_start: bool = True) -> Placement:
-    book, image = course.book, None
-    placement = Placement.of(book, options, observer.note, with_start)
-    if options.container and with_start:
-        image = steps.image_for(course, environment_of(book, options), options.container, observer)
-    store = delivering.fetched_data(book, observer)
-    return placement.inside(image, list(map(store.folder_of, book.data_names))) if image else placement
-
-
-def _start(
-    directory: ClassDirectory, placement: Placement, ports: Mapping[Seat, int], book: Book, observer: Observer
-) -> list[str]:
-    """Start these seats. Return a message for each that did not come up and is not waiting in a queue."""
-    specs = {
-        directory.private(seat): placement.spec(directory.workspace(seat), seat.token, port, seat.number)
-        for seat, port in ports.items()
-    }
-    scripts = {directory.private(seat): placement.script(seat.number) for seat in ports}
-    if specs and not placement.is_batch:
-        directory.claim()
-    # A declared secret may have any name, so the seat itself could not tell it from other variables.
-    blanks = dict.fromkeys(book.secret_names, "")
-    with showing_progress("seats", observer) as on_progress:
-        statuses = servers.start(specs, placement.scheduler, scripts, on_progress, blanks, _QUEUE_SECONDS)
-    failed = {folder: status for folder, status in statuses.items() if status.state in ("down", "starting")}
-    return [f"{folder.name}: {servers.explain_failure(folder, status)}" for folder, status in failed.items()]
-
-
-def _write_manifests(
-    directory: ClassDirectory, book: Book, state: ClassState, observer: Observer, replicas: int
-) -> None:
-    files = kubernetes.manifests(book, state, gpu_monitor.script(), replicas)
-    state.write(directory.folder)
-    write(directory.folder / kubernetes.FOLDER, Gate(book).clear(files, "staff"))
-    if replicas and (advice := kubernetes.advice(book, state.options)):
-        observer.note("\n".join(advice))
-    does = "brings the cluster up to date" if replicas else "stops the seats, and keeps their volumes"
-    observer.note(f"This {does}: kubectl apply --server-side -f {directory.folder / kubernetes.FOLDER}")
-
-
-def _write_handouts(directory: ClassDirectory, state: ClassState, book: Book | None, observer: Observer) -> list[Card]:
-    is_on_cluster = state.options.kubernetes
-    cards = kubernetes.cards(book or load(directory.root), state) if is_on_cluster else directory.cards(state)
-    if book:
-        write(directory.folder, Gate(book).clear(handouts.handouts(book, cards), "staff"))
-    table = directory.folder / handouts.TABLE
-    observer.note(f"Addresses and tokens are in {table}, and for printing in {handouts.CARDS}")
-    if unplaced := sum(not card.address.site for card in cards):
-        observer.note(f"Seats that have no address until their jobs run: {unplaced}")
-    if book and (moved := directory.update_addresses(cards)):
-        observer.note(f"These have a new address, so give them their cards again: {choices(map(str, moved), 30)}")
-    return cards
 
 
 def _open_browser(url: str, folder: Path) -> None:

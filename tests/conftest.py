@@ -1,5 +1,6 @@
 import os
 import sys
+import tempfile
 
 import pytest
 from slurm_testbed import Cluster
@@ -14,6 +15,9 @@ for name in [name for name in os.environ if name.startswith(("SLURM", "SBATCH"))
 os.environ["SLURM_CONF"] = os.devnull
 # Nor may one reach this machine's own Docker.
 os.environ["DOCKER_HOST"] = f"unix://{os.devnull}"
+# Classes are kept here, and not in the home folder of whoever runs the tests.
+STATE = tempfile.TemporaryDirectory(prefix="state-")
+os.environ["XDG_STATE_HOME"] = STATE.name
 # Under `make test`, a lesson's make would take itself for a sub-make, and word its messages differently.
 for name in ("MAKELEVEL", "MAKEFLAGS", "MFLAGS"):
     os.environ.pop(name, None)

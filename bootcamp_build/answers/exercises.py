@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from bootcamp_build.answers import graders
 from bootcamp_build.answers.notes import without_boxes
+from bootcamp_build.answers.shown_parts import Span, shown_spans
 from bootcamp_build.model.book import Cell, Lab, Lesson
 from bootcamp_build.util import markdown
 
@@ -21,6 +22,8 @@ class Exercise:
     answers: list[str] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
     text: str = ""
+    # The lines of each of its starter files that it shows.
+    spans: dict[str, list[Span]] = field(default_factory=dict)
 
 
 def starter_files(lab: Lab) -> list[str]:
@@ -31,18 +34,33 @@ def starter_files(lab: Lab) -> list[str]:
 def exercises_of(lab: Lab) -> dict[str, list[Exercise]]:
     """Return each lesson's exercises, by its id.
 
-    A file's solution goes with the first exercise that names the file, or else with the lab's last check.
+    A file's solution goes with the exercises that show its starter. If none does, it goes with the first that names
+    the file, or else with the lab's last check.
     """
     found = {lesson.id: list(_split(lesson)) for lesson in lab.lessons}
     every = [exercise for exercises in found.values() for exercise in exercises]
     if not every:
         return found
     checked = [exercise for exercise in every if exercise.check]
-    for name in starter_files(lab):
+    for lesson in lab.lessons:
+        _find_shown_files(lab, lesson, found[lesson.id])
+    for name in (name for name in starter_files(lab) if not any(name in each.files for each in every)):
         # A lesson's closing words may mention a file whose exercise is still to come.
         mentioning = (each for each in (*checked, *every) if mentions(each.text, name))
         next(mentioning, (checked or every)[-1]).files.append(name)
     return {id: _named([each for each in own if each.check or each.answers or each.files]) for id, own in found.items()}
+
+
+def _find_shown_files(lab: Lab, lesson: Lesson, exercises: Sequence[Exercise]) -> None:
+    """Text that shows a part of a file is no answer itself. The file is."""
+    prose = {cell.id: cell.text for cell in lesson.cells["attendee"] if cell.kind == "markdown"}
+    for exercise in exercises:
+        for id in [id for id in exercise.answers if id in prose]:
+            for name in starter_files(lab):
+                if spans := shown_spans(prose[id], lab.files["attendee"][name], lab.files["solutions"][name]):
+                    exercise.spans.setdefault(name, []).extend(spans)
+                    exercise.answers = [each for each in exercise.answers if each != id]
+        exercise.files += exercise.spans
 
 
 def _split(lesson: Lesson) -> Iterator[Exercise]:

@@ -2,21 +2,23 @@
 
 import hashlib
 import re
+import shutil
+import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from bootcamp_build.diagnostics import Diagnostic, MachineError, SourceError
 from bootcamp_build.labkit import data
 from bootcamp_build.labkit.data import DataError, Spec
-from bootcamp_build.labkit.files import digest, remove_tree, replacing, write_atomically
+from bootcamp_build.labkit.files import digest, is_direct, remove_tree, replacing, write_atomically
 from bootcamp_build.model.book import Book
 
 _BAR_WIDTH = 20
 
 
 class DataStore:
-    def __init__(self, book: Book, progress: Callable[[str, str], None]) -> None:
-        self._book, self._progress, self._folder = book, progress, book.build_dir / "data"
+    def __init__(self, book: Book, progress: Callable[[str, str], None], folder: Path | None = None) -> None:
+        self._book, self._progress, self._folder = book, progress, folder or book.build_dir / "data"
 
     def folder_of(self, name: str) -> Path:
         spec = self._book.config.data[name]
@@ -54,7 +56,7 @@ class DataStore:
 
     def link_into(self, workspace: Path) -> None:
         """Symlink each fetched data set into `workspace`, and into its labs that use it."""
-        for lab in (lab for lab in self._book.labs if (workspace / lab.id).is_dir()):
+        for lab in (lab for lab in self._book.labs if (workspace / lab.id).is_dir() and is_direct(workspace, lab.id)):
             for name in (name for name in lab.data if self.folder_of(name).is_dir()):
                 data.link(workspace, name, self.folder_of(name))
                 data.link(workspace / lab.id, name, workspace / "data" / name)
@@ -77,6 +79,7 @@ class DataStore:
             with replacing(download) as partial:
                 data.download(spec, partial, show_progress)
         self._progress(f"data/{name}", "unpacking")
+        self._rescue_saved_files(name)
         self._stamp_of(name).unlink(missing_ok=True)
         remove_tree(self.folder_of(name))
         try:
@@ -85,6 +88,18 @@ class DataStore:
             download.unlink()
             raise
         write_atomically(self._stamp_of(name), data.fingerprint(self.folder_of(name)).encode())
+
+    def _rescue_saved_files(self, name: str) -> None:
+        """Someone who works in `_build/workspace` may have saved a file through its link to the data set."""
+        folder, stamp, workspace = self.folder_of(name), self._stamp_of(name), self._book.build_dir / "workspace"
+        if not stamp.exists():
+            return
+        saved = workspace / "data" / f"{name}.saved-{time.strftime('%Y-%m-%d-%H%M%S')}"
+        for path in list(folder.rglob("*")):
+            if path.is_file() and path.lstat().st_mtime_ns > stamp.stat().st_mtime_ns:
+                target = saved / path.relative_to(folder)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.move(path, target)
 
     def _stamp_of(self, name: str) -> Path:
         return Path(f"{self.folder_of(name)}.fingerprint")

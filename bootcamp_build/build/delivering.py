@@ -1,6 +1,7 @@
 """Bring a class's workspaces and its published folder up to date with the book."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from bootcamp_build.book.datasets import DataStore
@@ -8,13 +9,16 @@ from bootcamp_build.build.course import Course
 from bootcamp_build.build.locks import locked
 from bootcamp_build.build.observer import QUIET, Observer
 from bootcamp_build.classroom import publishing, workspaces
+from bootcamp_build.classroom.class_data import keep
 from bootcamp_build.classroom.directory import ClassDirectory
 from bootcamp_build.classroom.placement import account_header
 from bootcamp_build.classroom.state import ClassState
 from bootcamp_build.diagnostics import MachineError, choices
 from bootcamp_build.gate.clearance import Cleared, joined
 from bootcamp_build.gate.data_sets import require_clear
+from bootcamp_build.labkit.course import INDEX_FILE
 from bootcamp_build.model.book import Book
+from bootcamp_build.packaging.images import context_files
 from bootcamp_build.render.exercises import answer_files
 from bootcamp_build.render.workspace import cluster_settings
 
@@ -27,20 +31,50 @@ def fetched_data(book: Book, observer: Observer) -> DataStore:
     return store
 
 
-def class_files(course: Course, state: ClassState, runner: str | None = None) -> Cleared:
-    """Return all that goes to a workspace: the attendee edition, a cluster's settings and the released answers."""
-    files = {**course.editions["attendee"].files, **cluster_settings(course.book, runner or state.options.runner)}
-    answers = answer_files(course.book, course.editions, state.released)
-    return joined(course.clear(files, "attendees", QUIET), course.clear(answers, "staff", QUIET))
+def class_data(directory: ClassDirectory, book: Book, observer: Observer) -> DataStore:
+    kept = DataStore(book, observer.progress, directory.data)
+    if missing := [name for name in book.data_names if not kept.folder_of(name).exists()]:
+        store = fetched_data(book, observer)
+        for name in missing:
+            keep(store.folder_of(name), kept.folder_of(name))
+    return kept
 
 
-def deliver(directory: ClassDirectory, course: Course, state: ClassState, observer: Observer) -> list[str]:
+def class_files(
+    directory: ClassDirectory, course: Course, state: ClassState, observer: Observer, releasing: Sequence[str] = ()
+) -> Cleared:
+    """Return the attendee edition with the class's keys and released answers, and save both with the class."""
+    book, files = course.book, dict(course.editions["attendee"].files)
+    answers = answer_files(book, course.editions, [lesson.id for lesson in book.lessons])
+    identities = directory.identities(state).for_course({**files, **answers}, observer.note)
+    identities.release(releasing)
+    released = identities.for_attendees(files[f"labkit/{INDEX_FILE}"], answers)
+    # deployment.md needs them, once the workspace has been taken home.
+    for name in {lab.environment for lab in book.labs}:
+        files |= {f"containers/{name}/{path}": data for path, data in context_files(book, name, {}).items()}
+    cleared = joined(course.clear(files, "attendees", QUIET), course.clear(released, "staff", QUIET))
+    identities.write(directory.folder)
+    replace(state, released=()).write(directory.folder)
+    directory.keep_index(cleared)
+    return cleared
+
+
+def for_runner(course: Course, files: Cleared, runner: str | None) -> Cleared:
+    return joined(files, course.clear(cluster_settings(course.book, runner), "attendees", QUIET))
+
+
+def deliver(
+    directory: ClassDirectory, course: Course, state: ClassState, observer: Observer, releasing: Sequence[str] = ()
+) -> list[str]:
     """Bring the seats and the published folder up to date. Return a message for each seat that could not be."""
+    files = class_files(directory, course, state, observer, releasing)
     if state.published:
-        publish(directory, course, state, observer)
-    directory.keep_index(files := class_files(course, state))
-    seats = () if state.options.kubernetes else state.seats
-    return workspaces.deliver(directory, seats, files, DataStore(course.book, observer.progress), observer.note)
+        publish(course, files, state, observer)
+    if state.options.kubernetes or not state.seats:
+        return []
+    data = class_data(directory, course.book, observer)
+    files = for_runner(course, files, state.options.runner)
+    return workspaces.deliver(directory, state.seats, files, data, observer.note)
 
 
 def require_delivered(failures: Sequence[str]) -> None:
@@ -48,12 +82,10 @@ def require_delivered(failures: Sequence[str]) -> None:
         raise MachineError(f"{len(failures)} of the workspaces did not get the course. {failures[0]}")
 
 
-def publish(
-    directory: ClassDirectory, course: Course, state: ClassState, observer: Observer, with_job: bool = False
-) -> None:
+def publish(course: Course, files: Cleared, state: ClassState, observer: Observer, with_job: bool = False) -> None:
     """Update the published folder. The admin's files need the scheduler, so they are written only `with_job`."""
     book, folder, options = course.book, Path(state.published), state.account_options
-    files = class_files(course, state, options.runner)
+    files = for_runner(course, files, options.runner or state.options.runner)
     admin = publishing.admin_files(folder, book, account_header(book, options, observer.note)) if with_job else None
     store = fetched_data(book, observer)
     for name in publishing.data_to_copy(folder, book, store):
@@ -61,4 +93,3 @@ def publish(
     others = course.clear(publishing.files_beside(book, files, store, admin), "attendees", observer)
     if edited := publishing.publish(folder, book, files, others, store):
         observer.note(f"Someone has edited these in {folder}, so they are not updated: {choices(edited, 8)}")
-    directory.keep_index(files)

@@ -2,41 +2,93 @@
 
 import csv
 import io
-from collections.abc import Callable, Sequence
+import math
+import os
+import shutil
+import zipfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from bootcamp_build.classroom import reports
-from bootcamp_build.classroom.board.summary import checks_of, mark_of
+from bootcamp_build.classroom.board.summary import checks_of
 from bootcamp_build.classroom.handouts import Card, as_text
-from bootcamp_build.diagnostics import choices
 from bootcamp_build.labkit.course import LessonEntry
-from bootcamp_build.labkit.delivery import work
-from bootcamp_build.labkit.delivery.state import HANDED_IN
-from bootcamp_build.labkit.files import read_regular, write_atomically
+from bootcamp_build.labkit.delivery import editors, work
+from bootcamp_build.labkit.delivery.state import HANDED_IN, WorkspaceState
+from bootcamp_build.labkit.files import is_direct, open_regular, replacing
 
 RESULTS = "results.csv"
 
 
-def collect_seats(cards: Sequence[Card], folder: Path, note: Callable[[str], None]) -> None:
-    for card in cards:
-        files, left_out = work.gather(Path(card.workspace))
-        (folder / card.seat.id).mkdir()
-        for name, data in files.items():
-            write_atomically(folder / card.seat.id / name, data)
-        if left_out:
-            note(f"Left out of {card.seat}, as links or too large: {choices(map(ascii, left_out), 5)}")
+def collect_seats(cards: Sequence[Card], folder: Path) -> list[str]:
+    """Copy each seat's work, once its open files are saved. Return what is missing."""
+    with ThreadPoolExecutor(32) as pool:
+        unsaved = list(pool.map(_save_open_files, cards))
+    missing = []
+    for card, problem in zip(cards, unsaved, strict=True):
+        left_out = _copy_work(Path(card.workspace), folder / card.seat.id)
+        missing += [f"{card.seat}: {problem}"] if problem else []
+        missing += [f"{card.seat}: {_printable(f'{name} ({why})')}" for name, why in left_out.items()]
+    return missing
 
 
-def collect_accounts(inbox: Path, folder: Path, note: Callable[[str], None]) -> None:
-    """Copy the archives as they are. They come from attendees, so we do not unpack them."""
-    lacking = []
+def collect_accounts(inbox: Path, folder: Path) -> list[str]:
+    """Copy the archives as they are. They come from attendees, so we do not unpack them. Return what is missing."""
+    missing = []
     for login, files in reports.inbox_files(inbox).items():
+        if HANDED_IN not in files:
+            missing.append(f"{login}: all but their results, since they have not run labkit.hand_in()")
+            continue
         try:
-            write_atomically(folder / f"{login}.zip", read_regular(files[HANDED_IN], 2 * work.LARGEST_TOTAL)[0])
-        except (KeyError, OSError):
-            lacking.append(login)
-    if lacking:
-        note(f"These have not run labkit.hand_in(), so only their results are there: {choices(lacking, 30)}")
+            _copy(files[HANDED_IN], folder / f"{login}.zip")
+            with zipfile.ZipFile(folder / f"{login}.zip") as archive:
+                names = archive.comment.decode(errors="replace").splitlines()
+            missing += [f"{login}: {_printable(name)} (labkit.hand_in() left it out)" for name in names]
+        except (OSError, zipfile.BadZipFile) as error:
+            missing.append(f"{login}: their archive ({error})")
+    return missing
+
+
+def _printable(text: str) -> str:
+    """An attendee chooses a file's name, which may hold a terminal's control codes."""
+    return text if text.isprintable() else ascii(text)
+
+
+def _save_open_files(card: Card) -> str:
+    try:
+        editors.save_all(WorkspaceState(Path(card.workspace)))
+    except OSError:
+        return "any unsaved typing (their browser did not save it)"
+    return ""
+
+
+def _copy_work(workspace: Path, target: Path) -> dict[str, str]:
+    """Return why each file was left out."""
+    found = work.own_work(workspace)
+    target.mkdir()
+    for name in found.files:
+        try:
+            if not is_direct(workspace, name):
+                raise OSError("a link is in its way")
+            _copy(workspace / name, target / name)
+        except OSError as error:
+            found.left_out[name] = error.strerror or str(error)
+    for name, destination in found.links.items():
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        (target / name).symlink_to(destination)
+    return found.left_out
+
+
+def _copy(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with open_regular(source, math.inf) as file, replacing(target) as partial, partial.open("wb") as copy:
+        status = os.fstat(file.fileno())
+        # One file must not take the room that everyone else's work needs.
+        if status.st_size > shutil.disk_usage(target.parent).free / 2:
+            raise OSError(f"its {status.st_size / 1e9:,.1f} GB are over half of the free space")
+        shutil.copyfileobj(file, copy)
+        partial.chmod(status.st_mode & 0o755 | 0o600)
 
 
 def results_table(cards: Sequence[Card], lessons: Sequence[LessonEntry]) -> bytes:
@@ -45,7 +97,7 @@ def results_table(cards: Sequence[Card], lessons: Sequence[LessonEntry]) -> byte
     headings += [f"{lesson}: {name}{part}" for lesson, name in scores for part in ("", ", tier")]
     rows: list[list[object]] = [["seat", "name", "contact", "passed", "adopted", *map(as_text, headings)]]
     for card in cards:
-        marks = [mark_of(card.report.checks.get(key)) for key in checks]
+        marks = [card.report.mark(key) for key in checks]
         who = [card.seat.number or "", as_text(card.seat.name), as_text(card.seat.contact)]
         rows.append([*who, marks.count("passed"), marks.count("adopted"), *marks])
         for score in map(card.report.scores.get, scores):

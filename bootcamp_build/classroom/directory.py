@@ -1,4 +1,4 @@
-"""_build/class, which only its owner can enter."""
+"""A class's folder, which only its owner can enter."""
 
 import socket
 import time
@@ -6,22 +6,27 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from bootcamp_build.classroom import recovery, reports, servers
+from bootcamp_build.classroom import location, recovery, reports, servers
 from bootcamp_build.classroom.handouts import Address, Card, address_of
+from bootcamp_build.classroom.identities import Identities
 from bootcamp_build.classroom.servers import ServerStatus
 from bootcamp_build.classroom.state import STATE_FILE, ClassState, DamagedState, Seat, new_token
 from bootcamp_build.diagnostics import UsageError, choices
 from bootcamp_build.labkit.course import INDEX_FILE, LessonEntry, parse_index
-from bootcamp_build.labkit.delivery.state import INBOX
+from bootcamp_build.labkit.delivery import Delivery
+from bootcamp_build.labkit.delivery.state import INBOX, WorkspaceState
+from bootcamp_build.labkit.delivery.subscription import COURSE
 from bootcamp_build.labkit.files import Files, Private, write_atomically
-from bootcamp_build.model.book import BUILD_FOLDER
 
 
 class ClassDirectory:
-    def __init__(self, root: Path) -> None:
-        # It may be a link to a larger disk.
-        self.root, self.folder = root, (root / BUILD_FOLDER / "class").resolve()
+    def __init__(self, root: Path, folder: Path | None = None) -> None:
+        self.root, self.folder = root, folder or location.find(root)
         self._machine = self.folder / "machine"
+
+    @property
+    def data(self) -> Path:
+        return self.folder / "data"
 
     def make(self) -> None:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -54,6 +59,14 @@ class ClassDirectory:
 
     def private(self, seat: Seat) -> Path:
         return self.folder / "private" / seat.id
+
+    def identities(self, state: ClassState) -> Identities:
+        """If the record is missing, a workspace or the published folder still has the course as it was delivered."""
+        if found := Identities.read(self.folder):
+            return found
+        courses = (WorkspaceState(self.workspace(seat)).originals() for seat in state.seats)
+        delivered = Delivery.of_folder(Path(state.published, COURSE)).files if state.published else {}
+        return Identities.of_delivered(delivered or next(filter(None, courses), {}), state.released)
 
     def keep_index(self, files: Files) -> None:
         """Keep the list of checks that was delivered, so that the board works while the book is being edited."""

@@ -8,7 +8,6 @@ from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from bootcamp_build.backends.engines import Image
 from bootcamp_build.backends.schedulers import BatchRunnerConfig, Capacity
 from bootcamp_build.book.selection import select_runner
 from bootcamp_build.classroom import servers
@@ -79,8 +78,9 @@ class Placement:
     def is_batch(self) -> bool:
         return self.scheduler != "local"
 
-    def inside(self, image: Image, data: Sequence[Path]) -> Self:
-        template = replace(self.template, engine=image.engine, image=image.reference, data=list(map(str, data)))
+    def inside(self, engine: str, image: str, readable: Sequence[Path], hidden: Sequence[Path] = ()) -> Self:
+        template = replace(self.template, engine=engine, image=image)
+        template = replace(template, data=list(map(str, readable)), hidden=list(map(str, hidden)))
         return replace(self, template=template)
 
     def spec(self, workspace: Path, token: str, port: int, number: int | None = None) -> ServerSpec:

@@ -56,7 +56,8 @@ def publish(folder: Path, book: Book, course: Cleared, beside: Cleared, store: D
         _copy_data(store.folder_of(name), folder / "data" / store.folder_of(name).name)
     # Anyone can put a file here, but only its owner can remove it, and only we can list them.
     (folder / INBOX).mkdir(exist_ok=True)
-    (folder / INBOX).chmod(0o1733)
+    # A site may give quota only to the project's group, which new files get through the setgid bit.
+    (folder / INBOX).chmod(0o1733 | folder.stat().st_mode & stat.S_ISGID)
 
     wanted = joined(under(COURSE, course), beside)
     umask = os.umask(0o022)
@@ -98,7 +99,13 @@ def _rendered(book: Book, name: str, **context: object) -> bytes:
 def _copy_data(source: Path, copy: Path) -> None:
     copy.parent.mkdir(exist_ok=True)
     remove_tree(partial := copy.with_name(".partial"))
-    shutil.copytree(source, partial, symlinks=True)
+    # copytree would copy the folders' modes, and so clear their setgid bits.
+    partial.mkdir()
+    for path in sorted(source.rglob("*")):
+        if path.is_dir() and not path.is_symlink():
+            (partial / path.relative_to(source)).mkdir()
+        else:
+            shutil.copy2(path, partial / path.relative_to(source), follow_symlinks=False)
     for path in (copy.parent, partial, *partial.rglob("*")):
         if not path.is_symlink():
             _open_to_all(path)

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -18,8 +18,11 @@ from bootcamp_build.labkit.course import LessonEntry
 from bootcamp_build.labkit.delivery import state
 from bootcamp_build.labkit.files import read_regular
 
-# A person is stuck after this many failures of one check in a row.
+# A person is stuck after this many failures in a row of the last check that they ran, for this long.
 STUCK_AFTER = 3
+STUCK_MINUTES = 20
+
+CheckKey = tuple[str, str]
 
 
 def _one_line(text: str) -> str:
@@ -31,12 +34,13 @@ _Count = Annotated[int, Field(ge=0, le=10**6)]
 
 
 class CheckReport(BaseModel):
-    """`streak` counts the failures since the last pass."""
+    """`streak` counts the failures since the last pass, and `time` is that of the last try."""
 
     tries: _Count = 0
     streak: _Count = 0
     failure: _Line = ""
     is_adopted: bool = False
+    time: FiniteFloat = 0
 
     @property
     def has_passed(self) -> bool:
@@ -77,9 +81,29 @@ class PersonReport:
     server_state: Literal["up", "down", "unknown"] = "unknown"
     is_damaged: bool = False
 
+    @cached_property
+    def latest(self) -> CheckKey | None:
+        """The check that they ran last."""
+        tried = {key: (each.time, each.streak) for key, each in self.checks.items() if each.tries}
+        return max(reversed(tried), key=tried.__getitem__, default=None)
+
+    @property
+    def failing_now(self) -> CheckKey | None:
+        """The check that they are working on, unless they have moved on or stopped."""
+        check = self.checks[self.latest] if self.latest else CheckReport()
+        return self.latest if check.streak and time.time() - check.time < 60 * STUCK_MINUTES else None
+
+    def mark(self, key: CheckKey) -> str:
+        check = self.checks.get(key)
+        if not check or not check.tries:
+            return ""
+        if check.has_passed:
+            return "adopted" if check.is_adopted else "passed"
+        return "stuck" if check.streak >= STUCK_AFTER and key == self.failing_now else "failing"
+
     def in_words(self) -> str:
         passed = sum(each.has_passed for each in self.checks.values())
-        stuck = [f"stuck on {key[0]}, {key[1]}" for key, each in self.checks.items() if each.streak >= STUCK_AFTER]
+        stuck = [f"stuck on {key[0]}, {key[1]}" for key in self.checks if self.mark(key) == "stuck"]
         return (
             "its report is unreadable" if self.is_damaged else "; ".join([f"passed: {passed}"] * bool(passed) + stuck)
         )
@@ -89,7 +113,12 @@ class PersonReport:
         return {
             "checks": [key | {"passed": each.has_passed, "tries": each.tries} for key, each in tried],
             "failing": [
-                key | {"times": each.streak, "stuck": each.streak >= STUCK_AFTER, "failure": each.failure}
+                key
+                | {
+                    "times": each.streak,
+                    "stuck": self.mark((key["lesson"], key["check"])) == "stuck",
+                    "failure": each.failure,
+                }
                 for key, each in tried
                 if each.streak
             ],
@@ -109,14 +138,18 @@ def of_workspace(workspace: Path, lessons: Sequence[LessonEntry]) -> PersonRepor
 
 def of_files(paths: Mapping[str, Path], lessons: Sequence[LessonEntry]) -> PersonReport:
     """Keep only the checks and scores that the course has."""
-    progress, _ = _load(paths.get(state.PROGRESS), _ProgressFile)
+    progress, progress_age = _load(paths.get(state.PROGRESS), _ProgressFile)
     heartbeat, age = _load(paths.get(state.HEARTBEAT), _HeartbeatFile)
     checks, scores = dict[tuple[str, str], CheckReport](), dict[tuple[str, str], ClaimReport]()
     is_live = age < 4 * state.HEARTBEAT_SECONDS
-    known = progress or _ProgressFile()
+    known, written = progress or _ProgressFile(), max(0, time.time() - progress_age)
     for lesson in lessons:
-        tried, claimed = known.checks.get(lesson.id, {}), known.claims.get(lesson.id, {})
-        checks |= {(lesson.id, each.name): tried[each.name] for each in lesson.exercises if each.name in tried}
+        for exercise in lesson.exercises:
+            if check := known.checks.get(exercise.key[0], {}).get(exercise.key[1]):
+                # Format 1 had no times.
+                check.time = check.time or written
+                checks[lesson.id, exercise.name] = check
+        claimed = known.claims.get(lesson.key, {})
         scores |= {(lesson.id, name): claimed[name] for name in lesson.scores if name in claimed}
     gpus = {gpu.uuid: gpu for gpu in heartbeat.gpus} if heartbeat and is_live else {}
     server_state: Literal["up", "down", "unknown"] = "up" if is_live else "down" if age < math.inf else "unknown"

@@ -1,12 +1,13 @@
 """The people in a roster, whatever its columns are called."""
 
 import re
+import string
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bootcamp_build.classroom.spreadsheet import Row, clean_cell, read_rows
+from bootcamp_build.classroom.spreadsheet import WESTERN, Row, clean_cell, read_rows
 from bootcamp_build.diagnostics import Diagnostic, SourceError, choices
 
 MAX_NAME_LENGTH = 200
@@ -29,6 +30,10 @@ _NO_VALUE = re.compile(r"(?i)\W*(n/?a|none|null|unknown|tbd|anonymous|0)?\W*")
 _NO_PERSON = re.compile(r"(?i)(grand )?(total|sum|count|points possible)\b[\W\d]*|```\w*")
 _NOT_COMING = re.compile(r"(?i)cancell?ed|declined|withdrawn|refunded|rejected|not attending")
 _ROWS_BEFORE_THE_HEADER = 20
+# French, German, Spanish and Catalan, Portuguese, Italian, Danish and Norwegian, Swedish, and Dutch.
+_WESTERN_ACCENTS = ("àâçéèêëîïôùûüÿœ", "äöüßé", "áéíóúñüàèòïç", "áâãàçéêíóôú", "àèéìòù", "æøåé", "åäöéü", "ëïéèöü")
+# Three accents in a row, a word of nothing else, or a capital one after a small letter.
+_GARBLED = re.compile(r"[^\0-~]{3}|^[^\0-~]{2}$|[a-z][À-ÞŒŸ]")
 
 
 @dataclass(frozen=True)
@@ -47,20 +52,27 @@ def read_roster(
     name_column: str | None = None,
     contact_column: str | None = None,
 ) -> list[Person]:
-    """Read the people in a CSV file. A column is a heading or a number from 1; what is not given is guessed."""
+    """Read the people in a roster. A column is a heading or a number from 1; what is not given is guessed."""
 
     def report(line: int, problem: str, fix: str) -> None:
         warn(Diagnostic(str(path), line, problem, fix, severity="warning"))
 
     rows, separator, used = read_rows(path, encoding)
-    if encoding is None and not used.startswith(("ascii", "utf")):
-        report(0, f"the roster is not Unicode, and was read as {used}", "if names look wrong, give --encoding")
     flags = {"name": name_column, "contact": contact_column}
     start, columns = _layout(path, rows, {key: clean_cell(value) for key, value in flags.items() if value is not None})
     if columns and not columns.keys() & {*_NAME_PARTS, "contact"}:
         report(rows[start - 1][0], "no column is headed as the names", "if one holds them, give --name-column")
     people: dict[object, Person] = {}
-    for line, person, status in _parse_rows(rows[start:], columns, separator):
+    # Two lists may have been joined, each with its header.
+    header = [cell.casefold() for cell in rows[start - 1][1] if cell] if start else None
+    body = [row for row in rows[start:] if [cell.casefold() for cell in row[1] if cell] != header]
+    if len(rows) == 1 and body and not columns:
+        _refuse_a_row_of_names(path, body[0])
+    for line, person, status in _parse_rows(body, columns, separator):
+        if encoding is None and used == WESTERN and not _is_western(person.name):
+            problem = f"the roster is not Unicode, and as {WESTERN} this name would be {person.name!r}"
+            fix = "give --encoding, such as cp1250, cp1251, gbk or mac_roman, or save it as CSV UTF-8 or .xlsx"
+            raise SourceError(Diagnostic(str(path), line, problem, fix))
         if len(person.name + person.contact) > MAX_NAME_LENGTH:
             problem = f"this name and address are over the limit of {MAX_NAME_LENGTH} characters"
             raise SourceError(Diagnostic(str(path), line, problem, "shorten them, or give --name-column"))
@@ -76,7 +88,28 @@ def read_roster(
     if not people:
         fix = "write one name on each line, or give --name-column"
         raise SourceError(Diagnostic(str(path), 0, "the roster names nobody", fix))
+    accented = [each.name for each in people.values() if not each.name.isascii()]
+    if encoding is None and used == WESTERN and accented:
+        report(0, f"the roster was read as {WESTERN}", f"if these look wrong, give --encoding: {choices(accented, 8)}")
     return list(people.values())
+
+
+def _is_western(name: str) -> bool:
+    """Text in another code page gives words that no Western language could spell."""
+    for word in re.split(r"[ -@\[-`{-~\u2013\u2018-\u201d]+", name.replace("õe", "oe").replace("ÕE", "OE")):
+        accents = set(word.lower()) - set(string.ascii_lowercase)
+        is_spelt = any(accents <= set(letters) for letters in _WESTERN_ACCENTS) and not _GARBLED.search(word)
+        if accents and not is_spelt:
+            return False
+    return True
+
+
+def _refuse_a_row_of_names(path: Path, row: Row) -> None:
+    line, cells = row
+    names = [cell for cell in cells if cell and not cell.isdigit() and not _EMAIL.search(cell)]
+    if len(names) > 2 or (len(names) == 2 and all(" " in name for name in names)):
+        problem = f"this one row may be {len(names)} people, or one"
+        raise SourceError(Diagnostic(str(path), line, problem, "put each person on a line, or give --name-column"))
 
 
 def _layout(path: Path, rows: Sequence[Row], flags: Mapping[str, str]) -> tuple[int, dict[str, int]]:

@@ -14,11 +14,11 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from bootcamp_build.backends.engines import find_engine
+from bootcamp_build.backends.sandbox import find_runtime
 from bootcamp_build.backends.schedulers import configs, find_scheduler, local
 from bootcamp_build.classroom.serve.spec import JOB, NODE, PORT, ServerSpec, container_name, job_in
 from bootcamp_build.labkit import cpus
-from bootcamp_build.labkit.files import Private, write_atomically
+from bootcamp_build.labkit.files import Private, read_regular, write_atomically
 from bootcamp_build.labkit.scheduling.monitor import FIRST_CONTACT_SECONDS, JobMonitor, retry
 from bootcamp_build.labkit.scheduling.scheduler import (
     OnProgress,
@@ -112,7 +112,7 @@ def stop(folders: Collection[Path]) -> None:
             elif (job.folder / local.LocalScheduler.log_name).exists():
                 with suppress(OSError, ValueError, TypeError):
                     if engine := ServerSpec.read(job.folder).engine:
-                        find_engine(engine).remove(container_name(job.folder))
+                        find_runtime(engine).remove(container_name(job.folder))
 
 
 def stop_strays(under: Path, with_jobs: bool) -> int:
@@ -170,6 +170,14 @@ def _ask_servers(jobs: Sequence[ScheduledJob]) -> dict[Path, ServerStatus]:
         return dict(zip((job.folder for job in jobs), pool.map(_ask_server, jobs), strict=True))
 
 
+def _read_port(folder: Path) -> int:
+    """The file is in the attendee's hands. Listing its folder makes an NFS client forget that it was absent."""
+    with suppress(OSError, ValueError):
+        os.listdir((folder / PORT).parent)
+        return int(read_regular(folder / PORT, 5)[0])
+    return 0
+
+
 def _ask_server(job: ScheduledJob) -> ServerStatus:
     status = job.status
     is_over = status.has_ended or status.fault or status.state == "completing"
@@ -177,9 +185,9 @@ def _ask_server(job: ScheduledJob) -> ServerStatus:
         return ServerStatus("down", status.fault if status.id else "")
     if job.name and status.state != "running":
         return ServerStatus("queued", str(status))
-    node, port = (read_shared(job.folder / name).decode(errors="replace") for name in (NODE, PORT))
+    node, port = read_shared(job.folder / NODE).decode(errors="replace"), _read_port(job.folder)
     detail = f"job {status.id}, {status.time_left} left" if job.name else ""
-    found = ServerStatus("down" if is_over else "starting", detail, node, int(port) if port.isdecimal() else 0)
+    found = ServerStatus("down" if is_over else "starting", detail, node, port)
     with suppress(OSError, ValueError, KeyError, TypeError, OverflowError, http.client.HTTPException):
         spec = ServerSpec.read(job.folder)
         if not is_over and not os.path.isdir(spec.workspace):

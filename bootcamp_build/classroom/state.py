@@ -49,6 +49,8 @@ class SeatOptions:
     pod_cpus: float | None = None
     pod_memory: str | None = None
     runtime_class: str | None = None
+    trust_attendees: bool | None = None
+    share: tuple[str, ...] | None = None
 
     @property
     def place(self) -> tuple[object, ...]:
@@ -86,8 +88,8 @@ class Seat:
 
 @dataclass(frozen=True)
 class ClassState:
-    """`released` are the lessons whose solutions are given out. `published` is the folder that accounts join from,
-    and `account_options` shape their jobs. `event` is the one that is taught, if it is not the whole book.
+    """`published` is the folder that accounts join from, and `account_options` shape their jobs. `event` is the one
+    that is taught, if it is not the whole book. `released` has lessons' ids only until `identities` has taken them.
     """
 
     options: SeatOptions = SeatOptions()
@@ -150,7 +152,14 @@ class ClassState:
         added = self.seats[len(before.seats) :]
         pairs = zip(before.seats, self.seats, strict=False)
         renamed = [f"{old} is now called {new.name}" for old, new in pairs if old.name != new.name]
-        return [*renamed, f"New seats ({len(added)}): {choices(map(str, added), 8)}"]
+        moved = [
+            f"{new} has the name of {old}, but another address. Are they one person? Then put the earlier address "
+            f"back in the roster, and run `bootcamp class down {new.number}`"
+            for new in added
+            for old in before.seats
+            if _same(old.name, new.name)
+        ]
+        return [*renamed, *moved, f"New seats ({len(added)}): {choices(map(str, added), 8)}"]
 
     def port_of(self, seat: Seat) -> int:
         return (self.options.port or 0) + seat.number - 1

@@ -11,7 +11,7 @@ from bootcamp_build.diagnostics import UsageError, choices
 from bootcamp_build.gate.clearance import Cleared
 from bootcamp_build.labkit.course import INDEX_FILE, parse_index
 from bootcamp_build.labkit.delivery import Delivery
-from bootcamp_build.labkit.delivery.backups import reset_files
+from bootcamp_build.labkit.delivery.backups import reset_lesson
 from bootcamp_build.labkit.delivery.state import LEDGER, SIDE_LEDGER, WorkspaceState
 from bootcamp_build.labkit.files import read_ledger
 
@@ -32,13 +32,17 @@ def deliver(
         except OSError as error:
             failures.append(f"{seat}: {error}")
             continue
-        replaced.update(name for name in result.changed if not is_new and not name.startswith("labkit/"))
+        replaced.update(
+            name for name in result.changed if not is_new and not name.startswith(("labkit/", "containers/"))
+        )
         for name in side_files:
             beside[name].append(str(seat))
     if replaced:
         note(f"Delivered to {max(replaced.values())} of the workspaces: {choices(replaced, 8)}")
     for name, owners in beside.items():
-        note(f"{name} lies beside the version that was changed by {choices(owners, 8)}")
+        note(f"{name} lies beside the version that was changed by {choices(owners, 8)}, since they could not be merged")
+    if any(name.endswith(".py") for name in replaced):
+        note("A kernel that has imported a corrected file tells its owner to restart it")
     return failures
 
 
@@ -50,8 +54,7 @@ def reset(directory: ClassDirectory, seat: Seat, files: Cleared, lesson_id: str)
         _migrate_ledgers(directory.private(seat), WorkspaceState(workspace))
         # First, or the older originals that the workspace keeps would be merged back in.
         Delivery(files).to(workspace)
-        with WorkspaceState(workspace).locked():
-            return reset_files(workspace, {name: files[name] for name in lesson.files}, lesson.shipped)
+        return reset_lesson(WorkspaceState(workspace), lesson, {name: files[name] for name in lesson.files})
     except OSError as error:
         raise UsageError(str(error)) from error
 

@@ -10,7 +10,7 @@ from bootcamp_build.gate.secrets import Secrets, secrets_among
 
 class _MaskedStream(io.TextIOWrapper):
     def __init__(self, stream: TextIO, secrets: Secrets) -> None:
-        super().__init__(stream.buffer, stream.encoding, stream.errors, line_buffering=True)
+        super().__init__(stream.buffer, stream.encoding, "backslashreplace", line_buffering=True)
         self._secrets = secrets
 
     def write(self, text: str) -> int:

@@ -23,6 +23,7 @@ from bootcamp_build.cli.common import (
 )
 
 _FORMAT = click.option("--format", "style", type=click.Choice(["text", "json"]), default="text")
+_FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
 def _ip(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
@@ -39,6 +40,10 @@ def _matching(pattern: str, wanted: str) -> Callable[[click.Context, click.Param
         return text
 
     return check
+
+
+def _shared(context: click.Context, option: click.Parameter, paths: tuple[str, ...]) -> tuple[str, ...] | None:
+    return tuple(os.path.abspath(path) for path in paths if path) if paths else None
 
 
 def _require_event(context: click.Context, option: click.Parameter, name: str | None) -> None:
@@ -90,10 +95,13 @@ def class_() -> None:
 @class_.command()
 @click.argument("roster", required=False, type=click.Path(dir_okay=False, path_type=Path))
 @click.option("--seats", type=POSITIVE, metavar="N", help="Fill the class up to N, with unnamed seats.")
-@click.option("--encoding", metavar="NAME", help="The roster's encoding, as in cp1252. [default: detected]")
+@click.option("--encoding", metavar="NAME", help="The roster's encoding, as in cp1250. [default: Unicode, or cp1252]")
 @click.option("--name-column", metavar="COLUMN", help="The heading or number of the roster's column of names.")
 @click.option("--contact-column", metavar="COLUMN", help="The same for email addresses or logins.")
 @_seat_flags
+@click.option("--folder", "place", type=_FOLDER, help="Keep the class here. [default: in ~/.local/state/bootcamp]")
+@click.option("--share", multiple=True, callback=_shared, metavar="DIR", help="Let seats read this folder too.")
+@click.option("--trust-attendees/--no-trust-attendees", default=None, help="Start seats with no sandbox, as you.")
 @click.option("--no-start", is_flag=True, help="Lay out the workspaces, and start nothing.")
 @click.option("--kubernetes", is_flag=True, default=None, help="Write manifests, for a cluster to run.")
 @click.option("--openshift", is_flag=True, default=None, help="The same, with Routes, and no fixed user.")
@@ -105,12 +113,13 @@ def class_() -> None:
 @EVENT
 @click.pass_obj
 def up(folder: Path, /, roster: Path | None, seats: int | None, no_start: bool, **flags: Any) -> None:
-    """Seat the people in ROSTER, a CSV file.
+    """Seat the people in ROSTER, a spreadsheet or a CSV file.
 
     Run it again to add late arrivals, restart dead seats and deliver corrections. It remembers its options.
     """
     terminal = new_terminal()
     hints = {name: flags.pop(name) for name in ("encoding", "name_column", "contact_column", "event")}
+    hints["folder"] = flags.pop("place")
     options = api.teaching.SeatOptions(**flags)
     cards = api.teaching.class_up(
         folder, roster, options, seats=seats or 0, with_start=not no_start, observer=terminal, **hints
@@ -172,7 +181,7 @@ def board(folder: Path, port: int | None) -> None:
 
 
 @class_.command()
-@click.argument("target", required=False, metavar="[DIR]", type=click.Path(file_okay=False, path_type=Path))
+@click.argument("target", required=False, metavar="[DIR]", type=_FOLDER)
 @_ITS_EVENT
 @click.pass_obj
 def collect(folder: Path, target: Path | None) -> None:
@@ -181,7 +190,7 @@ def collect(folder: Path, target: Path | None) -> None:
 
 
 @class_.command()
-@click.argument("target", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@click.argument("target", metavar="DIR", type=_FOLDER)
 @_job_flags
 @EVENT
 @click.pass_obj

@@ -29,7 +29,7 @@ _LOG_INTERVAL_SECONDS = 30
 _LOG_WIDTH = 200
 COLOURS = {
     **dict.fromkeys(("passed", "ok", "up"), "green"),
-    **dict.fromkeys(("reduced", "skipped", "warning", "queued", "starting"), "yellow"),
+    **dict.fromkeys(("reduced", "skipped", "warning", "queued", "starting", "unknown"), "yellow"),
     **dict.fromkeys(("failed", "error", "down"), "red"),
 }
 

@@ -1,6 +1,6 @@
 """What a lesson needs while it runs. It uses the standard library only, and a copy ships in every workspace."""
 
-from .attendee import adopt, hand_in, reset, solution, update
+from .attendee import adopt, download, hand_in, reset, solution, update
 from .claims import claim
 from .commands import run
 from .data import fetch_data
@@ -13,6 +13,7 @@ __all__ = [
     "adopt",
     "claim",
     "current_seed",
+    "download",
     "fetch_data",
     "hand_in",
     "launch",

@@ -2,13 +2,14 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from .jupyter import running_shell
 
 if TYPE_CHECKING:
     from .course import LessonEntry
+    from .delivery.state import WorkspaceState
 
 
 def solution(number: int | None = None) -> None:
@@ -28,8 +29,9 @@ def adopt(number: int | None = None) -> None:
 
 
 def reset(lesson: str | None = None) -> None:
-    """Put a lesson back as it was delivered: by default this one. What you had saved goes to a backup folder."""
-    from .delivery.backups import reset_files
+    """Put a lesson back as it was delivered: by default this one. Your work goes to a backup folder."""
+    from .delivery import editors
+    from .delivery.backups import reset_lesson
     from .delivery.state import WorkspaceState
 
     with _explaining():
@@ -37,10 +39,10 @@ def reset(lesson: str | None = None) -> None:
         originals = {name: data for name in entry.files if (data := state.original(name)) is not None}
         if not originals:
             raise LookupError("this workspace keeps no originals; take the lesson from where you got the course")
-        with state.locked():
-            backup, moved = reset_files(state.workspace, originals, entry.shipped)
-        kept = f"Your {', '.join(moved)} went to {backup.name}, where it still runs." if moved else "Nothing was saved."
-        print(f"{kept}\nIf {entry.id} is open, close it without saving. Then open it again.")
+        backup, moved = reset_lesson(state, entry, originals)
+        print(f"Your {', '.join(moved)} went to {backup.name}, where it still runs." if moved else "Nothing was saved.")
+        if not editors.are_open(state):
+            print(f"If {entry.id} is open, save any unsaved work under another name. Then close it, and open it again.")
 
 
 def update() -> None:
@@ -55,18 +57,59 @@ def update() -> None:
 
 
 def hand_in() -> None:
-    """Send the files that you have added or changed to the instructor. Save them first."""
+    """Send the files that you have added or changed to the instructor."""
     from .delivery.state import HANDED_IN, WorkspaceState
-    from .delivery.work import gather
-    from .files import zip_of
+    from .delivery.work import own_work
+    from .packing import pack_for_the_instructor
 
-    with _explaining():
-        work, left_out = gather((state := WorkspaceState.own()).workspace)
-        if not state.send(HANDED_IN, zip_of(work)):
+    state = WorkspaceState.own()
+    with _explaining(), _all_saved(state):
+        work = own_work(state.workspace)
+        if not state.send(HANDED_IN, lambda file: pack_for_the_instructor(state, work, file)):
             raise LookupError("there is nothing to do: only a workspace that join.py made is handed in")
-        print(f"Handed in: {', '.join(work) or 'nothing'}.")
-        if left_out:
-            print(f"Left out, as links or too large: {', '.join(left_out[:20])}.")
+        print(f"Handed in: {_listed(work.files) or 'nothing'}.")
+        _name_left_out(work.left_out)
+
+
+def download() -> None:
+    """Pack this workspace into one archive to take home, with your work and the answers that are released."""
+    from .delivery import subscription
+    from .delivery.state import WorkspaceState
+    from .delivery.work import ARCHIVE
+    from .files import replacing
+    from .jupyter import offer_download
+    from .packing import pack_for_home
+
+    state = WorkspaceState.own()
+    with _explaining(), _all_saved(state):
+        # The class's folder may be gone by now.
+        with suppress(OSError):
+            subscription.pull(state)
+        path = state.workspace / ARCHIVE
+        with replacing(path) as partial, partial.open("wb") as file:
+            packed = pack_for_home(state, file)
+        print(f"Packed {path} ({path.stat().st_size / 1e6:,.1f} MB). Unpack it, and open deployment.md there.")
+        offer_download(path)
+        _name_left_out(packed.left_out)
+
+
+@contextmanager
+def _all_saved(state: "WorkspaceState") -> Iterator[None]:
+    from .delivery import editors
+
+    is_saved = editors.save_all(state)
+    yield
+    if not is_saved and running_shell():
+        print("That is your files as they were last saved. If you have typed since, save and run this again.")
+
+
+def _name_left_out(reasons: dict[str, str]) -> None:
+    if reasons:
+        print(f"Left out: {_listed([f'{name} ({why})' for name, why in reasons.items()])}.", file=sys.stderr)
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:20]) + (f" and {len(names) - 20} more" if names[20:] else "")
 
 
 def _lesson(name: str | None) -> "LessonEntry":

@@ -7,12 +7,14 @@ from types import TracebackType
 from typing import Any
 
 from . import claims, course, failures, progress
-from .course import LessonEntry
-from .delivery.merge import fingerprint
+from .course import ExerciseEntry, LessonEntry
+from .delivery.cells import fingerprint, line_fingerprints
 from .jupyter import is_for_this_tier
-from .solutions import answers_path
+from .solutions import released_answer
+from .stale_modules import StaleModules
 
 _EARLY = "Run the cells above this check first: choose Run, then Run All Above Selected Cell."
+_RESTART = "Choose Kernel, then Restart Kernel and Run up to Selected Cell."
 
 
 @dataclass
@@ -26,8 +28,8 @@ class _Execution:
     displaced: tuple[Any, ...] = ()
 
     @property
-    def name(self) -> str:
-        return self.lesson.exercises[self.number - 1].name
+    def exercise(self) -> ExerciseEntry:
+        return self.lesson.exercises[self.number - 1]
 
 
 class CheckWatcher:
@@ -35,6 +37,7 @@ class CheckWatcher:
         # The set-up cell may be what starts this.
         self._shell, self._ran = shell, set(map(fingerprint, shell.history_manager.input_hist_raw))
         self._current: _Execution | None = None
+        self._modules = StaleModules()
         shell.events.register("pre_run_cell", self._before)
         shell.events.register("post_run_cell", self._after)
         claims.listeners.append(self._on_claim)
@@ -49,33 +52,42 @@ class CheckWatcher:
         if self._current or not (lesson := self.lesson):
             return
         self._current = current = _Execution(info, lesson, self._number_of(info, lesson))
+        if current.number and current.exercise.check is not None:
+            self._ran.add(lesson.cells[current.exercise.check])
+        if stale := self._modules.find(again=bool(current.number)):
+            print(f"Corrected since this kernel imported it: {', '.join(stale)}. {_RESTART}", file=sys.stderr)
         if current.number:
             shell = self._shell
             current.displaced = (shell.custom_exceptions, shell.CustomTB, shell.system)
-            shell.set_custom_exc((Exception,), self._on_error)
+            shell.set_custom_exc((Exception, KeyboardInterrupt), self._on_error)
             shell.system = self._run_command
 
     def _number_of(self, info: Any, lesson: LessonEntry) -> int:
         text, id = fingerprint(info.raw_cell), getattr(info, "cell_id", None)
-        # Two checks may have one text.
-        ranked = [
-            (each.check_id == id, self._ran.issuperset(lesson.cells[: each.check]), number)
-            for number, each in enumerate(lesson.exercises, 1)
-            if each.check is not None and lesson.cells[each.check] == text
-        ]
+        lines = line_fingerprints(info.raw_cell) if text not in lesson.cells else []
+        ranked = []
+        for number, each in enumerate(lesson.exercises, 1):
+            # A check may have gained a `print`, but it must have kept all its lines.
+            rest = iter(lines)
+            is_extended = bool(each.check_lines) and all(line in rest for line in each.check_lines)
+            if each.check is not None and (lesson.cells[each.check] == text or is_extended):
+                # Two checks may have one text.
+                is_reached = self._ran.issuperset(lesson.cells[: each.check])
+                ranked.append((len(each.check_lines), each.check_id == id, is_reached, number))
         return max(ranked)[-1] if ranked and is_for_this_tier(info.raw_cell) else 0
 
     def _after(self, result: Any) -> None:
         if not (current := self._current) or (result and result.info is not current.info):
             return
         self._current = None
+        self._modules.note_imports()
         if not current.number:
             return
         self._shell.custom_exceptions, self._shell.CustomTB, self._shell.system = current.displaced
         if not result or not result.success:
             return
         failure = f"{current.missed_claims[0]} is out of its bounds" if current.missed_claims else None
-        progress.record_check(current.lesson, current.name, failure)
+        progress.record_check(current.exercise, failure)
         if failure:
             print(f"Not yet: {failure}.{_offer(current)}", file=sys.stderr)
         else:
@@ -86,12 +98,12 @@ class CheckWatcher:
     ) -> None:
         current = self._current
         assert current
-        above = current.lesson.cells[: current.lesson.exercises[current.number - 1].check]
+        above = current.lesson.cells[: current.exercise.check]
         has_started = claims.TIER_VARIABLE in os.environ
         if not self._ran.issuperset(above) and (isinstance(error, NameError) or not has_started):
             message = _EARLY
         else:
-            progress.record_check(current.lesson, current.name, failures.for_board(error, current.lesson))
+            progress.record_check(current.exercise, failures.for_board(error, current.lesson))
             message = f"Not yet: {failures.for_attendee(error, current.lesson)}{_offer(current)}"
         # IPython's hook for an exception that draws itself. It is taken off again for %tb.
         error._render_traceback_ = message.splitlines
@@ -118,7 +130,7 @@ class CheckWatcher:
 
 
 def _offer(current: _Execution) -> str:
-    if not answers_path(current.lesson.id).exists():
+    if not released_answer(current.exercise):
         return ""
     return f"\nStuck? labkit.solution({current.number}) shows the answer, and labkit.adopt({current.number}) takes it."
 

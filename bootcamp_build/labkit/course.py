@@ -3,7 +3,8 @@
 import json
 import os
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, Literal
 
@@ -18,6 +19,11 @@ class ExerciseEntry:
     name: str
     check: int | None
     check_id: str
+    # A fingerprint of each line of its check.
+    check_lines: Sequence[str] = ()
+    # What results are stored under: the lesson and the name that it had when the class first saw it.
+    key: Sequence[str] = ()
+    is_released: bool = False
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,7 @@ class LessonEntry:
     """`cells` are the fingerprints of the code cells that attendees run as they are. `files` are what a reset restores.
 
     `shipped` are its lab's files, and `starters` those of them in which attendees write.
+    `ids` outlast a renaming. One may be the author's, and one the class's.
     """
 
     id: str
@@ -36,17 +43,28 @@ class LessonEntry:
     files: Sequence[str]
     shipped: Sequence[str] = ()
     starters: Sequence[str] = ()
+    ids: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def path(self) -> str:
+        return f"{self.id}.ipynb"
+
+    @property
+    def key(self) -> str:
+        """What its scores are stored under."""
+        return self.ids.get("class", self.id)
 
 
 def parse_index(data: bytes) -> list[LessonEntry]:
     index: dict[str, Any] = json.loads(data)
-    return [
-        LessonEntry(
-            **each | {"exercises": [ExerciseEntry(**exercise) for exercise in each["exercises"]]},
-            **index["labs"][each["id"].partition("/")[0]],
-        )
-        for each in index["lessons"]
-    ]
+    found = []
+    for lesson in index["lessons"]:
+        identity = index.get("identities", {}).get(lesson["id"], {})
+        pairs = zip_longest(lesson["exercises"], identity.get("exercises", ()), fillvalue=dict[str, Any]())
+        exercises = [ExerciseEntry(**each | {"key": [lesson["id"], each["name"]]} | more) for each, more in pairs]
+        of_its_lab = index["labs"][lesson["id"].partition("/")[0]]
+        found.append(LessonEntry(**lesson | {"exercises": exercises}, **of_its_lab, ids=identity.get("ids", {})))
+    return found
 
 
 def lessons() -> list[LessonEntry]:

@@ -46,7 +46,12 @@ def fetch_data(names: Iterable[str] | None = None) -> None:
 
 def link(folder: Path, name: str, target: Path) -> None:
     """Make `folder`/data/NAME lead to `target`, unless someone has put files of their own there."""
-    path, relative = folder / "data" / name, os.path.relpath(target, folder / "data")
+    path, relative = (
+        folder / "data" / name,
+        os.path.relpath(target.parent.resolve() / target.name, folder.resolve() / "data"),
+    )
+    if path.parent.is_symlink():
+        return
     if path.is_symlink() and os.readlink(path) != relative:
         path.unlink(missing_ok=True)
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -12,6 +12,8 @@ from .delivery.state import WorkspaceState
 
 def for_attendee(error: BaseException, lesson: LessonEntry) -> str:
     frames, text = _frames(error), str(error).strip()
+    if isinstance(error, KeyboardInterrupt):
+        return "it was interrupted. If it never ends, look for an endless loop, or for a rank that waits for another."
     if isinstance(error, NameError) and len(frames) == 1:
         return f"{text}. Run the cell with your answer, above this check."
     if isinstance(error, NotImplementedError):
@@ -25,6 +27,8 @@ def for_attendee(error: BaseException, lesson: LessonEntry) -> str:
 
 def for_board(error: BaseException, lesson: LessonEntry) -> str:
     """An exception's text may quote the attendee's code or values, so use its type, or the assertion's source."""
+    if isinstance(error, KeyboardInterrupt):
+        return "interrupted"
     frames = _frames(error)
     is_ours = frames[-1].filename == frames[0].filename or _name(frames[-1]) in set(lesson.shipped) - {*lesson.starters}
     if isinstance(error, AssertionError) and is_ours and (words := _assertion(frames[-1])):

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import BinaryIO
 
 
 class Executable(bytes):
@@ -55,13 +56,31 @@ def read_tree(folder: Path) -> dict[str, bytes]:
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in found}
 
 
-def read_regular(path: Path, limit: int) -> tuple[bytes, os.stat_result]:
-    """Read a file that someone else controls. Raise OSError for a link, a pipe, or more than `limit` bytes."""
+@contextmanager
+def open_regular(path: Path, limit: float) -> Iterator[BinaryIO]:
+    """Open a file that someone else controls. Raise OSError for a link, a pipe, or more than `limit` bytes."""
     with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK)) as file:
         status = os.fstat(file.fileno())
         if not stat.S_ISREG(status.st_mode) or status.st_size > limit:
-            raise OSError(f"{path} is not a plain file of at most {limit:,} bytes")
+            raise OSError(f"{path} is not a plain file of at most {limit:,.0f} bytes")
+        yield file
+
+
+def read_regular(path: Path, limit: int) -> tuple[bytes, os.stat_result]:
+    with open_regular(path, limit) as file:
+        status = os.fstat(file.fileno())
         return file.read(status.st_size), status
+
+
+def holds(path: Path, data: bytes) -> bool:
+    with suppress(OSError):
+        return read_regular(path, len(data))[0] == data
+    return False
+
+
+def is_direct(folder: Path, name: str) -> bool:
+    """Tell whether a name leads through no link. In someone's workspace, one may lead to what they must not reach."""
+    return os.path.realpath(folder / name) == str(folder.resolve() / name)
 
 
 def zip_of(files: Files) -> bytes:

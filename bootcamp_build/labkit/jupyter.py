@@ -1,9 +1,12 @@
 """Teach the running notebook about cells that belong to one tier, links that download, and checks."""
 
+import html
 import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from .claims import HEADLESS_VARIABLE, TIER_VARIABLE
 
@@ -35,6 +38,13 @@ def is_for_this_tier(code: str) -> bool:
 
 def running_shell() -> Any:
     return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+
+
+def offer_download(path: Path) -> None:
+    if shell := running_shell():
+        address = quote(os.path.relpath(path.resolve()))
+        link = f'<a class="{DOWNLOAD_CLASS}" href="{address}">Download {html.escape(path.name)}</a>'
+        shell.display_pub.publish({"text/html": _DOWNLOAD_SCRIPT + link, "text/plain": ""})
 
 
 def watch_checks() -> None:

@@ -1,26 +1,27 @@
 """What the instructor's board is told: the results of checks, and claims. Nothing that an attendee types goes in."""
 
 import math
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from .course import LessonEntry
+from .course import ExerciseEntry, LessonEntry
 from .delivery.state import PROGRESS, WorkspaceState
 
 Entry = dict[str, Any]
 
 
-def record_check(lesson: LessonEntry, name: str, failure: str | None) -> None:
+def record_check(exercise: ExerciseEntry, failure: str | None) -> None:
     def change(entry: Entry) -> Entry:
         streak = 0 if failure is None else entry.get("streak", 0) + 1
-        return {"tries": entry.get("tries", 0) + 1, "streak": streak, "failure": failure or ""}
+        return {"tries": entry.get("tries", 0) + 1, "streak": streak, "failure": failure or "", "time": time.time()}
 
-    _update("checks", lesson, name, change)
+    _update("checks", exercise.key, change)
 
 
-def record_adoption(lesson: LessonEntry, name: str) -> None:
-    _update("checks", lesson, name, lambda _: {"is_adopted": True})
+def record_adoption(exercise: ExerciseEntry) -> None:
+    _update("checks", exercise.key, lambda _: {"is_adopted": True})
 
 
 def record_claim(lesson: LessonEntry, name: str, value: float, unit: str, tier: str) -> None:
@@ -31,15 +32,15 @@ def record_claim(lesson: LessonEntry, name: str, value: float, unit: str, tier: 
         return {"value": (min if lesson.scores.get(name) == "lowest" else max)(values), "unit": unit, "tier": tier}
 
     if math.isfinite(value):
-        _update("claims", lesson, name, change)
+        _update("claims", (lesson.key, name), change)
 
 
-def _update(kind: str, lesson: LessonEntry, name: str, change: Callable[[Entry], Entry]) -> None:
+def _update(kind: str, key: Sequence[str], change: Callable[[Entry], Entry]) -> None:
     if not (state := WorkspaceState.own()).folder.is_dir():
         return
     # A full disk or a damaged report must not disturb the lesson.
     with suppress(OSError, AttributeError, KeyError, TypeError, ValueError), state.locked():
         progress = state.read(PROGRESS)
-        entry = progress.setdefault(kind, {}).setdefault(lesson.id, {}).setdefault(name, {})
+        entry = progress.setdefault(kind, {}).setdefault(key[0], {}).setdefault(key[1], {})
         entry.update(change(entry))
         state.report(PROGRESS, progress)

@@ -3,16 +3,20 @@
 import html
 import json
 import os
-import sys
+import shutil
 import time
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from . import progress
-from .course import ANSWERS_FOLDER, LessonEntry
+from .course import ANSWERS_FOLDER, INDEX_FILE, ExerciseEntry, LessonEntry, parse_index
+from .delivery import editors, lines, replace_file
 from .delivery.state import SUBSCRIPTION, WorkspaceState
 from .delivery.subscription import COURSE
-from .files import Executable, write_atomically
+from .files import write_atomically
+from .stale_modules import imported_files
 
 # `bootcamp launch` names a folder that has every lesson's answers in this.
 SOLUTIONS_VARIABLE = "LABKIT_SOLUTIONS"
@@ -21,41 +25,57 @@ SOLUTIONS_VARIABLE = "LABKIT_SOLUTIONS"
 _ADOPTION = "application/vnd.labkit.adoption+json"
 
 
-def answers_path(lesson_id: str) -> Path:
+def released_answer(exercise: ExerciseEntry) -> dict[str, Any] | None:
+    """A published course may be newer than this workspace, so the answer is found by the exercise's key."""
     state = WorkspaceState.own()
     source = state.read(SUBSCRIPTION).get("source")
-    folder = Path(source, COURSE) if source else Path(os.environ.get(SOLUTIONS_VARIABLE) or state.workspace)
-    return folder / "labkit" / ANSWERS_FOLDER / f"{lesson_id}.json"
+    published = [Path(source, COURSE)] if source else []
+    for folder in (*published, state.workspace):
+        answers = Path(os.environ.get(SOLUTIONS_VARIABLE) or folder, "labkit", ANSWERS_FOLDER)
+        with suppress(OSError, ValueError):
+            for lesson in parse_index((folder / "labkit" / INDEX_FILE).read_bytes()):
+                keys = [each.key for each in lesson.exercises]
+                if exercise.key in keys:
+                    found: list[dict[str, Any] | None] = json.loads((answers / f"{lesson.id}.json").read_bytes())
+                    return found[keys.index(exercise.key)]
+    return None
 
 
 def show(shell: Any, lesson: LessonEntry, number: int | None) -> None:
-    _show(shell, _answer(lesson, number))
+    _show(shell, _answer(_exercise(lesson, number)))
 
 
 def adopt(shell: Any, lesson: LessonEntry, number: int | None) -> None:
-    answer = _answer(lesson, number)
+    exercise, state = _exercise(lesson, number), WorkspaceState.own()
+    answer = _answer(exercise)
+    editors.save_all(state)
     _show(shell, answer, {_ADOPTION: answer["cells"]})
     for name, text in answer["files"].items():
-        _replace_file(WorkspaceState.own().workspace / name, text.encode())
+        _adopt_file(state, name, text.encode(), answer.get("others", {}).get(name, ()))
     for cell in answer["cells"]:
         if cell["kind"] == "code" and not shell.run_cell(cell["text"]).success:
             raise LookupError("the solution did not run; run the cells above the exercise, and adopt it again")
-    progress.record_adoption(lesson, answer["name"])
-    print("The solution has run, and your attempt is kept. Run the check again.")
+    progress.record_adoption(exercise)
+    print("The solution is in place, and your attempt is kept. Run the check again.")
 
 
-def _answer(lesson: LessonEntry, number: int | None) -> dict[str, Any]:
-    if not (path := answers_path(lesson.id)).exists():
+def _exercise(lesson: LessonEntry, number: int | None) -> ExerciseEntry:
+    if not any(map(released_answer, lesson.exercises)):
         raise LookupError(f"the solutions of {lesson.id} have not been released; ask your instructor")
-    answers: list[dict[str, Any]] = json.loads(path.read_bytes())
-    if number is None and len(answers) == 1:
+    if number is None and len(lesson.exercises) == 1:
         number = 1
-    if number is None or number not in range(1, len(answers) + 1):
-        names = (f"\n  {number}: {each['name']}" for number, each in enumerate(answers, 1))
+    if number is None or number not in range(1, len(lesson.exercises) + 1):
+        names = (f"\n  {number}: {each.name}" for number, each in enumerate(lesson.exercises, 1))
         raise LookupError(f"give the exercise's number:{''.join(names)}")
-    if not answers[number - 1]["cells"] and not answers[number - 1]["files"]:
+    return lesson.exercises[number - 1]
+
+
+def _answer(exercise: ExerciseEntry) -> dict[str, Any]:
+    if not (answer := released_answer(exercise)):
+        raise LookupError(f"the solution of “{exercise.name}” has not been released; ask your instructor")
+    if not answer["cells"] and not answer["files"]:
         raise LookupError("this check has no answer of its own; it relies on the exercises above it")
-    return answers[number - 1]
+    return answer
 
 
 def _show(shell: Any, answer: dict[str, Any], more: dict[str, Any] | None = None) -> None:
@@ -67,20 +87,36 @@ def _show(shell: Any, answer: dict[str, Any], more: dict[str, Any] | None = None
     shell.display_pub.publish(forms | (more or {}))
 
 
-def _replace_file(path: Path, data: bytes) -> None:
-    if path.exists():
-        if path.read_bytes() == data:
+def _adopt_file(state: WorkspaceState, name: str, solved: bytes, others: Sequence[Sequence[int]]) -> None:
+    """`others` are the ranges of the starter's lines that belong to other exercises. Their work in those stays."""
+    path = state.workspace / name
+    if not path.exists():
+        write_atomically(path, solved)
+        return
+    with state.locked():
+        theirs, starter = path.read_bytes(), state.original(name)
+        if starter and others:
+            with suppress(ValueError):
+                solved = _with_other_work(starter, solved, theirs, others)
+        if solved == theirs:
             return
-        data = Executable(data) if os.access(path, os.X_OK) else data
-        attempt = path.with_stem(f"{path.stem}.attempt-{time.strftime('%H%M%S')}")
-        while attempt.exists():
-            attempt = attempt.with_stem(f"{attempt.stem}+")
-        path.rename(attempt)
-        print(f"Your {path.name} is now {attempt.name}. If it is open, close it without saving.")
-    write_atomically(path, data)
-    if any(os.path.realpath(getattr(each, "__file__", "") or "") == str(path.resolve()) for each in _modules()):
+        if theirs != starter:
+            attempt = path.with_stem(f"{path.stem}.attempt-{time.strftime('%H%M%S')}")
+            while attempt.exists():
+                attempt = attempt.with_stem(f"{attempt.stem}+")
+            shutil.copy(path, attempt)
+            print(f"Your {path.name} is kept as {attempt.name}.")
+        replace_file(state, name, theirs, solved)
+    if name in imported_files():
         print(f"This kernel has imported {path.name}, so restart it and run the cells again.")
 
 
-def _modules() -> list[Any]:
-    return [module for module in list(sys.modules.values()) if "__file__" in getattr(module, "__dict__", ())]
+def _with_other_work(starter: bytes, solved: bytes, theirs: bytes, others: Sequence[Sequence[int]]) -> bytes:
+    answer = lines.changes(starter, solved)
+    kept = [
+        change
+        for change in lines.changes(starter, theirs)
+        if any(start <= change.start and change.end <= end for start, end in others)
+        and not any(change.overlaps(each.start, each.end) for each in answer)
+    ]
+    return lines.changed(starter, [*answer, *kept])

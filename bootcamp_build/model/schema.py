@@ -140,6 +140,7 @@ class Tier(Section):
 
 
 class FrontMatter(Section):
+    id: Text = ""
     title: Text = ""
     duration: Duration | None = None
     requires: Texts = ()

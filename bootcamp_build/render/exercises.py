@@ -1,26 +1,41 @@
 """Write what labkit knows of exercises: the index that every workspace has, and the answers that are released."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict
+from typing import Any
 
 from bootcamp_build.answers.exercises import Exercise, exercises_of, starter_files
 from bootcamp_build.answers.notes import without_boxes
-from bootcamp_build.labkit.course import ANSWERS_FOLDER, INDEX_FILE, ExerciseEntry
-from bootcamp_build.labkit.delivery.merge import fingerprint
+from bootcamp_build.answers.shown_parts import Span, answers_in, is_inside
+from bootcamp_build.labkit.course import ANSWERS_FOLDER, INDEX_FILE
+from bootcamp_build.labkit.delivery import lines
+from bootcamp_build.labkit.delivery.cells import fingerprint, line_fingerprints
 from bootcamp_build.labkit.files import Files, to_json
-from bootcamp_build.model.book import Book, Edition, Page, Workspace
+from bootcamp_build.model.book import Book, Edition, Lab, Page, Workspace
 
 
 def index_file(book: Book, pages: Mapping[str, Page]) -> Files:
     """`pages` are the attendee's."""
-    labs, lessons = {}, []
+    index: dict[str, Any] = {"title": book.title, "labs": {}, "lessons": [], "identities": {}}
     for lab in book.labs:
-        shipped, starters = (
-            [f"{lab.id}/{name}" for name in each] for each in (lab.files["attendee"], starter_files(lab))
-        )
-        labs[lab.id], exercises = {"shipped": shipped, "starters": starters}, exercises_of(lab)
-        lessons += [_entry(pages[lesson.path], exercises[lesson.id], shipped) for lesson in lab.lessons]
-    return {f"labkit/{INDEX_FILE}": to_json({"title": book.title, "labs": labs, "lessons": lessons})}
+        shipped = [f"{lab.id}/{name}" for name in lab.files["attendee"]]
+        starters = [f"{lab.id}/{name}" for name in starter_files(lab)]
+        index["labs"][lab.id] = {"shipped": shipped, "starters": starters}
+        exercises = exercises_of(lab)
+        # A reset must leave alone the file that holds another lesson's answers.
+        others = [name for name in shipped if name not in starters]
+        for lesson in lab.lessons:
+            index["lessons"].append(_entry(pages[lesson.path], exercises[lesson.id], others))
+            index["identities"][lesson.id] = _identity(pages[lesson.path], exercises[lesson.id])
+    return {f"labkit/{INDEX_FILE}": to_json(index)}
+
+
+def _identity(page: Page, exercises: Sequence[Exercise]) -> dict[str, object]:
+    assert page.lesson
+    code = {cell.id: cell.text for cell in page.code}
+    return {
+        "ids": {"author": page.lesson.front.id} if page.lesson.front.id else {},
+        "exercises": [{"check_lines": line_fingerprints(code.get(each.check, ""))} for each in exercises],
+    }
 
 
 def _entry(page: Page, exercises: Sequence[Exercise], shipped: Sequence[str]) -> dict[str, object]:
@@ -39,7 +54,9 @@ def _entry(page: Page, exercises: Sequence[Exercise], shipped: Sequence[str]) ->
         "tiers": [tier.name for tier in lesson.tiers],
         "scores": lesson.front.scores,
         "cells": [fingerprint(cell.text) for cell in cells],
-        "exercises": [asdict(ExerciseEntry(each.name, positions.get(each.check), each.check)) for each in exercises],
+        "exercises": [
+            {"name": each.name, "check": positions.get(each.check), "check_id": each.check} for each in exercises
+        ],
         "files": [page.path, *sorted(own.union(linked))],
     }
 
@@ -48,26 +65,44 @@ def answer_files(book: Book, editions: Mapping[Edition, Workspace], lesson_ids: 
     """Return the solutions of these lessons, as `labkit.solution` reads them."""
     files = {}
     for lab in (lab for lab in book.labs if any(lesson.id in lesson_ids for lesson in lab.lessons)):
-        for id, exercises in exercises_of(lab).items():
+        found = exercises_of(lab)
+        every = [exercise for exercises in found.values() for exercise in exercises]
+        for id, exercises in found.items():
             if id in lesson_ids and exercises:
                 starter, solved = (editions[edition].pages[f"{id}.ipynb"] for edition in ("attendee", "solutions"))
-                answers = [_answer(exercise, starter, solved) for exercise in exercises]
+                answers = [_answer(exercise, every, starter, solved) for exercise in exercises]
                 files[f"labkit/{ANSWERS_FOLDER}/{id}.json"] = to_json(answers)
     return files
 
 
-def _answer(exercise: Exercise, starter: Page, solved: Page) -> dict[str, object]:
+def _answer(exercise: Exercise, every: Sequence[Exercise], starter: Page, solved: Page) -> dict[str, object]:
     lab = solved.lab
     assert lab
     # With these, JupyterLab finds the starter in the notebook's stamp.
     places = {
-        cell.id: {"position": position, "starter": fingerprint(cell.text, cell.kind)}
+        cell.id: {"position": position, "starter": fingerprint(cell.text, cell.kind), "blank": cell.text}
         for position, cell in enumerate(starter.cells)
         if cell.id in exercise.answers
     }
     cells = [cell for cell in solved.cells if cell.id in exercise.answers]
+    others = {name: _spans_of_others(exercise, every, name) for name in exercise.files}
     return {
         "name": exercise.name,
         "cells": [{"kind": cell.kind, "text": without_boxes(cell), **places.get(cell.id, {})} for cell in cells],
-        "files": {f"{lab.id}/{name}": lab.files["solutions"][name].decode(errors="replace") for name in exercise.files},
+        "files": {f"{lab.id}/{name}": _solved_part(lab, name, others[name]) for name in exercise.files},
+        "others": {f"{lab.id}/{name}": spans for name, spans in others.items() if spans},
     }
+
+
+def _spans_of_others(exercise: Exercise, every: Sequence[Exercise], name: str) -> list[Span]:
+    own = exercise.spans.get(name, ())
+    spans = (span for each in every for span in each.spans.get(name, ()))
+    return [span for span in spans if not any(start <= span[0] and span[1] <= end for start, end in own)]
+
+
+def _solved_part(lab: Lab, name: str, others: Sequence[Span]) -> str:
+    """Return a file with its answers, but for those that belong to other exercises."""
+    starter, solved = lab.files["attendee"][name], lab.files["solutions"][name]
+    if others:
+        solved = lines.changed(starter, [each for each in answers_in(starter, solved) if not is_inside(each, others)])
+    return solved.decode(errors="replace")

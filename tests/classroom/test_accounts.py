@@ -75,11 +75,12 @@ def test_people_join_with_nothing_installed_and_cannot_touch_each_others_rows(co
     for name in USERS:
         done = site.as_user(name, "python3", course.shared / "join.py")
         assert f"Your workspace is {site.home}/{name}/test-course" in done.stdout, done.stderr
+    assert course("class", "status").text.count("unknown") == 3
     ada, bob = (python_of(site, name) for name in USERS)
     assert ada("os.chdir('lab1'); labkit.data.provide(['set']); print(open('data/set/set.txt').read())") == "big"
     assert (site.home / "ada/test-course/lab1/data/set").resolve().is_relative_to(course.shared)
 
-    record = "from labkit import course, progress; progress.record_check(course.lessons()[0], 'Exercise: double', {!r})"
+    record = "from labkit import course, progress; progress.record_check(course.lessons()[0].exercises[0], {!r})"
     ada(record.format("Wrong."))
     (hers,) = (path for path in course.shared.glob("inbox/*") if path.stat().st_uid == USERS["ada"])
     for attempt in (
@@ -107,7 +108,7 @@ def test_people_join_with_nothing_installed_and_cannot_touch_each_others_rows(co
     assert (b"the answer to the later lesson" in delivered, SECRET.encode() in delivered) == (True, False)
 
     assert ada("labkit.hand_in()") == "Handed in: lab1/a.ipynb."
-    assert "only their results are there: bob" in course("class", "collect", tmp_path / "got").text
+    assert "bob: all but their results" in course("class", "collect", tmp_path / "got", status=3).text
     assert zipfile.ZipFile(tmp_path / "got/ada.zip").read("lab1/a.ipynb").decode() == notebook
 
 
@@ -212,3 +213,13 @@ def test_a_folder_that_would_expose_or_overwrite_something_is_refused(book, tmp_
     assert "inside the book" in book("class", "publish", book.root / "out", status=2).text
     assert "holds other files" in book("class", "publish", tmp_path / "used", status=2).text
     assert "Other users cannot enter" in book("class", "publish", tmp_path / "new").text
+
+
+def test_what_attendees_add_belongs_to_the_projects_group(course, site):
+    course.shared.parent.mkdir()
+    os.chown(course.shared.parent, -1, 4242)
+    course.shared.parent.chmod(0o2755)
+    course("class", "publish", course.shared)
+    assert site.as_user("ada", "python3", course.shared / "join.py").returncode == 0
+    assert {path.stat().st_gid for path in course.shared.rglob("*")} == {4242}
+    assert len(list(course.shared.glob("inbox/*"))) == 1

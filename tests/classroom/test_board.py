@@ -4,16 +4,20 @@ import csv
 import json
 import os
 import subprocess
+import time
 import urllib.error
 import urllib.request
+from pathlib import Path
 
 import pytest
 from attending import COURSE
 from playwright.sync_api import expect
 from seating import board_of, seats_of
-from support import BookFolder, program
+from support import BookFolder, copy_of_course, program
 
 from bootcamp_build import teaching
+from bootcamp_build.classroom.board.summary import checks_of
+from bootcamp_build.classroom.directory import ClassDirectory
 from bootcamp_build.labkit.files import read_tree
 
 CHECK = "Exercise: double"
@@ -100,19 +104,56 @@ def test_the_metrics_need_the_token_and_promtool_accepts_them(room):
     } <= set(metrics.splitlines())
 
 
-def test_collect_takes_peoples_own_work_and_follows_no_link(room, tmp_path):
+def test_collect_takes_all_of_peoples_own_work_or_fails_and_names_the_rest(room, tmp_path):
     workspace = seats_of(room)[0].workspace
     (workspace / "lab1/src/half.py").write_text("mine")
     (workspace / "notes.txt").write_text("notes")
+    (workspace / ".settings").write_text("hidden")
+    (workspace / "model.bin").write_bytes(large := bytes(30_000_000))
+    (workspace / "latest").symlink_to(workspace / "notes.txt")
+    work = {"lab1/src/half.py": b"mine", "notes.txt": b"notes", "latest": b"notes", ".settings": b"hidden"}
+    work["model.bin"] = large
+    assert "Everyone's work is in" in room("class", "collect", tmp_path / "whole").text
+    assert read_tree(tmp_path / "whole/001-ada") == work
+
     (workspace / "stolen.md").symlink_to(room.root / "labs/lab1/a.md")
     (workspace / "stolen").symlink_to(room.root / "labs")
     os.mkfifo(workspace / "pipe")
     (workspace / "large.bin").touch()
-    os.truncate(workspace / "large.bin", 2**40)
-    said = room("class", "collect", tmp_path / "got").text
-    assert read_tree(tmp_path / "got/001-ada") == {"lab1/src/half.py": b"mine", "notes.txt": b"notes"}
-    assert all(name in said for name in ("large.bin", "pipe", "stolen.md"))
+    os.truncate(workspace / "large.bin", 2**43)
+    said = room("class", "collect", tmp_path / "got", status=3).text
+    assert read_tree(tmp_path / "got/001-ada") == work
+    assert all(f"Ada (seat 1): {name} (" in said for name in ("large.bin", "pipe", "stolen.md", "stolen"))
+    assert "Everyone's" not in said
     ada, bob, *others = csv.DictReader((tmp_path / "got/results.csv").read_text().splitlines())
     assert (ada["passed"], ada[f"lab1/a: {CHECK}"], ada["lab1/a: speed"]) == ("1", "passed", "7.0")
     assert (bob["name"], bob[f"lab1/a: {CHECK}"], len(others)) == (f"'={MARKUP}", "stuck", len(DAMAGE))
     assert "holds other files" in room("class", "collect", tmp_path / "got", status=2).text
+
+
+@pytest.mark.slow
+def test_thirty_people_fit_a_projector_and_only_those_who_are_stuck_now_are_listed(tmp_path, browser):
+    course = copy_of_course(tmp_path).write({"roster.csv": "\n".join(["Sam Lee"] * 2 + [f"P {n}" for n in range(28)])})
+    cards = teaching.class_up(course.root, course.root / "roster.csv", with_start=False)
+    checks = checks_of(ClassDirectory(course.root).lessons())
+    first, current = checks[0], [key for key in checks if key[0].startswith("lab3/")]
+    for number, card in enumerate(cards):
+        # Everyone was stuck in the morning. Twelve are now, one of them still in lab1, and one has left for lunch.
+        tried = {first: (9, 3 * 3600), current[0]: (4 if number < 13 else 0, 120), current[1]: (5 * (number < 13), 60)}
+        tried = {11: {first: (9, 30)}, 12: {current[1]: (5, 3600)}}.get(number, tried)
+        report = {}
+        for (lesson, name), (streak, age) in tried.items():
+            entry = {"tries": 9, "streak": streak, "failure": "Two should give four.", "time": time.time() - age}
+            report.setdefault(lesson, {})[name] = entry
+        Path(card.workspace, ".labkit/progress.json").write_text(json.dumps({"checks": report}))
+    with board_of(course) as url:
+        (page := browser.new_page(viewport={"width": 1280, "height": 720})).goto(url)
+        expect(stuck := page.locator("#stuck li")).to_have_count(12)
+        expect(page.locator("#shown option:checked")).to_have_text("Where the room is: lab3")
+        assert {"#1 Sam Lee", "#2 Sam Lee"} <= set(stuck.locator("bdi").all_text_contents())
+        for each in (*stuck.all(), *page.locator("tbody tr").all()):
+            expect(each).to_be_in_viewport(ratio=1)
+        page.screenshot(path=tmp_path / "board.png")
+        page.select_option("#shown", "lab1/")
+        expect(stuck).to_have_count(1)
+    page.close()

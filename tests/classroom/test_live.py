@@ -36,7 +36,7 @@ def test_a_correction_arrives_while_an_answer_is_unsaved_and_both_survive(seated
 
     seated.lessons(a=LESSON.replace("typpo", "typo").replace("import math", "import cmath"))("class", "up")
     expect(notebook).to_contain_text("This lesson has been corrected")
-    expect(page.get_by_text("Your work is kept")).to_be_visible()
+    expect(page.get_by_text("has been updated. Your work is kept")).to_be_visible()
     write(notebook, "by Ada", "def double(value): return value + value  # by Ada, again")
     page.keyboard.press("Control+s")
     wait_for(lambda: "again" in path.read_text())

@@ -41,7 +41,7 @@ def test_down_ends_the_servers_whatever_became_of_the_folder(book, mishap):
     (seat,) = seats_of(book)
     try:
         if mishap == "deleted":
-            shutil.rmtree(book.build)
+            shutil.rmtree((book.build / "class").resolve())
         elif mishap == "renamed":
             book = BookFolder(book.root.rename(book.root.with_name("new name")))
         else:
@@ -58,6 +58,6 @@ def test_down_ends_the_servers_whatever_became_of_the_folder(book, mishap):
 def test_down_cancels_the_jobs_of_a_deleted_class_and_no_others(slurm_book, cluster):
     stranger = cluster.submit("--partition=cpu")
     slurm_book.lessons(a="# A")("class", "up", "--seats", "1", "--runner", "cluster")
-    shutil.rmtree(slurm_book.build)
+    shutil.rmtree((slurm_book.build / "class").resolve())
     assert "still running" in slurm_book("class", "down").text
     assert cluster.jobs() == [stranger]

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from bootcamp_build.classroom.roster import Person, read_roster
 from bootcamp_build.classroom.state import MAX_SEATS, ClassState
 from bootcamp_build.diagnostics import SourceError, UsageError
+from bootcamp_build.labkit.files import zip_of
 
 ZOE, JOSE = Person("Zoë Müller", "z@example.org"), Person("José O'Neil", "j@example.org")
 CLEAN = "name,email\nZoë Müller,z@example.org\nJosé O'Neil,j@example.org\n"
@@ -19,7 +20,7 @@ SAME_PEOPLE = {
     "UTF-16 with no mark": CLEAN.encode("utf-16-le"),
     "Excel in Germany": CLEAN.replace(",", ";").encode("cp1252"),
     "old Mac line ends": CLEAN.replace("\n", "\r").encode(),
-    "MS-DOS": CLEAN.encode("cp850"),
+    "two lists joined": CLEAN.replace("José", "Name,Email\nJosé").encode(),
     "copied from a chat": f"```csv\n{CLEAN}```".encode(),
     "copied from a terminal": CLEAN.replace("Zoë", "\x1b[32mZoë\x1b[0m").encode(),
     "bars": CLEAN.replace(",", " | ").encode(),
@@ -73,9 +74,6 @@ def test_a_roster_reads_like_a_clean_one(read, form):
         ("email\na@example.org", ["a@example.org"]),
         ("Ada\nIsmail\nMei Mail\nBob", ["Ada", "Ismail", "Mei Mail", "Bob"]),
         ("Ada,Lovelace\nBob,Last\nNavn,Ito", ["Ada, Lovelace", "Bob, Last", "Navn, Ito"]),
-        ("Łukasz Dąbrowski\nPaweł Wiśniewski".encode("cp1250"), ["Łukasz Dąbrowski", "Paweł Wiśniewski"]),
-        ("Иван Петров\nМария Сидорова".encode("cp1251"), ["Иван Петров", "Мария Сидорова"]),
-        ("氏名\n山田 太郎\nさとう はなこ".encode("cp932"), ["山田 太郎", "さとう はなこ"]),
     ],
 )
 def test_names_alone(read, text, names):
@@ -85,7 +83,11 @@ def test_names_alone(read, text, names):
 LEGACY = {
     "mac_roman": "Zoë Müller,José O'Neil",
     "cp850": "François Lefèvre,Hélène Dupont",
-    "cp1252": "José Smith,Ada King",
+    "cp1251": "Иван Петров",
+    "cp932": "山田 太郎",
+    "gbk": "Ada King,王伟",
+    "cp1257": "Jānis Bērziņš",
+    "iso8859_2": "Erdős Pál",
     "cp1250": "Jiří Dvořák,Tomáš Černý",
     "cp1254": "Ayşe Yılmaz,Çağla Öztürk",
     "cp1255": "דוד כהן",
@@ -95,14 +97,63 @@ LEGACY = {
 
 
 @pytest.mark.parametrize("encoding", LEGACY)
-def test_a_guessed_encoding_is_named_and_the_flag_settles_it(read, encoding):
+def test_another_code_page_is_never_guessed_and_the_flag_settles_it(read, encoding):
     people = [Person(name, f"{at}@x.org") for at, name in enumerate(LEGACY[encoding].split(","))]
     data = "\r".join(["name,email", *(f"{each.name},{each.contact}" for each in people)]).encode(encoding)
-    guessed = read(data, warnings := [])
-    (taken,) = re.findall(r"was read as (\S+);.*--encoding", str(warnings[0]))
-    assert read(data, encoding=taken) == guessed
-    warnings.clear()
-    assert (read(data, warnings, encoding=encoding), warnings) == (people, [])
+    with pytest.raises(SourceError, match="--encoding"):
+        read(data)
+    assert (read(data, warnings := [], encoding=encoding), warnings) == (people, [])
+
+
+WESTERN = (
+    "José Smith", "François Lefèvre", "Jürgen Groß", "Bjørn Dæhlie", "Åsa Öberg", "Inês Simões", "Begoña Muñoz",
+    "Niccolò Rossi", "Seán O\u2019Brien", "ÉLODIE CÔTÉ", "Päivi Määttä", "João Gonçalves", "Marie-Thérèse Noël",
+)  # fmt: skip
+
+
+@pytest.mark.parametrize("name", WESTERN)
+def test_a_western_excel_file_just_works_and_shows_how_it_was_read(read, name):
+    assert read(f"Name;Fee\r\n{name};5 €\r\n".encode("cp1252"), warnings := []) == [Person(name)]
+    assert re.search(f"read as cp1252.*--encoding: {name}", str(warnings[0]))
+
+
+def workbook(rows, kind):
+    """The least that a spreadsheet program would open. `rows` have their numbers."""
+    if kind == "ods":
+        text = "<table:table-cell office:value-type='string'><text:p>{}</text:p></table:table-cell>"
+        table = "".join(f"<table:table-row>{''.join(map(text.format, row))}</table:table-row>" for row in rows.values())
+        files = {
+            "mimetype": "application/vnd.oasis.opendocument.spreadsheet",
+            "META-INF/manifest.xml": "<manifest:manifest/>",
+            "content.xml": f"<office:document-content><table:table table:name='A'>{table}</table:table>"
+            "</office:document-content>",
+        }
+    else:
+        text = "<c r='{}{}' t='inlineStr'><is><t>{}</t></is></c>"
+        cells = (
+            text.format(column, at, cell)
+            for at, row in rows.items()
+            for column, cell in zip(("A", "B", "XFD"), row, strict=False)
+        )
+        kind = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+        link = "<Relationships><Relationship Id='a' Type='" + kind + "/{}' Target='{}'/></Relationships>"
+        files = {
+            "_rels/.rels": link.format("officeDocument", "xl/workbook.xml"),
+            "xl/workbook.xml": f"<workbook xmlns:r='{kind}'><sheets><sheet name='A' r:id='a'/></sheets></workbook>",
+            "xl/_rels/workbook.xml.rels": link.format("worksheet", "worksheets/a.xml"),
+            "xl/worksheets/a.xml": f"<worksheet><sheetData><row>{''.join(cells)}</row></sheetData></worksheet>",
+        }
+    return zip_of({name: text.encode() for name, text in files.items()})
+
+
+@pytest.mark.parametrize("kind", ["xlsx", "ods"])
+def test_a_workbook_reads_like_its_csv(read, kind):
+    assert read(workbook(dict(enumerate(csv.reader(CLEAN.splitlines()), 1)), kind)) == [ZOE, JOSE]
+
+
+def test_a_sheet_that_would_fill_the_memory_is_refused(read):
+    with pytest.raises(SourceError, match="stray cell"):
+        read(workbook({1: ["Ada"], 5000: ["", "", "x"]}, "xlsx"))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
@@ -189,10 +240,11 @@ def test_who_gets_no_seat_is_said(read):
         (b"name,email\n", "names nobody"),
         (b"PK\3\4xlsx", "save it as CSV"),
         (b'name\n"Ada\nBob\nCy\n', "r.csv:2: a quotation mark is never closed"),
+        (b"Ann Lee,Bo Li,Cy Smith", "may be 3 people, or one"),
         (b"x" * 300, "limit of 200"),
         (b"x\n" * 3_000_000, "limit of 5 MB"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_bad_roster_is_refused(read, data, cause):
     with pytest.raises(SourceError, match=cause):
@@ -224,6 +276,7 @@ def test_people_keep_their_seats_whatever_the_next_roster():
     ]  # fmt: skip
     assert [seat.token for seat in second.seats[:4]] == [seat.token for seat in first.seats]
     assert len({seat.token for seat in second.seats}) == 7
+    assert "Cy (seat 5, other@x) has the name of Cy (seat 4, c@x)" in "".join(second.changes_since(first))
     assert second.with_people(later, at_least=7) == second
     assert second.find("b@x") == second.find("3") == second.find("robert")
     with pytest.raises(UsageError, match=r"seat 4, c@x\) or Cy \(seat 5"):

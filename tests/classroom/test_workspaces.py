@@ -1,8 +1,6 @@
 """What `class up` lays out. No server is started."""
 
-import hashlib
 import html
-import json
 
 import pytest
 from seating import seats_of
@@ -32,7 +30,7 @@ def lay_out(book, **options):
 def test_names_stay_text_and_secrets_stay_private(course):
     course.write({"roster.csv": "name\n" + "\n".join(NAMES)})
     said = course("class", "up", course.root / "roster.csv", "--no-start").text + course("class", "status").text
-    seats, folder = seats_of(course), course.build / "class"
+    seats, folder = seats_of(course), (course.build / "class").resolve()
     assert [seat.name for seat in seats] == [f"'{name}" if name[0] in "=@" else name for name in NAMES]
     assert sorted(seat.workspace for seat in seats) == sorted((folder / "workspaces").iterdir())
     assert len({seat.port for seat in seats}) == len({seat.token for seat in seats}) == len(NAMES)
@@ -88,15 +86,6 @@ def test_one_lesson_is_reset_for_one_person_after_a_backup(course):
 def test_a_card_that_has_become_wrong_is_named(course):
     lay_out(course, seats=1, options=teaching.SeatOptions(ip="0.0.0.0", host="one"))
     assert "cards again: Seat 1" in course("class", "up", "--no-start", "--host", "other").text
-
-
-def test_data_is_shared(course, tmp_path):
-    (tmp_path / "set.txt").write_text("big")
-    data = {"set": {"url": (tmp_path / "set.txt").as_uri(), "sha256": hashlib.sha256(b"big").hexdigest()}}
-    course.write({"book.local.yml": json.dumps({"data": data})}).lessons(c=cell("open('data/set/set.txt')"))
-    (real,) = {(seat.workspace / "lab1/data/set/set.txt").resolve() for seat in lay_out(course, seats=3)}
-    assert real.read_text() == "big"
-    assert real.is_relative_to(course.build / "data")
 
 
 def test_what_cannot_be_done_is_explained(course):

@@ -134,7 +134,8 @@ MAY_WRITE = {
     "classroom/serve/__main__.py", "classroom/serve/lab.py", "classroom/serve/spec.py", "classroom/servers.py",
     "classroom/state.py", "doctor/cluster.py", "doctor/on_node/facts.py", "editor/contents.py", "editor/server.py",
     "run/cache.py", "run/staging.py", "run/submissions.py", "run/worker/protocol.py", "site/jupyter_book.py",
-    "site/search.py", "slides/pdf.py", "run/worker/in_kernel/__init__.py",
+    "site/search.py", "slides/pdf.py", "run/worker/in_kernel/ledger.py", "classroom/class_data.py",
+    "classroom/identities.py", "classroom/location.py",
 }  # fmt: skip
 
 

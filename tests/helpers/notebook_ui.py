@@ -1,6 +1,7 @@
 """JupyterLab in a browser."""
 
 import re
+import uuid
 from contextlib import suppress
 
 from playwright.sync_api import expect
@@ -54,3 +55,25 @@ def run(notebook, part):
 
     wait_for(has_run)
     return cell
+
+
+def run_new(notebook, code):
+    """Runs code in a new cell below the first, and returns that cell."""
+    notebook.locator(".jp-CodeCell .jp-InputPrompt").first.click()
+    notebook.page.keyboard.press("b")
+    notebook.locator(".jp-CodeCell.jp-mod-active .cm-content").fill(code)
+    return run(notebook, code.splitlines()[0])
+
+
+def open_file(context, url, path):
+    """Returns the text of the editor, in a tab of its own."""
+    (page := context.new_page()).set_default_timeout(60_000)
+    page.goto(url.replace("lab/tree/start_here.ipynb", f"lab/workspaces/{uuid.uuid4().hex}/tree/{path}"))
+    editor = page.locator(".jp-FileEditor .cm-content")
+    expect(editor).not_to_be_empty(timeout=60_000)
+    return editor
+
+
+def type_at_end(editor, text):
+    editor.press("Control+End")
+    editor.page.keyboard.insert_text(text)

@@ -3,6 +3,8 @@
 import csv
 import json
 import re
+import subprocess
+import sys
 import urllib.error
 import urllib.request
 from contextlib import contextmanager
@@ -66,3 +68,27 @@ def board_of(book):
             yield re.search(r"Open (\S+)", read_until(process, "Ctrl-C"))[1]
         finally:
             process.terminate()
+
+
+# Runs code in a new kernel of a seat. It is a program, so that it can run inside a cluster's network.
+_IN_A_SEAT = """\
+import json, sys, urllib.request, websocket
+site, token, code, folder = sys.argv[1:]
+body = json.dumps({"path": folder}).encode()
+kernel = json.load(urllib.request.urlopen(f"{site}api/kernels?token={token}", body))["id"]
+channel = websocket.create_connection(f"ws{site[4:]}api/kernels/{kernel}/channels?token={token}", timeout=240)
+header = {"msg_id": "1", "msg_type": "execute_request", "session": "1", "username": "", "version": "5.3"}
+request = {"header": header, "parent_header": {}, "metadata": {}, "content": {"code": code, "silent": False}}
+channel.send(json.dumps(request | {"channel": "shell"}))
+while True:
+    message = json.loads(channel.recv())
+    print(message["content"].get("text", ""), *message["content"].get("traceback", ()), end="")
+    if message["parent_header"].get("msg_id") == "1" and message["content"].get("execution_state") == "idle":
+        break
+"""
+
+
+def run_in(seat, code, cluster=None, folder="lab1"):
+    """Returns what the code prints."""
+    command = [sys.executable, "-c", _IN_A_SEAT, seat.site, seat.token, code, folder]
+    return cluster(*command) if cluster else subprocess.check_output(command, text=True)

@@ -74,6 +74,7 @@ class BookFolder:
     def __init__(self, root, files=None, cluster=None):
         self.root, self.build = root, root / "_build"
         self.env = {**os.environ, "CUDA_VISIBLE_DEVICES": "", "BOOTCAMP_LEASE_DIR": str(root.parent / "leases")}
+        self.env["XDG_STATE_HOME"] = str(root.parent / "state")
         # Compiled files halve the start-up time of each of the hundreds of kernels.
         self.env.pop("PYTHONDONTWRITEBYTECODE", None)
         self.write({"book.yml": "title: Test course\n", **(files or {})})

@@ -11,7 +11,7 @@ import pytest
 
 from bootcamp_build.labkit.delivery import Delivery, merge
 from bootcamp_build.labkit.delivery.state import WorkspaceState
-from bootcamp_build.labkit.files import read_tree, to_json
+from bootcamp_build.labkit.files import to_json
 from bootcamp_build.labkit.server import contents
 
 NAME = "lab1/a.ipynb"
@@ -88,7 +88,7 @@ def test_where_both_changed_a_cell_both_stay_and_later_corrections_leave_theirs_
     merged = merge.merge(theirs, lesson("## One", "help()", "TODO(x, y)", "check(x)"))
     assert texts_of(merged)[2:] == ["help()", merge._BOTH_CHANGED, "TODO(x, y)", "x = 42", "check(x)"]
     again = merge.merge(merged, lesson("## One", "help()", "TODO(x, y, z)", "check(x)"))
-    assert texts_of(again)[3:] == ["help()", merge._BOTH_CHANGED, "TODO(x, y, z)", "x = 42", "check(x)"]
+    assert texts_of(again)[2:] == ["help()", merge._BOTH_CHANGED, "TODO(x, y, z)", "x = 42", "check(x)"]
 
 
 def test_a_deleted_cell_stays_away_until_it_is_corrected_and_a_changed_one_outlives_its_removal():
@@ -123,17 +123,49 @@ def test_a_ledger_cannot_make_a_delivery_touch_files_outside(tmp_path):
     assert (outside.exists(), (workspace / "b").read_bytes()) == (True, b"b")
 
 
-def test_a_script_that_is_corrected_while_open_is_saved_with_the_correction_beside_it(tmp_path, serve):
-    Delivery({"a.py": b"first", "b.py": b"first"}).to(tmp_path)
+@pytest.mark.parametrize(
+    ("theirs", "ours", "merged", "is_whole"),
+    [
+        ("A b c", "a b C", "A b C", True),
+        ("A b c", "a B c", "A B c", True),
+        ("a B c", "a new b c", "a new B c", True),
+        ("a B c", "a B c", "a B c", True),
+        ("a new B c", "a new b c", "a new B c", True),
+        ("a c", "a b c d", "a c d", True),
+        ("a mine c", "A b C", "A mine C", True),
+        ("a mine c", "a ours c d", "a mine c d", False),
+        ("a mine c", "a c", "a mine c", False),
+        ("a b c mine", "a b c ours", "a b c mine", False),
+    ],
+)
+def test_a_script_is_merged_by_line_and_their_line_wins(tmp_path, theirs, ours, merged, is_whole):
+    base, theirs, ours, merged = (f"{each} ".replace(" ", "\n").encode() for each in ("a b c", theirs, ours, merged))
+    Delivery({"a.sh": base}).to(tmp_path)
+    (path := tmp_path / "a.sh").write_bytes(theirs)
+    path.chmod(0o755)
+    for _ in ("when it is corrected", "at the next delivery"):
+        Delivery({"a.sh": ours}).to(tmp_path)
+        assert (path.read_bytes(), path.stat().st_mode & 0o777) == (merged, 0o755)
+        assert [each.read_bytes() for each in tmp_path.glob("a.corrected-*")] == [ours] * (not is_whole)
+
+
+def test_saving_a_script_that_was_corrected_while_open_never_undoes_the_correction(tmp_path, serve):
+    def save(name, text):
+        server.save({"type": "file", "format": "text", "content": text}, name)
+        return (tmp_path / name).read_text()
+
+    Delivery(dict.fromkeys(("a.py", "b.py", "c.py"), b"one\ntwo\n")).to(tmp_path)
     server = serve(tmp_path)
     opened = server.get("a.py", require_hash=True)
-    Delivery({"a.py": b"second", "b.py": b"second"}).to(tmp_path)
+    Delivery(dict.fromkeys(("a.py", "b.py", "c.py"), b"ONE\ntwo\n")).to(tmp_path)
     assert server.get("a.py", content=False, require_hash=True)["hash"] == opened["hash"]
-    assert server.get("b.py", require_hash=True)["content"] == "second"
-    for name in ("a.py", "b.py"):
-        server.save({"type": "file", "format": "text", "content": "mine"}, name)
-    found = {name[:11]: data for name, data in read_tree(tmp_path).items() if name[0] != "."}
-    assert found == {"a.py": b"mine", "a.corrected": b"second", "b.py": b"mine"}
+    assert [save("a.py", f"one\ntwo\n{typed}") for typed in ("", "x\n", "xy\n")] == [
+        "ONE\ntwo\n", "ONE\ntwo\nx\n", "ONE\ntwo\nxy\n",
+    ]  # fmt: skip
+    assert server.get("b.py", require_hash=True)["content"] == "ONE\ntwo\n"
+    assert save("b.py", "one\ntwo\n") == "one\ntwo\n"
+    assert save("c.py", "mine\ntwo\n") == "mine\ntwo\n"
+    assert [(path.name[0], path.read_text()) for path in tmp_path.glob("*.corrected-*")] == [("c", "ONE\ntwo\n")]
 
 
 def test_a_change_by_another_editor_is_still_noticed(tmp_path, serve):

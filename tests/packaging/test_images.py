@@ -21,7 +21,7 @@ from ordinary_users import TEACHER_ID, give_to_teacher
 from packed import holders
 from ruamel.yaml import YAML
 from seating import seats_of
-from support import REPOSITORY, BookFolder, cell, front, is_alive, notebook_json, program, wait_for
+from support import REPOSITORY, BookFolder, cell, front, is_alive, notebook_json, wait_for
 
 pytestmark = pytest.mark.slow
 VALUE = 'it\'s "$(touch hacked)" `x` {{ y }} \\'
@@ -292,8 +292,7 @@ def test_a_seat_in_a_container_sees_its_workspace_and_leaves_nothing(built):
         server = next(each.pid for each in psutil.net_connections("tcp") if each.laddr.port == ada.port and each.pid)
         seen = Path(f"/proc/{server}/root")
         assert (seen / str(ada.workspace)[1:] / "lab1/inside.ipynb").exists()
-        # Apptainer shares /tmp, where this book is, so another file of the host's stands in there.
-        hidden = [Path(program("podman"))] if built.engine == "apptainer" else [bob.workspace, built.root / "labs"]
+        hidden = [bob.workspace, built.root / "labs", Path(f"/proc/{os.getpid()}")]
         assert [path for path in hidden if (seen / str(path)[1:]).exists()] == []
     finally:
         built("class", "down")

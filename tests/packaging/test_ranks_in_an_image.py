@@ -2,13 +2,12 @@
 
 import json
 import shutil
-import sys
 from collections import Counter
 
 import pytest
 from container_testbed import PACKAGES, debian_with_jupyterlab, with_our_packages
 from ordinary_users import give_to_teacher
-from seating import seats_of
+from seating import run_in, seats_of
 from support import REPOSITORY, BookFolder, program, wait_for
 
 pytestmark = pytest.mark.slow
@@ -18,22 +17,6 @@ WITNESS = (
     "os.path.exists('/opt/bootcamp/start.sh'), file=open(os.environ['WITNESS'], 'a'), flush=True)\n"
 )
 TORCHRUN = "#!/usr/bin/python3\nfrom torch.distributed.run import main\nmain()\n"
-# Runs code in a new kernel of a seat, from inside the cluster's network.
-IN_A_SEAT = """\
-import json, sys, urllib.request, websocket
-site, token, code = sys.argv[1:]
-body = json.dumps({"path": "lab4"}).encode()
-kernel = json.load(urllib.request.urlopen(f"{site}api/kernels?token={token}", body))["id"]
-channel = websocket.create_connection(f"ws{site[4:]}api/kernels/{kernel}/channels?token={token}", timeout=240)
-header = {"msg_id": "1", "msg_type": "execute_request", "session": "1", "username": "", "version": "5.3"}
-request = {"header": header, "parent_header": {}, "metadata": {}, "content": {"code": code, "silent": False}}
-channel.send(json.dumps(request | {"channel": "shell"}))
-while True:
-    message = json.loads(channel.recv())
-    print(message["content"].get("text", ""), *message["content"].get("traceback", ()), end="")
-    if message["parent_header"].get("msg_id") == "1" and message["content"].get("execution_state") == "idle":
-        break
-"""
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +65,7 @@ def test_a_seat_in_the_image_submits_ranks_that_are_in_it_too(course, cluster):
         course("class", "up", "--seats", "1", "--runner", "cluster", "--container", "apptainer", "--hold", "none")
         wait_for(lambda: json.loads(course("class", "status", "--format", "json").text)[0]["state"] == "up")
         (seat,) = seats_of(course)
-        said = cluster(sys.executable, "-c", IN_A_SEAT, seat.site, seat.token, code)
+        said = run_in(seat, code, cluster, "lab4")
     finally:
         course("class", "down")
     assert ("#SBATCH --gpus-per-node=4" in said, "Rehearsal" in said, "done" in said) == (True, False, True), said

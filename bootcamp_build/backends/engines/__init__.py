@@ -32,6 +32,7 @@ class Container:
     """How to run an image. Paths are the same inside as outside, and `gpus` are UUIDs, indices or "all".
 
     With `is_typed`, the command is for someone else to type, so it assumes nothing of this user or their limits.
+    With `hidden` folders, it is for an attendee, who must see neither those nor the host's processes.
     """
 
     workdir: str = ""
@@ -40,6 +41,7 @@ class Container:
     read_only: Sequence[str] = ()
     name: str = ""
     is_typed: bool = False
+    hidden: Sequence[str] = ()
 
     def mount_options(self) -> list[str]:
         writable = filter(None, self.mounts or [self.workdir])
@@ -61,7 +63,18 @@ class Image:
     software: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
 
-class ContainerEngine(ABC):
+class Engine(ABC):
+    """Runs a command apart from the host."""
+
+    @abstractmethod
+    def run_command(self, image: str, command: Sequence[str], container: Container) -> list[str]:
+        """Return the command that runs `command` in the image."""
+
+    def remove(self, container: str) -> None:  # noqa: B027
+        """Remove a container whose processes are not the caller's children."""
+
+
+class ContainerEngine(Engine):
     """`name` is its program, and the hints complete "install ..." and open its section of the deployment guide."""
 
     name: str
@@ -78,10 +91,6 @@ class ContainerEngine(ABC):
         """Return the command to run in the build context. `certificates` is a file for pip to trust."""
 
     @abstractmethod
-    def run_command(self, image: str, command: Sequence[str], container: Container) -> list[str]:
-        """Return the command that runs `command` in the image."""
-
-    @abstractmethod
     def inspect(self, image: str) -> tuple[Image, Mapping[str, str]] | None:
         """Return the image and its labels, or None if there is none of that name."""
 
@@ -92,9 +101,6 @@ class ContainerEngine(ABC):
     def file_suffix(self, options: BuildOptions) -> str:
         """Return the ending of an image's path, or nothing if the engine stores images itself."""
         return ""
-
-    def remove(self, container: str) -> None:  # noqa: B027
-        """Remove a container whose processes are not the caller's children."""
 
     def version_command(self) -> list[str]:
         return [self.name, "--version"]

@@ -7,6 +7,11 @@ from collections.abc import Mapping, Sequence
 from bootcamp_build.backends.engines import BuildOptions, Container, ContainerEngine, Image, certificate_options, option
 from bootcamp_build.labkit.subprocesses import capture
 
+_WITHOUT_BINDS = [
+    "env",
+    *(f"--unset={tool}_{name}" for tool in ("APPTAINER", "SINGULARITY") for name in ("BIND", "BINDPATH", "MOUNT")),
+]
+
 
 class Apptainer(ContainerEngine):
     name, title = "apptainer", "Apptainer"
@@ -23,9 +28,20 @@ class Apptainer(ContainerEngine):
     def run_command(self, image: str, command: Sequence[str], container: Container) -> list[str]:
         # It shares the host's user, network, /dev/shm and limits. The host's Python packages must stay out.
         words = ["--cleanenv", "--no-home", *(["--nv"] if container.gpus else []), *container.mount_options()]
+        if container.hidden:
+            words += ["--containall", "--no-mount=bind-paths,hostfs,cwd"]
         # Its remarks on mounting would end up in a cell's output.
         quiet = [] if container.is_typed else ["--quiet"]
-        return ["apptainer", *quiet, "exec", *words, *option("--pwd", container.workdir), image, *command]
+        return [
+            *_WITHOUT_BINDS * bool(container.hidden),
+            "apptainer",
+            *quiet,
+            "exec",
+            *words,
+            *option("--pwd", container.workdir),
+            image,
+            *command,
+        ]
 
     def inspect(self, image: str) -> tuple[Image, Mapping[str, str]] | None:
         if (done := capture(["apptainer", "inspect", "--json", "--labels", image])).returncode:

@@ -14,7 +14,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from bootcamp_build.backends.engines import Container, find_engine
+from bootcamp_build.backends.engines import Container
+from bootcamp_build.backends.sandbox import find_runtime
 from bootcamp_build.diagnostics import MachineError
 from bootcamp_build.labkit.subprocesses import popen
 from bootcamp_build.util import installation
@@ -36,6 +37,7 @@ class ContainerSpec:
     read_only: Sequence[str]
     settings: Mapping[str, Any] | None = None
     jobs: str = ""
+    hidden: Sequence[str] = ()
 
     @classmethod
     def from_json(cls, text: str) -> Self:
@@ -67,8 +69,8 @@ class ContainerSpec:
         settings = scratch / "environment"
         _serve_once(settings, os.fsencode("\n".join([*lines, ""])))
         mounts = [*self.mounts, *container.mounts]
-        whole = Container(container.workdir, container.gpus, mounts, read_only, container.name)
-        return find_engine(self.engine).run_command(
+        whole = Container(container.workdir, container.gpus, mounts, read_only, container.name, hidden=self.hidden)
+        return find_runtime(self.engine).run_command(
             self.image, ["sh", "-c", f'. "$0"\n{script}', str(settings), *arguments], whole
         )
 

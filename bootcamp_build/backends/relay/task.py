@@ -43,6 +43,8 @@ def main() -> int:
         if not _OF_A_TASK.fullmatch(name) and not _OF_A_CONTAINER.fullmatch(name)
     }
     variables |= {name: value for name, value in os.environ.items() if _OF_A_TASK.fullmatch(name)}
+    # With it, the task could submit any job as us.
+    variables.pop("SLURM_JWT", None)
     with tempfile.TemporaryDirectory(prefix="bc-", dir=short_temporary_folder(), ignore_cleanup_errors=True) as scratch:
         os.mkfifo(lifeline := f"{scratch}/lifeline")
         os.open(lifeline, os.O_RDWR)

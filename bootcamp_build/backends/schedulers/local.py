@@ -1,7 +1,7 @@
 """Jobs as detached processes on this machine. All that a job starts inherits a variable that marks it."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -40,7 +40,7 @@ class LocalScheduler(Scheduler):
             with suppress(psutil.Error):
                 children += leader.children(recursive=True)
         marks = {str(folder) for job in jobs for folder in (job.folder, _started_in(job.folder))}
-        terminate_all(lambda: filter(is_alive, leaders), _GRACE_SECONDS)
+        terminate_all(lambda: filter(is_alive, [*leaders, *_servers_among(children)]), _GRACE_SECONDS)
         terminate_all(lambda: filter(is_alive, [*children, *find_marked(MARK, marks)]), grace_seconds=0)
         for job in jobs:
             (job.folder / _PID_FILE).unlink(missing_ok=True)
@@ -61,6 +61,15 @@ class LocalConfig(RunnerConfig):
 CONFIG = LocalConfig
 
 
+def _servers_among(processes: Sequence[psutil.Process]) -> Iterator[psutil.Process]:
+    """bwrap passes no signal on. Its child is the sandbox's first process, whose children must be asked directly."""
+    for process in processes:
+        with suppress(psutil.Error):
+            parent = process.parent()
+            if parent and parent.name() == "bwrap" and process.name() != "bwrap":
+                yield process
+
+
 def _find_process(folder: Path) -> psutil.Process | None:
     # Not by the mark, which Apptainer clears from its own process.
     with suppress(OSError, ValueError, psutil.Error):
@@ -73,7 +82,8 @@ def _find_process(folder: Path) -> psutil.Process | None:
 def _started_in(folder: Path) -> Path:
     """Return the name that a job's folder had when the job started. If that still exists, this one is a copy."""
     with suppress(OSError, IndexError):
-        if not (earlier := Path(os.fsdecode((folder / _PID_FILE).read_bytes().split(b" ", 2)[2]))).exists():
+        earlier = Path(os.fsdecode((folder / _PID_FILE).read_bytes().split(b" ", 2)[2]))
+        if not earlier.exists() or earlier.samefile(folder):
             return earlier
     return folder
 

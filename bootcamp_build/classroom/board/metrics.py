@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
-from bootcamp_build.classroom.board.summary import checks_of, mark_of
+from bootcamp_build.classroom.board.summary import checks_of
 from bootcamp_build.classroom.handouts import Card
 from bootcamp_build.labkit.course import LessonEntry
 
@@ -25,7 +25,7 @@ def exposition(cards: Sequence[Card], lessons: Sequence[LessonEntry]) -> bytes:
     people = gauge("check_people", "People at each stage of a check.", "lesson", "check", "stage")
     for card in cards:
         seat, report = card.seat.id, card.report
-        marks = list(map(mark_of, report.checks.values()))
+        marks = list(map(report.mark, report.checks))
         up.labels(seat).set(card.look.state == "up")
         passed.labels(seat).set(marks.count("passed") + marks.count("adopted"))
         stuck.labels(seat).set(marks.count("stuck"))
@@ -37,7 +37,7 @@ def exposition(cards: Sequence[Card], lessons: Sequence[LessonEntry]) -> bytes:
             if gpu.memory_mib is not None:
                 memory.labels(seat, gpu.uuid).set(gpu.memory_mib * 2**20)
     for key in checks_of(lessons):
-        marks = [mark_of(card.report.checks.get(key)) for card in cards]
+        marks = [card.report.mark(key) for card in cards]
         for stage in ("passed", "adopted", "failing", "stuck"):
             people.labels(*key, stage).set(marks.count(stage))
     return generate_latest(registry)

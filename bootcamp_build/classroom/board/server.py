@@ -78,7 +78,7 @@ class BoardServer(ThreadingHTTPServer):
 
     def _summary(self) -> bytes:
         state = self._directory.read_state()
-        return dumps(summary.summarize(self._cards(state), self._directory.lessons(), state.released)).encode()
+        return dumps(summary.summarize(self._cards(state), self._directory.lessons())).encode()
 
     def _metrics(self) -> bytes:
         return metrics.exposition(self._cards(self._directory.read_state()), self._directory.lessons())

@@ -1,72 +1,88 @@
 """Sum a class up: who is stuck or down, what fails most, and the rankings."""
 
+import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from bootcamp_build.classroom.handouts import Card
-from bootcamp_build.classroom.reports import STUCK_AFTER, CheckReport
 from bootcamp_build.labkit.claims import format_figure
 from bootcamp_build.labkit.course import LessonEntry
 
-_MOST_FAILURES, _MOST_RANKED = 8, 10
+_MOST_RANKED = 10
+_ROOM_SECONDS = 1800
 
 
 def checks_of(lessons: Sequence[LessonEntry]) -> list[tuple[str, str]]:
     return [(lesson.id, each.name) for lesson in lessons for each in lesson.exercises if each.check is not None]
 
 
-def summarize(cards: Sequence[Card], lessons: Sequence[LessonEntry], released: Sequence[str]) -> dict[str, Any]:
+def summarize(cards: Sequence[Card], lessons: Sequence[LessonEntry]) -> dict[str, Any]:
     """Return what the page shows."""
-    columns = checks_of(lessons)
-    failing = [(card, key, each) for card in cards for key, each in card.report.checks.items() if each.streak]
-    commonest = Counter((*key, each.failure) for _, key, each in failing).most_common(_MOST_FAILURES)
+    columns = {key: at for at, key in enumerate(checks_of(lessons))}
+    labels = _labels(cards)
     return {
         "lessons": [
-            {"id": lesson.id, "title": lesson.title, "checks": names, "released": lesson.id in released}
+            {"id": lesson.id, "title": lesson.title, "checks": names, "released": _is_released(lesson)}
             for lesson in lessons
             if (names := [name for _, name in checks_of([lesson])])
         ],
-        "people": [_person(card, columns) for card in cards],
-        "stuck": [
-            {"name": card.seat.name, "lesson": key[0], "check": key[1], "times": each.streak, "failure": each.failure}
-            for card, key, each in sorted(failing, key=lambda item: -item[2].streak)
-            if each.streak >= STUCK_AFTER
-        ],
-        "failures": [dict(zip(("lesson", "check", "failure"), key, strict=True), people=n) for key, n in commonest],
-        "rankings": list(_rankings(cards, lessons)),
+        "room": _lab_of_the_room(cards),
+        "people": [_person(card, label, columns) for card, label in zip(cards, labels, strict=True)],
+        "rankings": list(_rankings(dict(zip(labels, cards, strict=True)), lessons)),
     }
 
 
-def mark_of(check: CheckReport | None) -> str:
-    if not check or not check.tries:
-        return ""
-    if check.has_passed:
-        return "adopted" if check.is_adopted else "passed"
-    return "stuck" if check.streak >= STUCK_AFTER else "failing"
+def _is_released(lesson: LessonEntry) -> bool:
+    return all(each.is_released for each in lesson.exercises)
 
 
-def _person(card: Card, columns: Sequence[tuple[str, str]]) -> dict[str, Any]:
-    checks = map(card.report.checks.get, columns)
-    readings = [gpu.busy_percent for gpu in card.report.gpus if gpu.busy_percent is not None]
+def _labels(cards: Sequence[Card]) -> list[str]:
+    counts = Counter(card.seat.name for card in cards)
+    seats = (card.seat for card in cards)
+    return [f"#{seat.number} {seat.name}" if counts[seat.name] > 1 and seat.number else seat.name for seat in seats]
+
+
+def _lab_of_the_room(cards: Sequence[Card]) -> str:
+    """Return the lab in which most people ran their last check. Those who have left the room do not count."""
+    latest = [(card.report.checks[key].time, key[0]) for card in cards if (key := card.report.latest)]
+    newest = min(max((when for when, _ in latest), default=0), time.time())
+    labs = Counter(id.partition("/")[0] for when, id in sorted(latest, reverse=True) if newest - when < _ROOM_SECONDS)
+    return next((lab for lab, _ in labs.most_common(1)), "")
+
+
+def _person(card: Card, label: str, columns: Mapping[tuple[str, str], int]) -> dict[str, Any]:
+    report, trouble = card.report, None
+    readings = [gpu.busy_percent for gpu in report.gpus if gpu.busy_percent is not None]
+    if (key := report.failing_now) and key in columns:
+        check = report.checks[key]
+        minutes = max(0, int(time.time() - check.time) // 60)
+        trouble = {"column": columns[key], "times": check.streak, "failure": check.failure, "minutes": minutes}
     return {
         "seat": card.seat.number,
-        "name": card.seat.name,
+        "name": label,
         "state": "closed" if card.seat.is_closed else card.look.state,
-        "damaged": card.report.is_damaged,
+        "damaged": report.is_damaged,
         "gpu": round(sum(readings) / len(readings)) if readings else None,
-        "marks": [[mark_of(check), check.streak if check else 0] for check in checks],
+        "marks": [[report.mark(key), report.checks[key].streak if key in report.checks else 0] for key in columns],
+        "trouble": trouble,
     }
 
 
-def _rankings(cards: Sequence[Card], lessons: Sequence[LessonEntry]) -> Iterator[dict[str, Any]]:
+def _rankings(cards: Mapping[str, Card], lessons: Sequence[LessonEntry]) -> Iterator[dict[str, Any]]:
     """Rank each tier apart, since a CPU's score says nothing against a GPU's."""
     for lesson in lessons:
         for name, best in lesson.scores.items():
-            scores = [(card.seat.name, score) for card in cards if (score := card.report.scores.get((lesson.id, name)))]
+            scores = [
+                (who, score) for who, card in cards.items() if (score := card.report.scores.get((lesson.id, name)))
+            ]
             scores.sort(key=lambda each: each[1].value, reverse=best == "highest")
             for tier in lesson.tiers:
                 places = [[who, format_figure(each.value, each.unit)] for who, each in scores if each.tier == tier]
                 if places:
                     on_tier = f", tier {tier}" if len(lesson.tiers) > 1 else ""
-                    yield {"title": f"{lesson.title}: {name}{on_tier}", "places": places[:_MOST_RANKED]}
+                    yield {
+                        "lesson": lesson.id,
+                        "title": f"{lesson.title}: {name}{on_tier}",
+                        "places": places[:_MOST_RANKED],
+                    }

@@ -3,11 +3,14 @@
 import os
 import signal
 import sys
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from bootcamp_build.backends import sandbox
 from bootcamp_build.backends.engines import Container, container_gpus
 from bootcamp_build.backends.relay import ContainerSpec
+from bootcamp_build.backends.sandbox import software
 from bootcamp_build.backends.schedulers import find_scheduler
 from bootcamp_build.gate.secrets import secrets_among
 from bootcamp_build.labkit.files import write_atomically
@@ -35,19 +38,38 @@ def main(folder: Path) -> None:
     write_atomically(folder / NODE, scheduler.node_address().encode())
     command = [sys.executable, str(script), str(own)]
     if spec.engine:
-        gpus = container_gpus([gpu.uuid for gpu in visible_gpus()])
-        inside = {"CUDA_VISIBLE_DEVICES": ",".join(gpus), "HOME": str(own), "USER": "attendee"}
-        spec = replace(spec, env=spec.env | inside)
-        read_only = [str(script.parent), *spec.data]
-        image = ContainerSpec(spec.engine, spec.image, [spec.workspace], read_only, spec.cluster, str(folder / "jobs"))
-        container = Container(spec.workspace, gpus, [str(own)], name=container_name(folder))
+        spec = replace(spec, env=spec.env | {"HOME": str(own), "USER": "attendee", "CUDA_VISIBLE_DEVICES": _gpus(spec)})
         variables = scheduler.allocation().variables if isinstance(scheduler, BatchScheduler) else {}
-        secrets = {name: os.environ[name] for name in spec.secrets if name in os.environ}
-        own.mkdir(exist_ok=True)
-        command = image.command('exec python3 "$@"', command[1:], container, {**variables, **secrets}, own)
+        command = _contained(command, spec, folder, variables)
     spec.write(own)
     os.chdir(spec.workspace)
     os.execvp(command[0], command)
+
+
+def _gpus(spec: ServerSpec) -> str:
+    # A sandbox numbers the GPUs as the host does.
+    if spec.engine == sandbox.NAME and "CUDA_VISIBLE_DEVICES" in os.environ:
+        return os.environ["CUDA_VISIBLE_DEVICES"]
+    return ",".join(container_gpus([gpu.uuid for gpu in visible_gpus()]))
+
+
+def _contained(command: Sequence[str], spec: ServerSpec, folder: Path, of_the_job: Mapping[str, str]) -> list[str]:
+    python, script, own = command
+    variables = {name: value for name, value in of_the_job.items() if name not in _FOR_SCHEDULERS}
+    variables |= {name: os.environ[name] for name in spec.secrets if name in os.environ}
+    if spec.engine == sandbox.NAME:
+        if problem := sandbox.problem():
+            sys.exit(f"this node has no sandbox for seats: {problem}; give --container ENGINE, or --trust-attendees")
+        variables = software.variables() | variables | spec.env
+    else:
+        python = "python3"
+    read_only = [os.path.dirname(script), *spec.data]
+    jobs = str(folder / "jobs")
+    image = ContainerSpec(spec.engine, spec.image, [spec.workspace], read_only, spec.cluster, jobs, spec.hidden)
+    gpus = list(filter(None, spec.env["CUDA_VISIBLE_DEVICES"].split(",")))
+    container = Container(spec.workspace, gpus, [own], name=container_name(folder))
+    Path(own).mkdir(exist_ok=True)
+    return image.command('exec "$@"', [python, script, own], container, variables, Path(own))
 
 
 if __name__ == "__main__":

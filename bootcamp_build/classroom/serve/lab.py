@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import sys
+import tempfile
 from pathlib import Path
 
 
@@ -46,6 +47,10 @@ def main(own: Path) -> None:
         "LabApp.extension_manager": "readonly",
         "NotebookNotary.data_dir": own,
     }
+    if spec["hidden"]:
+        # A kernel sends its outputs to anyone who connects to its port. These sockets are in the seat's own /tmp.
+        os.environ["JUPYTER_RUNTIME_DIR"] = tempfile.mkdtemp(dir="/tmp")
+        settings |= {"KernelManager.transport": "ipc", "ServerApp.cookie_secret_file": own / "cookie_secret"}
     (own / "port").write_text(str(port))
     # As arguments, these beat a site's own settings. As this list is not the process's, `ps` does not show them.
     server = LabApp.initialize_server([f"--{name}={value}" for name, value in settings.items()])

@@ -20,9 +20,10 @@ JOB = "job"
 class ServerSpec:
     """How to start one JupyterLab. `port` is tried first, and 0 means any.
 
-    `data` are the folders that the workspace links to. With a `parent`, the server ends when that process does.
+    `data` are the folders that it may also read. With a `parent`, the server ends when that process does.
     `cluster` has the runner's settings with which a container may submit jobs.
     `secrets` names those of this process that the server is to have. It gets no other.
+    `hidden` are the folders that an attendee must not see.
     """
 
     workspace: str
@@ -36,6 +37,7 @@ class ServerSpec:
     parent: int = 0
     cluster: dict[str, Any] | None = None
     secrets: list[str] = field(default_factory=list)
+    hidden: list[str] = field(default_factory=list)
 
     @classmethod
     def read(cls, folder: Path) -> Self:

@@ -6,22 +6,32 @@ import time
 from collections.abc import Collection
 from pathlib import Path
 
-from ..files import Files, write_atomically
+from ..course import LessonEntry
+from ..files import Files, holds, is_direct, write_atomically
+from . import editors
+from .state import WorkspaceState
 
 
-def reset_files(workspace: Path, originals: Files, needed: Collection[str]) -> tuple[Path, list[str]]:
-    """Restore `originals`. Return the backup's folder, and the names of the files that were moved there.
+def reset_lesson(state: WorkspaceState, lesson: LessonEntry, originals: Files) -> tuple[Path, list[str]]:
+    """Restore `originals`, also in open editors. Return the backup's folder, and the files that were moved there."""
+    editors.save_all(state)
+    with state.locked():
+        backup, moved = _reset_files(state.workspace, originals, lesson.shipped)
+        if moved:
+            editors.tell(state, f"{lesson.id} has been reset. Your {', '.join(moved)} went to {backup.name}.", moved)
+    return backup, moved
 
-    The backup also gets copies of the files that the lesson `needed`, and links to labkit and the data.
-    """
+
+def _reset_files(workspace: Path, originals: Files, needed: Collection[str]) -> tuple[Path, list[str]]:
+    """The backup also gets copies of the files that the lesson `needed`, and links to labkit and the data."""
     backup = workspace / time.strftime("backup-%Y-%m-%d-%H%M%S")
     while os.path.lexists(backup):
         backup = backup.with_name(f"{backup.name}+")
     for name in (*originals, *needed):
-        if (folder := (workspace / name).parent).resolve() != (workspace.resolve() / name).parent:
-            raise OSError(f"{folder} is a link, which may lead to other people's files; move it away first")
+        if not is_direct(workspace, folder := os.path.dirname(name)):
+            raise OSError(f"{workspace / folder} is a link, which may lead to other people's files; move it away first")
     missing = [name for name in originals if not os.path.lexists(workspace / name)]
-    changed = [name for name in originals if name not in missing and not _is(workspace / name, originals[name])]
+    changed = [name for name in originals if name not in missing and not holds(workspace / name, originals[name])]
     if changed:
         for name in {*changed, *needed}:
             (backup / name).parent.mkdir(parents=True, exist_ok=True)
@@ -35,7 +45,3 @@ def reset_files(workspace: Path, originals: Files, needed: Collection[str]) -> t
     for name in (*missing, *changed):
         write_atomically(workspace / name, originals[name])
     return backup, changed
-
-
-def _is(path: Path, data: bytes) -> bool:
-    return path.is_file() and path.stat().st_size == len(data) and path.read_bytes() == data

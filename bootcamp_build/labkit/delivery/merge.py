@@ -5,35 +5,28 @@ is the base of the three-way merge, so a copy that was open in a browser during 
 """
 
 import re
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
-from typing import Any, NamedTuple
 
-from ..files import digest, digest_of
-
-Notebook = dict[str, Any]
-JsonCell = dict[str, Any]
+from ..files import digest_of
+from .cells import JsonCell, Notebook, fingerprint_of, headings_of, is_starter, text_of
+from .pairing import Delivered, pair
 
 _STAMP = "labkit"
 _NOTE = "labkit-note"
 _OUR_ID = re.compile(r"cell-\d+|bootcamp-.*")
-_LEAST_LIKENESS = 0.4
 _BOTH_CHANGED = "**Corrected.** You had changed this cell too. The corrected version comes first, and yours follows it."
 _DROPPED = "**No longer in the lesson.** The next cell is kept because you had changed it."
-
-
-class _Delivered(NamedTuple):
-    id: str
-    fingerprint: str
-
-
-def fingerprint(text: str, kind: str = "code") -> str:
-    return digest(f"{kind}\n{text.strip()}".encode(errors="replace"))[:12]
+# server/extensions writes this one.
+_ATTEMPT = "**Your attempt.**"
+_CORRECTED = "**This lesson has been corrected.**"
+_FOLD = "<details><summary>Earlier corrections</summary>", "</details>"
 
 
 def stamped(notebook: Notebook) -> Notebook:
     cells = notebook["cells"]
-    stamp = {"cells": [f"{cell['id']} {_fingerprint(cell)}" for cell in cells], "version": digest_of(cells)[:12]}
+    stamp = {"cells": [f"{cell['id']} {fingerprint_of(cell)}" for cell in cells], "version": digest_of(cells)[:12]}
     return notebook | {"metadata": dict(sorted({**notebook["metadata"], _STAMP: stamp}.items()))}
 
 
@@ -55,8 +48,31 @@ def merge(theirs: Notebook, new: Notebook) -> Notebook:
     return theirs | {"cells": merger.cells, "metadata": metadata, "nbformat_minor": minor}
 
 
+def changed_cells(theirs: Notebook) -> dict[int, str]:
+    """Return the text of each delivered cell that the attendee has changed, by its position in the stamp."""
+    own = {cell.get("id"): cell for cell in theirs["cells"]}
+    pairs = ((at, own.get(each.id), each) for at, each in enumerate(_stamp_of(theirs)))
+    return {at: text_of(cell) for at, cell, each in pairs if cell and fingerprint_of(cell) != each.fingerprint}
+
+
+def fill_in(theirs: Notebook, answers: Mapping[int, str]) -> None:
+    """Put answers into the untouched cells at these positions of the stamp."""
+    for at, each in enumerate(_stamp_of(theirs)):
+        for cell in theirs["cells"]:
+            if at in answers and cell["id"] == each.id and fingerprint_of(cell) == each.fingerprint:
+                cell["source"] = answers[at]
+
+
+def _stamp_of(notebook: Notebook) -> list[Delivered]:
+    return [Delivered(*entry.split()) for entry in notebook["metadata"][_STAMP]["cells"]]
+
+
+def _is_about_the_next_cell(cell: JsonCell) -> bool:
+    return text_of(cell).startswith((_BOTH_CHANGED, _DROPPED, _ATTEMPT))
+
+
 class _Merger:
-    """Their cells never move, so that an open notebook can take the result as insertions, deletions and edits."""
+    """A cell moves only if the author has moved it, and it takes along the attendee's own cells below it."""
 
     def __init__(self, theirs: Notebook, new: Notebook) -> None:
         self._new: list[JsonCell] = new["cells"]
@@ -71,29 +87,83 @@ class _Merger:
 
     def run(self) -> list[str]:
         """Merge into `cells`, and return the entries of the new stamp."""
-        pairs, entries = self._align(), []
+        places = pair(self._base, self._own, self._new)
+        pairs = {index: self._base[at] for index, at in places.items()}
+        dropped = [each for each in self._base if each.id in self._own and each not in pairs.values()]
+        orphans = self._take_out_orphans(dropped)
+        moved = self._take_out_moved(places)
+        entries = []
         following: JsonCell | None = None
         for index, fresh in reversed(list(enumerate(self._new))):
+            at = self._index_before(following)
+            self.cells[at:at] = moved.get(index, ())
             id = self._place(fresh, pairs.get(index), following)
             following = self._own.get(id, following)
-            entries.append(f"{id} {_fingerprint(fresh)}")
-        dropped = [each for each in self._base if each.id in self._own and each not in pairs.values()]
+            entries.append(f"{id} {fingerprint_of(fresh)}")
         for each in dropped:
-            self._drop(self._own[each.id], each)
+            if self._own[each.id] not in orphans:
+                self._drop(self._own[each.id], each)
+        end = next((at for at, cell in enumerate(self.cells) if cell["id"] == "bootcamp-footer"), len(self.cells))
+        self.cells[end:end] = orphans
         if news := list(self._list_changes()):
-            self.cells.insert(0, self._note("\n".join(["**This lesson has been corrected.**", "", *news])))
+            self._announce(news)
         self.cells = [cell for cell in self.cells if cell["id"] in self._own or cell["id"].startswith(_NOTE)]
         return entries[::-1]
 
-    def _place(self, fresh: JsonCell, base: _Delivered | None, following: JsonCell | None) -> str:
+    def _take_out_moved(self, places: Mapping[int, int]) -> dict[int, list[JsonCell]]:
+        """Remove the cells that the author has moved. Return each, with those that belong to it, by its new index."""
+        indices = sorted(places)
+        order = [places[index] for index in indices]
+        runs = SequenceMatcher(None, order, sorted(order), autojunk=False).get_matching_blocks()
+        stays = {indices[at] for run in runs for at in range(run.a, run.a + run.size)}
+        moved = {}
+        for index in set(indices) - stays:
+            if mine := self._own.get(self._base[places[index]].id):
+                moved[index] = self._take_out(mine)
+                self._changes[mine["id"]] = "a cell has moved here"
+        return moved
+
+    def _take_out_orphans(self, dropped: Sequence[Delivered]) -> list[JsonCell]:
+        """Remove the answers whose exercises are gone. They go to the end, or they would seem to answer another."""
+        orphans = []
+        for base in dropped:
+            mine = self._own[base.id]
+            if is_starter(mine) and fingerprint_of(mine) != base.fingerprint:
+                headings = [each for cell in self.cells[: self.cells.index(mine)] for each in headings_of(cell)]
+                place = f" It was under “{headings[-1]}”." if headings else ""
+                self._changes[base.id] = "an exercise was taken out, and your answer is now at the end"
+                orphans += [self._note(_DROPPED + place), *self._take_out(mine)]
+        return orphans
+
+    def _take_out(self, mine: JsonCell) -> list[JsonCell]:
+        """Remove a delivered cell, with the notes above it and the attendee's own cells below it."""
+        delivered = {each.id for each in self._base}
+        below = self.cells[self.cells.index(mine) + 1 :]
+        ends = (cell for cell in below if cell["id"] in delivered or text_of(cell).startswith(_DROPPED))
+        start, end = self._index_before(mine), self._index_before(next(ends, None))
+        taken, self.cells[start:end] = self.cells[start:end], []
+        return taken
+
+    def _announce(self, news: Sequence[str]) -> None:
+        """Keep one note at the top, in which all but the latest correction are folded away."""
+        notes = [cell for cell in self.cells if cell["id"].startswith(_NOTE) and text_of(cell).startswith(_CORRECTED)]
+        parts = [f"{_CORRECTED} {time.strftime('%a %H:%M %Z')}", "\n".join(news)]
+        earlier = "\n\n".join(map(text_of, notes))
+        for frame in (_CORRECTED, *_FOLD):
+            earlier = earlier.replace(frame, "")
+        if notes:
+            parts += [_FOLD[0], re.sub(r"\n\n+ *", "\n\n", earlier).strip(), _FOLD[1]]
+        self.cells = [self._note("\n\n".join(parts)), *(cell for cell in self.cells if cell not in notes)]
+
+    def _place(self, fresh: JsonCell, base: Delivered | None, following: JsonCell | None) -> str:
         """Bring one cell of the new version in, and return the id of the cell that now stands for it."""
-        mine, wanted = self._own.get(base.id) if base else None, _fingerprint(fresh)
+        mine, wanted = self._own.get(base.id) if base else None, fingerprint_of(fresh)
         if base and not mine and base.fingerprint == wanted:
             return base.id
         if not base or not mine:
             return self._insert(fresh, self._index_before(following), "a new cell")
-        if wanted not in (base.fingerprint, _fingerprint(mine)):
-            if _fingerprint(mine) != base.fingerprint or mine["cell_type"] != fresh["cell_type"]:
+        if wanted not in (base.fingerprint, fingerprint_of(mine)):
+            if fingerprint_of(mine) != base.fingerprint or mine["cell_type"] != fresh["cell_type"]:
                 self.cells.insert(index := self.cells.index(mine), self._note(_BOTH_CHANGED))
                 return self._insert(fresh, index + 1, "a cell that you had changed too, so both versions are there")
             mine["source"] = fresh["source"]
@@ -111,12 +181,13 @@ class _Merger:
 
     def _index_before(self, following: JsonCell | None) -> int:
         index = self.cells.index(following) if following else len(self.cells)
-        # A note belongs to the cell below it.
-        return index - 1 if index and _text(self.cells[index - 1]) in (_BOTH_CHANGED, _DROPPED) else index
+        while index and following and _is_about_the_next_cell(self.cells[index - 1]):
+            index -= 1
+        return index
 
-    def _drop(self, mine: JsonCell, base: _Delivered) -> None:
+    def _drop(self, mine: JsonCell, base: Delivered) -> None:
         self._changes[base.id] = "a cell was taken out"
-        if _fingerprint(mine) == base.fingerprint:
+        if fingerprint_of(mine) == base.fingerprint:
             del self._own[base.id]
         else:
             self.cells.insert(self.cells.index(mine), self._note(_DROPPED))
@@ -124,8 +195,8 @@ class _Merger:
     def _list_changes(self) -> Iterator[str]:
         place, seen = "At the start", set()
         for cell in self.cells:
-            headings = re.findall(r"^#{2,6} +(.+)", _text(cell), re.M) if cell["cell_type"] == "markdown" else []
-            if headings and _text(cell).startswith("##"):
+            headings = headings_of(cell)
+            if headings and text_of(cell).startswith("##"):
                 place = f"Near “{headings[0]}”"
             is_decoration = cell["id"].startswith(("bootcamp-header", "bootcamp-footer", "bootcamp-recorded"))
             if (change := self._changes.get(cell["id"])) and not is_decoration and (place, change) not in seen:
@@ -133,50 +204,22 @@ class _Merger:
                 yield f"- {place}: {change}."
             place = f"Near “{headings[-1]}”" if headings else place
 
-    def _align(self) -> dict[int, _Delivered]:
-        """Pair new cells, by index, with what they were. Ids cannot tell, since most only count a lesson's cells."""
-        before, after = [each.fingerprint for each in self._base], list(map(_fingerprint, self._new))
-        pairs: dict[int, _Delivered] = {}
-        for kind, start, end, first, last in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
-            if kind == "equal":
-                pairs |= dict(enumerate(self._base[start:end], first))
-                continue
-            is_one_for_one = end - start == last - first
-            for position, base in enumerate(self._base[start:end], first):
-                scores = {
-                    index: self._likeness(base, self._new[index], is_one_for_one and index == position)
-                    for index in range(first, last)
-                }
-                if scores and scores[best := max(scores, key=scores.__getitem__)] >= _LEAST_LIKENESS:
-                    pairs[best], first = base, best + 1
-        return pairs
-
-    def _likeness(self, base: _Delivered, fresh: JsonCell, is_in_its_place: bool) -> float:
-        mine = self._own.get(base.id)
-        if not mine or mine["cell_type"] != fresh["cell_type"]:
-            return 0
-        # An answer may look nothing like its starter.
-        are_exercises = all("exercise" in cell["metadata"].get("tags", ()) for cell in (mine, fresh))
-        is_named_alike = base.id == fresh["id"] and not base.id.startswith("cell-")
-        one, other = (re.findall(r"\w+", _text(cell))[:400] for cell in (mine, fresh))
-        return SequenceMatcher(None, one, other).ratio() + 0.5 * (is_in_its_place + are_exercises + is_named_alike)
-
-    def _read_stamp(self, theirs: Notebook) -> Iterator[_Delivered]:
-        entries = [_Delivered(*entry.split()) for entry in theirs["metadata"][_STAMP]["cells"]]
+    def _read_stamp(self, theirs: Notebook) -> Iterator[Delivered]:
+        entries = _stamp_of(theirs)
         # Cutting and pasting, and some editors, give a cell another id.
         known = {each.id for each in entries}
-        strangers = {_fingerprint(cell): cell["id"] for cell in self.cells if cell["id"] not in known}
+        strangers = {fingerprint_of(cell): cell["id"] for cell in self.cells if cell["id"] not in known}
         for each in entries:
             yield each if each.id in self._own else each._replace(id=strangers.pop(each.fingerprint, each.id))
 
-    def _guess_base(self) -> Iterator[_Delivered]:
+    def _guess_base(self) -> Iterator[Delivered]:
         """With no stamp, a cell that differs from the new version may be anyone's change, so both are kept."""
-        ids, texts = {cell["id"] for cell in self._new}, set(map(_fingerprint, self._new))
+        ids, texts = {cell["id"] for cell in self._new}, set(map(fingerprint_of, self._new))
         for cell in self.cells:
-            if _fingerprint(cell) in texts:
-                yield _Delivered(cell["id"], _fingerprint(cell))
+            if fingerprint_of(cell) in texts:
+                yield Delivered(cell["id"], fingerprint_of(cell))
             elif cell["id"] in ids or _OUR_ID.fullmatch(cell["id"]):
-                yield _Delivered(cell["id"], "")
+                yield Delivered(cell["id"], "")
 
     def _note(self, text: str) -> JsonCell:
         return {"cell_type": "markdown", "id": self._unique(_NOTE), "metadata": {}, "source": text}
@@ -187,12 +230,3 @@ class _Merger:
             id = f"{wanted[:48]}-{self._version[:6]}-{(count := count + 1)}"
         self._taken.add(id)
         return id
-
-
-def _text(cell: JsonCell) -> str:
-    source: Sequence[str] = cell["source"]
-    return "".join(source)
-
-
-def _fingerprint(cell: JsonCell) -> str:
-    return fingerprint(_text(cell), cell["cell_type"])

@@ -2,27 +2,35 @@
 
 import errno
 import fcntl
+import io
 import json
 import os
 import time
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
-from ..files import Executable, read_regular, to_json, write_atomically
+from ..files import Executable, digest, read_regular, to_json, write_atomically
 
 FOLDER = ".labkit"
 LEDGER, SIDE_LEDGER, ORIGINALS, CHANGES = "delivered.json", "corrections.json", "course.zip", "changes.json"
 SUBSCRIPTION, PROGRESS, HEARTBEAT, HANDED_IN = "subscription.json", "progress.json", "heartbeat.json", "work.zip"
+# Where renamed notebooks now are, and answers whose exercises have gone to another lesson.
+MOVED, CARRIED = "moved.json", "carried.json"
 # In a published course.
 INBOX = "inbox"
 LARGEST_REPORT = 2**20
 HEARTBEAT_SECONDS = 20
 
+LARGEST_NOTEBOOK = 2**27
+# What a damaged file can raise while it is read or merged.
+UNMERGEABLE = (OSError, ValueError, TypeError, LookupError, AttributeError, RecursionError)
+
 _LOCK_SECONDS = 5
+_DAMAGED = (OSError, EOFError, KeyError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error)
 
 
 class WorkspaceState:
@@ -64,9 +72,11 @@ class WorkspaceState:
     def report(self, name: str, value: object) -> None:
         """Write a file for the board. Hold the lock."""
         self.write(name, value)
-        self.send(name, to_json(value))
+        # The board may miss a report, but nobody's work may stop for a full inbox.
+        with suppress(OSError):
+            self.send(name, lambda file: file.write(to_json(value)))
 
-    def send(self, name: str, data: bytes) -> bool:
+    def send(self, name: str, write: Callable[[BinaryIO], object]) -> bool:
         """Put a file in the instructor's inbox, and return whether this workspace has one.
 
         Nobody else can list the inbox, so the secret in the file's name keeps it from them.
@@ -74,20 +84,62 @@ class WorkspaceState:
         if not (subscription := self.read(SUBSCRIPTION)):
             return False
         path = Path(subscription["source"], INBOX, f"{subscription['secret']}.{name}")
-        (partial := path.with_name(f"{path.name}.partial")).write_bytes(data)
+        partial = path.with_name(f"{path.name}.partial")
+        with partial.open("wb") as file:
+            write(file)
         partial.chmod(0o644)
         partial.replace(path)
         return True
 
+    def note_rewrite(self, name: str, before: bytes) -> None:
+        """Remember what an open editor still holds of a file that we have changed, for `server/contents.py`."""
+        changes = self.read(CHANGES)
+        earlier = changes.get(name)
+        if not (isinstance(earlier, list) and len(earlier) == 2 and earlier[0] == digest(before)):
+            earlier = ["", digest(before)]
+            if not name.endswith(".ipynb"):
+                write_atomically(self._copy_of(name), before)
+        written = digest(read_regular(self.workspace / name, 2**40)[0])
+        self.write(CHANGES, changes | {name: [written, earlier[1]]})
+
+    def before_rewrite(self, name: str) -> bytes:
+        return self._copy_of(name).read_bytes()
+
+    def forget_rewrite(self, name: str) -> None:
+        if (changes := self.read(CHANGES)).pop(name, None):
+            with suppress(OSError):
+                self.write(CHANGES, changes)
+                self._copy_of(name).unlink()
+
+    def _copy_of(self, name: str) -> Path:
+        return self.folder / f"before-{digest(os.fsencode(name))[:16]}"
+
+    def originals(self, limit: int = 2**32) -> dict[str, bytes]:
+        """Return the course as it was last delivered, or nothing if that is damaged or has over `limit` bytes."""
+        with (
+            suppress(*_DAMAGED),
+            zipfile.ZipFile(io.BytesIO(read_regular(self.folder / ORIGINALS, limit)[0])) as archive,
+        ):
+            if sum(member.file_size for member in archive.infolist()) <= limit:
+                return {name: _unpacked(archive, name) for name in archive.namelist()}
+        return {}
+
     def original(self, name: str) -> bytes | None:
         """Return a file as it was last delivered, or None if the course has none of that name."""
-        with (
-            suppress(OSError, KeyError, zipfile.BadZipFile, zlib.error),
-            zipfile.ZipFile(self.folder / ORIGINALS) as archive,
-        ):
-            data = archive.read(name)
-            return Executable(data) if archive.getinfo(name).external_attr >> 16 & 0o100 else data
+        with suppress(*_DAMAGED), zipfile.ZipFile(self.folder / ORIGINALS) as archive:
+            return _unpacked(archive, name)
         return None
+
+    def checksums(self) -> dict[str, int]:
+        """Return a checksum of each file as it was last delivered."""
+        with suppress(*_DAMAGED), zipfile.ZipFile(self.folder / ORIGINALS) as archive:
+            return {member.filename: member.CRC for member in archive.infolist()}
+        return {}
+
+
+def _unpacked(archive: zipfile.ZipFile, name: str) -> bytes:
+    data = archive.read(name)
+    return Executable(data) if archive.getinfo(name).external_attr >> 16 & 0o100 else data
 
 
 def _try_lock(descriptor: int) -> bool:

@@ -24,7 +24,7 @@ def join(source: Path, workspace: Path) -> SyncResult:
     workspace.mkdir(mode=0o700, parents=True, exist_ok=True)
     with (state := WorkspaceState(workspace)).locked():
         # The secret in here is all that keeps this person's reports from others.
-        os.chmod(state.folder, 0o700)
+        os.chmod(state.folder, state.folder.stat().st_mode & ~0o077)
         secret = state.read(SUBSCRIPTION).get("secret") or secrets.token_hex(16)
         state.write(SUBSCRIPTION, {"source": str(source), "secret": secret})
         state.report(PROGRESS, state.read(PROGRESS))

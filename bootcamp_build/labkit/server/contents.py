@@ -10,8 +10,10 @@ from typing import Any
 from jupyter_server.services.contents.largefilemanager import LargeFileManager
 from tornado.ioloop import IOLoop
 
-from ..delivery import UNMERGEABLE, merge, side_name
-from ..delivery.state import CHANGES, WorkspaceState
+from ..delivery import editors, lines, merge, side_name
+from ..delivery.cells import Notebook
+from ..delivery.moves import fill_in_carried
+from ..delivery.state import CHANGES, MOVED, UNMERGEABLE, WorkspaceState
 from ..files import digest, write_atomically
 from . import heartbeat
 
@@ -35,9 +37,9 @@ class MergingContentsManager(LargeFileManager):
             model = dict(super().get(path, content, type, format, require_hash))
             written, known = self._state.read(CHANGES).get(name) or ("", "")
             if content and model["type"] != "notebook":
-                self._forget(name)
+                self._state.forget_rewrite(name)
             elif model.get("hash") == written:
-                model["hash"] = known
+                model |= {"hash": known, "is_corrected": True}
         if model["type"] == "notebook" and (lesson := self._lesson(name)):
             model["course_version"] = merge.version_of(lesson)
         return model
@@ -46,32 +48,58 @@ class MergingContentsManager(LargeFileManager):
         if not (name := self._name_of(path)):
             return dict(super().save(model, path))
         with self._locked():
+            typed = model.get("content")
             try:
-                if model.get("type") == "notebook" and (lesson := self._lesson(name)):
-                    if merge.version_of(model["content"]) not in ("", merge.version_of(lesson)):
-                        model = model | {"content": merge.merge(model["content"], lesson)}
-                else:
-                    self._keep_unseen_correction(name)
+                if model.get("type") == "notebook":
+                    name = self._state.read(MOVED).get(f"{merge.version_of(model['content'])} {name}", name)
+                    path = self.path_of(name)
+                    model = self._with_corrected_cells(name, model)
+                elif model.get("format") == "text" and "chunk" not in model:
+                    model = self._with_corrected_lines(name, model)
             except UNMERGEABLE:
                 self.log.exception("labkit could not merge %s, so it is saved as it is", name)
             saved = dict(super().save(model, path))
-            self._forget(name)
+            self._state.forget_rewrite(name)
+            # The editor lacks the correction until it loads the file, and may save again before that.
+            if isinstance(typed, str) and typed != model["content"]:
+                self._state.note_rewrite(name, typed.encode())
         return saved
 
-    def _keep_unseen_correction(self, name: str) -> None:
-        if change := self._state.read(CHANGES).get(name):
-            correction = (self._state.workspace / name).read_bytes()
-            if digest(correction) == change[0]:
-                write_atomically(self._state.workspace / side_name(name, correction), correction)
+    def path_of(self, name: str) -> str:
+        """Return the path by which a browser knows a file of the workspace."""
+        return os.path.relpath(self._state.workspace.resolve() / name, os.path.realpath(self.root_dir))
 
-    def _forget(self, name: str) -> None:
-        if (changes := self._state.read(CHANGES)).pop(name, None):
-            with suppress(OSError):
-                self._state.write(CHANGES, changes)
+    def moved_notebooks(self) -> dict[str, str]:
+        """Map the version and old path of each renamed notebook to its new path."""
+        entries = ((*key.split(" ", 1), name) for key, name in self._state.read(MOVED).items())
+        return {f"{version} {self.path_of(old)}": self.path_of(new) for version, old, new in entries if old != new}
 
-    def _lesson(self, name: str) -> merge.Notebook | None:
+    def _with_corrected_cells(self, name: str, model: Model) -> Model:
+        lesson = self._lesson(name)
+        if not lesson or merge.version_of(model["content"]) in ("", merge.version_of(lesson)):
+            return model
+        merged = merge.merge(model["content"], lesson)
+        fill_in_carried(self._state, merged)
+        return model | {"content": merged}
+
+    def _with_corrected_lines(self, name: str, model: Model) -> Model:
+        if not (change := self._state.read(CHANGES).get(name)):
+            return model
+        corrected = (self._state.workspace / name).read_bytes()
+        if digest(corrected) != change[0]:
+            return model
+        text, is_whole = model["content"], False
+        with suppress(OSError, ValueError):
+            merged, is_whole = lines.merge(self._state.before_rewrite(name), text.encode(), corrected)
+            text = merged.decode()
+        if not is_whole:
+            write_atomically(self._state.workspace / (beside := side_name(name, corrected)), corrected)
+            editors.tell_of_side_file(self._state, beside)
+        return model | {"content": text}
+
+    def _lesson(self, name: str) -> Notebook | None:
         with suppress(*UNMERGEABLE):
-            lesson: merge.Notebook = json.loads(self._state.original(name) or b"")
+            lesson: Notebook = json.loads(self._state.original(name) or b"")
             return lesson if merge.version_of(lesson) else None
         return None
 

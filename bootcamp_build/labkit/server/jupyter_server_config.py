@@ -15,6 +15,10 @@ finally:
 
 c: Any = globals()["get_config"]()
 c.ServerApp.contents_manager_class = "labkit.server.contents.MergingContentsManager"
-c.LabApp.extra_labextensions_path.append(str(_HERE / "extensions"))
+c.ServerApp.jpserver_extensions.update({"labkit.server.live": True})
+for app in (c.LabApp, c.JupyterNotebookApp):
+    app.extra_labextensions_path.append(str(_HERE / "extensions"))
 c.LabApp.default_url = "/lab/tree/start_here.ipynb"
+# jupyter-collaboration loads a corrected file over what is being typed.
+c.YDocExtension.disable_rtc = True
 os.environ.setdefault("PYTHONSTARTUP", str(_HERE / "kernel_startup.py"))

@@ -122,19 +122,21 @@ class Ledger:
         return any(still_running)
 
     def save(self) -> None:
+        path = Path(self._accounts, f"{os.uname().nodename}-{os.getpid()}.partial")
+        with self._saving, suppress(FileNotFoundError):
+            path.write_text(json.dumps(self._account()))
+            path.replace(path.with_suffix(".json"))
+
+    def _account(self) -> dict[str, Any]:
         # A loop over a batch of futures ends at the first that raises.
         seen_batches = {work.batch for work in self.failed if work.is_seen}
         unseen = (work for work in self.failed if not work.is_seen)
-        account = {
+        return {
             "is_child": self.is_child,
             "unseen": [vars(work) for work in unseen if work.command or work.batch not in seen_batches],
             "handled": [*self.cells_with_handled_failures, *(work.cell for work in self.failed if work.is_seen)],
             "programs": list(self.cells_with_programs),
         }
-        path = Path(self._accounts, f"{os.uname().nodename}-{os.getpid()}.partial")
-        with self._saving, suppress(FileNotFoundError):
-            path.write_text(json.dumps(account))
-            path.replace(path.with_suffix(".json"))
 
     def _start_afresh(self) -> None:
         self.is_child = True

@@ -6,13 +6,25 @@
   const textOf = (cell) => [cell.source].flat().join("");
   const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 
+  const idsOf = (shared) => shared.cells.map((cell) => cell.getId());
+  const openContexts = (app) => [...new Set([...app.shell.widgets("main")].map((each) => each.context))].filter((each) => each?.isReady);
+
+  // Notebook 7 has no place for notifications.
+  function notify(app, message) {
+    if (app.name === "JupyterLab") return app.commands.execute("apputils:notify", { message, type: "info", options: { autoClose: 20000 } });
+    const note = Object.assign(document.createElement("div"), { textContent: message, role: "status", onclick: () => note.remove() });
+    note.style = "position: fixed; right: 1em; bottom: 1em; z-index: 10000; max-width: 24em; padding: 0.8em; color: var(--jp-ui-font-color1); background: var(--jp-layout-color1); box-shadow: var(--jp-elevation-z6)";
+    document.body.append(note);
+    setTimeout(() => note.remove(), 20000);
+  }
+
   // Edit the open notebook to match the merged one. Give up if typing has made the merge stale: the next poll retries.
   function apply(model, before, merged) {
     const shared = model.sharedModel;
     const saved = new Map(before.cells.map((cell) => [cell.id, cell]));
     const wanted = new Map(merged.cells.map((cell) => [cell.id, cell]));
     const isKept = (id) => wanted.has(id) && textOf(wanted.get(id)) === textOf(saved.get(id));
-    if (!same(shared.cells.map((cell) => cell.getId()), [...saved.keys()])) return false;
+    if (!same(idsOf(shared), [...saved.keys()])) return false;
     if (shared.cells.some((cell) => !isKept(cell.getId()) && cell.getSource() !== textOf(saved.get(cell.getId())))) {
       return false;
     }
@@ -21,12 +33,40 @@
     }
     merged.cells.forEach((cell, index) => {
       if (!saved.has(cell.id)) return shared.insertCell(index, cell);
+      const place = idsOf(shared).indexOf(cell.id);
+      if (place !== index) shared.moveCell(place, index);
       const open = shared.cells[index];
       if (cell.attachments && !same(cell.attachments, saved.get(cell.id).attachments)) open.setAttachments(cell.attachments);
       if (!isKept(cell.id)) open.setSource(textOf(cell));
-      if (cell.metadata.tags && !same(cell.metadata.tags, open.getMetadata("tags"))) open.setMetadata("tags", cell.metadata.tags);
+      for (const key of ["tags", "id"]) {
+        if (cell.metadata[key] && !same(cell.metadata[key], open.getMetadata(key))) open.setMetadata(key, cell.metadata[key]);
+      }
     });
     model.setMetadata("labkit", merged.metadata.labkit);
+    return true;
+  }
+
+  async function correctNotebook(contents, context, status) {
+    if (!status.course_version || status.course_version === stampOf(context.model).version) return false;
+    const before = context.model.toJSON();
+    await context.save();
+    const merged = (await contents.get(context.path, { content: true })).content;
+    return merged.metadata.labkit.version !== before.metadata.labkit.version && apply(context.model, before, merged);
+  }
+
+  async function correctScript(contents, context, status) {
+    if (!status.is_corrected || context.contentsModel.format !== "text") return false;
+    const shared = context.model.sharedModel;
+    const before = shared.getSource();
+    await context.save();
+    const merged = (await contents.get(context.path, { content: true, type: "file", format: "text" })).content.replaceAll("\r\n", "\n");
+    if (shared.getSource() !== before || merged === before) return false;
+    // Replace as little as possible, so that the cursor stays where it is.
+    const shorter = Math.min(before.length, merged.length);
+    let [start, tail] = [0, 0];
+    while (start < shorter && before[start] === merged[start]) start++;
+    while (tail < shorter - start && before.at(-1 - tail) === merged.at(-1 - tail)) tail++;
+    shared.updateSource(start, before.length - tail, merged.slice(start, merged.length - tail));
     return true;
   }
 
@@ -35,49 +75,103 @@
     const status = await contents.get(context.path, { content: false, hash: true });
     // Another hash means another writer, and JupyterLab will ask about that when the attendee saves.
     if (status.hash !== context.contentsModel.hash) return;
-    if (!status.course_version || status.course_version === stampOf(context.model).version) return;
-    const before = context.model.toJSON();
-    await context.save();
-    const merged = (await contents.get(context.path, { content: true })).content;
-    if (merged.metadata.labkit.version === before.metadata.labkit.version) return;
-    if (apply(context.model, before, merged)) {
+    if (await (context.model.cells ? correctNotebook : correctScript)(contents, context, status)) {
       await context.save();
-      const message = `${context.contentsModel.name} has been corrected. Your work is kept.`;
-      app.commands.execute("apputils:notify", { message, type: "info", options: { autoClose: 20000 } });
+      notify(app, `${context.contentsModel.name} has been updated. Your work is kept.`);
     }
   }
 
-  // Put each solution where its starter was, so that running all cells works, and keep the attempt above it.
+  // The server puts a renamed notebook in its new place, whatever name it is saved under.
+  async function follow(app, context, path) {
+    let typed;
+    while (!same(typed, (typed = context.model.toJSON()))) {
+      await app.serviceManager.contents.save(context.path, { type: "notebook", format: "json", content: typed });
+    }
+    context.model.dirty = false;
+    await context.sessionContext.session?.setPath(path);
+    if (app.name !== "JupyterLab") return location.assign(`${app.serviceManager.serverSettings.baseUrl}notebooks/${encodeURI(path)}`);
+    const { name } = context.contentsModel;
+    for (const widget of [...app.shell.widgets("main")]) if (widget.context === context) widget.dispose();
+    return () => {
+      app.commands.execute("docmanager:open", { path });
+      notify(app, `${name} is now ${path}. Your work is kept.`);
+    };
+  }
+
+  // Put each solution where its starter was, so that running all cells works, and keep the attempts above it as text.
   function adopt(model, answers) {
     const shared = model.sharedModel;
+    const stamp = stampOf(model).cells.map((entry) => entry.split(" "));
+    const delivered = new Set(stamp.map(([id]) => id));
     for (const answer of answers) {
-      const [id, fingerprint] = stampOf(model).cells[answer.position]?.split(" ") ?? [];
-      const index = shared.cells.findIndex((cell) => cell.getId() === id);
-      if (index < 0 || fingerprint !== answer.starter || shared.cells[index].getSource() === answer.text) continue;
+      const [id, fingerprint] = stamp[answer.position] ?? [];
+      const index = idsOf(shared).indexOf(id);
+      if (index < 0 || fingerprint !== answer.starter) continue;
       const cell = shared.cells[index];
-      const attempt = cell.getSource().replace(/^/gm, "    ");
-      shared.insertCell(index, { cell_type: "markdown", source: `**Your attempt.** The solution follows it.\n\n${attempt}` });
+      const attempts = [cell.getSource()];
+      // A correction of the starter leaves the attendee's version below it.
+      const isAnAttempt = (next) => next && !delivered.has(next.getId()) && next.getMetadata("tags")?.includes("exercise");
+      while (isAnAttempt(shared.cells[index + 1])) {
+        attempts.push(shared.cells[index + 1].getSource());
+        shared.deleteCell(index + 1);
+      }
       cell.setSource(answer.text);
+      for (const attempt of attempts.filter((text) => ![answer.text, answer.blank].includes(text))) {
+        const source = `**Your attempt.** The solution follows it.\n\n${attempt.replace(/^/gm, "    ")}`;
+        shared.insertCell(index, { cell_type: "markdown", source });
+      }
+      if (shared.cells[index - 1]?.getSource().startsWith("**Corrected.**")) shared.deleteCell(index - 1);
     }
   }
 
   function activate(app) {
     const watched = new WeakSet();
-    async function poll() {
-      for (const { context } of [...app.shell.widgets("main")]) {
-        if (!context?.isReady || !context.model.cells || !stampOf(context.model)) continue;
-        if (!watched.has(context)) {
+    let moved = {};
+    // One step at a time, or a save could cross a merge.
+    let queue = Promise.resolve();
+    const inTurn = (step) => (queue = queue.then(step).catch((error) => console.warn("labkit:", error)));
+
+    async function update() {
+      const reopenings = [];
+      for (const context of openContexts(app).filter((each) => !each.model.cells || stampOf(each.model))) {
+        if (context.model.cells && !watched.has(context)) {
           watched.add(context);
           context.sessionContext.iopubMessage.connect((_, message) => {
             const answers = message.content.data?.[ADOPTION];
             if (answers) adopt(context.model, answers);
           });
         }
-        await catchUp(app, context).catch((error) => console.warn("labkit:", error));
+        const path = context.model.cells && moved[`${stampOf(context.model).version} ${context.path}`];
+        const step = path ? follow(app, context, path) : catchUp(app, context);
+        reopenings.push(await step.catch((error) => console.warn("labkit:", error)));
       }
-      setTimeout(poll, POLL_MS);
+      // Last, since two lessons may have swapped names.
+      for (const reopen of reopenings) reopen?.();
     }
-    app.restored.then(poll);
+
+    async function act(message, socket) {
+      moved = message.moved ?? moved;
+      if (message.moved) await update();
+      for (const context of openContexts(app)) {
+        if (message.save && context.model.dirty) await context.save();
+        if (message.reload?.includes(context.path)) await context.revert();
+      }
+      if (message.text) notify(app, message.text);
+      if (message.name) socket.send(message.name);
+    }
+
+    function connect() {
+      const { wsUrl, token, appendToken } = app.serviceManager.serverSettings;
+      const socket = new WebSocket(`${wsUrl}labkit/live${appendToken && token ? `?token=${encodeURIComponent(token)}` : ""}`);
+      socket.onmessage = (event) => inTurn(() => act(JSON.parse(event.data), socket));
+      socket.onclose = () => setTimeout(connect, POLL_MS);
+    }
+
+    const poll = () => inTurn(update).then(() => setTimeout(poll, POLL_MS));
+    app.restored.then(() => {
+      connect();
+      poll();
+    });
   }
 
   const plugin = { id: "labkit-live:plugin", autoStart: true, activate };

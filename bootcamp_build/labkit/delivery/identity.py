@@ -1,0 +1,84 @@
+"""Tell which lesson, exercise or cell of a new version was which of an earlier one."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+Words = frozenset[str]
+
+_LEAST_LIKENESS = 0.5
+# The best candidate must lead the next by this much, or the match is in doubt.
+_LEAD = 0.1
+_HINT_WORTH = 0.15
+_WEIGHTS = {"text": 2, "check": 2, "answer": 2, "above": 0.5, "below": 0.5}
+# Nearly every exercise has these.
+_COMMON_WORDS = frozenset(
+    ("def", "return", "assert", "raise", "notimplementederror", "your", "code", "here", "exercise")
+)
+
+
+@dataclass(frozen=True)
+class Description:
+    """`traits` are what a thing is like, and `hints` only choose between equals. `ids` settle it, if both have one."""
+
+    traits: Mapping[str, Words]
+    hints: Words = frozenset()
+    ids: Mapping[str, str] = field(default_factory=dict)
+
+
+def words(*texts: str) -> Words:
+    return frozenset(re.findall(r"\w+", " ".join(texts).lower())) - _COMMON_WORDS
+
+
+def likeness(one: Words, other: Words) -> float:
+    shared = len(one & other)
+    return shared / (len(one) + len(other) - shared) if shared else 0
+
+
+def match(old: Mapping[int, Description], new: Mapping[int, Description]) -> dict[int, int]:
+    """Map the key of each new thing to that of the old one which it surely is."""
+    pairs: dict[int, int] = {}
+    free = dict(old)
+    for key, description in new.items():
+        same = next((each for each in free if free[each] == description), None)
+        if same is not None:
+            pairs[key] = same
+            del free[same]
+    old, new = _without_shared_traits(old), _without_shared_traits(new)
+    scores = {(key, each): _score(old[each], new[key]) for key in new if key not in pairs for each in free}
+    scores = {pair: score for pair, score in scores.items() if score}
+    while clear := [pair for pair in scores if _leads(pair, scores)]:
+        pairs.update(clear)
+        taken = set(pairs.values())
+        scores = {pair: score for pair, score in scores.items() if pair[0] not in pairs and pair[1] not in taken}
+    return pairs
+
+
+def match_lists(old: Sequence[Description], new: Sequence[Description]) -> dict[int, int]:
+    return match(dict(enumerate(old)), dict(enumerate(new)))
+
+
+def _without_shared_traits(things: Mapping[int, Description]) -> dict[int, Description]:
+    """What several things have alike, such as a blank starter, says nothing of which is which."""
+    counts = Counter(trait for each in things.values() for trait in each.traits.items())
+    return {
+        key: replace(each, traits={name: value for name, value in each.traits.items() if counts[name, value] == 1})
+        for key, each in things.items()
+    }
+
+
+def _score(old: Description, new: Description) -> float:
+    names = [name for name in old.traits if old.traits[name] and new.traits.get(name)]
+    total = sum(_WEIGHTS.get(name, 1) * likeness(old.traits[name], new.traits[name]) for name in names)
+    mean = total / sum(_WEIGHTS.get(name, 1) for name in names) if names else 0
+    score = mean + _HINT_WORTH * len(old.hints & new.hints)
+    for kind, id in old.ids.items():
+        if kind in new.ids:
+            return 2 + score if id == new.ids[kind] else 0
+    return score if mean >= _LEAST_LIKENESS else 0
+
+
+def _leads(pair: tuple[int, int], scores: Mapping[tuple[int, int], float]) -> bool:
+    rivals = (other for other in scores if other != pair and (other[0] == pair[0] or other[1] == pair[1]))
+    return all(scores[pair] - scores[rival] >= _LEAD for rival in rivals)
