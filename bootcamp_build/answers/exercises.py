@@ -13,7 +13,7 @@ from bootcamp_build.model.book import Cell, Lab, Lesson
 from bootcamp_build.util import markdown
 
 
-@dataclass
+@dataclass(eq=False)
 class Exercise:
     """All that follows one check, up to and including the next. Cells are given by id, and files by their lab path."""
 
@@ -35,7 +35,8 @@ def exercises_of(lab: Lab) -> dict[str, list[Exercise]]:
     """Return each lesson's exercises, by its id.
 
     A file's solution goes with the exercises that show its starter. If none does, it goes with the first that names
-    the file, or else with the lab's last check.
+    the file, or else with the lab's last check. An exercise of that lesson which names it, and has no other answer,
+    gets it too.
     """
     found = {lesson.id: list(_split(lesson)) for lesson in lab.lessons}
     every = [exercise for exercises in found.values() for exercise in exercises]
@@ -47,13 +48,17 @@ def exercises_of(lab: Lab) -> dict[str, list[Exercise]]:
     for name in (name for name in starter_files(lab) if not any(name in each.files for each in every)):
         # A lesson's closing words may mention a file whose exercise is still to come.
         mentioning = (each for each in (*checked, *every) if mentions(each.text, name))
-        next(mentioning, (checked or every)[-1]).files.append(name)
+        first = next(mentioning, (checked or every)[-1])
+        first.files.append(name)
+        for each in next(own for own in found.values() if first in own):
+            if each.check and not each.answers and not each.files and mentions(each.text, name):
+                each.files.append(name)
     return {id: _named([each for each in own if each.check or each.answers or each.files]) for id, own in found.items()}
 
 
 def _find_shown_files(lab: Lab, lesson: Lesson, exercises: Sequence[Exercise]) -> None:
     """Text that shows a part of a file is no answer itself. The file is."""
-    prose = {cell.id: cell.text for cell in lesson.cells["attendee"] if cell.kind == "markdown"}
+    prose = {cell.id: cell.text for cell in lesson.cells["solutions"] if cell.kind == "markdown"}
     for exercise in exercises:
         for id in [id for id in exercise.answers if id in prose]:
             for name in starter_files(lab):

@@ -10,13 +10,28 @@ Span = tuple[int, int]
 
 
 def shown_spans(text: str, starter: bytes, solved: bytes) -> list[Span]:
-    """Return each range of the starter's lines that `text` shows, and in which there is something to solve."""
-    own = [line.strip() for line in starter.splitlines()]
+    """Return the ranges of the starter's lines whose solutions `text` shows."""
+    own = [line.strip() for line in solved.splitlines()]
     shown = [line.strip() for line in text.encode(errors="replace").splitlines()]
+    if len(set(own).intersection(shown) - {b""}) < 2:
+        return []
     runs = SequenceMatcher(None, own, shown, autojunk=False).get_matching_blocks()
-    spans = [(run.a, run.a + run.size) for run in runs if run.size > 1]
     answers = answers_in(starter, solved)
-    return [span for span in spans if any(is_inside(each, [span]) for each in answers)]
+    return [span for run in runs if run.size > 1 and (span := _in_the_starter(run.a, run.a + run.size, answers))]
+
+
+def _in_the_starter(start: int, end: int, answers: Sequence[Change]) -> Span | None:
+    """Convert a range of the solved file's lines, if it holds a whole answer."""
+    # How many more lines the solved file has so far.
+    shift = 0
+    edges: list[int] = []
+    for answer in answers:
+        is_shown = answer.lines and start <= answer.start + shift <= end - len(answer.lines)
+        growth = len(answer.lines) - (answer.end - answer.start)
+        if is_shown:
+            edges += [start - shift, end - shift - growth]
+        shift += growth
+    return (edges[0], edges[-1]) if edges else None
 
 
 def answers_in(starter: bytes, solved: bytes) -> list[Change]:

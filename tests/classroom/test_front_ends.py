@@ -1,9 +1,9 @@
 """A published course in other front ends than plain JupyterLab, and behind Open OnDemand's kind of proxy."""
 
-import asyncio
 import os
 import re
 import socket
+import socketserver
 import subprocess
 import threading
 import zipfile
@@ -78,28 +78,28 @@ def test_a_correction_arrives_while_someone_types_and_erases_nothing(published, 
 def proxy_to(port):
     """Yields the port of a proxy that, like OnDemand's, calls the server by the server's own name."""
 
-    async def copy(reader, writer, change):
+    def copy(source, target, change):
         with suppress(OSError):
-            while data := await reader.read(2**16):
-                writer.write(change(data))
-                await writer.drain()
-        writer.close()
+            while data := source.recv(2**16):
+                target.sendall(change(data))
+            target.shutdown(socket.SHUT_WR)
 
     def rewritten(data):
         return re.sub(rb"(?m)^Host: [^\r]*", b"Host: node1:%d" % port, data)
 
-    async def relay(*browser):
-        server = await asyncio.open_connection("127.0.0.1", port)
-        await asyncio.gather(copy(browser[0], server[1], rewritten), copy(server[0], browser[1], bytes))
+    class Relay(socketserver.BaseRequestHandler):
+        def handle(self):
+            with socket.create_connection(("127.0.0.1", port)) as server:
+                threading.Thread(target=copy, args=(self.request, server, rewritten), daemon=True).start()
+                copy(server, self.request, bytes)
 
-    loop = asyncio.new_event_loop()
-    (thread := threading.Thread(target=loop.run_forever)).start()
-    try:
-        proxy = asyncio.run_coroutine_threadsafe(asyncio.start_server(relay, "127.0.0.1", 0), loop).result()
-        yield proxy.sockets[0].getsockname()[1]
-    finally:
-        loop.call_soon_threadsafe(loop.stop)
-        thread.join()
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as proxy:
+        proxy.daemon_threads = True
+        threading.Thread(target=proxy.serve_forever).start()
+        try:
+            yield proxy.server_address[1]
+        finally:
+            proxy.shutdown()
 
 
 def test_a_kernel_runs_behind_a_proxy_that_rewrites_host(published, browser, tmp_path):

@@ -8,6 +8,7 @@ import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
+from itertools import pairwise
 
 from ..files import digest_of
 from .cells import JsonCell, Notebook, fingerprint_of, headings_of, is_starter, text_of
@@ -126,6 +127,10 @@ class _Merger:
     def _take_out_orphans(self, dropped: Sequence[Delivered]) -> list[JsonCell]:
         """Remove the answers whose exercises are gone. They go to the end, or they would seem to answer another."""
         orphans = []
+        delivered = {each.id for each in self._base}
+        for note, cell in pairwise(list(self.cells)):
+            if text_of(note).startswith(_DROPPED) and is_starter(cell) and cell["id"] not in delivered:
+                orphans += self._take_out(cell)
         for base in dropped:
             mine = self._own[base.id]
             if is_starter(mine) and fingerprint_of(mine) != base.fingerprint:

@@ -39,7 +39,7 @@ class MergingContentsManager(LargeFileManager):
             if content and model["type"] != "notebook":
                 self._state.forget_rewrite(name)
             elif model.get("hash") == written:
-                model |= {"hash": known, "is_corrected": True}
+                model |= {"hash": known, "is_corrected": self._was_text(name)}
         if model["type"] == "notebook" and (lesson := self._lesson(name)):
             model["course_version"] = merge.version_of(lesson)
         return model
@@ -96,6 +96,12 @@ class MergingContentsManager(LargeFileManager):
             write_atomically(self._state.workspace / (beside := side_name(name, corrected)), corrected)
             editors.tell_of_side_file(self._state, beside)
         return model | {"content": text}
+
+    def _was_text(self, name: str) -> bool:
+        """A viewer of pictures must not be asked to save what it holds."""
+        with suppress(OSError, UnicodeError):
+            return "\0" not in self._state.before_rewrite(name).decode()
+        return False
 
     def _lesson(self, name: str) -> Notebook | None:
         with suppress(*UNMERGEABLE):

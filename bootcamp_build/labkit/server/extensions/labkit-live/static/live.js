@@ -55,7 +55,7 @@
   }
 
   async function correctScript(contents, context, status) {
-    if (!status.is_corrected || context.contentsModel.format !== "text") return false;
+    if (!status.is_corrected) return false;
     const shared = context.model.sharedModel;
     const before = shared.getSource();
     await context.save();
