@@ -32,6 +32,8 @@ def main(names: list[str]) -> None:
     has_missed = False
     for name in names or CASES:
         with tempfile.TemporaryDirectory() as folder:
+            # A class is kept there.
+            os.environ["XDG_STATE_HOME"] = f"{folder}/state"
             case = CASES[name](Path(folder))
             measure(case.contenders, case.rounds, case.with_warm_up)
         print(f"| {' | '.join(cells := row(name, case))} |", flush=True)

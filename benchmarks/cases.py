@@ -134,7 +134,7 @@ def workspaces(folder: Path) -> Case:
     (_course(folder) / "book.local.yml").write_text(json.dumps({"data": sets}))
     with (folder / "labs/lab1/lab.yml").open("a") as settings:
         settings.write("data: [set]\n")
-    contender = _ours(folder, "class up --seats 200 --no-start", "_build/class")
+    contender = _ours(folder, "class up --seats 200 --no-start", "state")
     return Case("200 workspaces of this course, with 100 MB of data", 10, [contender], rounds=3)
 
 

@@ -1,7 +1,6 @@
 """Time whole processes, in turns, so that a change in the machine's load falls on all of them alike."""
 
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -11,6 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
+
+from bootcamp_build.labkit.files import remove_tree
 
 _HIDDEN = Path(__file__).with_name("hidden")
 
@@ -47,7 +48,7 @@ class Contender:
 
     def _run_once(self) -> float:
         for path in self.folder.glob(self.remove) if self.remove else ():
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+            remove_tree(path) if path.is_dir() else path.unlink()
         started = time.perf_counter()
         try:
             self.megabytes = max(self.megabytes, _finish(self.command, self.folder))
