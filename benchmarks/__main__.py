@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks.cases import CASES, Case
 from benchmarks.timing import measure
-from bootcamp_build.labkit.machine import cpu_model
+from bootcamp_build.labkit._system.machine import cpu_model
 
 
 def row(name: str, case: Case) -> list[str]:

@@ -14,7 +14,7 @@ from benchmarks.timing import Contender, RunError
 from bootcamp_build import teaching
 from bootcamp_build.classroom.board.summary import checks_of
 from bootcamp_build.classroom.directory import ClassDirectory
-from bootcamp_build.labkit.delivery.state import PROGRESS, WorkspaceState
+from bootcamp_build.labkit._workspace.state import PROGRESS, WorkspaceState
 
 _SHOWS_ALL = "text => [...document.querySelector('tbody').rows].every(row => row.textContent.includes(text))"
 

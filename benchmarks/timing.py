@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
 
-from bootcamp_build.labkit.files import remove_tree
+from bootcamp_build.labkit._system.files import remove_tree
 
 _HIDDEN = Path(__file__).with_name("hidden")
 

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from bootcamp_build.labkit.files import write_tree
+from bootcamp_build.labkit._system.files import write_tree
 
 LESSONS_IN_A_LAB = 20
 _FRONT = "---\nkernelspec: {name: python3, display_name: Python 3, language: python}\n---\n"

@@ -9,27 +9,27 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
-from bootcamp_build.analysis.tree import Tree
 from bootcamp_build.answers import DOUBT, LEAK
 from bootcamp_build.book.load import load
 from bootcamp_build.book.selection import select_lessons
 from bootcamp_build.book.sources import find_root
-from bootcamp_build.build import steps
-from bootcamp_build.build.course import Course
-from bootcamp_build.build.locks import locked
-from bootcamp_build.build.observer import QUIET, Observer
 from bootcamp_build.check import baseline
 from bootcamp_build.diagnostics import BootcampError, MachineError, UsageError, choices, did_you_mean
 from bootcamp_build.editor.server import serve
+from bootcamp_build.folder.tree import Tree
 from bootcamp_build.gate.runs import reported
 from bootcamp_build.importer.convert import BASELINE, convert
-from bootcamp_build.labkit.files import Executable, Files, write_atomically
+from bootcamp_build.labkit._system.files import Executable, Files, write_atomically
 from bootcamp_build.model.book import BUILD_FOLDER
-from bootcamp_build.model.recording import changes_since_recording
-from bootcamp_build.run.cache import current_executions, fingerprints
+from bootcamp_build.model.staleness import changes_since_recording
 from bootcamp_build.run.options import RunOptions
 from bootcamp_build.scaffold import skeleton
 from bootcamp_build.site import jupyter_book
+from bootcamp_build.steps import building, editing
+from bootcamp_build.steps.course import Course
+from bootcamp_build.steps.executions import current_executions, fingerprints
+from bootcamp_build.steps.locks import locked
+from bootcamp_build.steps.observer import QUIET, Observer
 
 __all__ = ["edit", "import_notebooks", "new_book", "new_lab", "new_lesson", "preview"]
 
@@ -106,7 +106,7 @@ def edit(root: Path, lesson: str, *, port: int | None = None, observer: Observer
         raise UsageError(f"{lesson} is a lab; name one of its lessons: {choices(each.id for each in chosen)}")
     if not find_spec("jupyterlab"):
         raise MachineError("JupyterLab is not installed; run `pip install jupyterlab`")
-    serve(book, chosen[0], port, observer.note)
+    serve(book, chosen[0], port, editing.prepare, observer.note)
 
 
 def preview(root: Path, *, port: int | None = None, with_run: bool = True, observer: Observer = QUIET) -> None:
@@ -127,7 +127,7 @@ def preview(root: Path, *, port: int | None = None, with_run: bool = True, obser
             is_safe = not any(each.rule in (LEAK, DOUBT) for each in errors)
             faults = list(map(str, errors))
             faults += [f"{result.source}:{result.line}: {result.reason}" for result in results if result.source]
-            server.show(steps.site_files(course, observer) if is_safe else None, faults)
+            server.show(building.site_files(course, observer) if is_safe else None, faults)
             observer.note("\n".join(faults) or "The preview is up to date")
 
         try:
@@ -139,7 +139,9 @@ def preview(root: Path, *, port: int | None = None, with_run: bool = True, obser
                         stale = [id for id in known if before.get(id) != known[id]] if before else _unrun(course)
                         show(course)
                         if stale and with_run:
-                            steps.execute(course, steps.session_for(course, stale, RunOptions(), observer), observer)
+                            building.execute(
+                                course, building.session_for(course, stale, RunOptions(), observer), observer
+                            )
                             show(course)
                 except BootcampError as error:
                     server.show(None, list(map(str, error.diagnostics)))

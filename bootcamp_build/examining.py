@@ -1,18 +1,18 @@
 """The `doctor` command. Like `pipeline`, this is also its Python API."""
 
+import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from bootcamp_build import installation
 from bootcamp_build.backends.engines import all_engines
 from bootcamp_build.backends.schedulers import BatchRunnerConfig
 from bootcamp_build.book.load import load
 from bootcamp_build.book.selection import select_runner
 from bootcamp_build.book.sources import find_root
-from bootcamp_build.build.observer import QUIET, Observer, showing_progress
-from bootcamp_build.build.steps import ledger
 from bootcamp_build.diagnostics import UsageError, without_colour
 from bootcamp_build.doctor import cluster, gpu_rates, hardware, software, storage
 from bootcamp_build.doctor.cluster import ProbeResults
@@ -20,14 +20,15 @@ from bootcamp_build.doctor.finding import Finding, last_line, with_odd_ones_mark
 from bootcamp_build.doctor.on_node.facts import Facts, collect
 from bootcamp_build.gate.clearance import Gate
 from bootcamp_build.gate.writing import sync, write
-from bootcamp_build.labkit.machine import Machine, software_in
-from bootcamp_build.labkit.tiers import why_not
-from bootcamp_build.model.book import Book, needs_of
+from bootcamp_build.gpu import known_errors
+from bootcamp_build.labkit._system.machine import Machine, software_in
+from bootcamp_build.labkit.tiers import first_fit, why_not
+from bootcamp_build.model.book import Book, Lesson
+from bootcamp_build.model.schema import needs_of
 from bootcamp_build.packaging.images import ImageBuilder
-from bootcamp_build.run.host import inside_the_image
-from bootcamp_build.run.options import RunOptions
-from bootcamp_build.run.plan import plan, variables_by_lab
-from bootcamp_build.util import installation, known_errors
+from bootcamp_build.run.host import as_the_kernel_sees
+from bootcamp_build.steps.building import ledger
+from bootcamp_build.steps.observer import QUIET, Observer, showing_progress
 
 __all__ = ["doctor", "explain", "write_playbook"]
 
@@ -145,20 +146,21 @@ def _judge_lessons(
         for environment in by_environment:
             builder, needs = ImageBuilder(book, environment, engine), needs_of(book.lessons)
             image = builder.find(needs) or builder.unbuilt(needs)
-            by_environment[environment] = [inside_the_image(machine, image) for machine in machines]
-    by_lab = {lab.id: by_environment[lab.environment] for lab in book.labs}
-    variables = variables_by_lab(book, runner)
-    for each in plan(book.lessons, by_lab, RunOptions(), variables):
-        name, first = f"lesson {each.lesson.id}", each.lesson.tiers[0]
-        if each.tier is None:
-            yield Finding(name, "error", "no tier fits, so it cannot run", each.reason)
-        elif each.tier.name != first.name:
-            omits = f", which omits {each.tier.omits}" if each.tier.omits else ""
-            yield Finding(
-                name,
-                "warning",
-                f"tier {each.tier.name}{omits}",
-                why_not(first.for_labkit(), by_lab[each.lesson.lab_id], variables[each.lesson.lab_id]),
-            )
-        else:
-            yield Finding(name, "ok", f"tier {each.tier.name}")
+            by_environment[environment] = [as_the_kernel_sees(machine, image) for machine in machines]
+    for lesson in book.lessons:
+        environment = book.lab_of(lesson).environment
+        variables = {**os.environ, **book.secrets_for(environment, runner)}
+        yield _tier_finding(lesson, by_environment[environment], variables)
+
+
+def _tier_finding(lesson: Lesson, machines: Sequence[Machine], variables: Mapping[str, str]) -> Finding:
+    name = f"lesson {lesson.id}"
+    tiers = [tier.for_labkit() for tier in lesson.tiers]
+    chosen = first_fit(tiers, machines, variables)
+    if chosen is None:
+        lacks = "; ".join(why_not(tier, machines, variables) for tier in tiers)
+        return Finding(name, "error", "no tier fits, so it cannot run", lacks)
+    if chosen is tiers[0]:
+        return Finding(name, "ok", f"tier {chosen['name']}")
+    omits = f", which omits {chosen['omits']}" if chosen.get("omits") else ""
+    return Finding(name, "warning", f"tier {chosen['name']}{omits}", why_not(tiers[0], machines, variables))

@@ -8,36 +8,40 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from bootcamp_build.analysis.tree import Tree
-from bootcamp_build.backends.engines import BuildOptions
-from bootcamp_build.book.datasets import DataStore
-from bootcamp_build.book.folder import SETTINGS_FILE, matcher, read_settings
+from bootcamp_build.backends.engines import BuildOptions, Image
 from bootcamp_build.book.load import load
 from bootcamp_build.book.selection import select_lessons
 from bootcamp_build.book.sources import find_root, root_above
-from bootcamp_build.build import steps
-from bootcamp_build.build.course import Course, read
-from bootcamp_build.build.folders import Folder
-from bootcamp_build.build.locks import holding, locked
-from bootcamp_build.build.observer import QUIET, Observer
 from bootcamp_build.check import baseline as baselines
 from bootcamp_build.check import rules
+from bootcamp_build.datasets import DataStore
 from bootcamp_build.diagnostics import Diagnostic, UsageError
+from bootcamp_build.folder.settings import SETTINGS_FILE, read_settings
+from bootcamp_build.folder.tree import Tree
+from bootcamp_build.folder.units import Folder
+from bootcamp_build.formats.globs import matcher
+from bootcamp_build.formats.names import slug
 from bootcamp_build.gate.clearance import Gate
 from bootcamp_build.gate.data_sets import require_clear
 from bootcamp_build.gate.writing import sync, write
-from bootcamp_build.labkit.files import remove_tree
-from bootcamp_build.model.book import BUILD_FOLDER, Edition, Workspace, needs_of, slug
+from bootcamp_build.labkit._system.files import remove_tree
+from bootcamp_build.model.book import BUILD_FOLDER
+from bootcamp_build.model.schema import BookConfig, FolderConfig, needs_of
 from bootcamp_build.packaging.archive import ENDING, write_archive
 from bootcamp_build.packaging.images import ImageBuilder
 from bootcamp_build.packaging.kernels import describe_kernel
 from bootcamp_build.packaging.workflows import folder_workflow_files, workflow_files
-from bootcamp_build.run.cache import RunCache
+from bootcamp_build.run.cache.store import RunCache
 from bootcamp_build.run.options import RunOptions
 from bootcamp_build.run.report import Report
+from bootcamp_build.run.runners.submissions import cancel_abandoned
 from bootcamp_build.run.session import Session, Step
-from bootcamp_build.run.submissions import cancel_abandoned
+from bootcamp_build.run.setting import Setting
 from bootcamp_build.site import jupyter_book
+from bootcamp_build.steps import building
+from bootcamp_build.steps.course import Course, read
+from bootcamp_build.steps.locks import holding, locked
+from bootcamp_build.steps.observer import QUIET, Observer
 
 __all__ = [
     "BuildOptions", "Observer", "RunOptions", "build", "check", "ci", "containers", "data", "dry_run", "export",
@@ -65,21 +69,21 @@ def build(
         course = read(root, observer, links_must_work=True, all_rules=True, event=event)
         if with_site:
             jupyter_book.require()
-        session = steps.session_for(course, labs, options, observer) if with_run else None
-        steps.write_editions(course, labs, observer)
-        report = steps.execute(course, session, observer) if session else None
+        session = building.session_for(course, labs, options, observer) if with_run else None
+        building.write_editions(course, labs, observer)
+        report = building.execute(course, session, observer) if session else None
         if report and options.record:
-            course = steps.record(course, labs, observer, report)
-        steps.write_containers(course, observer)
+            course = building.record(course, labs, observer, report)
+        building.write_containers(course, observer)
         if with_site:
-            steps.write_site(course, observer)
+            building.write_site(course, observer)
         return report
 
 
 def render(root: Path, labs: Sequence[str] = (), *, event: str | None = None, observer: Observer = QUIET) -> None:
     """Write the attendee and the solutions edition of these labs, or of all."""
     with locked(root, observer) as root:
-        steps.write_editions(read(root, observer, event=event), labs, observer)
+        building.write_editions(read(root, observer, event=event), labs, observer)
 
 
 def check(
@@ -99,13 +103,19 @@ def check(
     path, levels = path.resolve(), levels or {}
     folder, root = path if path.is_dir() else path.parent, root_above(path)
     if root and (path in (root, root / "book.yml") or path.is_relative_to(root / "labs")):
-        tree = Course.of(load(root)).tree
+        course = Course.of(load(root))
+        tree: Tree = course.tree
+        config: BookConfig | FolderConfig = course.book.config
+        settings: Mapping[str, str] = config.rules
+        gate = course.gate
     else:
         tree = Tree.of_folder(folder)
-    config = tree.book.config if tree.book else read_settings(folder / SETTINGS_FILE)
-    asked_for = {"doubtful-link": "warning"} if with_urls else {}
-    settings = config.rules if tree.book else rules.levels_of_folder({**asked_for, **config.rules})
-    is_excluded = matcher([*getattr(config, "exclude", ()), *exclude])
+        config = read_settings(folder / SETTINGS_FILE)
+        asked_for = {"doubtful-link": "warning"} if with_urls else {}
+        settings = rules.levels_of_folder({**asked_for, **config.rules})
+        exclude = [*config.exclude, *exclude]
+        gate = Gate.of_folder(folder)
+    is_excluded = matcher(exclude)
     baseline = baseline or (tree.root / config.baseline if config.baseline else None)
     if write_baseline and not baseline:
         raise UsageError("which file is to hold the baseline? name it with --baseline FILE")
@@ -117,7 +127,6 @@ def check(
     names = {each.file: (tree.root / each.file).relative_to(folder).as_posix() for each in inside}
     kept = [each for each in inside if not is_excluded(names[each.file])]
     if baseline and write_baseline:
-        gate = tree.gate or Gate.of_folder(tree.root)
         write(baseline.parent, gate.clear({baseline.name: baselines.dump(kept)}, "staff"))
     elif baseline:
         kept = baselines.new_findings(kept, baseline)
@@ -154,12 +163,12 @@ def test(
         python, image = (
             str(root / each) if each and (root / each).exists() else each for each in (config.python, config.image)
         )
-    software = describe_kernel(python, image, options.container, needs_of(folder.book.lessons))
-    options = replace(options, container=software.engine or None if software else None)
-    images = {"default": software} if software else {}
-    editions: dict[Edition, Workspace] = {"solutions": folder.workspace}
+    kernel = describe_kernel(python, image, options.container, needs_of(folder.units))
+    options = replace(options, container=kernel.engine if isinstance(kernel, Image) else None)
+    runner, secrets = folder.runner(options.runner)
+    setting = Setting(output, folder.gate(), folder.template, runner, secrets, {"default": kernel} if kernel else {})
     with nullcontext() if is_dry else holding(output / ".state" / "lock", "run with this output", observer):
-        session = Session(folder.book, Gate(folder.book), editions, (), options, observer.progress, images, is_dry)
+        session = Session(folder.units, setting, options, observer.progress, is_dry)
         if is_dry:
             return session.steps()
         observer.reported(report := session.run(observer.finished))
@@ -181,18 +190,18 @@ def run(
     """Render, then execute these labs or lessons, or all of them. Return the report."""
     with locked(root, observer) as root:
         course = read(root, observer, event=event)
-        session = steps.session_for(course, targets, options, observer)
-        steps.write_editions(course, targets, observer)
-        report = steps.execute(course, session, observer)
+        session = building.session_for(course, targets, options, observer)
+        building.write_editions(course, targets, observer)
+        report = building.execute(course, session, observer)
         if options.record:
-            steps.record(course, targets, observer, report)
+            building.record(course, targets, observer, report)
         return report
 
 
 def record(root: Path, targets: Sequence[str] = (), *, observer: Observer = QUIET) -> None:
     """Keep the latest run of these labs or lessons with the sources, as `run --record` does. Nothing is executed."""
     with locked(root, observer) as root:
-        steps.record(read(root, observer), targets, observer)
+        building.record(read(root, observer), targets, observer)
 
 
 def dry_run(
@@ -200,7 +209,7 @@ def dry_run(
 ) -> list[Step]:
     """Return what `run` would do, and why. Nothing is written."""
     course = read(find_root(root), QUIET, event=event)
-    return steps.session_for(course, targets, options, QUIET, is_dry=True).steps()
+    return building.session_for(course, targets, options, QUIET, is_dry=True).steps()
 
 
 def containers(
@@ -214,10 +223,10 @@ def containers(
     """Write each environment's build context. With an `engine`, also build and smoke-test its image."""
     with locked(root, observer) as root:
         course = read(root, observer, event=event)
-        steps.write_containers(course, observer)
+        building.write_containers(course, observer)
         if engine:
             for name in course.book.environments:
-                steps.build_image(course, name, ImageBuilder(course.book, name, engine), options, observer)
+                building.build_image(course, name, ImageBuilder(course.book, name, engine), options, observer)
 
 
 def data(root: Path, *, observer: Observer = QUIET) -> None:
@@ -225,7 +234,7 @@ def data(root: Path, *, observer: Observer = QUIET) -> None:
     with locked(root, observer) as root:
         store = DataStore(book := load(root), observer.progress)
         store.fetch(book.config.data)
-        steps.link_data(book)
+        building.link_data(book)
         lines = [f"data/{name} is verified, in {store.folder_of(name)}" for name in book.config.data]
         observer.note("\n".join(lines) or "The book has no data sets")
 
@@ -255,7 +264,7 @@ def export(
         parts = [[lab] if len(lab.lessons) == sizes[lab.id] else lab.lessons for lab in book.labs if labs]
         name = slug(" ".join([book.config.title, event or "", *(each.id for part in parts for each in part)]))
         path = to or book.products_dir / "export" / f"{name}{ENDING}"
-        recipes = steps.container_files(course, {lab.environment for lab in book.labs})
+        recipes = building.container_files(course, {lab.environment for lab in book.labs})
         given = {**course.editions["attendee"].files, **{f"containers/{name}": data for name, data in recipes.items()}}
         archives = {path: course.clear(given, "attendees", observer)}
         if solutions:
@@ -270,14 +279,14 @@ def export(
 def site(root: Path, *, event: str | None = None, observer: Observer = QUIET) -> None:
     """Write the site from the results that still hold. Nothing is executed."""
     with locked(root, observer) as root:
-        steps.write_site(read(root, observer, links_must_work=True, event=event), observer)
+        building.write_site(read(root, observer, links_must_work=True, event=event), observer)
 
 
 def slides(root: Path, *, event: str | None = None, with_pdf: bool = False, observer: Observer = QUIET) -> Path:
     """Write a deck for each lab, from the results that still hold. Return the page that lists them."""
     with locked(root, observer) as root:
         course = read(root, observer, links_must_work=True, event=event)
-        steps.write_slides(course, with_pdf, observer)
+        building.write_slides(course, with_pdf, observer)
         return course.book.products_dir / "slides" / "index.html"
 
 
@@ -285,14 +294,14 @@ def ci(root: Path, *, gitlab: bool = False, observer: Observer = QUIET) -> None:
     """Write the GitHub Actions workflow, or GitLab's, that checks each change and runs the notebooks every night."""
     if not root_above(root := root.resolve()):
         config = read_settings(root / SETTINGS_FILE)
-        book = Folder.read(root, config, (), root / BUILD_FOLDER).book
-        files = Gate(book).clear(folder_workflow_files(book, config, gitlab), "staff")
-        observer.wrote(sync(root, files, steps.ledger(root / BUILD_FOLDER, "ci"), owns=lambda name: False))
+        folder = Folder.read(root, config, (), root / BUILD_FOLDER)
+        files = folder.gate().clear(folder_workflow_files(folder, gitlab), "staff")
+        observer.wrote(sync(root, files, building.ledger(root / BUILD_FOLDER, "ci"), owns=lambda name: False))
         return
     with locked(root, observer) as root:
         book = load(root)
         files = Gate(book).clear(workflow_files(book, gitlab), "staff")
-        observer.wrote(sync(root, files, steps.ledger(root / BUILD_FOLDER, "ci"), owns=lambda name: False))
+        observer.wrote(sync(root, files, building.ledger(root / BUILD_FOLDER, "ci"), owns=lambda name: False))
         if not book.config.ci.package:
             observer.note("To install bootcamp, the job needs ci.package in book.yml, or the variable BOOTCAMP_PACKAGE")
 

@@ -16,25 +16,26 @@ from pathlib import Path
 from bootcamp_build.book.load import load
 from bootcamp_build.book.selection import select_lessons
 from bootcamp_build.book.sources import find_root
-from bootcamp_build.build import delivering, seating, steps
-from bootcamp_build.build.course import read
-from bootcamp_build.build.locks import locked
-from bootcamp_build.build.observer import QUIET, Observer, showing_progress
 from bootcamp_build.classroom import collection, handouts, publishing, servers, workspaces
 from bootcamp_build.classroom.board.server import BoardServer
 from bootcamp_build.classroom.directory import ClassDirectory
 from bootcamp_build.classroom.handouts import Card
 from bootcamp_build.classroom.placement import Placement, environment_of
 from bootcamp_build.classroom.reports import STUCK_AFTER
-from bootcamp_build.classroom.roster import read_roster
+from bootcamp_build.classroom.roster.people import read_roster
 from bootcamp_build.classroom.servers import ServerStatus
 from bootcamp_build.classroom.state import SeatOptions, new_token
 from bootcamp_build.diagnostics import BootcampError, MachineError, UsageError, choices
 from bootcamp_build.gate.writing import write
-from bootcamp_build.labkit.delivery.state import INBOX, WorkspaceState
-from bootcamp_build.labkit.files import Private, write_atomically
-from bootcamp_build.labkit.solutions import SOLUTIONS_VARIABLE
+from bootcamp_build.labkit._notebook.solutions import SOLUTIONS_VARIABLE
+from bootcamp_build.labkit._system.files import Private, write_atomically
+from bootcamp_build.labkit._workspace.state import INBOX, WorkspaceState
 from bootcamp_build.render.exercises import answer_files
+from bootcamp_build.steps import building, delivering, seating
+from bootcamp_build.steps.course import read
+from bootcamp_build.steps.locks import locked
+from bootcamp_build.steps.observer import QUIET, Observer, showing_progress
+from bootcamp_build.steps.venues import Change, venue_of
 
 __all__ = [
     "SeatOptions",
@@ -70,7 +71,7 @@ def launch(
             data = list(map(store.folder_of, course.book.data_names))
             placement = seating.in_the_image(placement, course, options, data, (), observer)
         WorkspaceState(course.book.products_dir / "workspace").folder.mkdir(parents=True, exist_ok=True)
-        steps.write_editions(course, (), observer)
+        building.write_editions(course, (), observer)
     (launches := (book := course.book).build_dir / ".state" / "launch").mkdir(exist_ok=True)
     folder, token = Path(tempfile.mkdtemp(dir=launches)), new_token()
     try:
@@ -130,40 +131,8 @@ def class_up(
         if state.options.place != before.options.place and is_any_up:
             raise UsageError("seats are up with another runner, container or --ip; run `bootcamp class down` first")
         course = read(directory.root, observer, event=state.event)
-        if state.options.kubernetes:
-            seating.write_manifests(directory, course.book, state, observer, replicas=1)
-            return seating.write_handouts(directory, state, course.book, observer)
-
-        placement = Placement.of(course.book, state.options, observer.note, with_start)
-        if with_start:
-            placement = seating.isolated(placement, directory, course, state.options, observer)
-        delivering.class_data(directory, course.book, observer)
-        (state := replace(state, has_jobs=placement.is_batch)).write(directory.folder)
-        observer.note("\n".join(state.changes_since(before)))
-        for warning in placement.warnings(sum(not seat.is_closed for seat in state.seats)):
-            observer.note(f"warning: {warning}")
-        if replace(state.options, host=None) != replace(before.options, host=None) and is_any_up:
-            observer.note("Seats that are up keep the flags that they were started with, until `bootcamp class down`")
-        if not state.options.trust_attendees and (exposed := seating.unisolated(directory, state.seats, statuses)):
-            fix = "Run `bootcamp class down` and then `class up` to give them one"
-            observer.note(f"warning: these still run as you, with no sandbox: {choices(map(str, exposed), 8)}. {fix}")
-        if not before.seats and (count := servers.stop_strays(directory.folder, placement.is_batch)):
-            observer.note(f"Stopped {count} servers of an earlier class, whose folder was deleted")
-        undelivered = delivering.deliver(directory, course, state, observer)
-        # One that is merely slow to answer may hold someone's running kernel.
-        ports = {
-            seat: (0 if options.port else status.port) or state.port_of(seat)
-            for seat, status in zip(state.seats, statuses, strict=True)
-            if with_start and not seat.is_closed and status.state == "down"
-        }
-        try:
-            failures = seating.start_seats(directory, placement, ports, course.book, observer)
-        finally:
-            cards = seating.write_handouts(directory, state, course.book, observer)
-        if failures:
-            raise MachineError(f"{len(failures)} of {len(cards)} seats did not start. {failures[0]}")
-        delivering.require_delivered(undelivered)
-        return cards
+        change = Change(before, statuses, with_start, is_new_port=bool(options.port))
+        return venue_of(directory, state, observer).up(course, change)
 
 
 def class_status(root: Path, *, observer: Observer = QUIET) -> list[Card]:
@@ -172,7 +141,7 @@ def class_status(root: Path, *, observer: Observer = QUIET) -> list[Card]:
         book = None
         with suppress(BootcampError):
             book = load(directory.root)
-        cards = seating.write_handouts(directory, state, book, observer) if state.seats else []
+        cards = venue_of(directory, state, observer).write_handouts(book) if state.seats else []
         return [*cards, *directory.account_cards(state)]
 
 
@@ -186,16 +155,10 @@ def class_down(root: Path, who: str | None = None, *, observer: Observer = QUIET
         seat = None if who is None else state.find(who)
         if seat:
             (state := state.with_closed(seat)).write(directory.folder)
-        if state.options.kubernetes:
-            seating.write_manifests(directory, load(directory.root), state, observer, replicas=int(bool(seat)))
-            return
-        servers.stop(list(map(directory.private, [seat] if seat else state.seats)))
-        if not seat:
-            servers.stop_strays(directory.folder, state.has_jobs)
-            directory.release()
+        venue_of(directory, state, observer).down(seat)
     # A class that had to stay in _build can move now.
     with seating.open_class(root, observer) as (directory, state):
-        if state.seats:
+        if venue_of(directory, state, observer).reachable_seats:
             observer.note(f"{seat or 'The class'} is down. All work is kept in {directory.folder / 'workspaces'}")
         if state.published and not seat:
             observer.note(f"People's own accounts and servers are theirs to stop. {state.published} stays as it is")
@@ -207,10 +170,9 @@ def class_reset(root: Path, who: str, lesson: str, *, observer: Observer = QUIET
         seat, course = state.find(who), read(directory.root, QUIET, event=state.event)
         if len(chosen := select_lessons(course.book, [lesson])) != 1:
             raise UsageError(f"'{lesson}' is a whole lab; name one of its lessons")
-        if state.options.kubernetes:
-            raise UsageError(
-                f"this workspace is on the cluster; its owner can run labkit.reset({chosen[0].id!r}) there"
-            )
+        if seat not in venue_of(directory, state, observer).reachable_seats:
+            fix = f"its owner can run labkit.reset({chosen[0].id!r}) there"
+            raise UsageError(f"this workspace is on the cluster; {fix}")
         files = delivering.class_files(directory, course, state, observer)
         files = delivering.for_runner(course, files, state.options.runner)
         backup, moved = workspaces.reset(directory, seat, files, chosen[0].id)
@@ -223,13 +185,13 @@ def class_reset(root: Path, who: str, lesson: str, *, observer: Observer = QUIET
 def class_release(root: Path, lessons: Sequence[str], *, observer: Observer = QUIET) -> None:
     """Give everyone the solutions of these lessons or labs, with any corrections that they do not have yet."""
     with seating.open_class(root, observer) as (directory, state):
-        if state.options.kubernetes and not state.published:
-            raise UsageError("seats on Kubernetes get only what their image holds, and an image has no solutions")
+        venue = venue_of(directory, state, observer)
+        venue.require_workspaces("seats on Kubernetes get only what their image holds, and an image has no solutions")
         course = read(directory.root, observer, event=state.event)
         ids = [lesson.id for lesson in select_lessons(course.book, lessons)]
         if not answer_files(course.book, course.editions, ids):
             raise UsageError(f"there is no exercise in {choices(ids)}")
-        failures = delivering.deliver(directory, course, state, observer, releasing=ids)
+        failures = delivering.deliver(directory, course, state, venue.reachable_seats, observer, releasing=ids)
         observer.note(f"Released {choices(ids)}. labkit.solution(N) shows an answer, and labkit.adopt(N) takes it")
         delivering.require_delivered(failures)
 
@@ -259,8 +221,8 @@ def class_publish(
 def class_board(root: Path, port: int = 0, *, observer: Observer = QUIET) -> None:
     """Serve the instructor's live page on loopback, until interrupted."""
     with seating.open_class(root, observer) as (directory, state):
-        if state.options.kubernetes and not state.published:
-            raise UsageError("the board cannot see seats on Kubernetes, whose files are on the cluster")
+        venue = venue_of(directory, state, observer)
+        venue.require_workspaces("the board cannot see seats on Kubernetes, whose files are on the cluster")
         book, token = load(directory.root), directory.board_token()
     title = book.agendas[state.event].title if state.event in book.agendas else book.title
     page = book.template("class/board.html", title=title, token=token, stuck_after=STUCK_AFTER)
@@ -276,8 +238,8 @@ def class_board(root: Path, port: int = 0, *, observer: Observer = QUIET) -> Non
 def class_collect(root: Path, folder: Path | None = None, *, observer: Observer = QUIET) -> Path:
     """Copy what everyone has added or changed to a new folder, with results.csv. Return that folder."""
     with seating.open_class(root, observer) as (directory, state):
-        if state.options.kubernetes and not state.published:
-            raise UsageError("these workspaces are on the cluster; copy them with `kubectl cp`")
+        venue = venue_of(directory, state, observer)
+        venue.require_workspaces("these workspaces are on the cluster; copy them with `kubectl cp`")
         folder = folder or directory.folder / "collected" / time.strftime("%Y-%m-%d-%H%M%S")
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise UsageError(f"{folder} holds other files; name a new or empty folder")

@@ -10,9 +10,9 @@ from bootcamp_build import authoring, examining, labkit, pipeline, teaching
 from bootcamp_build.book.load import load
 from bootcamp_build.check.rules import RULES
 from bootcamp_build.cli import main
+from bootcamp_build.formats import markdown
 from bootcamp_build.labkit import plots, topology, traces
 from bootcamp_build.model import schema
-from bootcamp_build.util import markdown
 
 PAGES = {
     path.relative_to(REPOSITORY).as_posix(): path.read_text()

@@ -13,7 +13,9 @@ from bootcamp_build.answers.telling_lines import LineSearch, is_comment, squeeze
 from bootcamp_build.diagnostics import Diagnostic
 from bootcamp_build.formats import archives, languages
 from bootcamp_build.formats.text import as_text
-from bootcamp_build.model.book import RECORDED_CELL, Book, Cell, Solution, Workspace
+from bootcamp_build.model.book import Book
+from bootcamp_build.model.cells import RECORDED_CELL, Cell, Solution
+from bootcamp_build.model.pages import Workspace
 
 # One line shorter than this may well stand in another code cell by chance.
 _IDIOM_CHARACTERS = 36

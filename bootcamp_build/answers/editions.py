@@ -8,7 +8,7 @@ from bootcamp_build.answers.notes import slide_type
 from bootcamp_build.diagnostics import Diagnostic, SourceError, collecting
 from bootcamp_build.formats import languages
 from bootcamp_build.formats.cell_marks import SKIP
-from bootcamp_build.model.book import Cell, Line, Solution
+from bootcamp_build.model.cells import Cell, Line, Solution
 
 STARTER_TAG = "attendee-only"
 

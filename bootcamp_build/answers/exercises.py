@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from bootcamp_build.answers import graders
 from bootcamp_build.answers.notes import without_boxes
 from bootcamp_build.answers.shown_parts import Span, shown_spans
-from bootcamp_build.model.book import Cell, Lab, Lesson
-from bootcamp_build.util import markdown
+from bootcamp_build.formats import markdown
+from bootcamp_build.model.book import Lab, Lesson
+from bootcamp_build.model.cells import Cell
 
 
 @dataclass(eq=False)

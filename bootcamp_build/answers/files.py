@@ -11,7 +11,8 @@ from bootcamp_build.answers.exercises import mentions
 from bootcamp_build.diagnostics import Diagnostic
 from bootcamp_build.formats import languages
 from bootcamp_build.formats.text import as_text
-from bootcamp_build.model.book import Book, Edition, Lab
+from bootcamp_build.model.book import Book, Lab
+from bootcamp_build.model.cells import Edition
 
 NAMED = "this file is named like a solution, and attendees would get it"
 ONLY_USED_BY_AN_ANSWER = "only an answer's code uses this file, and attendees would get it"

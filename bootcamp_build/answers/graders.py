@@ -6,7 +6,7 @@ from typing import Literal
 
 from bootcamp_build.answers import markers, solutions
 from bootcamp_build.diagnostics import Diagnostic, SourceError
-from bootcamp_build.model.book import Cell
+from bootcamp_build.model.cells import Cell
 
 # An `answer` becomes a stub unless markers say which part to hide. Attendees get none of the last three.
 Role = Literal["public", "answer", "solution", "hidden", "delimiter"]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bootcamp_build.model.book import Line
+from bootcamp_build.model.cells import Line
 
 _COMMENT = r"<!--|/\*|//|--|[#!%;]"
 _PLAIN = re.compile(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from bootcamp_build.model.book import Cell, Line
+from bootcamp_build.model.cells import Cell, Line
 
 _MARKS = ("<!-- for the presenter -->", "<!-- for everyone -->")
 

@@ -9,7 +9,8 @@ from bootcamp_build.answers.telling_lines import LineSearch, is_comment, squeeze
 from bootcamp_build.diagnostics import without_colour
 from bootcamp_build.formats import archives, languages
 from bootcamp_build.formats.text import as_text
-from bootcamp_build.model.book import Book, Edition, Solution
+from bootcamp_build.model.book import Book
+from bootcamp_build.model.cells import Edition, Solution
 
 HIDDEN_LINE = "[a line of the answer]"
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 
-from bootcamp_build.labkit.delivery import lines
-from bootcamp_build.labkit.delivery.lines import Change
+from bootcamp_build.labkit._workspace.delivery import lines
+from bootcamp_build.labkit._workspace.delivery.lines import Change
 
 Span = tuple[int, int]
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from bootcamp_build.answers import markers
 from bootcamp_build.answers.markers import Marker
 from bootcamp_build.diagnostics import Diagnostic, SourceError
-from bootcamp_build.model.book import Line, Solution
+from bootcamp_build.model.cells import Line, Solution
 
 _AFTER_CODE = re.compile(r"\S.*?(?:#|//|/\*|!)[ \t\xa0]*(?:BEGIN|END)[ \xa0_]SOLUTION[#*/ \t\xa0]*")
 _COMMENT_END = {"<!--": " -->", "/*": " */"}

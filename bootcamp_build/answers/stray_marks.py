@@ -12,7 +12,7 @@ from bootcamp_build.answers import DOUBT, LEAK, graders, labels, markers
 from bootcamp_build.answers.labels import Label, is_solution_name
 from bootcamp_build.diagnostics import Diagnostic
 from bootcamp_build.formats import archives, languages
-from bootcamp_build.model.book import Cell, Line
+from bootcamp_build.model.cells import Cell, Line
 
 # An `aside` is a heading, an item of a list or a comment that follows code: places where the word is common.
 Place = Literal["comment", "prose", "aside", "code"]

@@ -5,7 +5,7 @@ import string
 from collections.abc import Iterable
 from functools import cached_property
 
-from bootcamp_build.model.book import Solution
+from bootcamp_build.model.cells import Solution
 
 # A line shorter than this, spaces aside, gives nothing away.
 MIN_CHARACTERS = 16

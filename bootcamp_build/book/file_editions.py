@@ -9,8 +9,8 @@ from bootcamp_build.book.myst.presenter import for_attendees
 from bootcamp_build.diagnostics import Diagnostic, SourceError
 from bootcamp_build.formats import languages
 from bootcamp_build.formats.text import as_text, encode_like
-from bootcamp_build.labkit.files import to_json
-from bootcamp_build.model.book import Solution
+from bootcamp_build.labkit._system.files import to_json
+from bootcamp_build.model.cells import Solution
 
 
 def normalize_source(path: str, data: bytes) -> bytes:

@@ -7,14 +7,14 @@ from typing import Any
 
 from bootcamp_build.book import snippets
 from bootcamp_build.diagnostics import Diagnostic, SourceError, choices, did_you_mean
-from bootcamp_build.formats import languages
+from bootcamp_build.formats import languages, markdown, quoting
+from bootcamp_build.formats.names import is_within
 from bootcamp_build.formats.text import as_text, clean_name
+from bootcamp_build.labkit._system.files import Files
 from bootcamp_build.labkit.claims import format_figure
-from bootcamp_build.labkit.files import Files
-from bootcamp_build.model.book import INCLUDE_FIX, is_within
+from bootcamp_build.model.book import INCLUDE_FIX
 from bootcamp_build.model.reference import Reference
 from bootcamp_build.templating.templates import current_line
-from bootcamp_build.util import markdown, quoting
 
 
 @dataclass

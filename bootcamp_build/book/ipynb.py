@@ -9,7 +9,7 @@ from typing import Any
 from bootcamp_build.book.myst.cells import cell_metadata
 from bootcamp_build.diagnostics import Diagnostic, SourceError
 from bootcamp_build.formats.yaml_source import YamlDocument
-from bootcamp_build.model.book import Cell
+from bootcamp_build.model.cells import Cell
 
 _SOURCE_KEY = re.compile(r'"source"(?<!\\"source")\s*:\s*(\[[ \t]*\n)?')
 # Left by an earlier run; it would make the rendered notebook look executed.

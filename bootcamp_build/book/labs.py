@@ -12,13 +12,15 @@ from bootcamp_build.book.lessons import Draft, Expander
 from bootcamp_build.book.myst.blocks import trim
 from bootcamp_build.book.myst.normal import Normalizer
 from bootcamp_build.book.shipping import LabFiles
-from bootcamp_build.book.sources import KEEP_FILE, SourceReader
+from bootcamp_build.book.sources import SourceReader
 from bootcamp_build.diagnostics import Diagnostic, SourceError, collecting, did_you_mean
+from bootcamp_build.formats.names import KEEP_FILE, is_within
 from bootcamp_build.formats.text import as_text, clean_name, encode_like
 from bootcamp_build.formats.yaml_source import Model
-from bootcamp_build.labkit.files import Files
+from bootcamp_build.labkit._system.files import Files
 from bootcamp_build.model import recording, reference
-from bootcamp_build.model.book import COMPILED, Cell, Edition, Lab, Lesson, Solution, environments_of, is_within
+from bootcamp_build.model.book import COMPILED, Lab, Lesson, environments_of
+from bootcamp_build.model.cells import Cell, Edition, Solution
 from bootcamp_build.model.schema import BookConfig, LabConfig
 from bootcamp_build.templating.templates import Templates
 

@@ -12,12 +12,11 @@ from bootcamp_build.book.functions import TemplateFunctions
 from bootcamp_build.book.myst import cells as myst
 from bootcamp_build.book.myst.normal import Normalizer
 from bootcamp_build.diagnostics import Diagnostic, SourceError, choices, collecting, did_you_mean
-from bootcamp_build.formats import languages, yaml_source
+from bootcamp_build.formats import languages, markdown, yaml_source
 from bootcamp_build.formats.text import as_text, clean_name
-from bootcamp_build.model.book import Cell, Line
+from bootcamp_build.model.cells import Cell, Line
 from bootcamp_build.model.schema import FrontMatter
 from bootcamp_build.templating.templates import Templates
-from bootcamp_build.util import markdown
 
 # JupyterLab, the site, the slides or a grading tool reads these from the notebook.
 _CELL_OPTIONS = (

@@ -17,11 +17,11 @@ from bootcamp_build.formats import yaml_source
 from bootcamp_build.formats.text import as_text, clean_name
 from bootcamp_build.formats.yaml_source import YamlDocument
 from bootcamp_build.gate.books import screened
+from bootcamp_build.installation import TEMPLATE_FOLDERS
 from bootcamp_build.model.book import Book, Lab, environments_of
 from bootcamp_build.model.reference import Reference
 from bootcamp_build.model.schema import BookConfig, LabConfig
 from bootcamp_build.templating.templates import Templates
-from bootcamp_build.util.installation import TEMPLATE_FOLDERS
 
 # The workspace and the site use these names beside the labs.
 RESERVED_LABS = ("labkit", "data", "containers", "_static", "_images", "_notebooks", "_templates")

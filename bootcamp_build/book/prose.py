@@ -7,7 +7,8 @@ from bootcamp_build.book.myst.convert import Converted, convert
 from bootcamp_build.book.myst.presenter import for_attendees, staged
 from bootcamp_build.book.myst.scope import Document
 from bootcamp_build.diagnostics import Diagnostic
-from bootcamp_build.model.book import Book, Cell, Edition, Lab, Lesson
+from bootcamp_build.model.book import Book, Lab, Lesson
+from bootcamp_build.model.cells import Cell, Edition
 
 _Pages = Mapping[str, tuple[Cell, ...]]
 

@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 
-from bootcamp_build.backends.schedulers import RunnerConfig
-from bootcamp_build.backends.schedulers.local import LocalConfig
-from bootcamp_build.book.folder import SETTINGS_FILE
+from bootcamp_build.backends.schedulers import RunnerConfig, find_runner
 from bootcamp_build.diagnostics import UsageError, choices, did_you_mean
 from bootcamp_build.formats.text import clean_name
 from bootcamp_build.model.book import Book, Lesson
@@ -41,9 +39,4 @@ def select_event(book: Book, name: str) -> Book:
 
 
 def select_runner(book: Book, name: str) -> RunnerConfig:
-    runners = {"local": LocalConfig(kind="local"), **book.config.runners}
-    if name not in runners:
-        file = SETTINGS_FILE if book.output else "book.local.yml"
-        fix = f"describe it under 'runners' in {file} (there is {choices(runners)})"
-        raise UsageError(f"no runner named '{name}'; {did_you_mean(name, runners, fix)}")
-    return runners[name]
+    return find_runner(book.config.runners, name, "book.local.yml")

@@ -1,20 +1,16 @@
 """Choose the files of a lab that are read at all: those that git would track, and those that lab.yml includes."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from bootcamp_build.book.folder import matcher
 from bootcamp_build.book.sources import SourceReader
 from bootcamp_build.formats import languages
+from bootcamp_build.formats.globs import matcher
+from bootcamp_build.formats.names import is_within
 from bootcamp_build.formats.text import clean_name
-from bootcamp_build.model.book import is_within
 from bootcamp_build.model.schema import LabConfig
-
-# ELF, which covers programs, objects and cubins; Mach-O; and static libraries.
-_COMPILED_STARTS = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"!<arch>\n")
 
 
 @dataclass
@@ -35,7 +31,7 @@ class LabFiles:
         paths = list(self.sources.walk(self.folder, self._is_wanted))
         if not any(languages.of_file(path.name.removesuffix(".j2")) in languages.BUILD_INPUTS for path in paths):
             return paths
-        built = [path for path in paths if is_compiled(path) and not self.is_included(self._name_of(path))]
+        built = [path for path in paths if languages.is_compiled(path) and not self.is_included(self._name_of(path))]
         self.compiled = list(map(self._name_of, built))
         return [path for path in paths if path not in built]
 
@@ -59,10 +55,3 @@ class LabFiles:
             return True
         self.ignored[name] = None
         return False
-
-
-def is_compiled(path: Path) -> bool:
-    if not path.is_file() or not os.access(path, os.R_OK):
-        return False
-    with path.open("rb") as file:
-        return file.read(8).startswith(_COMPILED_STARTS)

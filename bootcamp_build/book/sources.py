@@ -7,15 +7,14 @@ from pathlib import Path
 
 from bootcamp_build.book.tracked import TrackedFiles
 from bootcamp_build.diagnostics import Diagnostic, SourceError, UsageError
+from bootcamp_build.formats.names import KEEP_FILE, MAX_FILE_BYTES
 from bootcamp_build.formats.text import as_text, clean_name, decode
 from bootcamp_build.gate.credentials import is_credentials
-from bootcamp_build.labkit.files import Executable
+from bootcamp_build.installation import TEMPLATE_FOLDERS
+from bootcamp_build.labkit._system.files import Executable
 from bootcamp_build.model.book import BUILD_FOLDER
-from bootcamp_build.util.installation import TEMPLATE_FOLDERS
 
 SOURCE_NAMES = ("book.yml", "book.local.yml", "labs", *TEMPLATE_FOLDERS)
-KEEP_FILE = ".gitkeep"
-MAX_FILE_BYTES = 100_000_000
 
 PathTest = Callable[[Path], bool]
 

@@ -9,7 +9,7 @@ from pathspec import GitIgnoreSpec
 
 from bootcamp_build.diagnostics import Diagnostic, SourceError
 from bootcamp_build.formats.text import decode
-from bootcamp_build.labkit.subprocesses import capture
+from bootcamp_build.labkit._system.subprocesses import capture
 
 
 class TrackedFiles:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from bootcamp_build.diagnostics import Diagnostic
-from bootcamp_build.labkit.files import replacing
+from bootcamp_build.labkit._system.files import replacing
 
 
 def autofix(root: Path, findings: Sequence[Diagnostic]) -> str:

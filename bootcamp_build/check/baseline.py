@@ -12,7 +12,7 @@ from bootcamp_build.answers import DOUBT, LEAK
 from bootcamp_build.diagnostics import Diagnostic, UsageError
 from bootcamp_build.formats.text import decode
 from bootcamp_build.gate import SECRET
-from bootcamp_build.labkit.files import to_json
+from bootcamp_build.labkit._system.files import to_json
 from bootcamp_build.model import reference
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 
-from bootcamp_build.analysis.tree import Tree
+from bootcamp_build.check.book_tree import BookTree
 from bootcamp_build.check.rules import find_unknown, rule
 from bootcamp_build.diagnostics import Diagnostic
 
@@ -23,21 +23,18 @@ _PACKAGES = {
 
 
 @rule({"unknown-rule": "warning"}, scope="book", stage="read")
-def find_unknown_rules(tree: Tree) -> Iterable[Diagnostic]:
-    assert tree.book
+def find_unknown_rules(tree: BookTree) -> Iterable[Diagnostic]:
     return find_unknown(tree.book.config.rules)
 
 
 @rule(dict.fromkeys(_FOUND_IN_READING, "warning"), scope="book", stage="read", always_fatal=_FOUND_IN_READING)
-def find_template_faults(tree: Tree) -> Iterable[Diagnostic]:
+def find_template_faults(tree: BookTree) -> Iterable[Diagnostic]:
     """Report what only expanding templates and MyST can find, such as `measured()` with no figure."""
-    assert tree.book
     return tree.book.findings
 
 
 @rule({"stray-tag": "warning"}, scope="book", stage="read", always_fatal=["stray-tag"])
-def find_stray_tags(tree: Tree) -> Iterator[Diagnostic]:
-    assert tree.book
+def find_stray_tags(tree: BookTree) -> Iterator[Diagnostic]:
     for cell in (cell for lesson in tree.book.lessons for cell in lesson.cells["solutions"] if not cell.is_verbatim):
         for tag in cell.tags:
             is_known = tag in _OUR_TAGS or tag.startswith("nbval-")
@@ -50,8 +47,7 @@ def find_stray_tags(tree: Tree) -> Iterator[Diagnostic]:
 
 
 @rule({"unpinned-requirement": "warning"}, scope="book", stage="read", always_fatal=["unpinned-requirement"])
-def find_unpinned_requirements(tree: Tree) -> Iterator[Diagnostic]:
-    assert tree.book
+def find_unpinned_requirements(tree: BookTree) -> Iterator[Diagnostic]:
     for name, environment in tree.book.config.environments.items():
         for index, requirement in enumerate(environment.pip):
             if not re.search(r"==\s*[\w.+!-]+\s*(,|$)|@", requirement.partition(";")[0]):
@@ -61,9 +57,8 @@ def find_unpinned_requirements(tree: Tree) -> Iterator[Diagnostic]:
 
 
 @rule({"unlisted-package": "warning"}, scope="book")
-def find_unlisted_packages(tree: Tree) -> Iterator[Diagnostic]:
+def find_unlisted_packages(tree: BookTree) -> Iterator[Diagnostic]:
     """Find imports that a lab's image would lack. A run cannot show them, since it uses the author's Python."""
-    assert tree.book
     for lab in tree.book.labs:
         # A base image may hold any package.
         if not (environment := tree.book.config.environments.get(lab.environment)) or environment.base:

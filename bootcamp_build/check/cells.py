@@ -6,13 +6,12 @@ import re
 import warnings
 from collections.abc import Iterator
 
-from bootcamp_build.analysis import outputs, twins
-from bootcamp_build.analysis.commands import UNKNOWN, Command
-from bootcamp_build.analysis.tree import Notebook, Tree
-from bootcamp_build.answers.twin_names import pairs_by_name
 from bootcamp_build.check.rules import rule
 from bootcamp_build.diagnostics import Diagnostic, did_you_mean
-from bootcamp_build.model.book import Cell
+from bootcamp_build.folder import outputs, twins
+from bootcamp_build.folder.commands import UNKNOWN, Command
+from bootcamp_build.folder.tree import Notebook, Tree
+from bootcamp_build.model.cells import Cell
 
 _AUTOMAGIC = re.compile(r"\s*(conda|cp|env|less|mkdir|more|mv|pwd|rm|rmdir|run|time|timeit|who|whos) [^\n]*\s*")
 _RUNS_ITS_ARGUMENT = re.compile(
@@ -70,8 +69,8 @@ def find_missing_scripts(tree: Tree) -> Iterator[Diagnostic]:
                 break
             for kind, word in _needed(command):
                 path, name = command.path(word), posixpath.basename(word.rstrip("/"))
-                is_unknown = UNKNOWN in path or path.startswith("..") or not _exists(tree, command.folder)
-                if is_unknown or _exists(tree, path) or made.fullmatch(path) or name in python or name in seen:
+                is_unknown = UNKNOWN in path or path.startswith("..") or not tree.has(command.folder)
+                if is_unknown or tree.has(path) or made.fullmatch(path) or name in python or name in seen:
                     continue
                 seen.add(name)
                 if (shell := command.written) and not _may_fail(shell.cell) and not _is_guarded(command):
@@ -101,10 +100,6 @@ def _needed(command: Command) -> Iterator[tuple[str, str]]:
             yield from [("script", word) for word in rest[start:] if _SOURCE.fullmatch(word) and " " not in word][:1]
 
 
-def _exists(tree: Tree, path: str) -> bool:
-    return tree.workspace.has(path) or (not tree.book and "\0" not in path and (tree.root / path).exists())
-
-
 def _is_guarded(command: Command) -> bool:
     assert command.written
     line = command.written.cell.lines[command.written.index][1]
@@ -117,7 +112,7 @@ def _may_fail(cell: Cell) -> bool:
 
 def _meant_to_work(tree: Tree) -> list[Notebook]:
     """A starter fails on purpose, and another language is not ours to judge."""
-    starters = () if tree.book else pairs_by_name(each.page.path for each in tree.notebooks)
+    starters = tree.starters
     return [
         each for each in tree.notebooks if each.page.path not in starters and tree.language(each.page.path) == "python"
     ]

@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from string import Formatter
 
-from bootcamp_build.analysis import code
-from bootcamp_build.analysis.tree import Notebook, Tree
 from bootcamp_build.check.rules import rule
 from bootcamp_build.diagnostics import Diagnostic
-from bootcamp_build.labkit.machine import find_tool
+from bootcamp_build.folder import code
+from bootcamp_build.folder.tree import Notebook, Tree
+from bootcamp_build.labkit._system.machine import find_tool
 
 # IPython's own: a $name that is not inside single quotes.
 _DOLLAR = re.compile(r"\$(\$?[\w.]+)(?=([^']*'[^']*')*[^']*$)")

@@ -5,13 +5,12 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from bootcamp_build.analysis import recipes
-from bootcamp_build.analysis.tree import Tree
 from bootcamp_build.check.rules import rule
 from bootcamp_build.diagnostics import Diagnostic, Severity
-from bootcamp_build.formats import languages
-from bootcamp_build.model.book import Cell
-from bootcamp_build.util import quoting
+from bootcamp_build.folder import recipes
+from bootcamp_build.folder.tree import Tree
+from bootcamp_build.formats import languages, quoting
+from bootcamp_build.model.cells import Cell
 
 # A Slurm command and its own options, which end where the program that it runs begins.
 _OPTION = r"-\w\s+[^\s-]\S*|--(?:account|time|job-name|qos|mem|gres|output|error|nodes|ntasks\S*)\s+[^\s-]\S*|-\S+"

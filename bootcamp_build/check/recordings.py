@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from bootcamp_build.analysis.tree import Tree
+from bootcamp_build.check.book_tree import BookTree
 from bootcamp_build.check.rules import STALE_RECORDING, rule
 from bootcamp_build.diagnostics import Diagnostic
-from bootcamp_build.model.recording import SUFFIX, changes_since_recording
+from bootcamp_build.model.recording import SUFFIX
+from bootcamp_build.model.staleness import changes_since_recording
 
 
 @rule({STALE_RECORDING: "warning"}, scope="book", stage="read")
-def find_stale_recordings(tree: Tree) -> Iterator[Diagnostic]:
-    assert tree.book
+def find_stale_recordings(tree: BookTree) -> Iterator[Diagnostic]:
     for lesson in tree.book.lessons:
         if lesson.recording and (changes := changes_since_recording(tree.book, lesson)):
             problem = f"its recording is shown as from an earlier version, since this has changed: {', '.join(changes)}"
@@ -20,7 +20,7 @@ def find_stale_recordings(tree: Tree) -> Iterator[Diagnostic]:
 
 
 @rule({STALE_RECORDING: "warning"}, scope="book", stage="check")
-def find_stray_recordings(tree: Tree) -> Iterator[Diagnostic]:
+def find_stray_recordings(tree: BookTree) -> Iterator[Diagnostic]:
     for path in sorted((tree.root / "labs").rglob(f"*{SUFFIX}")):
         stem = path.name.removesuffix(SUFFIX)
         if not any(PurePosixPath(each.name).stem == stem for each in path.parent.iterdir()):

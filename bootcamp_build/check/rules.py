@@ -5,16 +5,17 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
-from bootcamp_build.analysis.tree import Tree
 from bootcamp_build.answers import DOUBT, LEAK
-from bootcamp_build.book.folder import SETTINGS_FILE
-from bootcamp_build.book.sources import MAX_FILE_BYTES
 from bootcamp_build.diagnostics import Diagnostic, Severity, SourceError, choices, did_you_mean, in_order
+from bootcamp_build.folder.settings import SETTINGS_FILE
+from bootcamp_build.folder.tree import Tree
+from bootcamp_build.formats.names import MAX_FILE_BYTES
 from bootcamp_build.formats.text import as_text
 
-Check = Callable[[Tree], Iterable[Diagnostic]]
+# It takes a `BookTree` if its scope is the book, and otherwise any `Tree`.
+Check = Callable[[Any], Iterable[Diagnostic]]
 Scope = Literal["book", "folder", "both"]
 # Each stage includes those before it: any command that reads a book, `build`, `check`, and `check --urls`.
 Stage = Literal["read", "build", "check", "urls"]
@@ -52,7 +53,7 @@ def rule(
 
 def run_checks(tree: Tree, up_to: Stage) -> list[Diagnostic]:
     """Run the rules of this stage and the earlier ones, and return their findings, not yet graded."""
-    scopes, stages = ("both", "book" if tree.book else "folder"), get_args(Stage)[: get_args(Stage).index(up_to) + 1]
+    scopes, stages = ("both", tree.scope), get_args(Stage)[: get_args(Stage).index(up_to) + 1]
     checks = [check for check, (scope, stage) in _CHECKS.items() if scope in scopes and stage in stages]
     return [finding for check in checks for finding in check(tree)]
 

@@ -5,10 +5,10 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 
-from bootcamp_build.analysis import code
-from bootcamp_build.analysis.tree import Notebook, Tree
 from bootcamp_build.check.rules import rule
 from bootcamp_build.diagnostics import Diagnostic
+from bootcamp_build.folder import code
+from bootcamp_build.folder.tree import Notebook, Tree
 
 # For each library: what draws, what seeds, and what to write.
 _LIBRARIES = {
@@ -62,8 +62,7 @@ def _find_unseeded_calls(
     for name, call in calls:
         if not call.args and not call.keywords and re.fullmatch(_GENERATOR, name):
             yield call, f"{name}() has no seed, and no other seed reaches it", "give it one"
-    # In a book, labkit seeds each library in every process.
-    if tree.book:
+    if tree.is_seeded:
         return
     modules = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
     modules += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)]

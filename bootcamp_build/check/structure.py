@@ -6,20 +6,21 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from bootcamp_build.analysis import outline
-from bootcamp_build.analysis.tree import Tree
 from bootcamp_build.answers.twin_names import pairs_by_name
 from bootcamp_build.check.rules import rule
 from bootcamp_build.diagnostics import Diagnostic
-from bootcamp_build.model.book import Cell, Page
-from bootcamp_build.util import markdown
+from bootcamp_build.folder import outline
+from bootcamp_build.folder.tree import Tree
+from bootcamp_build.formats import markdown
+from bootcamp_build.model.cells import Cell
+from bootcamp_build.model.pages import Page
 
 _FILE_NAME = re.compile(r"(?<![\w./:@~$-])(?:\.\.?/)*[\w-]+(?:[./][\w-]+)*\.[A-Za-z]\w{0,8}(?![\w/(-]|\.\w)")
 
 
 @rule({"unlinked-file": "warning"})
 def find_unlinked_files(tree: Tree) -> Iterator[Diagnostic]:
-    shipped = [path for path in tree.workspace.files if not tree.book or not path.startswith("labkit/")]
+    shipped = tree.authors_files
     counts = Counter(map(posixpath.basename, shipped))
     unique = {name: path for path in shipped if counts[name := posixpath.basename(path)] == 1}
     for page in (notebook.page for notebook in tree.notebooks):

@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from urllib.parse import quote
 
-from bootcamp_build.analysis.tree import Tree
 from bootcamp_build.check.rules import rule
 from bootcamp_build.diagnostics import Diagnostic
-from bootcamp_build.util import markdown
+from bootcamp_build.folder.tree import Tree
+from bootcamp_build.formats import markdown
 
 _GONE = (404, 410)
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from bootcamp_build.analysis.tree import Tree
 from bootcamp_build.check.rules import rule
 from bootcamp_build.diagnostics import Diagnostic
-from bootcamp_build.model.book import Cell
+from bootcamp_build.folder.tree import Tree
+from bootcamp_build.model.cells import Cell
 
 
 @rule({"unreadable-notebook": "error", "invalid-notebook": "warning"}, scope="folder")

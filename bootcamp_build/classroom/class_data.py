@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from bootcamp_build.labkit.files import remove_tree
+from bootcamp_build.labkit._system.files import remove_tree
 
 
 def keep(source: Path, copy: Path) -> None:

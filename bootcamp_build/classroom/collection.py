@@ -13,10 +13,10 @@ from pathlib import Path
 from bootcamp_build.classroom import reports
 from bootcamp_build.classroom.board.summary import checks_of
 from bootcamp_build.classroom.handouts import Card, as_text
-from bootcamp_build.labkit.course import LessonEntry
-from bootcamp_build.labkit.delivery import editors, work
-from bootcamp_build.labkit.delivery.state import HANDED_IN, WorkspaceState
-from bootcamp_build.labkit.files import is_direct, open_regular, replacing
+from bootcamp_build.labkit._system.files import is_direct, open_regular, replacing
+from bootcamp_build.labkit._workspace import editors, work
+from bootcamp_build.labkit._workspace.course import LessonEntry
+from bootcamp_build.labkit._workspace.state import HANDED_IN, WorkspaceState
 
 RESULTS = "results.csv"
 

@@ -12,11 +12,11 @@ from bootcamp_build.classroom.identities import Identities
 from bootcamp_build.classroom.servers import ServerStatus
 from bootcamp_build.classroom.state import STATE_FILE, ClassState, DamagedState, Seat, new_token
 from bootcamp_build.diagnostics import UsageError, choices
-from bootcamp_build.labkit.course import INDEX_FILE, LessonEntry, parse_index
-from bootcamp_build.labkit.delivery import Delivery
-from bootcamp_build.labkit.delivery.state import INBOX, WorkspaceState
-from bootcamp_build.labkit.delivery.subscription import COURSE
-from bootcamp_build.labkit.files import Files, Private, write_atomically
+from bootcamp_build.labkit._system.files import Files, Private, write_atomically
+from bootcamp_build.labkit._workspace.course import INDEX_FILE, LessonEntry, parse_index
+from bootcamp_build.labkit._workspace.delivery import Delivery
+from bootcamp_build.labkit._workspace.state import INBOX, WorkspaceState
+from bootcamp_build.labkit._workspace.subscription import COURSE
 
 
 class ClassDirectory:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from bootcamp_build.classroom.reports import PersonReport
 from bootcamp_build.classroom.servers import ServerStatus
 from bootcamp_build.classroom.state import Seat, SeatOptions
-from bootcamp_build.labkit.files import Files, Private
+from bootcamp_build.labkit._system.files import Files, Private
 from bootcamp_build.model.book import START_PAGE, Book
 
 TABLE, CARDS = "seats.csv", "cards.html"

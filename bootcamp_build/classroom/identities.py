@@ -13,12 +13,12 @@ from typing import Any, Self
 from pydantic import BaseModel
 
 from bootcamp_build.diagnostics import choices
-from bootcamp_build.labkit.course import ANSWERS_FOLDER, INDEX_FILE, LessonEntry
-from bootcamp_build.labkit.delivery.cells import text_of
-from bootcamp_build.labkit.delivery.identity import Description, Words, likeness, match, words
-from bootcamp_build.labkit.delivery.outline import Outline
-from bootcamp_build.labkit.delivery.state import UNMERGEABLE
-from bootcamp_build.labkit.files import Files, Private, digest, to_json, write_atomically
+from bootcamp_build.labkit._system.files import Files, Private, digest, to_json, write_atomically
+from bootcamp_build.labkit._workspace.course import ANSWERS_FOLDER, INDEX_FILE, LessonEntry
+from bootcamp_build.labkit._workspace.delivery.cells import text_of
+from bootcamp_build.labkit._workspace.delivery.identity import Description, Words, likeness, match, words
+from bootcamp_build.labkit._workspace.delivery.outline import Outline
+from bootcamp_build.labkit._workspace.state import UNMERGEABLE
 
 FILE = "identities.json"
 

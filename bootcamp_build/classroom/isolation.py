@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from bootcamp_build import installation
 from bootcamp_build.backends import sandbox
 from bootcamp_build.classroom import location
 from bootcamp_build.classroom.directory import ClassDirectory
 from bootcamp_build.classroom.state import SeatOptions
 from bootcamp_build.diagnostics import MachineError, UsageError
 from bootcamp_build.model.book import Book
-from bootcamp_build.util import installation
 
 TRUSTED = "seats run as you, so anyone can read the solutions, other people's work and your files"
 

@@ -5,8 +5,9 @@ from bootcamp_build.classroom.placement import environment_of
 from bootcamp_build.classroom.servers import ServerStatus
 from bootcamp_build.classroom.state import ClassState, Seat, SeatOptions
 from bootcamp_build.diagnostics import UsageError
-from bootcamp_build.labkit.files import Files, Private, digest
-from bootcamp_build.model.book import Book, slug
+from bootcamp_build.formats.names import slug
+from bootcamp_build.labkit._system.files import Files, Private, digest
+from bootcamp_build.model.book import Book
 
 FOLDER = "kubernetes"
 # In addresses, until --host is given.

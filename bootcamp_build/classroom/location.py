@@ -9,8 +9,9 @@ from pathlib import Path
 
 import platformdirs
 
-from bootcamp_build.labkit.files import digest, remove_tree, replacing, write_atomically
-from bootcamp_build.model.book import BUILD_FOLDER, slug
+from bootcamp_build.formats.names import slug
+from bootcamp_build.labkit._system.files import digest, remove_tree, replacing, write_atomically
+from bootcamp_build.model.book import BUILD_FOLDER
 
 # In a class's folder, the path of its book.
 _BOOK_FILE = "book"

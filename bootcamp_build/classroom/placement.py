@@ -14,8 +14,8 @@ from bootcamp_build.classroom import servers
 from bootcamp_build.classroom.serve.spec import ServerSpec
 from bootcamp_build.classroom.state import SeatOptions
 from bootcamp_build.diagnostics import MachineError, UsageError
-from bootcamp_build.labkit.machine import visible_gpus
-from bootcamp_build.labkit.scheduling.scheduler import JobRequest
+from bootcamp_build.labkit._cluster.scheduler import JobRequest
+from bootcamp_build.labkit._system.machine import visible_gpus
 from bootcamp_build.model.book import Book
 
 _HOURS = 8

@@ -8,14 +8,15 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
-from bootcamp_build.book.datasets import DataStore
+from bootcamp_build.datasets import DataStore
 from bootcamp_build.diagnostics import UsageError
+from bootcamp_build.formats.names import slug
 from bootcamp_build.gate.clearance import Cleared, joined, under
 from bootcamp_build.gate.writing import sync
-from bootcamp_build.labkit.delivery.state import INBOX
-from bootcamp_build.labkit.delivery.subscription import COURSE, MANIFEST
-from bootcamp_build.labkit.files import Executable, Files, digest, digest_of, remove_tree, to_json
-from bootcamp_build.model.book import Book, slug
+from bootcamp_build.labkit._system.files import Executable, Files, digest, digest_of, remove_tree, to_json
+from bootcamp_build.labkit._workspace.state import INBOX
+from bootcamp_build.labkit._workspace.subscription import COURSE, MANIFEST
+from bootcamp_build.model.book import Book
 
 _LEDGER = ".published-files.json"
 _ADMIN_FILES = (

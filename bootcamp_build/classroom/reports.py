@@ -14,9 +14,9 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, Field, FiniteFloat
 
-from bootcamp_build.labkit.course import LessonEntry
-from bootcamp_build.labkit.delivery import state
-from bootcamp_build.labkit.files import read_regular
+from bootcamp_build.labkit._system.files import read_regular
+from bootcamp_build.labkit._workspace import state
+from bootcamp_build.labkit._workspace.course import LessonEntry
 
 # A person is stuck after this many failures in a row of the last check that they ran, for this long.
 STUCK_AFTER = 3

@@ -14,13 +14,12 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
+from bootcamp_build import installation
 from bootcamp_build.backends.sandbox import find_runtime
 from bootcamp_build.backends.schedulers import configs, find_scheduler, local
 from bootcamp_build.classroom.serve.spec import JOB, NODE, PORT, ServerSpec, container_name, job_in
-from bootcamp_build.labkit import cpus
-from bootcamp_build.labkit.files import Private, read_regular, write_atomically
-from bootcamp_build.labkit.scheduling.monitor import FIRST_CONTACT_SECONDS, JobMonitor, retry
-from bootcamp_build.labkit.scheduling.scheduler import (
+from bootcamp_build.labkit._cluster.monitor import FIRST_CONTACT_SECONDS, JobMonitor, retry
+from bootcamp_build.labkit._cluster.scheduler import (
     OnProgress,
     QueueFull,
     ScheduledJob,
@@ -28,7 +27,8 @@ from bootcamp_build.labkit.scheduling.scheduler import (
     read_shared,
     unique_name,
 )
-from bootcamp_build.util import installation
+from bootcamp_build.labkit._system import cpus
+from bootcamp_build.labkit._system.files import Private, read_regular, write_atomically
 
 START = installation.job_command(installation.module("bootcamp_build.classroom.serve"))
 

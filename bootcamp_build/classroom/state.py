@@ -12,10 +12,10 @@ from typing import Literal, Self
 
 from pydantic import TypeAdapter
 
-from bootcamp_build.classroom.roster import Person
+from bootcamp_build.classroom.roster.people import Person
 from bootcamp_build.diagnostics import Diagnostic, SourceError, UsageError, choices, did_you_mean
-from bootcamp_build.labkit.files import Private, to_json, write_atomically
-from bootcamp_build.model.book import slug
+from bootcamp_build.formats.names import slug
+from bootcamp_build.labkit._system.files import Private, to_json, write_atomically
 
 MAX_SEATS = 2000
 

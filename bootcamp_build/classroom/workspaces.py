@@ -4,16 +4,16 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from bootcamp_build.book.datasets import DataStore
 from bootcamp_build.classroom.directory import ClassDirectory
 from bootcamp_build.classroom.state import Seat
+from bootcamp_build.datasets import DataStore
 from bootcamp_build.diagnostics import UsageError, choices
 from bootcamp_build.gate.clearance import Cleared
-from bootcamp_build.labkit.course import INDEX_FILE, parse_index
-from bootcamp_build.labkit.delivery import Delivery
-from bootcamp_build.labkit.delivery.backups import reset_lesson
-from bootcamp_build.labkit.delivery.state import LEDGER, SIDE_LEDGER, WorkspaceState
-from bootcamp_build.labkit.files import read_ledger
+from bootcamp_build.labkit._system.files import read_ledger
+from bootcamp_build.labkit._workspace.backups import reset_lesson
+from bootcamp_build.labkit._workspace.course import INDEX_FILE, parse_index
+from bootcamp_build.labkit._workspace.delivery import Delivery
+from bootcamp_build.labkit._workspace.state import LEDGER, SIDE_LEDGER, WorkspaceState
 
 
 def deliver(

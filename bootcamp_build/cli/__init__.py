@@ -39,7 +39,7 @@ class _Bootcamp(click.Group):
 def _explain(error: Exception) -> tuple[str, int]:
     """Return an error's message and exit status."""
     from bootcamp_build.diagnostics import CRASH_MESSAGE, CRASH_STATUS, BootcampError
-    from bootcamp_build.labkit.scheduling.scheduler import SchedulerError
+    from bootcamp_build.labkit._cluster.scheduler import SchedulerError
 
     if isinstance(error, BootcampError):
         return str(error), error.exit_status

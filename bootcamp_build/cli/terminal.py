@@ -12,14 +12,14 @@ from rich.progress import Progress, SpinnerColumn, TaskID, TextColumn, TimeElaps
 from rich.table import Table
 from rich.text import Text
 
-from bootcamp_build.build.observer import Observer
 from bootcamp_build.classroom.handouts import Card
 from bootcamp_build.diagnostics import Diagnostic
 from bootcamp_build.doctor.finding import SUGGESTION, Finding, grouped
-from bootcamp_build.labkit.files import SyncResult
+from bootcamp_build.labkit._system.files import SyncResult
 from bootcamp_build.model.results import LessonResult
 from bootcamp_build.run.report import Report, describe_changes, describe_group
 from bootcamp_build.run.session import Step
+from bootcamp_build.steps.observer import Observer
 
 _ENTRY_POINTS = {"workspace": "start_here.ipynb", "site": "index.html", "slides": "index.html"}
 # A reason that starts with a command or an exception.

@@ -15,15 +15,15 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from bootcamp_build import installation
 from bootcamp_build.backends.schedulers import BatchRunnerConfig
 from bootcamp_build.doctor.finding import SUGGESTION, Finding, last_line
 from bootcamp_build.doctor.on_node import facts
 from bootcamp_build.doctor.on_node.facts import Facts
 from bootcamp_build.doctor.storage import UNSHARED_FIX
-from bootcamp_build.labkit.machine import Gpu
-from bootcamp_build.labkit.scheduling import scheduler as scheduling
-from bootcamp_build.labkit.scheduling.monitor import JobMonitor
-from bootcamp_build.util import installation
+from bootcamp_build.labkit._cluster import scheduler as scheduling
+from bootcamp_build.labkit._cluster.monitor import JobMonitor
+from bootcamp_build.labkit._system.machine import Gpu
 
 _MINUTES = 15
 _ANY_GPU = Gpu("", "", "", "GPU", 0, "0.0", "")

@@ -7,7 +7,7 @@ from typing import Any
 
 from bootcamp_build.doctor.finding import Finding, Status
 from bootcamp_build.doctor.on_node.facts import Facts
-from bootcamp_build.util import known_errors
+from bootcamp_build.gpu import known_errors
 
 # Dense 16-bit TFLOP/s, and GB/s of memory. The first that matches the name counts.
 _PEAKS = {

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from bootcamp_build.doctor import smi
 from bootcamp_build.doctor.finding import Finding, Status, last_line
 from bootcamp_build.doctor.on_node.facts import Facts
+from bootcamp_build.gpu import known_errors
 from bootcamp_build.labkit.tiers import describe_gpus
 from bootcamp_build.labkit.topology import gpu_links
-from bootcamp_build.util import known_errors
 
 _CHECKS = ("capability", "memory", "mig", "persistence", "ecc", "clocks", "topology", "fabric")
 _FP8_FROM = 8.9

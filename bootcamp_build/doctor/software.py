@@ -10,7 +10,7 @@ from bootcamp_build.backends.engines import all_engines
 from bootcamp_build.doctor import smi
 from bootcamp_build.doctor.finding import Finding, Status, last_line
 from bootcamp_build.doctor.on_node.facts import Facts
-from bootcamp_build.util import known_errors
+from bootcamp_build.gpu import known_errors
 
 # The oldest driver for each major release of CUDA, from NVIDIA's guide to minor version compatibility.
 _OLDEST_DRIVER = {11: 450, 12: 525, 13: 580}

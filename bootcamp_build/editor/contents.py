@@ -13,7 +13,7 @@ from tornado.web import HTTPError
 from bootcamp_build.book.labs import is_lesson
 from bootcamp_build.editor import AS_NOTEBOOK, ipynb, text
 from bootcamp_build.formats.text import as_text
-from bootcamp_build.labkit.files import replacing
+from bootcamp_build.labkit._system.files import replacing
 
 _Model = dict[str, Any]
 

@@ -8,14 +8,14 @@ from collections.abc import Callable
 from urllib.parse import quote
 
 from bootcamp_build.editor import LESSON_VARIABLE, ROOT_VARIABLE
-from bootcamp_build.labkit.files import write_atomically
+from bootcamp_build.labkit._system.files import write_atomically
 from bootcamp_build.model.book import Book, Lesson
 
-_PREPARE = "--IPKernelApp.exec_lines=__import__('importlib').import_module('bootcamp_build.build.editing').prepare()"
 
-
-def serve(book: Book, lesson: Lesson, port: int | None, note: Callable[[str], None]) -> None:
-    """Serve the book's folder on loopback, until interrupted."""
+def serve(
+    book: Book, lesson: Lesson, port: int | None, prepare: Callable[[], None], note: Callable[[str], None]
+) -> None:
+    """Serve the book's folder on loopback, until interrupted. Each kernel starts by calling `prepare`."""
     from jupyterlab.labapp import LabApp
 
     own, token = book.build_dir / ".state" / "edit", secrets.token_hex(24)
@@ -24,7 +24,15 @@ def serve(book: Book, lesson: Lesson, port: int | None, note: Callable[[str], No
         ROOT_VARIABLE: str(book.root),
         LESSON_VARIABLE: lesson.id,
     }
-    command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}", _PREPARE]
+    call = f"__import__('importlib').import_module('{prepare.__module__}').{prepare.__name__}()"
+    command = [
+        sys.executable,
+        "-m",
+        "ipykernel_launcher",
+        "-f",
+        "{connection_file}",
+        f"--IPKernelApp.exec_lines={call}",
+    ]
     kernel = {"argv": command, "display_name": "Python 3 (ipykernel)", "language": "python"}
     write_atomically(own / "kernels/python3/kernel.json", json.dumps(kernel).encode())
     os.environ.update(variables, JUPYTER_PATH=os.pathsep.join(filter(None, [str(own), os.environ.get("JUPYTER_PATH")])))

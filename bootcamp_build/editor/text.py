@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from bootcamp_build.book.myst import cells as myst
 from bootcamp_build.book.myst.blocks import Fence, NotebookSource, Source, join, trim
-from bootcamp_build.book.notebook import notebook_of
 from bootcamp_build.diagnostics import SourceError
-from bootcamp_build.model.book import Cell, CellKind
+from bootcamp_build.model.cells import Cell, CellKind
+from bootcamp_build.model.notebook import notebook_of
 
 # In a cell's metadata: the text before and after its source, and what the cell was when it was read.
 _FRAME = "bootcamp_frame"

@@ -1,7 +1,8 @@
 """Detect the language of a file or a cell, by its Pygments name."""
 
+import os
 import re
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 _ENDINGS = {
     "python": "py pyi pyx",
@@ -27,6 +28,8 @@ BUILD_INPUTS = (*COMPILED, "make", "cmake")
 _OTHER_KERNELS = re.compile(
     r"(ir|julia|bash|xcpp|xeus-cpp|octave|matlab|rust|javascript|java|scala|fortran)(?![a-z_])", re.I
 )
+# ELF, which covers programs, objects and cubins; Mach-O; and static libraries.
+_COMPILED_STARTS = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"!<arch>\n")
 
 
 def of_file(path: str, text: str = "") -> str:
@@ -53,6 +56,13 @@ def of_cell(text: str) -> str:
 
 def is_code(path: str, text: str = "") -> bool:
     return of_file(path, text) not in ("text", "markdown")
+
+
+def is_compiled(path: Path) -> bool:
+    if not path.is_file() or not os.access(path, os.R_OK):
+        return False
+    with path.open("rb") as file:
+        return file.read(8).startswith(_COMPILED_STARTS)
 
 
 def is_data(path: str) -> bool:

@@ -1,7 +1,6 @@
 """Clear a book as it is read, so that no product or template ever has a secret to publish."""
 
 import json
-import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -9,10 +8,12 @@ from typing import Any
 from bootcamp_build.diagnostics import Diagnostic
 from bootcamp_build.gate import SECRET, WITHHELD, runs
 from bootcamp_build.gate.clearance import Gate
-from bootcamp_build.gate.secrets import Secrets, evident_secrets, passwords_in, secrets_among
+from bootcamp_build.gate.secrets import Secrets, evident_secrets, passwords_in, split_variables
 from bootcamp_build.gate.texts import map_texts
-from bootcamp_build.model.book import COMPILED, INCLUDE_FIX, Book, Cell, Lab, Lesson
-from bootcamp_build.model.recording import RecordedCell, changes_since_recording
+from bootcamp_build.model.book import COMPILED, INCLUDE_FIX, Book, Lab, Lesson
+from bootcamp_build.model.cells import Cell
+from bootcamp_build.model.recording import RecordedCell
+from bootcamp_build.model.staleness import changes_since_recording
 
 _DECLARE = "set it in your shell or as a secret of your CI, and give the lesson `needs: {{secrets: [{}]}}`"
 
@@ -38,17 +39,14 @@ def screened(book: Book) -> Book:
 
 def without_secret_settings(book: Book) -> Book:
     """Move each secret from the `env` of an environment or a runner to `secret_env`, which only runs read."""
-    in_the_shell = Secrets(secrets_among(os.environ, book.secret_names))
     secret_env, findings, sections = {}, [], dict[str, dict[str, Any]]()
     for kind in ("environments", "runners"):
         sections[kind] = {}
         for name, section in getattr(book.config, kind).items():
-            names = {variable for variable, _ in secrets_among(section.env, book.secret_names)}
-            names |= {variable for variable, value in section.env.items() if in_the_shell.name_in(value)}
-            secret_env[kind, name] = {variable: section.env[variable] for variable in sorted(names)}
-            public = {variable: value for variable, value in section.env.items() if variable not in names}
-            sections[kind][name] = section.model_copy(update={"env": public}) if names else section
-            for variable in sorted(names):
+            public, secret = split_variables(section.env, book.secret_names)
+            secret_env[kind, name] = secret
+            sections[kind][name] = section.model_copy(update={"env": public}) if secret else section
+            for variable in secret:
                 problem = f"{variable} holds a secret, so only your own runs get it, and no image or page"
                 place = book.place_of(kind, name, "env", variable)
                 findings.append(Diagnostic(*place, problem, _DECLARE.format(variable), SECRET))

@@ -1,7 +1,7 @@
 """Decide what may leave. Only `Gate.clear` makes the `Cleared` files that the writers take."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, NewType, Self
@@ -15,7 +15,7 @@ from bootcamp_build.gate import WITHHELD
 from bootcamp_build.gate.author import Author
 from bootcamp_build.gate.credentials import is_credentials
 from bootcamp_build.gate.secrets import Secrets, has_credentials, secrets_among
-from bootcamp_build.labkit.files import Files
+from bootcamp_build.labkit._system.files import Files
 from bootcamp_build.model.book import Book
 from bootcamp_build.model.schema import BookConfig
 from bootcamp_build.templating.templates import Templates
@@ -63,14 +63,19 @@ class Gate:
         self.author = Author(book.build_dir, lambda word: any(map(word.search, texts_of(book, "attendee"))))
 
     @classmethod
-    def of_folder(cls, root: Path) -> Self:
-        """Return the gate for a folder that is no book, and so has only this process's secrets to keep."""
-        return cls(Book(root, BookConfig(title="notebooks"), (), Templates({})))
+    def of_folder(cls, root: Path, secrets: Iterable[tuple[str, str]] = ()) -> Self:
+        """Return the gate for a folder that is no book. It keeps this process's secrets, and these."""
+        gate = cls(Book(root, BookConfig(title="notebooks"), (), Templates({})))
+        gate._learn_secrets(secrets)
+        return gate
 
     def learn(self, parameters: Mapping[str, object]) -> None:
         """Keep secret the parameters of a run that are named like secrets."""
         texts = {name: value for name, value in parameters.items() if isinstance(value, str)}
-        self._secret_values += secrets_among(texts)
+        self._learn_secrets(secrets_among(texts))
+
+    def _learn_secrets(self, secrets: Iterable[tuple[str, str]]) -> None:
+        self._secret_values += secrets
         self.secrets = Secrets(self._secret_values)
 
     def clear(self, files: Files, audience: Audience, judge: Judge = refuse) -> Cleared:

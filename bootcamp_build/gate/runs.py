@@ -11,8 +11,9 @@ from bootcamp_build.answers import LEAK
 from bootcamp_build.diagnostics import Diagnostic, without_colour
 from bootcamp_build.gate.clearance import HOLDS_AN_ANSWER, NAMES_THE_AUTHOR, Gate
 from bootcamp_build.gate.texts import PICTURES, Value, map_texts
-from bootcamp_build.labkit.files import Files, write_atomically
-from bootcamp_build.model.book import Cell, Page
+from bootcamp_build.labkit._system.files import Files, write_atomically
+from bootcamp_build.model.cells import Cell
+from bootcamp_build.model.pages import Page
 from bootcamp_build.model.results import CellRun, Execution, LessonResult
 
 Output = Mapping[str, Any]

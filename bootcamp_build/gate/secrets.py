@@ -86,6 +86,15 @@ def secrets_among(variables: Mapping[str, str], declared: Collection[str] = ()) 
                 yield name, inner
 
 
+def split_variables(env: Mapping[str, str], declared: Collection[str]) -> tuple[dict[str, str], dict[str, str]]:
+    """Return the variables of some settings that are public, and those that are secret."""
+    in_the_shell = Secrets(secrets_among(os.environ, declared))
+    names = {name for name, _ in secrets_among(env, declared)}
+    names |= {name for name, value in env.items() if in_the_shell.name_in(value)}
+    public = {name: value for name, value in env.items() if name not in names}
+    return public, {name: env[name] for name in sorted(names)}
+
+
 class Secrets:
     """A secret that could be an ordinary word is looked for only in what a run made, as a word, and in an address."""
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from bootcamp_build.gate.clearance import Cleared
-from bootcamp_build.labkit import files
-from bootcamp_build.labkit.files import SyncResult
+from bootcamp_build.labkit._system import files
+from bootcamp_build.labkit._system.files import SyncResult
 
 
 def sync(folder: Path, cleared: Cleared, ledger: Path, owns: Callable[[str], bool] = lambda name: True) -> SyncResult:

@@ -8,16 +8,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from bootcamp_build.analysis import outline, outputs
-from bootcamp_build.analysis.as_shown import as_shown, top_of
-from bootcamp_build.analysis.needs import guess_needs
-from bootcamp_build.analysis.tree import Tree
 from bootcamp_build.answers.files import NAMED, ONLY_USED_BY_AN_ANSWER, is_named_for_attendees
 from bootcamp_build.book import file_editions, lessons
-from bootcamp_build.book.sources import MAX_FILE_BYTES
 from bootcamp_build.book.tracked import TrackedFiles
 from bootcamp_build.diagnostics import SourceError, UsageError, choices
+from bootcamp_build.folder import outline, outputs
+from bootcamp_build.folder.as_shown import as_shown, top_of
+from bootcamp_build.folder.needs import guess_needs
+from bootcamp_build.folder.tree import Tree
 from bootcamp_build.formats import yaml_source
+from bootcamp_build.formats.names import MAX_FILE_BYTES
 from bootcamp_build.gate.credentials import is_credentials
 from bootcamp_build.importer import environment, footer, writing
 from bootcamp_build.importer.pages import Pages

@@ -9,8 +9,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from bootcamp_build.analysis import commands, recipes
-from bootcamp_build.analysis.tree import Tree
+from bootcamp_build.folder import commands, recipes
+from bootcamp_build.folder.tree import Tree
 from bootcamp_build.formats import yaml_source
 from bootcamp_build.model.schema import Environment
 

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 
-from bootcamp_build.model.book import Cell
-from bootcamp_build.util import markdown
+from bootcamp_build.formats import markdown
+from bootcamp_build.model.cells import Cell
 
 Cells = list[Cell]
 _MAX_PARTS = 3

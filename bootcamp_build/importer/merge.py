@@ -8,7 +8,8 @@ from difflib import SequenceMatcher
 from itertools import zip_longest
 
 from bootcamp_build.answers.editions import STARTER_TAG
-from bootcamp_build.model.book import Cell, Workspace
+from bootcamp_build.model.cells import Cell
+from bootcamp_build.model.pages import Workspace
 
 _CLIMBING_PATH = re.compile(r"(?<![\w./])(?:\.\./)*\.\.(?:/[\w.%+-]+)*(?![\w.])")
 

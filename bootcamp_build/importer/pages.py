@@ -4,16 +4,16 @@ import posixpath
 import re
 from collections.abc import Collection, Sequence
 
-from bootcamp_build.analysis import outline
-from bootcamp_build.analysis.as_shown import top_of
-from bootcamp_build.analysis.tree import Tree
-from bootcamp_build.analysis.twins import Twins
 from bootcamp_build.answers import stray_marks
 from bootcamp_build.answers.editions import STARTER_TAG
 from bootcamp_build.answers.twin_names import is_named_solved, solved_copies
+from bootcamp_build.folder import outline
+from bootcamp_build.folder.as_shown import top_of
+from bootcamp_build.folder.tree import Tree
+from bootcamp_build.folder.twins import Twins
 from bootcamp_build.importer import merge, writing
 from bootcamp_build.importer.parts import is_archived
-from bootcamp_build.model.book import Cell
+from bootcamp_build.model.cells import Cell
 
 _PRINTS_A_FILE = re.compile(r"[!%]\s*(cat|pycat|head|tail|less|more|pygmentize|sed|diff|load)\b|\bCode\(")
 

@@ -5,12 +5,13 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from bootcamp_build.analysis import reach
-from bootcamp_build.analysis.as_shown import Shown, top_of
-from bootcamp_build.analysis.tree import Tree
 from bootcamp_build.book.load import RESERVED_LABS
+from bootcamp_build.folder import reach
+from bootcamp_build.folder.as_shown import Shown, top_of
+from bootcamp_build.folder.tree import Tree
 from bootcamp_build.formats import languages
-from bootcamp_build.model.book import Cell, slug
+from bootcamp_build.formats.names import slug
+from bootcamp_build.model.cells import Cell
 
 # The one lab of a course that has no parts.
 WHOLE = "course"

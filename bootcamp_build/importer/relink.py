@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from bootcamp_build.book.myst import names
-from bootcamp_build.util import markdown
-from bootcamp_build.util.markdown import Span
-from bootcamp_build.util.markdown_syntax import elements
+from bootcamp_build.formats import markdown
+from bootcamp_build.formats.markdown import Span
+from bootcamp_build.formats.markdown_syntax import elements
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,11 @@ from bootcamp_build.answers import editions
 from bootcamp_build.book import lessons
 from bootcamp_build.book.myst import cells as myst
 from bootcamp_build.book.myst.normal import Normalizer
-from bootcamp_build.book.notebook import notebook_of
 from bootcamp_build.diagnostics import SourceError
 from bootcamp_build.formats import yaml_source
-from bootcamp_build.labkit.files import to_json
-from bootcamp_build.model.book import Cell
+from bootcamp_build.labkit._system.files import to_json
+from bootcamp_build.model.cells import Cell
+from bootcamp_build.model.notebook import notebook_of
 from bootcamp_build.model.schema import FrontMatter
 
 # What a book would act on, where the notebook's author meant plain text.

@@ -7,8 +7,9 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from .delivery import Delivery, subscription
-from .delivery.state import WorkspaceState
+from ._workspace import subscription
+from ._workspace.delivery import Delivery
+from ._workspace.state import WorkspaceState
 
 _COURSE = WorkspaceState.own().workspace
 

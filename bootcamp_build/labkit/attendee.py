@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
-from .jupyter import running_shell
+from ._notebook.jupyter import running_shell
 
 if TYPE_CHECKING:
-    from .course import LessonEntry
-    from .delivery.state import WorkspaceState
+    from ._workspace.course import LessonEntry
+    from ._workspace.state import WorkspaceState
 
 
 def solution(number: int | None = None) -> None:
     """Show the solution of this lesson's exercise `number`, if it has been released."""
-    from . import solutions
+    from ._notebook import solutions
 
     with _explaining():
         solutions.show(running_shell(), _lesson(None), number)
@@ -22,7 +22,7 @@ def solution(number: int | None = None) -> None:
 
 def adopt(number: int | None = None) -> None:
     """Run that solution, so that the rest of the lesson works. Your attempt is kept."""
-    from . import solutions
+    from ._notebook import solutions
 
     with _explaining():
         solutions.adopt(running_shell(), _lesson(None), number)
@@ -30,9 +30,9 @@ def adopt(number: int | None = None) -> None:
 
 def reset(lesson: str | None = None) -> None:
     """Put a lesson back as it was delivered: by default this one. Your work goes to a backup folder."""
-    from .delivery import editors
-    from .delivery.backups import reset_lesson
-    from .delivery.state import WorkspaceState
+    from ._workspace import editors
+    from ._workspace.backups import reset_lesson
+    from ._workspace.state import WorkspaceState
 
     with _explaining():
         entry, state = _lesson(lesson), WorkspaceState.own()
@@ -47,8 +47,8 @@ def reset(lesson: str | None = None) -> None:
 
 def update() -> None:
     """Fetch corrections now. A JupyterLab that join.py or `bootcamp` started does that by itself."""
-    from .delivery import subscription
-    from .delivery.state import WorkspaceState
+    from ._workspace import subscription
+    from ._workspace.state import WorkspaceState
 
     with _explaining():
         result = subscription.pull(WorkspaceState.own())
@@ -58,9 +58,9 @@ def update() -> None:
 
 def hand_in() -> None:
     """Send the files that you have added or changed to the instructor."""
-    from .delivery.state import HANDED_IN, WorkspaceState
-    from .delivery.work import own_work
-    from .packing import pack_for_the_instructor
+    from ._workspace.packing import pack_for_the_instructor
+    from ._workspace.state import HANDED_IN, WorkspaceState
+    from ._workspace.work import own_work
 
     state = WorkspaceState.own()
     with _explaining(), _all_saved(state):
@@ -73,12 +73,12 @@ def hand_in() -> None:
 
 def download() -> None:
     """Pack this workspace into one archive to take home, with your work and the answers that are released."""
-    from .delivery import subscription
-    from .delivery.state import WorkspaceState
-    from .delivery.work import ARCHIVE
-    from .files import replacing
-    from .jupyter import offer_download
-    from .packing import pack_for_home
+    from ._notebook.jupyter import offer_download
+    from ._system.files import replacing
+    from ._workspace import subscription
+    from ._workspace.packing import pack_for_home
+    from ._workspace.state import WorkspaceState
+    from ._workspace.work import ARCHIVE
 
     state = WorkspaceState.own()
     with _explaining(), _all_saved(state):
@@ -95,7 +95,7 @@ def download() -> None:
 
 @contextmanager
 def _all_saved(state: "WorkspaceState") -> Iterator[None]:
-    from .delivery import editors
+    from ._workspace import editors
 
     is_saved = editors.save_all(state)
     yield
@@ -113,7 +113,7 @@ def _listed(names: list[str]) -> str:
 
 
 def _lesson(name: str | None) -> "LessonEntry":
-    from . import course
+    from ._workspace import course
 
     if name is not None:
         return course.find_lesson(name)

@@ -11,14 +11,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from . import cpus, rank_errors, resources
-from .machine import Machine, search_path, visible_gpus
-from .scheduling.scheduler import JobRequest
-from .slurm import script
-from .slurm.commands import for_other_nodes, is_in_a_step
-from .slurm.nodes import NODE_GPUS_VARIABLE
-from .slurm.shares import share_of
-from .subprocesses import capture, popen
+from . import resources
+from ._cluster import rank_errors
+from ._cluster.scheduler import JobRequest
+from ._cluster.slurm import script
+from ._cluster.slurm.commands import for_other_nodes, is_in_a_step
+from ._cluster.slurm.nodes import NODE_GPUS_VARIABLE
+from ._cluster.slurm.shares import share_of
+from ._system import cpus
+from ._system.machine import Machine, search_path, visible_gpus
+from ._system.subprocesses import capture, popen
 from .tiers import describe_needs, fitting
 
 Route = Literal["here", "srun", "sbatch"]

@@ -6,23 +6,20 @@ import os
 import string
 import uuid
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
-from .archives import ArchiveError, unpack
+from ._system.archives import ArchiveError, unpack
+from ._system.layout import DATA_FILE, LABKIT, WORKSPACE, link_data
 
-DATA_FILE = "data.json"
 SCHEMES = ("https", "http", "file")
 TIMEOUT_SECONDS = 60
 
 # A data set's keys in book.yml, with max_size in GB.
 Spec = Mapping[str, Any]
 Progress = Callable[[int, int], None]
-
-_WORKSPACE = Path(__file__).absolute().parent.parent
 
 
 class DataError(RuntimeError):
@@ -33,10 +30,10 @@ def fetch_data(names: Iterable[str] | None = None) -> None:
     """Fetch the data sets that this workspace lacks, or just those named. It needs only Python."""
     from http.client import HTTPException
 
-    listing = Path(__file__).with_name(DATA_FILE)
+    listing = LABKIT / DATA_FILE
     specs = json.loads(listing.read_text(encoding="utf-8")) if listing.exists() else {}
     for name in specs if names is None else names:
-        if not (folder := _WORKSPACE / "data" / name).exists():
+        if not (folder := WORKSPACE / "data" / name).exists():
             print(f"Fetching data/{name} from {specs[name]['url']}", flush=True)
             try:
                 _fetch(specs[name], folder)
@@ -44,27 +41,12 @@ def fetch_data(names: Iterable[str] | None = None) -> None:
                 raise DataError(f"data/{name} could not be fetched: {error}") from None
 
 
-def link(folder: Path, name: str, target: Path) -> None:
-    """Make `folder`/data/NAME lead to `target`, unless someone has put files of their own there."""
-    path, relative = (
-        folder / "data" / name,
-        os.path.relpath(target.parent.resolve() / target.name, folder.resolve() / "data"),
-    )
-    if path.parent.is_symlink():
-        return
-    if path.is_symlink() and os.readlink(path) != relative:
-        path.unlink(missing_ok=True)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with suppress(FileExistsError):
-        path.symlink_to(relative)
-
-
 def provide(names: Iterable[str]) -> None:
     """Fetch and link the data sets that a lesson lacks. The working directory must be its lab."""
     for name in names:
         if not Path("data", name).exists():
             fetch_data([name])
-            link(Path.cwd(), name, _WORKSPACE / "data" / name)
+            link_data(Path.cwd(), name, WORKSPACE / "data" / name)
 
 
 def download(spec: Spec, path: Path, on_progress: Progress) -> None:

@@ -11,10 +11,12 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from . import cpus, jupyter, resources
+from . import resources
+from ._notebook import jupyter
+from ._system import cpus
+from ._system.machine import search_path, visible_gpus
 from .claims import TIER_VARIABLE
 from .data import provide
-from .machine import search_path, visible_gpus
 from .seeds import seed_everything
 from .tiers import Tier, describe_gpus
 

@@ -7,24 +7,22 @@ import shutil
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
-from . import cpus
+from ._cluster.monitor import FIRST_CONTACT_SECONDS, Result, RunJob, follow, retry
+from ._cluster.scheduler import NodeGroup, Partition, SchedulerError
+from ._cluster.slurm import SlurmScheduler, nodes, relayed
+from ._cluster.survey import survey
+from ._system import cpus
+from ._system.layout import LABKIT, LESSONS_FILE, SETTINGS_FILE, WORKSPACE
+from ._system.machine import Machine, detect
 from .claims import HEADLESS_VARIABLE
-from .machine import Machine, detect
-from .scheduling.monitor import FIRST_CONTACT_SECONDS, Result, RunJob, follow, retry
-from .scheduling.scheduler import NodeGroup, Partition, SchedulerError
-from .scheduling.survey import survey
-from .slurm import SlurmScheduler, nodes, relayed
 from .tiers import Needs, Tier, describe_gpus, first_fit, why_not
 
-SETTINGS_FILE = "cluster.json"
 # In the workspace, which compute nodes must be able to see in any case.
-JOBS = Path(__file__).absolute().parent.parent / ".labkit"
+JOBS = WORKSPACE / ".labkit"
 
 # Those of the lesson's chosen tier, so that a job gets the kind of GPU that the tier is for.
 tier_needs: Needs = {}
-LESSONS_FILE = "lessons.json"
 
 
 def choose_tier(tiers: Sequence[Tier], here: Machine | None = None) -> tuple[Tier | None, str]:
@@ -54,7 +52,7 @@ def partition() -> Partition | None:
 
 
 def scheduler() -> SlurmScheduler:
-    path = Path(__file__).with_name(SETTINGS_FILE)
+    path = LABKIT / SETTINGS_FILE
     return SlurmScheduler(json.loads(path.read_text(encoding="utf-8")) if path.exists() else {})
 
 
@@ -97,7 +95,7 @@ def _print_survey(state: str) -> None:
 
 def what_can_run() -> None:
     """Print each lesson of the workspace, with the tier that this machine would get."""
-    lessons = json.loads(Path(__file__).with_name(LESSONS_FILE).read_text(encoding="utf-8"))
+    lessons = json.loads((LABKIT / LESSONS_FILE).read_text(encoding="utf-8"))
     machine = detect(tier.get("needs", {}) for tiers in lessons.values() for tier in tiers)
     gpus = describe_gpus(machine.gpus) or "no NVIDIA GPU"
     print(f"This machine: {cpus.available()} CPU cores, {gpus}, Python {platform.python_version()}\n")

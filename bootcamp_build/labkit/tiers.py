@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
-from .machine import Gpu, Machine
+from ._system.machine import Gpu, Machine
 
 Needs = Mapping[str, Any]
 Tier = Mapping[str, Any]

@@ -1,117 +1,27 @@
 """The book as every product sees it."""
 
-import re
-import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path, PurePosixPath
-from typing import Any, Literal, Self
+from pathlib import Path
+from typing import Any, Self
 
 from bootcamp_build.diagnostics import Diagnostic
-from bootcamp_build.formats.cell_marks import MAY_RAISE, SKIP, has_mark
-from bootcamp_build.labkit.files import Files, digest
+from bootcamp_build.formats.names import slug
+from bootcamp_build.labkit._system.files import Files, digest
 from bootcamp_build.labkit.tiers import describe_needs
 from bootcamp_build.model.agenda import Agenda
+from bootcamp_build.model.cells import Cell, Edition, Solution
 from bootcamp_build.model.recording import Recording
 from bootcamp_build.model.reference import Figure, Reference
 from bootcamp_build.model.schema import BookConfig, Environment, FrontMatter, Needs, Tier
 from bootcamp_build.templating.templates import Templates
-from bootcamp_build.util import markdown
-
-Edition = Literal["attendee", "solutions"]
-CellKind = Literal["markdown", "code", "raw"]
-Line = tuple[int, str]
 
 BUILD_FOLDER = "_build"
 START_PAGE = "start_here.ipynb"
 GUIDE_PAGE = "deployment.md"
 INCLUDE_FIX = "to ship it, list it under 'include' in lab.yml"
 COMPILED = "it was compiled, and the lab must build from its sources"
-# How the id starts of a cell that shows attendees a recorded output.
-RECORDED_CELL = "bootcamp-recorded-"
-
-
-@dataclass(frozen=True)
-class Cell:
-    """`lines` pairs each line of text with its number in `file`. `number` is the cell's own, in an .ipynb.
-
-    In a verbatim cell, no template, directive or tag of ours acts, except the marks of an answer.
-    """
-
-    kind: CellKind
-    file: str
-    lines: tuple[Line, ...]
-    metadata: Mapping[str, Any] = field(default_factory=dict)
-    attachments: Mapping[str, Any] = field(default_factory=dict)
-    id: str = ""
-    number: int | None = None
-    is_verbatim: bool = False
-
-    @classmethod
-    def of(cls, kind: CellKind, file: str, text: str, id: str = "", tags: Iterable[str] = ()) -> Self:
-        """Make a generated cell; its faults are reported at the top of `file`."""
-        metadata = {"tags": list(tags)} if tags else {}
-        return cls(kind, file, tuple((1, line) for line in text.strip("\n").split("\n")), metadata, id=id)
-
-    @cached_property
-    def text(self) -> str:
-        return "\n".join(text for _, text in self.lines)
-
-    @property
-    def tags(self) -> tuple[str, ...]:
-        return tuple(self.metadata.get("tags", ()))
-
-    @property
-    def tiers(self) -> list[str]:
-        return [tag.removeprefix("tier-") for tag in self.tags if tag.startswith("tier-") and not self.is_verbatim]
-
-    @property
-    def is_skipped(self) -> bool:
-        return has_mark(SKIP, self.text, self.tags)
-
-    @property
-    def may_raise(self) -> bool:
-        return has_mark(MAY_RAISE, self.text, self.tags)
-
-    @property
-    def is_generated(self) -> bool:
-        return self.id.startswith("bootcamp-")
-
-    def tagged(self, *tags: str) -> Self:
-        return replace(self, metadata={**self.metadata, "tags": list(dict.fromkeys([*self.tags, *tags]))})
-
-    def source_line(self, index: int = 0) -> int:
-        return self.lines[min(index, len(self.lines) - 1)][0] if self.lines else 1
-
-    def source_line_at(self, offset: int) -> int:
-        return self.source_line(self.index_at(offset))
-
-    def index_at(self, offset: int) -> int:
-        """Return the index of the line that holds this character of the text."""
-        return self.text.count("\n", 0, offset)
-
-    def finding(self, problem: str, fix: str, rule: str, index: int = 0) -> Diagnostic:
-        """Make a finding at the cell's line `index`."""
-        return Diagnostic(self.file, self.source_line(index), problem, fix, rule, cell=self.number)
-
-    def with_text(self, text: str) -> Self:
-        """Return the cell after edits that keep each line in its place."""
-        lines = tuple((self.source_line(index), line) for index, line in enumerate(text.split("\n")))
-        return replace(self, lines=lines)
-
-
-@dataclass(frozen=True)
-class Solution:
-    """Text that attendees must not see. A whole cell may also hold lines that are no part of the answer."""
-
-    file: str
-    lines: tuple[Line, ...]
-    is_whole_cell: bool = False
-
-    @property
-    def place(self) -> str:
-        return f"{self.file}:{self.lines[0][0]}"
 
 
 @dataclass(frozen=True)
@@ -215,7 +125,7 @@ class Lab:
 class Book:
     """`findings` come from expanding templates. `places` has the file and line of each key of the settings.
 
-    `bib_files` are the BibTeX files, if any page cites one. `output` takes the place of _build.
+    `bib_files` are the BibTeX files, if any page cites one.
     `agendas` are those of all its events, and `agenda` that of the event to which it has been cut down.
     `secret_env` has the secrets that were taken out of `config`, by section and name, as in ("runners", "cluster").
     `passwords` are the passwords and tokens that are written in its settings and lessons.
@@ -228,7 +138,6 @@ class Book:
     findings: tuple[Diagnostic, ...] = ()
     places: Mapping[tuple[str | int, ...], tuple[str, int]] = field(default_factory=dict)
     bib_files: Files = field(default_factory=dict)
-    output: Path | None = None
     agendas: Mapping[str, Agenda] = field(default_factory=dict)
     agenda: Agenda | None = None
     secret_env: Mapping[tuple[str, str], Mapping[str, str]] = field(default_factory=dict, repr=False)
@@ -240,7 +149,7 @@ class Book:
 
     @property
     def build_dir(self) -> Path:
-        return self.output or self.root / BUILD_FOLDER
+        return self.root / BUILD_FOLDER
 
     @property
     def products_dir(self) -> Path:
@@ -323,70 +232,8 @@ class Book:
         return self.templates.render(name, **shared, **context)
 
 
-@dataclass(frozen=True)
-class Page:
-    """A notebook or a README as it is rendered. `path` is its place in the workspace."""
-
-    path: str
-    title: str
-    cells: tuple[Cell, ...]
-    lab: Lab | None = None
-    lesson: Lesson | None = None
-
-    @property
-    def prose(self) -> list[Cell]:
-        return [cell for cell in self.cells if cell.kind == "markdown"]
-
-    @property
-    def code(self) -> list[Cell]:
-        return [cell for cell in self.cells if cell.kind == "code"]
-
-    @property
-    def linked_paths(self) -> list[str]:
-        return [link.path_from(self.path) for cell in self.prose for link in markdown.links(cell.text) if link.is_local]
-
-    @cached_property
-    def anchors(self) -> dict[str, str]:
-        return markdown.anchors(cell.text for cell in self.prose)
-
-
-@dataclass(frozen=True)
-class Workspace:
-    """One edition, rendered. `files` is all of it, pages included; `outputs` are the paths that running adds."""
-
-    pages: Mapping[str, Page]
-    files: Files
-    outputs: frozenset[str]
-
-    @cached_property
-    def folders(self) -> set[str]:
-        return {str(folder) for path in (*self.files, *self.outputs) for folder in PurePosixPath(path).parents}
-
-    def is_output(self, path: str) -> bool:
-        return path in self.outputs or any(str(folder) in self.outputs for folder in PurePosixPath(path).parents)
-
-    def has(self, path: str) -> bool:
-        return path in self.files or path in self.folders or self.is_output(path)
-
-
-def needs_of(lessons: Iterable[Lesson]) -> list[dict[str, Any]]:
-    """Return every tier's needs, as labkit takes them."""
-    return [tier.needs.model_dump() for lesson in lessons for tier in lesson.tiers]
-
-
 def environments_of(config: BookConfig) -> Mapping[str, Environment]:
     return config.environments or {"default": Environment()}
-
-
-def is_within(path: str, others: Iterable[str]) -> bool:
-    """Return whether a path is one of these, or lies in one of them."""
-    return any(f"{path}/".startswith(f"{each}/") for each in others)
-
-
-def slug(text: str, otherwise: str = "course") -> str:
-    """Make text fit for the name of an image or an archive."""
-    plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode().lower()
-    return "-".join(re.findall("[a-z0-9]+", plain))[:60].strip("-") or otherwise
 
 
 def _time(seconds: float | None) -> str:

@@ -8,8 +8,8 @@ from pydantic import BaseModel, Field
 
 from bootcamp_build.diagnostics import Diagnostic, SourceError
 from bootcamp_build.formats.yaml_source import Model, YamlDocument
+from bootcamp_build.labkit._system.files import to_json
 from bootcamp_build.labkit.claims import format_figure
-from bootcamp_build.labkit.files import to_json
 from bootcamp_build.model.results import Claim, LessonResult
 
 FILE_NAME = "reference.json"

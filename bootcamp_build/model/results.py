@@ -2,13 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
+from bootcamp_build.labkit._system.files import Files
 from bootcamp_build.labkit.claims import format_bounds, format_figure
-from bootcamp_build.labkit.files import Files
-
-if TYPE_CHECKING:
-    from bootcamp_build.model.book import Page
+from bootcamp_build.model.cells import Cell
 
 # What running gave a code cell: its "outputs" and "execution_count".
 CellRun = Mapping[str, Any]
@@ -95,5 +93,5 @@ class Execution:
     used: Sequence[str] = ()
     surroundings: Mapping[str, str] = field(default_factory=dict)
 
-    def runs_by_cell(self, page: "Page") -> dict[str, CellRun]:
-        return {cell.id: run for cell, run in zip(page.code, self.runs, strict=False)}
+    def runs_by_cell(self, code: Sequence[Cell]) -> dict[str, CellRun]:
+        return {cell.id: run for cell, run in zip(code, self.runs, strict=False)}

@@ -6,16 +6,17 @@ import math
 import operator
 import posixpath
 import re
+from collections.abc import Iterable, Sequence
 from functools import reduce
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Protocol, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from bootcamp_build import backends
 from bootcamp_build.backends import schedulers
 from bootcamp_build.backends.schedulers import RunnerConfig
+from bootcamp_build.formats.fields import Count, ListOf, Name, Section, Text, VariableName, Variables, matching
 from bootcamp_build.formats.text import clean_name
-from bootcamp_build.util.fields import Count, ListOf, Name, Section, Text, VariableName, Variables, matching
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600}
 _TIME_PART = r"(\d+(?:\.\d+)?) *(h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?) *"
@@ -322,6 +323,20 @@ class FolderConfig(Section):
     ci: CiConfig = CiConfig()
     rules: Levels = {}
     baseline: LabPath | None = None
+
+    @property
+    def secret_names(self) -> list[str]:
+        return sorted({name for each in self.notebooks.values() if each.needs for name in each.needs.secrets})
+
+
+class HasTiers(Protocol):
+    @property
+    def tiers(self) -> Sequence[Tier]: ...
+
+
+def needs_of(lessons: Iterable[HasTiers]) -> list[dict[str, Any]]:
+    """Return every tier's needs, as labkit takes them."""
+    return [tier.needs.model_dump() for lesson in lessons for tier in lesson.tiers]
 
 
 def json_schema(model: type[Section]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from bootcamp_build.formats import essence, languages
 from bootcamp_build.formats.text import as_text
-from bootcamp_build.labkit.files import Files, digest, digest_of
+from bootcamp_build.labkit._system.files import Files, digest, digest_of
 
 _WORD = re.compile(r"[\w*{}$%./+-]+")
 _IMPORT = re.compile(r"\bfrom +([\w.]+) +import +(.+)|\bimport +(.+)|(?:-m|import_module\() *['\"]?([\w.]+)")

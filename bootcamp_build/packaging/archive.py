@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from bootcamp_build.gate.clearance import Cleared
-from bootcamp_build.labkit.files import Executable, replacing
+from bootcamp_build.labkit._system.files import Executable, replacing
 from bootcamp_build.model.book import Lab
 
 ENDING = ".tar.gz"

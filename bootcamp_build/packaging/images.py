@@ -14,16 +14,17 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from bootcamp_build import installation
 from bootcamp_build.backends.engines import BuildOptions, Container, Image, find_engine, format_command
 from bootcamp_build.diagnostics import CheckError, MachineError
 from bootcamp_build.gate.clearance import Cleared
 from bootcamp_build.gate.secrets import Secrets
-from bootcamp_build.labkit.files import Executable, Files, digest, to_json, write_atomically, write_tree
-from bootcamp_build.labkit.machine import software_in, visible_gpus
-from bootcamp_build.labkit.subprocesses import capture, popen
+from bootcamp_build.gpu import known_errors
+from bootcamp_build.labkit._system.files import Executable, Files, digest, to_json, write_atomically, write_tree
+from bootcamp_build.labkit._system.machine import software_in, visible_gpus
+from bootcamp_build.labkit._system.subprocesses import capture, popen
 from bootcamp_build.model.book import Book
 from bootcamp_build.packaging.kernels import with_software
-from bootcamp_build.util import installation, known_errors
 
 log = logging.getLogger(__name__)
 _SPEC_LABEL = "org.bootcamp.spec"

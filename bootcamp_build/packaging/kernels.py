@@ -5,12 +5,15 @@ import os
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
-from bootcamp_build.backends.engines import Container, Image, all_engines, find_engine
+from bootcamp_build.backends.engines import Image, all_engines, find_engine
+from bootcamp_build.backends.kernel import Kernel, Python
 from bootcamp_build.diagnostics import MachineError, UsageError
-from bootcamp_build.labkit.machine import software_in
-from bootcamp_build.labkit.subprocesses import capture
+from bootcamp_build.labkit._system.machine import software_in
+from bootcamp_build.labkit._system.subprocesses import capture
+
+AnyKernel = TypeVar("AnyKernel", Image, Python)
 
 _DESCRIBE = """\
 import importlib.metadata as metadata, importlib.util, json, platform, re, shutil, sys
@@ -29,18 +32,16 @@ print("\\n" + json.dumps({
 """
 
 
-def with_software(image: Image, needs: Sequence[Mapping[str, Any]]) -> Image:
+def with_software(kernel: AnyKernel, needs: Sequence[Mapping[str, Any]]) -> AnyKernel:
     """Add its Python, its packages, and which of the tools and packages in `needs` it has."""
-    ask = ["-c", _DESCRIBE, json.dumps(list(software_in(needs).values()))]
-    command = [image.reference, *ask]
-    if image.engine:
-        command = find_engine(image.engine).run_command(image.reference, ["python3", *ask], Container())
-    if (done := capture(command, cwd="/")).returncode or not done.stdout.rstrip().endswith("}"):
-        raise MachineError(f"{image.engine or 'bootcamp'} cannot run {image.reference}: {done.stderr.strip()[-2000:]}")
-    return replace(image, **json.loads(done.stdout.splitlines()[-1]))
+    wanted = json.dumps(list(software_in(needs).values()))
+    done = capture(kernel.python_command(["-c", _DESCRIBE, wanted]), cwd="/")
+    if done.returncode or not done.stdout.rstrip().endswith("}"):
+        raise MachineError(f"bootcamp cannot run {kernel}: {done.stderr.strip()[-2000:]}")
+    return replace(kernel, **json.loads(done.stdout.splitlines()[-1]))
 
 
-def describe_kernel(python: str, image: str, engine: str | None, needs: Sequence[Mapping[str, Any]]) -> Image | None:
+def describe_kernel(python: str, image: str, engine: str | None, needs: Sequence[Mapping[str, Any]]) -> Kernel | None:
     """Describe the user's own choice of Python or image. Return None if they have made none."""
     if python and image:
         raise UsageError("both a Python and an image are given; choose one")
@@ -48,17 +49,17 @@ def describe_kernel(python: str, image: str, engine: str | None, needs: Sequence
         raise UsageError(f"which image is {engine} to run? name it with --image")
     if not (python or image):
         return None
-    found = with_software(_find_image(image, engine) if image else _find_python(python), needs)
+    found = with_software(_find_image(image, engine), needs) if image else with_software(_find_python(python), needs)
     if not any(each.startswith("ipykernel-") for each in found.installed):
         raise MachineError(f"{python or image} has no ipykernel, which runs the cells; `pip install ipykernel` there")
     return found
 
 
-def _find_python(name: str) -> Image:
+def _find_python(name: str) -> Python:
     if not (path := shutil.which(os.path.join(name, "bin", "python") if os.path.isdir(name) else name)):
         raise UsageError(f"there is no Python '{name}'; name the program, or the folder of an environment")
     # Not its real path, which would lead out of a virtual environment.
-    return Image("", os.path.abspath(path), os.path.abspath(path))
+    return Python(os.path.abspath(path))
 
 
 def _find_image(name: str, chosen: str | None) -> Image:

@@ -3,31 +3,32 @@
 import shlex
 
 from bootcamp_build.backends.engines import find_engine
-from bootcamp_build.labkit.files import Files
+from bootcamp_build.folder.units import Folder
+from bootcamp_build.labkit._system.files import Files
 from bootcamp_build.model.book import Book
-from bootcamp_build.model.schema import FolderConfig
 
 _GITHUB = (".github/workflows/bootcamp.yml", "ci/github.yml")
 _GITLAB = (".gitlab-ci.yml", "ci/gitlab.yml")
 
 
-def folder_workflow_files(book: Book, settings: FolderConfig, gitlab: bool) -> Files:
-    """Return the workflow for a folder of notebooks, which `book` stands for."""
+def folder_workflow_files(folder: Folder, gitlab: bool) -> Files:
+    """Return the workflow for a folder of notebooks."""
+    settings = folder.settings
     path, template = _GITLAB if gitlab else _GITHUB
     prepare = []
-    if settings.image and not (book.root / settings.image).exists():
+    if settings.image and not (folder.root / settings.image).exists():
         prepare = [
             shlex.join(["docker" if settings.ci.engine == "none" else settings.ci.engine, "pull", settings.image])
         ]
-    elif not (settings.image or settings.python) and (book.root / "requirements.txt").is_file():
+    elif not (settings.image or settings.python) and (folder.root / "requirements.txt").is_file():
         prepare = ["pip install --requirement requirements.txt"]
     needs_gpu = any(each.needs and each.needs.gpus for each in settings.notebooks.values())
-    text = book.template(
+    text = folder.template(
         template.replace("ci/", "ci/folder-"),
         ci=settings.ci,
         prepare=prepare,
         needs_gpu=needs_gpu,
-        secrets=book.secret_names,
+        secrets=settings.secret_names,
     )
     return {path: text.encode()}
 

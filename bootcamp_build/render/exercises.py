@@ -6,11 +6,13 @@ from typing import Any
 from bootcamp_build.answers.exercises import Exercise, exercises_of, starter_files
 from bootcamp_build.answers.notes import without_boxes
 from bootcamp_build.answers.shown_parts import Span, answers_in, is_inside
-from bootcamp_build.labkit.course import ANSWERS_FOLDER, INDEX_FILE
-from bootcamp_build.labkit.delivery import lines
-from bootcamp_build.labkit.delivery.cells import fingerprint, line_fingerprints
-from bootcamp_build.labkit.files import Files, to_json
-from bootcamp_build.model.book import Book, Edition, Lab, Page, Workspace
+from bootcamp_build.labkit._system.files import Files, to_json
+from bootcamp_build.labkit._workspace.course import ANSWERS_FOLDER, INDEX_FILE
+from bootcamp_build.labkit._workspace.delivery import lines
+from bootcamp_build.labkit._workspace.delivery.cells import fingerprint, line_fingerprints
+from bootcamp_build.model.book import Book, Lab
+from bootcamp_build.model.cells import Edition
+from bootcamp_build.model.pages import Page, Workspace
 
 
 def index_file(book: Book, pages: Mapping[str, Page]) -> Files:

@@ -5,12 +5,14 @@ import posixpath
 from collections.abc import Mapping
 from dataclasses import replace
 
-from bootcamp_build.formats import languages
+from bootcamp_build.formats import languages, markdown, quoting
+from bootcamp_build.formats.markdown import Link, Span
+from bootcamp_build.formats.names import is_within
 from bootcamp_build.formats.text import as_text
-from bootcamp_build.labkit.jupyter import DOWNLOAD_CLASS
-from bootcamp_build.model.book import START_PAGE, Book, Cell, Page, Workspace, is_within
-from bootcamp_build.util import markdown, quoting
-from bootcamp_build.util.markdown import Link, Span
+from bootcamp_build.labkit._notebook.jupyter import DOWNLOAD_CLASS
+from bootcamp_build.model.book import START_PAGE, Book
+from bootcamp_build.model.cells import Cell
+from bootcamp_build.model.pages import Page, Workspace
 
 _OPENS_IN_JUPYTER = "txt log out err csv tsv json jsonl ipynb html xml png jpg jpeg gif svg webp pdf"
 _DOWNLOAD_TIP = "Downloads once the set-up cell has run. Or use Shift + right-click, then Save link as."

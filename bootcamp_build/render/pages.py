@@ -9,11 +9,13 @@ from bootcamp_build.book import lessons
 from bootcamp_build.book.myst.blocks import trim
 from bootcamp_build.book.myst.cells import parse_cells
 from bootcamp_build.book.myst.convert import flattened
-from bootcamp_build.book.parameters import parameters_cell_index
-from bootcamp_build.labkit.jupyter import tier_line
-from bootcamp_build.model.book import GUIDE_PAGE, START_PAGE, Book, Cell, Edition, Lab, Lesson, Page
+from bootcamp_build.formats import markdown, quoting
+from bootcamp_build.labkit._notebook.jupyter import tier_line
+from bootcamp_build.model.book import GUIDE_PAGE, START_PAGE, Book, Lab, Lesson
+from bootcamp_build.model.cells import Cell, Edition
+from bootcamp_build.model.pages import Page
+from bootcamp_build.model.parameters import parameters_cell_index
 from bootcamp_build.render.recorded import with_recorded_outputs
-from bootcamp_build.util import markdown, quoting
 
 _MAX_LISTED_FILES = 40
 _NO_NAVIGATION = dict.fromkeys(("previous", "next", "contents"))

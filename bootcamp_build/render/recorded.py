@@ -5,9 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from bootcamp_build.diagnostics import without_colour
-from bootcamp_build.model.book import RECORDED_CELL, Book, Cell, Lesson
-from bootcamp_build.model.recording import changes_since_recording, shown_recording
-from bootcamp_build.util import quoting
+from bootcamp_build.formats import quoting
+from bootcamp_build.model.book import Book, Lesson
+from bootcamp_build.model.cells import RECORDED_CELL, Cell
+from bootcamp_build.model.staleness import changes_since_recording, shown_recording
 
 _TEMPLATE = "recorded.md"
 _PICTURES = {"image/png": "png", "image/jpeg": "jpg"}

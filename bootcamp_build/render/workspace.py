@@ -4,12 +4,13 @@ from functools import cache
 from pathlib import Path
 
 from bootcamp_build import labkit
-from bootcamp_build.book.notebook import notebook_of
-from bootcamp_build.labkit.data import DATA_FILE
-from bootcamp_build.labkit.delivery.merge import stamped
-from bootcamp_build.labkit.files import Files, to_json
-from bootcamp_build.labkit.resources import LESSONS_FILE, SETTINGS_FILE
-from bootcamp_build.model.book import Book, Edition, Page, Workspace
+from bootcamp_build.labkit._system.files import Files, to_json
+from bootcamp_build.labkit._system.layout import DATA_FILE, LESSONS_FILE, SETTINGS_FILE
+from bootcamp_build.labkit._workspace.delivery.merge import stamped
+from bootcamp_build.model.book import Book
+from bootcamp_build.model.cells import Edition
+from bootcamp_build.model.notebook import notebook_of
+from bootcamp_build.model.pages import Page, Workspace
 from bootcamp_build.render import exercises, links, pages
 
 

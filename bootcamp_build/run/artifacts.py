@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from bootcamp_build.book.sources import MAX_FILE_BYTES
+from bootcamp_build.formats.names import MAX_FILE_BYTES
 from bootcamp_build.gate.clearance import Gate
 from bootcamp_build.gate.runs import kept_files
 

@@ -3,10 +3,10 @@
 import re
 
 from bootcamp_build.diagnostics import without_colour
+from bootcamp_build.gpu import known_errors
 from bootcamp_build.model.results import LessonResult
 from bootcamp_build.run.worker.error_lines import program_errors, tracebacks
 from bootcamp_build.run.worker.protocol import UNSEEN
-from bootcamp_build.util import known_errors
 
 # These only pass on that another process failed.
 _MESSENGERS = re.compile(r"[\w.]*(ChildFailedError|CalledProcessError|ProcessRaisedException|BrokenPipeError)")

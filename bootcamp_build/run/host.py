@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from bootcamp_build.backends.engines import Image
+from bootcamp_build.backends.kernel import Kernel
 from bootcamp_build.backends.relay import RELAYED_COMMANDS
-from bootcamp_build.labkit import cpus
-from bootcamp_build.labkit.files import digest
-from bootcamp_build.labkit.machine import Machine, cpu_model, detect, find_tool
+from bootcamp_build.labkit._system import cpus
+from bootcamp_build.labkit._system.files import digest
+from bootcamp_build.labkit._system.machine import Machine, cpu_model, detect, find_tool
 from bootcamp_build.labkit.tiers import Needs
 
 _REPORTED_PACKAGES = ("torch", "torchao", "triton", "tensorflow", "jax", "cupy", "numpy", "ipykernel")
@@ -34,7 +35,7 @@ class Host:
     cores: int
     packages: tuple[str, ...]
     tools: Mapping[str, str]
-    image: Image | None = None
+    kernel: Kernel | None = None
 
     @classmethod
     def detect(cls, needs: Sequence[Needs], runner: str, settings: Mapping[str, Any]) -> Self:
@@ -46,15 +47,15 @@ class Host:
         """Describe a partition. Its nodes run this very interpreter, so its packages are theirs."""
         return cls(groups, runner, settings, "", 0, _packages(), _identities(groups[0]))
 
-    def inside(self, image: Image) -> Self:
-        """Return this host with the image's software in place of its own."""
-        machines = [inside_the_image(each, image) for each in self.machines]
-        tools = {} if image.engine else self.tools
-        return replace(self, machines=machines, packages=tuple(image.installed), tools=tools, image=image)
+    def with_kernel(self, kernel: Kernel) -> Self:
+        """Return this host with the kernel's software in place of its own."""
+        machines = [as_the_kernel_sees(each, kernel) for each in self.machines]
+        tools = {} if isinstance(kernel, Image) else self.tools
+        return replace(self, machines=machines, packages=tuple(kernel.installed), tools=tools, kernel=kernel)
 
     @property
-    def is_container(self) -> bool:
-        return bool(self.image and self.image.engine)
+    def image(self) -> Image | None:
+        return self.kernel if isinstance(self.kernel, Image) else None
 
     @property
     def image_label(self) -> str:
@@ -64,7 +65,7 @@ class Host:
     def versions(self, driver: str = "") -> dict[str, str]:
         installed = dict(package.partition("-")[::2] for package in reversed(self.packages))
         reported = sorted(name for name in installed if name.split("_cuda")[0] in _REPORTED_PACKAGES)
-        python = self.image.python if self.image else platform.python_version()
+        python = self.kernel.python if self.kernel else platform.python_version()
         found = {"python": python} | {name: installed[name] for name in reported}
         return found | ({"driver": driver} if driver else {})
 
@@ -81,10 +82,9 @@ class Host:
         }
 
 
-def inside_the_image(machine: Machine, image: Image) -> Machine:
-    """Return a machine as a container sees it."""
-    tools, packages = (frozenset(image.software.get(key, ())) for key in ("tools", "packages"))
-    if not image.engine:
+def as_the_kernel_sees(machine: Machine, kernel: Kernel) -> Machine:
+    tools, packages = (frozenset(kernel.software.get(key, ())) for key in ("tools", "packages"))
+    if not isinstance(kernel, Image):
         return replace(machine, packages=packages)
     tools |= machine.tools & _FROM_THE_HOST
     return replace(machine, tools=tools, packages=packages, place="a container")

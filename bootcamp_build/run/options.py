@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from bootcamp_build.model.book import Edition
+from bootcamp_build.model.cells import Edition
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,12 @@ from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from bootcamp_build.diagnostics import CRASH_MESSAGE, CRASH_STATUS
+from bootcamp_build.formats import quoting
 from bootcamp_build.gate import writing
 from bootcamp_build.gate.clearance import Gate
-from bootcamp_build.labkit.files import Files, to_json
+from bootcamp_build.labkit._system.files import Files, to_json
 from bootcamp_build.model.results import LessonResult
 from bootcamp_build.run.causes import cause_of
-from bootcamp_build.util import quoting
 
 _OPTIONAL_FIELDS = ("source", "line", "cell", "output", "folder", "changes", "shortfall")
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")

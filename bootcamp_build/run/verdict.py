@@ -9,21 +9,20 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from bootcamp_build.book.folder import FolderLesson
-from bootcamp_build.book.sources import KEEP_FILE
 from bootcamp_build.diagnostics import CRASH_MESSAGE, CRASH_STATUS, without_colour
+from bootcamp_build.formats.names import KEEP_FILE
 from bootcamp_build.gate.clearance import Gate
 from bootcamp_build.gate.runs import without_secrets
+from bootcamp_build.gpu import known_errors
 from bootcamp_build.labkit.claims import with_unit
-from bootcamp_build.model.book import Cell
+from bootcamp_build.model.cells import Cell
 from bootcamp_build.model.results import Claim, Execution, LessonResult, Status
 from bootcamp_build.run.artifacts import collect_artifacts
 from bootcamp_build.run.causes import quote_error
 from bootcamp_build.run.jobs import Job
-from bootcamp_build.run.runner import FinishedJob
+from bootcamp_build.run.runners.runner import FinishedJob
 from bootcamp_build.run.worker.error_lines import program_errors
 from bootcamp_build.run.worker.protocol import UNSEEN, WORKSPACE, SupervisorResult, WorkerResult, read_progress
-from bootcamp_build.util import known_errors
 
 _OUTPUT_LINES = 25
 _WHOLE_OUTPUT = 10_000
@@ -48,14 +47,14 @@ def judge(finished: FinishedJob, gate: Gate, changed_data: Sequence[str] = ()) -
     # First of all, since a message may quote only a part of a secret.
     outcome = without_secrets(gate, WorkerResult.read(folder))
     supervision = SupervisorResult.read(folder)
-    lab = folder / WORKSPACE / job.plan.lesson.lab_id
+    lab = folder / WORKSPACE / job.unit.copy.lab
     cells = outcome.cells if outcome else []
-    is_solved = job.edition == "solutions"
+    is_solved = not job.is_starter
     artifacts, withheld = collect_artifacts(lab, job.outputs if is_solved else (), gate)
     refused = [f"the output {name} is not kept, since {reason}" for name, reason in withheld.items()]
     usage = supervision.gpu if supervision else None
     result = LessonResult(
-        id=job.plan.lesson.id,
+        id=job.unit.id,
         status="reduced" if job.plan.reason else "passed",
         tier=job.tier.name,
         seconds=round(outcome.seconds, 2) if outcome else 0.0,
@@ -90,7 +89,7 @@ def _failed(
     result: LessonResult, job: Job, faults: Sequence[_Fault], runs: Sequence[Mapping[str, Any]], folder: Path
 ) -> LessonResult:
     first = faults[0]
-    cell = None if first.cell is None else job.page.code[first.cell]
+    cell = None if first.cell is None else job.unit.cells[first.cell]
     printed = _text(runs[first.cell]["outputs"]) if first.cell is not None and first.cell < len(runs) else ""
     output = f"{printed}\n{first.output}".strip()
     reason, status = "; ".join(fault.problem for fault in faults[:5]), first.status
@@ -102,11 +101,11 @@ def _failed(
         result,
         status=status,
         reason=reason,
-        source=job.plan.lesson.source,
+        source=job.unit.source,
         line=first.line or (cell.source_line() if cell else 1),
         cell=cell.text if cell else None,
         output="\n".join(line[:500] for line in output.split("\n")[-_OUTPUT_LINES:]),
-        folder=str(folder / WORKSPACE / job.plan.lesson.lab_id),
+        folder=str(folder / WORKSPACE / job.unit.copy.lab),
     )
 
 
@@ -131,12 +130,12 @@ def _early_ending(job: Job, outcome: WorkerResult) -> Iterator[_Fault]:
     elif outcome.ending == "died" and not outcome.cells[last]["error"]:
         hint = " (the system does that when memory runs out)" if outcome.exit_status == -signal.SIGKILL else ""
         yield _Fault(f"the kernel {_how_it_ended(outcome.exit_status)}{hint}", last, output=outcome.detail)
-    elif outcome.ending == "died" and (job.edition == "attendee" or job.page.code[last].may_raise):
+    elif outcome.ending == "died" and (job.is_starter or job.unit.cells[last].may_raise):
         yield _Fault(f"the kernel {_how_it_ended(outcome.exit_status)}", last, output=outcome.detail)
 
 
 def _solution_faults(job: Job, outcome: WorkerResult, lab: Path) -> Iterator[_Fault]:
-    pairs = list(enumerate(zip(job.page.code, outcome.cells, strict=False)))
+    pairs = list(enumerate(zip(job.unit.cells, outcome.cells, strict=False)))
     errors = [_raised(index, cell, seen) for index, (cell, seen) in pairs if _is_unexpected(cell, seen)]
     yield from errors
     for index, (cell, seen) in pairs:
@@ -161,30 +160,26 @@ def _was_made(output: Path) -> bool:
 
 def _starter_faults(job: Job, cells: Sequence[Mapping[str, Any]]) -> Iterator[_Fault]:
     """Find the checks that pass. Any cell may fail for want of a solution, but each check must."""
-    for index, (cell, seen) in enumerate(zip(job.page.code, cells, strict=False)):
+    for index, (cell, seen) in enumerate(zip(job.unit.cells, cells, strict=False)):
         if "check" in cell.tags and _runs_on_tier(cell, job) and not seen["error"]:
             yield _Fault("this check passes on the untouched starter, so it proves nothing; make it stricter", index)
 
 
 def _warnings(job: Job, cells: Sequence[Mapping[str, Any]], usage: Mapping[str, float] | None) -> Iterator[str]:
-    # Without settings, a notebook of a plain folder is given a GPU whether it wants one or not.
-    has_asked = not isinstance(job.plan.lesson, FolderLesson) or len(job.plan.lesson.tiers) == 1
-    if has_asked and usage and not usage["peak_utilisation"] and not usage["peak_memory_mib"]:
+    if not job.unit.has_guessed_tiers and usage and not usage["peak_utilisation"] and not usage["peak_memory_mib"]:
         yield f"tier {job.tier.name} needs a GPU, but the lesson never touched it"
-    for cell in job.page.code:
+    for cell in job.unit.cells:
         if cell.is_skipped:
             yield f"the cell at line {cell.source_line()} is not run, so it is not proven"
     # A starter's cells may fail for want of a solution.
-    if job.edition == "solutions":
-        for cell, seen in zip(job.page.code, cells, strict=False):
+    if not job.is_starter:
+        for cell, seen in zip(job.unit.cells, cells, strict=False):
             yield from (f"line {_source_line(cell, each['line'] or 1)}: {each['problem']}" for each in seen["warnings"])
-    tiers = {tier.name for tier in job.plan.lesson.tiers}
+    tiers = {tier.name for tier in job.unit.tiers}
     for claim in (claim for cell in cells for claim in cell["claims"]):
         if claim["tiers"] is not None and not tiers & set(claim["tiers"]):
             yield f"the claim '{claim['name']}' names no tier of this lesson, so it is never checked"
-    tags = {tag for cell in job.page.code for tag in cell.tags}
-    if "exercise" in tags and "check" not in tags and not isinstance(job.plan.lesson, FolderLesson):
-        yield "the lesson has an exercise, but no cell tagged check"
+    yield from job.unit.warnings
 
 
 def _runs_on_tier(cell: Cell, job: Job) -> bool:
@@ -228,7 +223,7 @@ def _source_line(cell: Cell, line: int) -> int:
 
 
 def _timed_out(job: Job) -> str:
-    return f"timed out after {job.plan.lesson.front.timeout:g} s; mend the cell, or raise the lesson's timeout"
+    return f"timed out after {job.unit.timeout:g} s; mend the cell, or raise the lesson's timeout"
 
 
 def _how_it_ended(status: int | None) -> str:

@@ -6,9 +6,9 @@ from pathlib import Path
 from bootcamp_build.book.load import RESERVED_LABS
 from bootcamp_build.book.sources import SourceReader
 from bootcamp_build.diagnostics import UsageError
-from bootcamp_build.labkit.files import Files
+from bootcamp_build.installation import packaged_root
+from bootcamp_build.labkit._system.files import Files
 from bootcamp_build.templating.templates import Templates
-from bootcamp_build.util.installation import packaged_root
 
 COURSES = ("gpu-bootcamp",)
 

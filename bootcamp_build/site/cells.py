@@ -9,12 +9,13 @@ from typing import Any
 
 from bootcamp_build.book.myst.blocks import Directive, Edit, Source
 from bootcamp_build.diagnostics import Diagnostic
-from bootcamp_build.model.book import Cell, Page
+from bootcamp_build.formats import markdown
+from bootcamp_build.formats.markdown_syntax import elements, inline_elements
+from bootcamp_build.model.cells import Cell
+from bootcamp_build.model.pages import Page
 from bootcamp_build.model.results import CellRun
 from bootcamp_build.site.jupyter_book import UNSEARCHED
 from bootcamp_build.site.links import SiteLinks
-from bootcamp_build.util import markdown
-from bootcamp_build.util.markdown_syntax import elements, inline_elements
 
 _SHOWN = ("text/html", "text/markdown", "text/latex", "image/png", "image/jpeg", "image/gif", "image/svg+xml")
 _NOT_FOR_DISPLAY = ("text/plain", "application/javascript", "application/papermill.record/")

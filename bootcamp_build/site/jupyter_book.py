@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
+from bootcamp_build import installation
 from bootcamp_build.diagnostics import MachineError, without_colour
-from bootcamp_build.labkit.files import Files, digest, read_ledger, read_tree, sync, to_json, write_atomically
+from bootcamp_build.labkit._system.files import Files, digest, read_ledger, read_tree, sync, to_json, write_atomically
 from bootcamp_build.site import sphinx_process
-from bootcamp_build.util import installation
 
 SIDEBAR = "_templates/sbt-sidebar-nav.html"
 # Each part's caption, with its documents and their titles.

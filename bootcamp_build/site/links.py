@@ -8,10 +8,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from urllib.parse import unquote
 
+from bootcamp_build.formats import markdown
+from bootcamp_build.formats.markdown import Link, Span
 from bootcamp_build.formats.text import as_text
-from bootcamp_build.model.book import START_PAGE, Cell, Page, Workspace
-from bootcamp_build.util import markdown
-from bootcamp_build.util.markdown import Link, Span
+from bootcamp_build.model.book import START_PAGE
+from bootcamp_build.model.cells import Cell
+from bootcamp_build.model.pages import Page, Workspace
 
 MAX_VIEWED_BYTES = 300_000
 _SHOWN_BY_BROWSERS = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp", ".pdf", ".html")

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from bootcamp_build.model.book import Book, Lesson, Page, Workspace
-from bootcamp_build.model.recording import changes_since_recording, shown_recording
+from bootcamp_build.model.book import Book, Lesson
+from bootcamp_build.model.pages import Page, Workspace
 from bootcamp_build.model.reference import Reference, figures_of, is_same_hardware
 from bootcamp_build.model.results import CellRun, Execution
+from bootcamp_build.model.staleness import changes_since_recording, shown_recording
 
 
 @dataclass(frozen=True)
@@ -71,5 +72,5 @@ def references_for(book: Book, runs: Mapping[str, LessonRuns]) -> dict[str, Refe
 
 def shown_outputs(attendee: Page, solved: Page, execution: Execution) -> dict[str, CellRun]:
     """Return the run of each of the attendee's cells. Under a stub there is none."""
-    runs = execution.runs_by_cell(solved)
+    runs = execution.runs_by_cell(solved.code)
     return {cell.id: runs[cell.id] for cell in attendee.code if cell.id in runs and "exercise" not in cell.tags}

@@ -5,14 +5,16 @@ import posixpath
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from bootcamp_build.book.notebook import notebook_of
 from bootcamp_build.diagnostics import Diagnostic
-from bootcamp_build.formats import languages
+from bootcamp_build.formats import languages, markdown, quoting
 from bootcamp_build.formats.text import decode
 from bootcamp_build.gate import WITHHELD
 from bootcamp_build.gate.clearance import HOLDS_AN_ANSWER, NAMES_THE_AUTHOR
-from bootcamp_build.labkit.files import Files, to_json, zip_of
-from bootcamp_build.model.book import GUIDE_PAGE, RECORDED_CELL, Book, Cell, Page, Workspace
+from bootcamp_build.labkit._system.files import Files, to_json, zip_of
+from bootcamp_build.model.book import GUIDE_PAGE, Book
+from bootcamp_build.model.cells import RECORDED_CELL, Cell
+from bootcamp_build.model.notebook import notebook_of
+from bootcamp_build.model.pages import Page, Workspace
 from bootcamp_build.model.reference import DRIFT
 from bootcamp_build.site.cells import for_site, outputs_for_site, title_first
 from bootcamp_build.site.jupyter_book import BIB_FOLDER, SIDEBAR, Complaint, Contents
@@ -20,7 +22,6 @@ from bootcamp_build.site.links import SiteLinks, document_of
 from bootcamp_build.site.outputs import LessonRuns, shown_outputs
 from bootcamp_build.site.standalone import DOWNLOADS, StandaloneNotebooks
 from bootcamp_build.site.status import status_rows
-from bootcamp_build.util import markdown, quoting
 
 _ARCHIVE = f"{DOWNLOADS}/workspace.zip"
 

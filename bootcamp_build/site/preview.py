@@ -15,7 +15,7 @@ import watchfiles
 
 from bootcamp_build.book.sources import SOURCE_NAMES, is_junk
 from bootcamp_build.gate.clearance import Cleared
-from bootcamp_build.labkit.files import Files
+from bootcamp_build.labkit._system.files import Files
 from bootcamp_build.templating.templates import Templates
 
 DEFAULT_PORT = 8000

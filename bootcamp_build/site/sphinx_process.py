@@ -9,8 +9,8 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
+from bootcamp_build import installation
 from bootcamp_build.diagnostics import MachineError
-from bootcamp_build.util import installation
 
 _COMMAND = installation.module("bootcamp_build.site.sphinx_worker")
 # Answers come in the order of the requests, so threads must take turns.

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
-from bootcamp_build.util import processes
+from bootcamp_build.backends import processes
 
 _SLOW_TO_IMPORT = ("jupyter_book.sphinx", "myst_nb.sphinx_ext", "sphinx.builders.epub3", "sphinx_book_theme")
 

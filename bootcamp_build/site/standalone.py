@@ -4,12 +4,15 @@ import posixpath
 from dataclasses import dataclass, field
 from urllib.parse import quote, urljoin
 
-from bootcamp_build.book.notebook import notebook_of
-from bootcamp_build.labkit.files import digest, to_json, zip_of
-from bootcamp_build.model.book import Book, Cell, Page, Workspace, slug
+from bootcamp_build.formats import markdown
+from bootcamp_build.formats.markdown import Link, Span
+from bootcamp_build.formats.names import slug
+from bootcamp_build.labkit._system.files import digest, to_json, zip_of
+from bootcamp_build.model.book import Book
+from bootcamp_build.model.cells import Cell
+from bootcamp_build.model.notebook import notebook_of
+from bootcamp_build.model.pages import Page, Workspace
 from bootcamp_build.site.links import SiteLinks
-from bootcamp_build.util import markdown
-from bootcamp_build.util.markdown import Link, Span
 
 DOWNLOADS = "_notebooks"
 

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from bootcamp_build.formats import markdown
 from bootcamp_build.model.book import Book, Lesson
 from bootcamp_build.model.reference import DRIFT, Figure
 from bootcamp_build.model.results import Claim, LessonResult
 from bootcamp_build.site.outputs import LessonRuns
-from bootcamp_build.util import markdown
 
 
 @dataclass(frozen=True)

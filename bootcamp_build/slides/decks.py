@@ -3,13 +3,15 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from bootcamp_build import installation
 from bootcamp_build.diagnostics import Diagnostic
-from bootcamp_build.labkit.files import Files
-from bootcamp_build.model.book import Book, Cell, Lab
+from bootcamp_build.formats import quoting
+from bootcamp_build.labkit._system.files import Files
+from bootcamp_build.model.book import Book, Lab
+from bootcamp_build.model.cells import Cell
 from bootcamp_build.model.results import CellRun, LessonResult
 from bootcamp_build.slides.markup import SlideWriter, code_styles
 from bootcamp_build.slides.outline import Slide, marked_slides, section_slides
-from bootcamp_build.util import installation, quoting
 
 INDEX = "index.html"
 _REVEAL = ("dist/reveal.js", "dist/reveal.css", "plugin/notes/notes.js", "LICENSE")

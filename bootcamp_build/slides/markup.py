@@ -15,13 +15,13 @@ from pygments.util import ClassNotFound
 
 from bootcamp_build.answers.notes import slide_type
 from bootcamp_build.diagnostics import without_colour
-from bootcamp_build.labkit.files import Files
-from bootcamp_build.model.book import Cell
+from bootcamp_build.formats import markdown
+from bootcamp_build.formats.markdown import Link, Span
+from bootcamp_build.formats.markdown_syntax import parser
+from bootcamp_build.labkit._system.files import Files
+from bootcamp_build.model.cells import Cell
 from bootcamp_build.model.results import CellRun
 from bootcamp_build.slides.outline import has_plot
-from bootcamp_build.util import markdown
-from bootcamp_build.util.markdown import Link, Span
-from bootcamp_build.util.markdown_syntax import parser
 
 
 @dataclass(frozen=True)

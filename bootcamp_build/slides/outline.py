@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from bootcamp_build.answers.notes import slide_type
 from bootcamp_build.book.myst.blocks import Source
 from bootcamp_build.diagnostics import Diagnostic
-from bootcamp_build.model.book import Cell
+from bootcamp_build.formats import markdown
+from bootcamp_build.model.cells import Cell
 from bootcamp_build.model.results import CellRun
-from bootcamp_build.util import markdown
 
 _STARTS = ("slide", "subslide")
 

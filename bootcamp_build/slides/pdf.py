@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from bootcamp_build.diagnostics import MachineError
-from bootcamp_build.labkit.files import Files, write_tree
-from bootcamp_build.labkit.subprocesses import capture
+from bootcamp_build.labkit._system.files import Files, write_tree
+from bootcamp_build.labkit._system.subprocesses import capture
 
 _BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 _SECONDS = 180

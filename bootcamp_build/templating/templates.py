@@ -14,9 +14,9 @@ import jinja2.ext
 from jinja2.lexer import Token, TokenStream
 
 from bootcamp_build.diagnostics import Diagnostic, SourceError, did_you_mean
+from bootcamp_build.formats import quoting
+from bootcamp_build.installation import TEMPLATE_FOLDERS, packaged_templates
 from bootcamp_build.templating.sandbox import LimitedEnvironment, check_length
-from bootcamp_build.util import quoting
-from bootcamp_build.util.installation import TEMPLATE_FOLDERS, packaged_templates
 
 # Unicode noncharacters, which no real text holds.
 _LINE_MARK = re.compile("\ufdd0(\\d+)\ufdd1")

@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 from myst_nb.core.read import read_myst_markdown_notebook
 
 from bootcamp_build.book.myst.cells import parse_cells
-from bootcamp_build.util import markdown
+from bootcamp_build.formats import markdown
 
 SEEDED = settings(derandomize=True, max_examples=300, deadline=None, database=None)
 CODE = st.lists(st.sampled_from(["x = 1", "", "    y", "+++", "# c", "!ls", "%time z", "s = '``'", "$$"]), max_size=3)

@@ -15,7 +15,7 @@ from support import REPOSITORY, cell, missing, notebook_json, plain_folder
 
 from bootcamp_build import pipeline
 from bootcamp_build.check.rules import OFF_IN_FOLDERS, RULES
-from bootcamp_build.labkit.machine import find_tool
+from bootcamp_build.labkit._system.machine import find_tool
 
 TESTED_ELSEWHERE = {
     "dead-url",

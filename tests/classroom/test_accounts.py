@@ -20,7 +20,7 @@ from ruamel.yaml import YAML
 from slurm_testbed import Cluster
 from support import BookFolder, cell, chromium, missing, program, wait_for
 
-from bootcamp_build.labkit.files import read_tree
+from bootcamp_build.labkit._system.files import read_tree
 
 pytestmark = pytest.mark.slow
 HUB_URL = "http://127.0.0.1:8000"

@@ -18,7 +18,7 @@ from support import BookFolder, copy_of_course, program
 from bootcamp_build import teaching
 from bootcamp_build.classroom.board.summary import checks_of
 from bootcamp_build.classroom.directory import ClassDirectory
-from bootcamp_build.labkit.files import read_tree
+from bootcamp_build.labkit._system.files import read_tree
 
 CHECK = "Exercise: double"
 MARKUP = '<img src=x onerror="window.hacked=1">"\\'

@@ -10,8 +10,8 @@ import pytest
 from support import IS_THOROUGH, cell, front
 
 from bootcamp_build import pipeline, teaching
-from bootcamp_build.labkit.course import parse_index
-from bootcamp_build.labkit.delivery.cells import text_of
+from bootcamp_build.labkit._workspace.course import parse_index
+from bootcamp_build.labkit._workspace.delivery.cells import text_of
 
 
 class Listener(pipeline.Observer):

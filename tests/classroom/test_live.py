@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from seating import board_of, read_until, seats_of
 from support import BookFolder, wait_for
 
-from bootcamp_build.labkit.files import read_tree
+from bootcamp_build.labkit._system.files import read_tree
 
 pytestmark = pytest.mark.slow
 

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bootcamp_build.classroom.roster import Person, read_roster
+from bootcamp_build.classroom.roster.people import Person, read_roster
 from bootcamp_build.classroom.state import MAX_SEATS, ClassState
 from bootcamp_build.diagnostics import SourceError, UsageError
-from bootcamp_build.labkit.files import zip_of
+from bootcamp_build.labkit._system.files import zip_of
 
 ZOE, JOSE = Person("Zoë Müller", "z@example.org"), Person("José O'Neil", "j@example.org")
 CLEAN = "name,email\nZoë Müller,z@example.org\nJosé O'Neil,j@example.org\n"

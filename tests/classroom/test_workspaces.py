@@ -8,7 +8,7 @@ from support import cell
 
 from bootcamp_build import teaching
 from bootcamp_build.diagnostics import UsageError
-from bootcamp_build.labkit.files import read_tree
+from bootcamp_build.labkit._system.files import read_tree
 
 NAMES = ["../../up", "=HYPERLINK(1)", "<script>x</script>", "$(touch hacked)", "山田 太郎", "Ada", "Ada", "@{{ 1 }}"]
 LESSON = "# A\n\nEdit `src/a.py`.\n" + cell(

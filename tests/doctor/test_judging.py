@@ -9,7 +9,7 @@ from smi_forms import NO_FABRIC, NOT_JOINED, query, topology
 from bootcamp_build import examining
 from bootcamp_build.doctor import gpu_rates, hardware, software, storage
 from bootcamp_build.doctor.on_node.facts import Facts
-from bootcamp_build.labkit.machine import Gpu, Machine
+from bootcamp_build.labkit._system.machine import Gpu, Machine
 
 PORT, PARAMS = "/sys/class/infiniband/mlx5_0/ports/1/", "/proc/driver/nvidia/params"
 NOTICE = " [Deprecated; will be removed in CUDA 14.0. Use KMD Version instead]"

@@ -12,7 +12,7 @@ from smi_forms import NOT_JOINED, query, topology
 from support import REPOSITORY, cell, front, program
 
 from bootcamp_build.doctor.on_node import facts
-from bootcamp_build.labkit.files import read_tree
+from bootcamp_build.labkit._system.files import read_tree
 
 pytestmark = pytest.mark.slow
 TIERS = "tiers: [{name: full, needs: {nodes: 2, gpus: 4}}, {name: one, needs: {gpus: 1}, omits: links}]"
@@ -111,7 +111,7 @@ def test_nodes_that_cannot_answer_are_named_with_the_cause(slurm_book, cluster):
 
 def test_the_triton_check_runs_its_kernel_and_sees_what_a_compile_would_lack():
     def check(**env):
-        command = [sys.executable, REPOSITORY / "bootcamp_build/util/gpu_check.py", "triton", "cpu"]
+        command = [sys.executable, REPOSITORY / "bootcamp_build/gpu/gpu_check.py", "triton", "cpu"]
         found = json.loads(subprocess.check_output(command, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""} | env))
         return bool(found["error"]), "a C compiler" in found["lacks"]
 

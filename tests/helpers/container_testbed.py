@@ -15,7 +15,7 @@ from ordinary_users import TEACHER, OrdinaryUsers, give_to_teacher
 from packaging.requirements import Requirement
 from support import missing, program, wait_for
 
-from bootcamp_build.labkit.files import write_atomically
+from bootcamp_build.labkit._system.files import write_atomically
 from bootcamp_build.model.schema import Environment
 
 PACKAGES = "usr/local/lib/python3.11/dist-packages"

@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from bootcamp_build.labkit.files import read_tree
+from bootcamp_build.labkit._system.files import read_tree
 
 REPOSITORY = Path(__file__).parents[2]
 IS_THOROUGH = bool(os.environ.get("THOROUGH"))

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from support import BookFolder, notebook_json, plain_folder
 
 from bootcamp_build import authoring, pipeline
-from bootcamp_build.analysis.tree import GENERATED_CELLS
 from bootcamp_build.book.load import load
-from bootcamp_build.labkit.files import read_tree
+from bootcamp_build.folder.tree import GENERATED_CELLS
+from bootcamp_build.labkit._system.files import read_tree
 
 FOOTER = "## Licensing\n\nCopyright © Example Org. See [the terms](https://example.org)."
 REPOSITORY = {

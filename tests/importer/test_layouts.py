@@ -7,7 +7,7 @@ from support import BookFolder, notebook_json, plain_folder
 from bootcamp_build import authoring, pipeline
 from bootcamp_build.answers.twin_names import pairs_by_name
 from bootcamp_build.book.load import load
-from bootcamp_build.labkit.files import read_tree
+from bootcamp_build.labkit._system.files import read_tree
 
 
 def imported(tmp_path, files):

@@ -7,7 +7,7 @@ from attending import COURSE, SECRET, kernel_in
 from support import cell
 
 from bootcamp_build import teaching
-from bootcamp_build.labkit.files import read_tree
+from bootcamp_build.labkit._system.files import read_tree
 
 pytestmark = pytest.mark.slow
 CHECK = "assert double"

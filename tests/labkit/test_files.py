@@ -2,7 +2,7 @@
 
 import pytest
 
-from bootcamp_build.labkit import files
+from bootcamp_build.labkit._system import files
 
 
 @pytest.fixture

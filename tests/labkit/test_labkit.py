@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from bootcamp_build import labkit
-from bootcamp_build.labkit.machine import Gpu, Machine, mig_slices, select_gpus
+from bootcamp_build.labkit._system.machine import Gpu, Machine, mig_slices, select_gpus
 from bootcamp_build.labkit.tiers import missing
 
 FOLDER = Path(labkit.__file__).parent

@@ -9,9 +9,9 @@ import re
 import nbformat
 import pytest
 
-from bootcamp_build.labkit.delivery import Delivery, merge
-from bootcamp_build.labkit.delivery.state import WorkspaceState
-from bootcamp_build.labkit.files import to_json
+from bootcamp_build.labkit._system.files import to_json
+from bootcamp_build.labkit._workspace.delivery import Delivery, merge
+from bootcamp_build.labkit._workspace.state import WorkspaceState
 from bootcamp_build.labkit.server import contents
 
 NAME = "lab1/a.ipynb"

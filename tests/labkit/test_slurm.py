@@ -11,7 +11,7 @@ from collections import Counter
 import pytest
 from support import cell, front, wait_for
 
-from bootcamp_build.labkit.slurm import SlurmScheduler, nodes
+from bootcamp_build.labkit._cluster.slurm import SlurmScheduler, nodes
 
 RANK = """import os
 os.system('echo rank $RANK $SLURMD_NODENAME $CUDA_VISIBLE_DEVICES ${SITE-None}')

@@ -9,8 +9,8 @@ import pytest
 from support import cell
 
 from bootcamp_build import pipeline
-from bootcamp_build.labkit.files import read_tree
-from bootcamp_build.util import markdown
+from bootcamp_build.formats import markdown
+from bootcamp_build.labkit._system.files import read_tree
 
 SECRET = "the_answer_is_here = sum(range(1234567))"
 LINKS = """\

@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from support import BookFolder, cell, front
 
 from bootcamp_build import pipeline
-from bootcamp_build.util import markdown, quoting
+from bootcamp_build.formats import markdown, quoting
 
 CONFIG = """\
 title: Course

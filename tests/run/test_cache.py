@@ -8,11 +8,12 @@ from support import IS_THOROUGH, BookFolder, cell, copy_of_package, front
 
 from bootcamp_build import pipeline
 from bootcamp_build.book.load import load
-from bootcamp_build.labkit.machine import Gpu, Machine
+from bootcamp_build.book.units import UnitMaker
+from bootcamp_build.labkit._system.machine import Gpu, Machine
 from bootcamp_build.render.workspace import render
-from bootcamp_build.run import own_code
+from bootcamp_build.run.cache import own_code
 from bootcamp_build.run.host import Host
-from bootcamp_build.run.jobs import JobFactory
+from bootcamp_build.run.jobs import Job
 from bootcamp_build.run.options import RunOptions
 from bootcamp_build.run.plan import plan
 
@@ -51,8 +52,8 @@ def key_of(book, state):
     gpu = Gpu("0", "GPU-a", "GPU-a", f"H{value['gpu']}", 80, "9.0", f"58{value['driver']}")
     host = Host([Machine((gpu,))], "local", {}, "cpu", 2, (f"package-{value['package']}",), {})
     model, edition = load(book.root), ("solutions", "attendee")[value["edition"]]
-    (planned,) = plan(model.lessons[:1], {"lab1": host.machines}, options, {"lab1": {}})
-    return JobFactory(model, render(model, edition), edition).job(planned, planned.tier, host, {}, {}, {}).key
+    unit = UnitMaker(model, render(model, edition), edition).unit(model.lessons[0], {"d": book.root})
+    return Job.of(unit, plan(unit, host.machines, options, {}), host, {}, {}).key
 
 
 @settings(derandomize=True, max_examples=15, deadline=None, database=None)

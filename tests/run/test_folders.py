@@ -11,7 +11,7 @@ import pytest
 from other_courses import TWIN_NOTEBOOKS
 from support import BookFolder, notebook_json, plain_folder
 
-from bootcamp_build.labkit.files import read_tree
+from bootcamp_build.labkit._system.files import read_tree
 
 pytestmark = pytest.mark.slow
 

@@ -3,9 +3,9 @@
 import pytest
 from support import BookFolder, notebook_json
 
-from bootcamp_build.build import linked_folders
 from bootcamp_build.diagnostics import UsageError
-from bootcamp_build.labkit.files import read_tree
+from bootcamp_build.folder import linked_folders
+from bootcamp_build.labkit._system.files import read_tree
 
 
 @pytest.fixture

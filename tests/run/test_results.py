@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from support import cell, front
 
-from bootcamp_build.util import known_errors
+from bootcamp_build.gpu import known_errors
 
 pytestmark = pytest.mark.slow
 TIERS = front("""

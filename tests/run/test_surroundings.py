@@ -5,7 +5,7 @@ import shutil
 import pytest
 from support import BookFolder, cell, program
 
-from bootcamp_build.run import surroundings
+from bootcamp_build.run.cache import surroundings
 
 pytestmark = pytest.mark.slow
 

@@ -8,7 +8,7 @@ import pytest
 from attending import COURSE, SECRET, kernel_in
 from support import BookFolder
 
-from bootcamp_build.labkit.files import read_tree
+from bootcamp_build.labkit._system.files import read_tree
 
 pytestmark = pytest.mark.slow
 

@@ -48,19 +48,28 @@ class Container:
         return [*map(_mount, writable), *(_mount(path, "ro") for path in self.read_only)]
 
 
-@dataclass(frozen=True)
-class Image:
-    """`reference` is its id or path, and `identity` is empty if it is not built. With no `engine`, it is a Python.
+@dataclass(frozen=True, kw_only=True)
+class Software:
+    """What a kernel would find. `installed` lists name-version, and `software` the tools and packages asked for."""
 
-    `installed` lists name-version, and `software` the tools and packages found.
-    """
+    python: str = ""
+    installed: Sequence[str] = ()
+    software: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Image(Software):
+    """`reference` is its id or path, and `identity` is empty if it is not built."""
 
     engine: str
     reference: str
     identity: str
-    python: str = ""
-    installed: Sequence[str] = ()
-    software: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    def python_command(self, arguments: Sequence[str]) -> list[str]:
+        return find_engine(self.engine).run_command(self.reference, ["python3", *arguments], Container())
+
+    def __str__(self) -> str:
+        return f"{self.reference} with {self.engine}"
 
 
 class Engine(ABC):

@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 
 from bootcamp_build.backends.engines import BuildOptions, Container, ContainerEngine, Image, certificate_options, option
-from bootcamp_build.labkit.subprocesses import capture
+from bootcamp_build.labkit._system.subprocesses import capture
 
 _WITHOUT_BINDS = [
     "env",

@@ -9,7 +9,7 @@ from functools import cache
 
 from bootcamp_build.backends.engines import BuildOptions, Container, ContainerEngine, Image, ShellExpansion, option
 from bootcamp_build.diagnostics import UsageError
-from bootcamp_build.labkit.subprocesses import capture
+from bootcamp_build.labkit._system.subprocesses import capture
 
 STACK_BYTES = 2**26
 

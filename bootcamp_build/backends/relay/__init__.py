@@ -14,11 +14,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from bootcamp_build import installation
 from bootcamp_build.backends.engines import Container
 from bootcamp_build.backends.sandbox import find_runtime
 from bootcamp_build.diagnostics import MachineError
-from bootcamp_build.labkit.subprocesses import popen
-from bootcamp_build.util import installation
+from bootcamp_build.labkit._system.subprocesses import popen
 
 RELAYED_COMMANDS = ("srun", "scontrol", "sinfo")
 # How the server hands a task to `task.py`. Unlike a command line, a process's variables are private.

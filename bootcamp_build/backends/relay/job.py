@@ -8,13 +8,13 @@ import sys
 from functools import partial
 from pathlib import Path
 
+from bootcamp_build import installation
 from bootcamp_build.backends.relay import TASK_VARIABLE, ContainerSpec
 from bootcamp_build.backends.relay.requests import TASK
-from bootcamp_build.labkit.scheduling.monitor import follow
-from bootcamp_build.labkit.scheduling.scheduler import JobRequest, SchedulerError
-from bootcamp_build.labkit.slurm import SlurmScheduler, relayed
+from bootcamp_build.labkit._cluster.monitor import follow
+from bootcamp_build.labkit._cluster.scheduler import JobRequest, SchedulerError
+from bootcamp_build.labkit._cluster.slurm import SlurmScheduler, relayed
 from bootcamp_build.labkit.tiers import fitting
-from bootcamp_build.util import installation
 
 
 def main(gpu_type: str, nodes: int, gpus: int, minutes: int) -> None:

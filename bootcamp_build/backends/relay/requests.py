@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NoReturn
 
+from bootcamp_build import installation
 from bootcamp_build.backends.relay import TASK_VARIABLE, ContainerSpec
-from bootcamp_build.labkit.slurm import relayed
-from bootcamp_build.labkit.slurm.commands import for_other_nodes
-from bootcamp_build.util import installation
+from bootcamp_build.labkit._cluster.slurm import relayed
+from bootcamp_build.labkit._cluster.slurm.commands import for_other_nodes
 
 TASK = installation.module(f"{__package__}.task")
 

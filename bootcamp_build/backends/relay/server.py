@@ -14,12 +14,12 @@ from pathlib import Path
 
 import psutil
 
+from bootcamp_build.backends import processes
 from bootcamp_build.backends.relay import RELAYED_COMMANDS, ContainerSpec
 from bootcamp_build.backends.relay.requests import Refused, RelayRequest
-from bootcamp_build.labkit.files import Executable, short_temporary_folder, write_atomically
-from bootcamp_build.labkit.slurm import relayed
-from bootcamp_build.labkit.subprocesses import popen
-from bootcamp_build.util import processes
+from bootcamp_build.labkit._cluster.slurm import relayed
+from bootcamp_build.labkit._system.files import Executable, short_temporary_folder, write_atomically
+from bootcamp_build.labkit._system.subprocesses import popen
 
 _LARGEST_REQUEST = 2**20
 _CANCEL_SECONDS = 5

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from bootcamp_build.backends.engines import Container, container_gpus
 from bootcamp_build.backends.relay import TASK_VARIABLE, ContainerSpec
-from bootcamp_build.labkit.files import short_temporary_folder
-from bootcamp_build.labkit.machine import visible_gpus
-from bootcamp_build.labkit.slurm.commands import is_in_a_step
-from bootcamp_build.labkit.subprocesses import popen
+from bootcamp_build.labkit._cluster.slurm.commands import is_in_a_step
+from bootcamp_build.labkit._system.files import short_temporary_folder
+from bootcamp_build.labkit._system.machine import visible_gpus
+from bootcamp_build.labkit._system.subprocesses import popen
 
 _OF_A_TASK = re.compile(r"SLURMD?_.*|PMIX?_.*|LABKIT_NODE_GPUS")
 _OF_A_CONTAINER = re.compile(r"(APPTAINER|SINGULARITY)_.*|NVIDIA_VISIBLE_DEVICES|HOSTNAME|(OLD)?PWD")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bootcamp_build.backends.engines import Container, Engine, find_engine
 from bootcamp_build.backends.sandbox import software
-from bootcamp_build.labkit.subprocesses import capture
+from bootcamp_build.labkit._system.subprocesses import capture
 
 NAME = "bubblewrap"
 

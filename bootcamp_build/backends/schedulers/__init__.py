@@ -1,16 +1,17 @@
 """A scheduler's module has CONFIG: the model of its runner's keys in book.yml, which names its Scheduler class."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any, ClassVar, NamedTuple
 
 from pydantic import Field
 
 from bootcamp_build import backends
-from bootcamp_build.labkit.machine import Machine
-from bootcamp_build.labkit.scheduling.scheduler import BatchScheduler, JobRequest, Partition, Scheduler
-from bootcamp_build.util.fields import Count, Section, Variables
+from bootcamp_build.diagnostics import UsageError, choices, did_you_mean
+from bootcamp_build.formats.fields import Count, Section, Variables
+from bootcamp_build.labkit._cluster.scheduler import BatchScheduler, JobRequest, Partition, Scheduler
+from bootcamp_build.labkit._system.machine import Machine
 
 
 class Capacity(NamedTuple):
@@ -73,3 +74,12 @@ def configs() -> dict[str, type[RunnerConfig]]:
 def find_scheduler(kind: str) -> Scheduler:
     """Return a scheduler with no settings, which is enough for jobs that have been submitted."""
     return configs()[kind].scheduler_class()
+
+
+def find_runner(runners: Mapping[str, RunnerConfig], name: str, file: str) -> RunnerConfig:
+    """`runners` are those that `file` describes. There is always one called local."""
+    known = {"local": configs()["local"].model_validate({"kind": "local"}), **runners}
+    if name not in known:
+        fix = f"describe it under 'runners' in {file} (there is {choices(known)})"
+        raise UsageError(f"no runner named '{name}'; {did_you_mean(name, known, fix)}")
+    return known[name]

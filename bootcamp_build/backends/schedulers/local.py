@@ -8,11 +8,11 @@ from typing import Literal
 
 import psutil
 
+from bootcamp_build.backends.processes import find_marked, is_alive, terminate_all
 from bootcamp_build.backends.schedulers import RunnerConfig
-from bootcamp_build.labkit.files import write_atomically
-from bootcamp_build.labkit.scheduling.scheduler import SCRIPT, JobStatus, OnProgress, ScheduledJob, Scheduler
-from bootcamp_build.labkit.subprocesses import popen
-from bootcamp_build.util.processes import find_marked, is_alive, terminate_all
+from bootcamp_build.labkit._cluster.scheduler import SCRIPT, JobStatus, OnProgress, ScheduledJob, Scheduler
+from bootcamp_build.labkit._system.files import write_atomically
+from bootcamp_build.labkit._system.subprocesses import popen
 
 MARK = "BOOTCAMP_SEAT"
 

@@ -13,8 +13,8 @@ from mdit_py_plugins.deflist import deflist_plugin
 from mdit_py_plugins.footnote import footnote_plugin
 from mdit_py_plugins.myst_blocks import myst_block_plugin
 
-from bootcamp_build.model.book import Line
-from bootcamp_build.util.markdown_syntax import Span, line_starts, parse_blocks, parser
+from bootcamp_build.formats.markdown_syntax import Span, line_starts, parse_blocks, parser
+from bootcamp_build.model.cells import Line
 
 Lines = Sequence[Line]
 Edit = tuple[Span, str | Lines]

@@ -11,7 +11,7 @@ from bootcamp_build.answers import labels
 from bootcamp_build.book.myst.blocks import Edit, Fence, NotebookSource, Source, trim
 from bootcamp_build.diagnostics import Diagnostic, SourceError, collecting
 from bootcamp_build.formats import yaml_source
-from bootcamp_build.model.book import Cell, CellKind, Line
+from bootcamp_build.model.cells import Cell, CellKind, Line
 
 CELL_KINDS: dict[str, CellKind] = {"code-cell": "code", "raw-cell": "raw"}
 _OPTION = re.compile(r"\s*:([\w-]+):(?:\s+(.*))?")

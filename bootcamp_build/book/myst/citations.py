@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from bootcamp_build.diagnostics import Diagnostic, SourceError
+from bootcamp_build.formats import quoting
 from bootcamp_build.formats.text import decode
-from bootcamp_build.util import quoting
 
 
 class Work(NamedTuple):

@@ -14,9 +14,9 @@ from bootcamp_build.book.myst.directives import DirectiveWriter
 from bootcamp_build.book.myst.normal import Normalizer
 from bootcamp_build.book.myst.scope import Catalogue, Document, Scope
 from bootcamp_build.diagnostics import Diagnostic
-from bootcamp_build.model.book import Cell
-from bootcamp_build.util import markdown, quoting
-from bootcamp_build.util.markdown_syntax import elements
+from bootcamp_build.formats import markdown, quoting
+from bootcamp_build.formats.markdown_syntax import elements
+from bootcamp_build.model.cells import Cell
 
 _HAS_MYST = re.compile(r"(```|~~~|:::)\s*(\{|mermaid)|\}`|\)=\s*$|\[\^|^[\s>]*: |\$\$\s*\(", re.M)
 _FOOTNOTE = re.compile(r"\[\^([^\s\]]+)\](?!:)")

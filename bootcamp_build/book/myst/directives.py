@@ -11,8 +11,8 @@ from bootcamp_build.book.myst import names, roles, tables
 from bootcamp_build.book.myst.blocks import Directive, Lines, join, trim
 from bootcamp_build.book.myst.scope import Scope
 from bootcamp_build.diagnostics import did_you_mean
-from bootcamp_build.model.book import Line
-from bootcamp_build.util import markdown, quoting
+from bootcamp_build.formats import markdown, quoting
+from bootcamp_build.model.cells import Line
 
 _TITLES = {
     "seealso": "See also", "dropdown": "Show", "toggle": "Show", "versionadded": "Added in version",

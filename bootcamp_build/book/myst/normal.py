@@ -13,9 +13,8 @@ from bootcamp_build.book.myst import names
 from bootcamp_build.book.myst.blocks import Directive, Edit, Lines, Source, at_line, trim
 from bootcamp_build.book.myst.cells import split_front_matter, without_comments
 from bootcamp_build.diagnostics import Diagnostic, SourceError
-from bootcamp_build.formats import languages
-from bootcamp_build.model.book import Cell, Line
-from bootcamp_build.util import markdown
+from bootcamp_build.formats import languages, markdown
+from bootcamp_build.model.cells import Cell, Line
 
 MAX_DEPTH = 30
 _HAS_DIRECTIVE = re.compile(r"(```|~~~|:::)\s*\{")

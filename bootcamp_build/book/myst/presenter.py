@@ -7,7 +7,7 @@ from dataclasses import replace
 from bootcamp_build.answers.notes import slide_type
 from bootcamp_build.book.myst import names
 from bootcamp_build.book.myst.blocks import Directive, Edit, Lines, Source, trim
-from bootcamp_build.model.book import Cell
+from bootcamp_build.model.cells import Cell
 
 _DIRECTIVE = re.compile(r"\{(" + "|".join(names.PRESENTERS) + r")\}", re.I)
 

@@ -6,7 +6,7 @@ import re
 from bootcamp_build.book.myst import names
 from bootcamp_build.book.myst.scope import Scope
 from bootcamp_build.diagnostics import did_you_mean
-from bootcamp_build.util import markdown, quoting
+from bootcamp_build.formats import markdown, quoting
 
 _TITLED = re.compile(r"(.*?)\s*<([^<>]+)>", re.S)
 _ICON = re.compile(r"octicon|fa[srb]?|material-\w+")

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from bootcamp_build.book.myst.citations import Bibliography
 from bootcamp_build.diagnostics import Diagnostic
-from bootcamp_build.model.book import Cell
-from bootcamp_build.util import markdown
+from bootcamp_build.formats import markdown
+from bootcamp_build.model.cells import Cell
 
 
 class Document(NamedTuple):

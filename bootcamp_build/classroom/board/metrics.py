@@ -6,7 +6,7 @@ from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
 from bootcamp_build.classroom.board.summary import checks_of
 from bootcamp_build.classroom.handouts import Card
-from bootcamp_build.labkit.course import LessonEntry
+from bootcamp_build.labkit._workspace.course import LessonEntry
 
 
 def exposition(cards: Sequence[Card], lessons: Sequence[LessonEntry]) -> bytes:

@@ -18,7 +18,7 @@ from bootcamp_build.classroom.handouts import Card
 from bootcamp_build.classroom.servers import ServerStatus
 from bootcamp_build.classroom.state import ClassState
 from bootcamp_build.diagnostics import BootcampError, MachineError
-from bootcamp_build.labkit.scheduling.scheduler import SchedulerError
+from bootcamp_build.labkit._cluster.scheduler import SchedulerError
 
 log = logging.getLogger(__name__)
 # Asking every seat, and the scheduler, is too slow and too rude to do for each request.

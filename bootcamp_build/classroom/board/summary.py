@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from bootcamp_build.classroom.handouts import Card
+from bootcamp_build.labkit._workspace.course import LessonEntry
 from bootcamp_build.labkit.claims import format_figure
-from bootcamp_build.labkit.course import LessonEntry
 
 _MOST_RANKED = 10
 _ROOM_SECONDS = 1800

@@ -7,16 +7,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from bootcamp_build.backends import sandbox
+from bootcamp_build.backends import processes, sandbox
 from bootcamp_build.backends.engines import Container, container_gpus
 from bootcamp_build.backends.relay import ContainerSpec
 from bootcamp_build.backends.sandbox import software
 from bootcamp_build.backends.schedulers import find_scheduler
 from bootcamp_build.gate.secrets import secrets_among
-from bootcamp_build.labkit.files import write_atomically
-from bootcamp_build.labkit.machine import search_path, visible_gpus
-from bootcamp_build.labkit.scheduling.scheduler import BatchScheduler
-from bootcamp_build.util import processes
+from bootcamp_build.labkit._cluster.scheduler import BatchScheduler
+from bootcamp_build.labkit._system.files import write_atomically
+from bootcamp_build.labkit._system.machine import search_path, visible_gpus
 
 from .spec import JUPYTER, NODE, ServerSpec, container_name, job_in
 

@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from bootcamp_build.labkit.files import Private, digest, to_json, write_atomically
-from bootcamp_build.labkit.scheduling.scheduler import read_shared
+from bootcamp_build.labkit._cluster.scheduler import read_shared
+from bootcamp_build.labkit._system.files import Private, digest, to_json, write_atomically
 
 # All of the folder that a container sees.
 JUPYTER = "jupyter"

@@ -18,9 +18,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from bootcamp_build.labkit.machine import Machine, detect, find_tool
-from bootcamp_build.labkit.slurm.script import DEFINE_MODULE
-from bootcamp_build.labkit.subprocesses import capture
+from bootcamp_build.labkit._cluster.slurm.script import DEFINE_MODULE
+from bootcamp_build.labkit._system.machine import Machine, detect, find_tool
+from bootcamp_build.labkit._system.subprocesses import capture
 
 from . import gpu_monitor
 

@@ -8,8 +8,8 @@ import tempfile
 import time
 from typing import Any
 
-from bootcamp_build.labkit.machine import Gpu, number, query_gpus
-from bootcamp_build.labkit.subprocesses import popen
+from bootcamp_build.labkit._system.machine import Gpu, number, query_gpus
+from bootcamp_build.labkit._system.subprocesses import popen
 
 _SECONDS = 180
 

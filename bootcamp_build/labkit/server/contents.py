@@ -10,11 +10,12 @@ from typing import Any
 from jupyter_server.services.contents.largefilemanager import LargeFileManager
 from tornado.ioloop import IOLoop
 
-from ..delivery import editors, lines, merge, side_name
-from ..delivery.cells import Notebook
-from ..delivery.moves import fill_in_carried
-from ..delivery.state import CHANGES, MOVED, UNMERGEABLE, WorkspaceState
-from ..files import digest, write_atomically
+from .._system.files import digest, write_atomically
+from .._workspace import editors
+from .._workspace.delivery import lines, merge, side_name
+from .._workspace.delivery.cells import Notebook
+from .._workspace.delivery.moves import fill_in_carried
+from .._workspace.state import CHANGES, MOVED, UNMERGEABLE, WorkspaceState
 from . import heartbeat
 
 Model = dict[str, Any]

@@ -5,9 +5,9 @@ import threading
 import time
 from itertools import count
 
-from ..delivery import subscription
-from ..delivery.state import HEARTBEAT, HEARTBEAT_SECONDS, WorkspaceState
-from ..machine import number, query_gpus, visible_gpus
+from .._system.machine import number, query_gpus, visible_gpus
+from .._workspace import subscription
+from .._workspace.state import HEARTBEAT, HEARTBEAT_SECONDS, WorkspaceState
 
 _POLL_SECONDS = 2
 

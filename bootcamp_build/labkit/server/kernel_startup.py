@@ -8,7 +8,9 @@ def _watch_checks() -> None:
     if "IPython" in sys.modules:
         sys.path.insert(0, os.path.normpath(os.path.join(os.environ["PYTHONSTARTUP"], "../../..")))
         try:
-            __import__("labkit").jupyter.watch_checks()
+            from labkit._notebook import jupyter  # type: ignore[import-not-found]
+
+            jupyter.watch_checks()
         finally:
             del sys.path[0]
 

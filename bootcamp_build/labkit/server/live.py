@@ -14,8 +14,8 @@ from jupyter_server.utils import url_path_join
 from tornado import web, websocket
 from tornado.ioloop import PeriodicCallback
 
-from ..delivery import editors
-from ..delivery.state import WorkspaceState
+from .._workspace import editors
+from .._workspace.state import WorkspaceState
 
 _POLL_MS = 250
 

@@ -49,7 +49,7 @@ def _start() -> None:
     here = os.path.dirname(os.path.abspath(__file__))
     # The Python inside Nsight Compute has only a part of the standard library.
     if "LABKIT_SEED" in os.environ and sys.version_info >= (3, 7) and PathFinder.find_spec("__future__"):
-        run("cpus", [os.path.dirname(here)]).follow_limit()  # type: ignore[attr-defined]
+        run("cpus", [os.path.join(os.path.dirname(here), "_system")]).follow_limit()  # type: ignore[attr-defined]
         run("seeds", [os.path.dirname(here)]).seed_everything(int(os.environ["LABKIT_SEED"]))  # type: ignore[attr-defined]
     if "LABKIT_HEADLESS" in os.environ:
         sys.excepthook = _end_as_sigpipe

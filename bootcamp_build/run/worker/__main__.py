@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from bootcamp_build.backends.schedulers import find_scheduler
-from bootcamp_build.labkit.scheduling.scheduler import BatchScheduler, SchedulerError
-from bootcamp_build.labkit.scheduling.survey import NodeInfo, parse_answers, probe_command
+from bootcamp_build.labkit._cluster.scheduler import BatchScheduler, SchedulerError
+from bootcamp_build.labkit._cluster.survey import NodeInfo, parse_answers, probe_command
 from bootcamp_build.labkit.tiers import describe_hardware, missing
 
 from .protocol import AllocationResult, Request, WorkerResult

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Sequence
 from statistics import fmean
 
-from bootcamp_build.labkit.machine import number, query_gpus
+from bootcamp_build.labkit._system.machine import number, query_gpus
 
 INTERVAL_SECONDS = 0.5
 

@@ -14,10 +14,10 @@ from pathlib import Path
 
 import psutil
 
+from bootcamp_build.backends import processes
 from bootcamp_build.backends.engines import find_engine
 from bootcamp_build.diagnostics import CRASH_STATUS
-from bootcamp_build.labkit.files import remove_tree, short_temporary_folder
-from bootcamp_build.util import processes
+from bootcamp_build.labkit._system.files import remove_tree, short_temporary_folder
 
 from .protocol import Request, SupervisorResult, WorkerResult
 from .sampling import GpuSampler

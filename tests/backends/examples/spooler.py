@@ -5,7 +5,7 @@ from typing import Literal
 
 from bootcamp_build.backends.schedulers import BatchRunnerConfig
 from bootcamp_build.backends.schedulers.local import LocalScheduler
-from bootcamp_build.labkit.scheduling.scheduler import BatchScheduler, NodeGroup, Partition
+from bootcamp_build.labkit._cluster.scheduler import BatchScheduler, NodeGroup, Partition
 
 
 class Spooler(BatchScheduler):

@@ -10,11 +10,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from bootcamp_build.backends.schedulers import BatchRunnerConfig, Capacity, Suggestion
 from bootcamp_build.backends.schedulers.slurm import advice
 from bootcamp_build.backends.schedulers.slurm.limits import limits_of
-from bootcamp_build.labkit.machine import Machine
-from bootcamp_build.labkit.scheduling.scheduler import JobRequest, Partition
-from bootcamp_build.labkit.slurm import SlurmScheduler
-from bootcamp_build.labkit.slurm.shares import share_of
-from bootcamp_build.util.fields import Count, ListOf, OneLine, Text, matching
+from bootcamp_build.formats.fields import Count, ListOf, OneLine, Text, matching
+from bootcamp_build.labkit._cluster.scheduler import JobRequest, Partition
+from bootcamp_build.labkit._cluster.slurm import SlurmScheduler
+from bootcamp_build.labkit._cluster.slurm.shares import share_of
+from bootcamp_build.labkit._system.machine import Machine
 
 _OUR_SBATCH_OPTIONS = (
     "nodes", "ntasks-per-node", "gres", "gpus-per-node", "gpus-per-task", "gpus-per-socket", "job-name", "chdir",

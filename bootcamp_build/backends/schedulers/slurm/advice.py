@@ -7,10 +7,10 @@ from contextlib import suppress
 
 from bootcamp_build.backends.schedulers import Suggestion
 from bootcamp_build.backends.schedulers.slurm.limits import limits_of
-from bootcamp_build.labkit.machine import Machine
-from bootcamp_build.labkit.scheduling.scheduler import NodeGroup, SchedulerError, Settings, best_first
-from bootcamp_build.labkit.slurm import nodes
-from bootcamp_build.labkit.slurm.commands import call
+from bootcamp_build.labkit._cluster.scheduler import NodeGroup, SchedulerError, Settings, best_first
+from bootcamp_build.labkit._cluster.slurm import nodes
+from bootcamp_build.labkit._cluster.slurm.commands import call
+from bootcamp_build.labkit._system.machine import Machine
 
 _OFTEN_REFUSED = {"mem": "--mem=1M", "export": "--export=ALL", "no-requeue": "--no-requeue"}
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from bootcamp_build.labkit.scheduling.scheduler import Partition, SchedulerError, Settings
-from bootcamp_build.labkit.slurm.commands import call
-from bootcamp_build.labkit.slurm.nodes import describe_partitions
-from bootcamp_build.labkit.slurm.shares import mebibytes
+from bootcamp_build.labkit._cluster.scheduler import Partition, SchedulerError, Settings
+from bootcamp_build.labkit._cluster.slurm.commands import call
+from bootcamp_build.labkit._cluster.slurm.nodes import describe_partitions
+from bootcamp_build.labkit._cluster.slurm.shares import mebibytes
 
 # The first of the partition's QOS, the job's QOS and the user's association that sets a limit decides it.
 _QOS_NAMES = {

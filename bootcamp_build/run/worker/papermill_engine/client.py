@@ -22,7 +22,7 @@ from ..shell_checks.instrument import instrument
 from ..shell_checks.server import serving
 from . import unseen
 from .manager import StrictKernelManager
-from .witness import failed_reload
+from .printed_failures import failed_reload
 
 # Loaded by path and under another name, so that the lesson's namespace and sys.path stay as an attendee's are.
 _INSTALL = f"""

@@ -10,8 +10,8 @@ from nbformat.v4 import new_output
 from papermill.engines import Engine
 from papermill.exceptions import PapermillException
 
+from bootcamp_build.labkit._system.files import short_temporary_folder
 from bootcamp_build.labkit.claims import format_bounds, format_figure
-from bootcamp_build.labkit.files import short_temporary_folder
 
 from ..protocol import UNSEEN, WorkerResult
 from .client import StrictClient

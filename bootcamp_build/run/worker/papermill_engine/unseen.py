@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..shell_checks.intent import is_harmless_ending
-from .witness import Sighting, sightings
+from .printed_failures import Sighting, sightings
 
 Account = Mapping[str, Any]
 _LARGEST_FILE = 1_000_000

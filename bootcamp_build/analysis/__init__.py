@@ -1,1 +1,0 @@
-"""Static analysis: read a folder of notebooks, and infer what its code does without running it."""

@@ -1,0 +1,112 @@
+"""Make each lesson of a book into a unit of work for the runner."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from bootcamp_build.labkit._system.files import Executable, Files, digest, digest_of
+from bootcamp_build.labkit._system.layout import DATA_FILE, LESSONS_FILE
+from bootcamp_build.labkit._workspace.course import INDEX_FILE
+from bootcamp_build.model.book import Book, Lesson
+from bootcamp_build.model.cells import Edition
+from bootcamp_build.model.pages import Page, Workspace
+from bootcamp_build.model.parameters import cell_defaults
+from bootcamp_build.model.unit import FreshCopy, Unit
+
+# The first two change with every lesson. A run is given its data, so it needs no addresses.
+_NOT_FOR_RUNS = {f"labkit/{name}" for name in (LESSONS_FILE, INDEX_FILE, DATA_FILE)}
+
+
+class UnitMaker:
+    """Makes one edition's units. What its lessons share is digested once."""
+
+    def __init__(self, book: Book, workspace: Workspace, edition: Edition) -> None:
+        self._book = book
+        self._workspace = workspace
+        self._edition = edition
+        self._labkit = {
+            path: data
+            for path, data in workspace.files.items()
+            if path.startswith("labkit/") and path not in _NOT_FOR_RUNS
+        }
+        self._labkit_digest = _digest_of_files(self._labkit)
+        self._shipped = {
+            lab.id: {f"{lab.id}/{path}": data for path, data in lab.files[edition].items()} for lab in book.labs
+        }
+        self._shipped_digests = {id: _digest_of_files(files) for id, files in self._shipped.items()}
+
+    def unit(self, lesson: Lesson, data: Mapping[str, Path], starter: Unit | None = None) -> Unit:
+        """`data` has the folder of each of the book's data sets."""
+        lab = self._book.lab_of(lesson)
+        page = self._workspace.pages[lesson.path]
+        files = self._labkit | self._shipped[lab.id] | self._mentioned(page)
+        tags = {tag for cell in page.code for tag in cell.tags}
+        is_unchecked = "exercise" in tags and "check" not in tags
+        return Unit(
+            id=lesson.id,
+            source=lesson.source,
+            cells=page.code,
+            copy=FreshCopy(lab.id, lesson.path, files, data={name: data[name] for name in lab.data}),
+            digests=self.digests(lesson),
+            tiers=lesson.tiers,
+            timeout=lesson.front.timeout,
+            edition=self._edition,
+            has_named_tiers=bool(lesson.front.tiers),
+            params=dict.fromkeys(lesson.params) | cell_defaults(lesson.cells["solutions"]) | lesson.front.params,
+            outputs=lesson.front.outputs,
+            seed=self._book.config.seed,
+            env=self._book.environments[lab.environment].env,
+            secrets=self._book.secret_env.get(("environments", lab.environment), {}),
+            environment=lab.environment,
+            starter=starter,
+            warnings=["the lesson has an exercise, but no cell tagged check"] if is_unchecked else [],
+        )
+
+    def digests(self, lesson: Lesson) -> dict[str, str]:
+        """Digest the inputs that the book alone decides. Prose is not among them."""
+        lab = self._book.lab_of(lesson)
+        page = self._workspace.pages[lesson.path]
+        front = lesson.front
+        return {
+            "lesson": lesson.id,
+            "seed": str(self._book.config.seed),
+            "code": digest_of([(cell.text, cell.tags) for cell in page.code]),
+            "shipped files": digest_of([self._shipped_digests[lab.id], _digest_of_files(self._mentioned(page))]),
+            "front matter": digest_of([front.timeout, front.outputs, [tier.outputs for tier in front.tiers]]),
+            "labkit": self._labkit_digest,
+            "environment variables": digest_of(self._book.variables_of(lab)),
+            "data": digest_of({name: self._book.config.data[name].model_dump() for name in lab.data}),
+        }
+
+    def _mentioned(self, page: Page) -> dict[str, bytes]:
+        """Find the generated files that the code names. With all of them, each edit would rerun the whole lab."""
+        assert page.lab
+        lab = page.lab
+        texts = [_code_of(page), *self._shipped[lab.id].values()]
+
+        def is_named(name: str) -> bool:
+            return any(name.encode() in text for text in texts)
+
+        paths: list[str] = []
+        # A notebook that is run may run others in turn.
+        while found := [
+            each.path
+            for each in lab.lessons
+            if each.path not in paths
+            and is_named(".ipynb")
+            and (is_named(each.path.rpartition("/")[2]) or is_named("*.ipynb"))
+        ]:
+            paths += found
+            texts += (_code_of(self._workspace.pages[path]) for path in found)
+        if is_named("README"):
+            paths.append(lab.readme)
+        if is_named("what_can_run"):
+            paths.append(f"labkit/{LESSONS_FILE}")
+        return {path: self._workspace.files[path] for path in paths}
+
+
+def _code_of(page: Page) -> bytes:
+    return "\n".join(cell.text for cell in page.code).encode(errors="replace")
+
+
+def _digest_of_files(files: Files) -> str:
+    return digest_of([(path, digest(data), isinstance(data, Executable)) for path, data in files.items()])

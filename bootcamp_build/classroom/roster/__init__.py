@@ -1,0 +1,1 @@
+"""Read who is in a class."""

@@ -1,0 +1,62 @@
+"""Infer a course's start page and reading order from its links."""
+
+import posixpath
+import re
+from collections.abc import Mapping
+
+from bootcamp_build.folder.tree import Tree
+from bootcamp_build.model.pages import Page
+
+_MAX_CANDIDATES = 50
+_START_NAME = re.compile(r"^[\d_ -]*(start(?!ing)|index\.|contents\.|readme|welcome)|start.?here", re.I)
+
+
+def is_named_like_a_start(path: str) -> bool:
+    return bool(_START_NAME.search(posixpath.basename(path)))
+
+
+def start_page(tree: Tree) -> Page | None:
+    """Find the page whose links reach the most notebooks. A tie goes to one named or placed like a start page."""
+    pages, notebooks = tree.workspace.pages, {notebook.page.path for notebook in tree.notebooks}
+    graph = _build_link_graph(tree)
+
+    def resemblance(path: str) -> tuple[bool, int, int]:
+        return is_named_like_a_start(path) and path in notebooks, -path.count("/"), len(graph[path])
+
+    def rank(path: str) -> tuple[object, ...]:
+        return len(notebooks & set(_walk(path, graph, set()))), *resemblance(path)
+
+    likely = [path for path in pages if graph[path] or resemblance(path)[0]]
+    likely.sort(key=lambda path: (is_named_like_a_start(path), *resemblance(path)[1:]), reverse=True)
+    return pages[max(likely[:_MAX_CANDIDATES], key=rank)] if likely else None
+
+
+def reading_order(tree: Tree) -> tuple[list[str], list[str]]:
+    """Return the notebooks that links reach from the start page, then the others, each in the order of their links."""
+    graph, start, seen = _build_link_graph(tree), start_page(tree), set[str]()
+    notebooks = [notebook.page.path for notebook in tree.notebooks]
+    reached = _walk(start.path, graph, seen) if start else []
+    linked = {path for page in notebooks for path in graph[page]}
+    roots = sorted(notebooks, key=lambda path: (not is_named_like_a_start(path), path in linked))
+    rest = [path for root in roots for path in _walk(root, graph, seen)]
+    return [path for path in reached if path in notebooks], [path for path in rest if path in notebooks]
+
+
+def _build_link_graph(tree: Tree) -> dict[str, list[str]]:
+    pages = tree.workspace.pages
+    return {
+        path: [each for each in dict.fromkeys(tree.linked_paths(page)) if each in pages and each != path]
+        for path, page in pages.items()
+    }
+
+
+def _walk(start: str, graph: Mapping[str, list[str]], seen: set[str]) -> list[str]:
+    """List the pages reachable from `start`, depth first, keeping each page's own links in their order."""
+    order, waiting = [], [start] if start not in seen else []
+    seen.add(start)
+    while waiting:
+        order.append(path := waiting.pop(0))
+        listed = [each for each in graph[path] if each not in seen]
+        seen.update(listed)
+        waiting[:0] = listed
+    return order

@@ -1,0 +1,1 @@
+"""Run commands as a scheduler's jobs."""

@@ -1,0 +1,1 @@
+"""What labkit adds to an attendee's kernel."""

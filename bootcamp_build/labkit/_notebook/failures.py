@@ -1,0 +1,62 @@
+"""Put a failed check into words: fully for the attendee, and for the board only in the course's own words."""
+
+import ast
+import linecache
+import os
+import traceback
+from contextlib import suppress
+
+from .._workspace.course import LessonEntry
+from .._workspace.state import WorkspaceState
+
+
+def for_attendee(error: BaseException, lesson: LessonEntry) -> str:
+    frames, text = _frames(error), str(error).strip()
+    if isinstance(error, KeyboardInterrupt):
+        return "it was interrupted. If it never ends, look for an endless loop, or for a rank that waits for another."
+    if isinstance(error, NameError) and len(frames) == 1:
+        return f"{text}. Run the cell with your answer, above this check."
+    if isinstance(error, NotImplementedError):
+        return f"this is still to be written. {text}".strip()
+    if isinstance(error, AssertionError) and not _is_theirs(frames[-1], frames[0], lesson):
+        return text or f"this does not hold: {frames[-1].line}"
+    theirs = [frame for frame in frames if _is_theirs(frame, frames[0], lesson)]
+    place = f"\nIt came from your line {theirs[-1].lineno}: {theirs[-1].line}" if theirs else ""
+    return f"{type(error).__name__}: {text}{place}\nRun %tb in a new cell for the whole traceback."
+
+
+def for_board(error: BaseException, lesson: LessonEntry) -> str:
+    """An exception's text may quote the attendee's code or values, so use its type, or the assertion's source."""
+    if isinstance(error, KeyboardInterrupt):
+        return "interrupted"
+    frames = _frames(error)
+    is_ours = frames[-1].filename == frames[0].filename or _name(frames[-1]) in set(lesson.shipped) - {*lesson.starters}
+    if isinstance(error, AssertionError) and is_ours and (words := _assertion(frames[-1])):
+        return words
+    return next(kind.__name__ for kind in type(error).__mro__ if kind.__module__ == "builtins")
+
+
+def _frames(error: BaseException) -> list[traceback.FrameSummary]:
+    """Return the frames from the check's own on. The first of all is IPython's."""
+    frames = traceback.extract_tb(error.__traceback__)
+    return frames[1:] or frames
+
+
+def _is_theirs(frame: traceback.FrameSummary, check: traceback.FrameSummary, lesson: LessonEntry) -> bool:
+    # A cell's code is in no file, and its name is that of its neighbours but for a number.
+    is_in_a_cell = os.path.dirname(frame.filename) == os.path.dirname(check.filename)
+    return (is_in_a_cell and frame.filename != check.filename) or _name(frame) in lesson.starters
+
+
+def _name(frame: traceback.FrameSummary) -> str:
+    return os.path.relpath(os.path.realpath(frame.filename), WorkspaceState.own().workspace.resolve())
+
+
+def _assertion(frame: traceback.FrameSummary) -> str:
+    with suppress(SyntaxError, ValueError):
+        for node in ast.walk(ast.parse("".join(linecache.getlines(frame.filename)))):
+            if isinstance(node, ast.Assert) and node.lineno <= (frame.lineno or 0) <= (node.end_lineno or 0):
+                parts = node.msg.values if isinstance(node.msg, ast.JoinedStr) else [node.msg]
+                words = "".join(str(part.value) if isinstance(part, ast.Constant) else "…" for part in parts)
+                return words if words.strip("…") else f"assert {ast.unparse(node.test)}"
+    return ""

@@ -1,0 +1,1 @@
+"""Files, processes and hardware: the ground on which the rest of labkit stands."""

@@ -1,0 +1,1 @@
+"""An attendee's workspace: what is delivered to it, and what it reports."""

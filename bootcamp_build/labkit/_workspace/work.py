@@ -1,0 +1,107 @@
+"""Find a person's own work in their workspace, and pack it."""
+
+import hashlib
+import os
+import re
+import shutil
+import stat
+import time
+import zipfile
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .._system.files import open_regular, read_ledger
+from .state import FOLDER, LEDGER, WorkspaceState
+
+# What `labkit.download` makes.
+ARCHIVE = "my-workspace.zip"
+# What one person may put into the instructor's inbox.
+LARGEST_HAND_IN = 2 * 10**9
+
+# Programs make these again.
+_NOT_WORK = {FOLDER, "__pycache__", ".ipynb_checkpoints", ".bootcamp-partial", ARCHIVE}
+
+
+@dataclass
+class Contents:
+    """`links` are those that stay in the workspace, with their targets. `left_out` says why, by name."""
+
+    files: list[str] = field(default_factory=list)
+    links: dict[str, str] = field(default_factory=dict)
+    left_out: dict[str, str] = field(default_factory=dict)
+
+
+def contents_of(workspace: Path) -> Contents:
+    """List all that is there. No link is followed, and those to the course's data are passed over."""
+    found, top = Contents(), workspace.resolve()
+    for path in _walk(top, found):
+        name = path.relative_to(top).as_posix()
+        if not path.is_symlink() and path.is_file():
+            found.files.append(name)
+        elif not path.is_symlink():
+            found.left_out[name] = "it is not a plain file"
+        elif (target := Path(os.path.realpath(path))).is_relative_to(top):
+            found.links[name] = os.path.relpath(target, path.parent)
+        elif not _is_our_link(path):
+            found.left_out[name] = f"it is a link to {os.readlink(path)}"
+    return found
+
+
+def own_work(workspace: Path) -> Contents:
+    """List what was added or changed, notebooks first."""
+    found, delivered = contents_of(workspace), read_ledger(WorkspaceState(workspace).folder / LEDGER)
+    changed = [
+        name for name in found.files if name not in delivered or _digest(workspace / name) not in delivered[name]
+    ]
+    found.files = sorted(changed, key=lambda name: (name not in delivered, not name.endswith(".ipynb"), name))
+    return found
+
+
+def add_to_zip(archive: zipfile.ZipFile, workspace: Path, found: Contents, top: str = "", room: float = 2**60) -> None:
+    """Add the files and links under `top`, and note in `found` each that cannot be added."""
+    for name in list(found.files):
+        try:
+            with open_regular(workspace / name, room) as file:
+                status = os.fstat(file.fileno())
+                with archive.open(zip_member(top + name, status.st_mode), "w", force_zip64=True) as member:
+                    shutil.copyfileobj(file, member)
+                room -= status.st_size
+        except (OSError, UnicodeError) as error:
+            found.files.remove(name)
+            found.left_out[name] = str(error)
+    for name, target in found.links.items():
+        archive.writestr(zip_member(top + name, stat.S_IFLNK | 0o777), target)
+
+
+def zip_member(name: str, mode: int) -> zipfile.ZipInfo:
+    member = zipfile.ZipInfo(name, time.localtime()[:6])
+    member.external_attr, member.compress_type = mode << 16, zipfile.ZIP_DEFLATED
+    return member
+
+
+def _walk(top: Path, found: Contents) -> Iterator[Path]:
+    def note(error: OSError) -> None:
+        found.left_out[os.path.relpath(error.filename, top)] = str(error.strerror)
+
+    for parent, folders, files in os.walk(top, onerror=note):
+        folders[:] = sorted(set(folders) - _NOT_WORK)
+        links = [name for name in folders if os.path.islink(os.path.join(parent, name))]
+        yield from (Path(parent, name) for name in sorted({*files, *links} - _NOT_WORK))
+
+
+def _is_our_link(path: Path) -> bool:
+    """`data/NAME` leads to a data set, and a lab's link of that name leads there too."""
+    is_of_a_set = re.fullmatch(rf"{re.escape(path.name)}-[0-9a-f]{{12}}", os.path.basename(os.path.realpath(path)))
+    return path.parent.name == "data" and bool(is_of_a_set)
+
+
+def _digest(path: Path) -> str:
+    found = hashlib.sha256()
+    # No delivered file is this large.
+    with suppress(OSError), open_regular(path, 2**32) as file:
+        while chunk := file.read(2**20):
+            found.update(chunk)
+        return found.hexdigest()
+    return ""

@@ -1,1 +1,0 @@
-"""Jobs on any scheduler, for attendees' notebooks and for `bootcamp` alike."""

@@ -1,0 +1,1 @@
+"""Keep each run, and tell whether it still holds."""

@@ -1,0 +1,1 @@
+"""Start jobs, on this machine or on a cluster."""

@@ -1,0 +1,177 @@
+"""The steps that the commands in `pipeline` share. Here the products meet."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from bootcamp_build.backends.engines import BuildOptions, Image
+from bootcamp_build.book.selection import select_labs, select_lessons, select_runner
+from bootcamp_build.book.units import UnitMaker
+from bootcamp_build.datasets import DataStore
+from bootcamp_build.diagnostics import MachineError
+from bootcamp_build.gate.clearance import Cleared
+from bootcamp_build.gate.writing import sync
+from bootcamp_build.labkit._system.files import Files
+from bootcamp_build.labkit._workspace.delivery import Delivery
+from bootcamp_build.labkit._workspace.state import WorkspaceState
+from bootcamp_build.model.book import Book, Lesson
+from bootcamp_build.model.cells import Edition
+from bootcamp_build.model.schema import needs_of
+from bootcamp_build.model.unit import Unit
+from bootcamp_build.packaging.images import ImageBuilder, context_files
+from bootcamp_build.render import workspace
+from bootcamp_build.run.options import RunOptions
+from bootcamp_build.run.report import Report
+from bootcamp_build.run.session import Session
+from bootcamp_build.run.setting import Setting
+from bootcamp_build.steps.comparison import compared
+from bootcamp_build.steps.course import Course, read
+from bootcamp_build.steps.executions import current_executions, executed_files
+from bootcamp_build.steps.locks import locked
+from bootcamp_build.steps.observer import QUIET, Observer, showing_progress
+from bootcamp_build.steps.recordings import write_recordings
+
+_EDITION_FOLDERS: dict[Edition, str] = {"attendee": "workspace", "solutions": "solutions"}
+
+
+def write_editions(course: Course, targets: Sequence[str], observer: Observer) -> None:
+    book = course.book
+    # Labs that an earlier build rendered stay, and are brought up to date.
+    present = [lab.id for lab in book.labs if (book.products_dir / "workspace" / lab.readme).exists()]
+    wanted = {*select_labs(book, targets), *present}
+    for edition, folder in _EDITION_FOLDERS.items():
+        made = {**course.part(wanted, edition).files, **workspace.cluster_settings(book)}
+        files = course.clear(made, "staff" if edition == "solutions" else "attendees", observer)
+        # Once `launch` has served the workspace, it is someone's, and takes corrections as a seat does.
+        if edition == "attendee" and WorkspaceState(book.products_dir / folder).folder.exists():
+            observer.wrote(Delivery(files).to(book.products_dir / folder, ledger(book.products_dir, folder))[0])
+        else:
+            _sync(book, folder, files, observer)
+    link_data(book)
+
+
+def link_data(book: Book) -> None:
+    for folder in _EDITION_FOLDERS.values():
+        DataStore(book, QUIET.progress).link_into(book.products_dir / folder)
+
+
+def session_for(
+    course: Course, targets: Sequence[str], options: RunOptions, observer: Observer, is_dry: bool = False
+) -> Session:
+    if course.parent:
+        # An event's lessons run as the book's own, and so share its cache.
+        course, targets = course.parent, [lesson.id for lesson in select_lessons(course.book, targets)]
+    book, engine = course.book, options.container or ""
+    names = dict.fromkeys(lab.environment for lab in book.only(select_labs(book, targets)).labs if engine)
+    images = {name: image_for(course, name, engine, observer, is_dry) for name in names}
+    store = DataStore(book, observer.progress)
+    lessons = {lesson.id: lesson for lesson in select_lessons(book, targets)}
+    setting = Setting(
+        output=book.build_dir,
+        gate=course.gate,
+        template=book.template,
+        runner=select_runner(book, options.runner),
+        runner_secrets=book.secret_env.get(("runners", options.runner), {}),
+        kernels=images,
+        data=store,
+        review=lambda result, host: compared(result, book, lessons[result.id], host, options.require_recorded),
+    )
+    units = _units_of(course, lessons.values(), store, with_starters=options.edition == "attendee")
+    return Session(list(units), setting, options, observer.progress, is_dry)
+
+
+def _units_of(course: Course, lessons: Iterable[Lesson], store: DataStore, with_starters: bool) -> Iterator[Unit]:
+    data = {name: store.folder_of(name) for name in course.book.data_names}
+    solved = UnitMaker(course.book, course.editions["solutions"], "solutions")
+    unsolved = UnitMaker(course.book, course.editions["attendee"], "attendee") if with_starters else None
+    for lesson in lessons:
+        has_exercises = any({"check", "exercise"} & set(cell.tags) for cell in lesson.cells["attendee"])
+        starter = unsolved.unit(lesson, data) if unsolved and has_exercises else None
+        yield solved.unit(lesson, data, starter)
+
+
+def image_for(course: Course, name: str, engine: str, observer: Observer, is_dry: bool = False) -> Image:
+    """Find an environment's image, and build it first if it is absent or out of date."""
+    source = ImageBuilder(course.book, name, engine)
+    needs = needs_of(course.whole.book.lessons)
+    if (image := source.find(needs)) or is_dry:
+        return image or source.unbuilt(needs)
+    with locked(course.book.root, observer):
+        build_image(course.whole, name, source, source.last_options(), observer)
+    if not (image := source.find(needs)):
+        raise MachineError(f"the image of '{name}' lacks its labels; put them back in containers/")
+    return image
+
+
+def execute(course: Course, session: Session, observer: Observer) -> Report:
+    try:
+        report = session.run(observer.finished)
+    except KeyboardInterrupt:
+        observer.note("Stopped. Lessons that had ended are kept, and the next run does the rest")
+        raise
+    observer.reported(report)
+    link_data(course.book)
+    _write_executed(course, observer)
+    return report
+
+
+def _write_executed(course: Course, observer: Observer) -> None:
+    book, solved = course.whole.book, course.whole.editions["solutions"]
+    files = executed_files(book, solved, current_executions(book, solved))
+    _sync(book, "executed", course.clear(files, "staff", observer), observer)
+
+
+def record(course: Course, targets: Sequence[str], observer: Observer, report: Report | None = None) -> Course:
+    """Record these lessons' latest runs, but none that failed in `report`. Return the course as it then is."""
+    failed = {result.id for result in report.lessons if not result.ran} if report else ()
+    lessons = [lesson for lesson in select_lessons(course.book, targets) if lesson.id not in failed]
+    if not write_recordings(course.whole, lessons, observer):
+        return course
+    course = read(course.book.root, QUIET, event=course.book.agenda.name if course.book.agenda else None)
+    write_editions(course, targets, observer)
+    _write_executed(course, observer)
+    return course
+
+
+def _context(course: Course, name: str) -> Files:
+    labs = [lab.id for lab in course.book.labs if lab.environment == name] or [lab.id for lab in course.book.labs]
+    return context_files(course.book, name, course.part(labs, "attendee").files)
+
+
+def container_files(course: Course, names: Iterable[str]) -> Files:
+    return {f"{name}/{path}": content for name in sorted(names) for path, content in _context(course, name).items()}
+
+
+def write_containers(course: Course, observer: Observer) -> None:
+    files = container_files(course, course.book.environments)
+    _sync(course.book, "containers", course.clear(files, "attendees", observer), observer)
+
+
+def build_image(course: Course, name: str, images: ImageBuilder, options: BuildOptions, observer: Observer) -> None:
+    with showing_progress(f"image {name}", observer) as on_progress:
+        context = course.clear(_context(course, name), "attendees", observer)
+        built = images.build(context, course.gate.secrets, options, on_progress, observer.note)
+    observer.note(f"Built {built}, which passes its smoke test")
+
+
+def write_site(course: Course, observer: Observer) -> None:
+    _sync(course.book, "site", site_files(course, observer), observer)
+
+
+def site_files(course: Course, observer: Observer) -> Cleared:
+    from bootcamp_build.steps import showing
+
+    return showing.site_files(course, container_files(course, course.book.environments), observer)
+
+
+def write_slides(course: Course, with_pdf: bool, observer: Observer) -> None:
+    from bootcamp_build.steps import showing
+
+    _sync(course.book, "slides", showing.slide_files(course, with_pdf, observer), observer)
+
+
+def _sync(book: Book, folder: str, files: Cleared, observer: Observer) -> None:
+    observer.wrote(sync(book.products_dir / folder, files, ledger(book.products_dir, folder)))
+
+
+def ledger(build_dir: Path, name: str) -> Path:
+    return build_dir / ".state" / f"{name}.json"

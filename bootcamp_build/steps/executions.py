@@ -1,0 +1,41 @@
+"""Find the runs in the cache that still hold for a book, and join them to its notebooks."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from bootcamp_build.book.units import UnitMaker
+from bootcamp_build.labkit._system.files import Files, to_json
+from bootcamp_build.model.book import Book
+from bootcamp_build.model.notebook import notebook_of
+from bootcamp_build.model.pages import Workspace
+from bootcamp_build.model.results import Execution
+from bootcamp_build.run.cache.store import RunCache
+
+
+def fingerprints(book: Book, solutions: Workspace) -> dict[str, dict[str, str]]:
+    """Digest, for each lesson, all in the book that could change its result."""
+    maker = UnitMaker(book, solutions, "solutions")
+    return {lesson.id: maker.digests(lesson) for lesson in book.lessons}
+
+
+def current_executions(book: Book, solutions: Workspace) -> dict[str, Execution]:
+    """Load each lesson's latest execution, on whatever machine, unless its code or files have changed since."""
+    cache, found = RunCache(book.build_dir), {}
+    for id, fingerprint in fingerprints(book, solutions).items():
+        latest = cache.latest(id)
+        if not latest or not fingerprint.items() <= latest.inputs.items():
+            continue
+        if execution := cache.load(latest.key) if latest.key else Execution(latest.result):
+            found[id] = replace(execution, result=latest.result)
+    return found
+
+
+def executed_files(book: Book, solutions: Workspace, executions: Mapping[str, Execution]) -> Files:
+    """Return the notebooks with their outputs, beside the files that they link to."""
+    files: dict[str, bytes] = {}
+    for lesson in book.lessons:
+        if (execution := executions.get(lesson.id)) and execution.result.status != "skipped":
+            page, shipped = solutions.pages[lesson.path], book.lab_of(lesson).files["solutions"]
+            files |= {f"{lesson.lab_id}/{path}": data for path, data in {**shipped, **execution.artifacts}.items()}
+            files[lesson.path] = to_json(notebook_of(page.cells, execution.runs_by_cell(page.code)))
+    return files
