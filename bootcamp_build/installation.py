@@ -57,3 +57,12 @@ def mathjax() -> bytes:
 
 def gpu_check_script() -> str:
     return (Path(__file__).parent / "gpu" / "gpu_check.py").read_text(encoding="utf-8")
+
+
+def skip_unused_imports() -> None:
+    """papermill and nbformat import these if they are installed, which takes seconds.
+
+    pyarrow also starts threads, which a process that forks must not have.
+    """
+    for name in ("pyarrow", "boto3", "azure", "gcsfs", "github", "rfc3987_syntax"):
+        sys.modules.setdefault(name, None)  # type: ignore[arg-type]

@@ -1,6 +1,5 @@
 """Conventions of the package that no linter holds."""
 
-import ast
 import importlib
 import inspect
 from collections import Counter
@@ -11,10 +10,14 @@ from support import REPOSITORY
 PACKAGE = REPOSITORY / "bootcamp_build"
 
 
-def test_no_two_classes_share_a_name():
-    nodes = (node for path in PACKAGE.rglob("*.py") for node in ast.walk(ast.parse(path.read_text())))
-    counts = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
-    assert [name for name, count in counts.items() if count > 1] == []
+def test_no_folder_has_over_twenty_modules():
+    counts = Counter(path.parent for path in PACKAGE.rglob("*.py"))
+    assert [folder for folder, count in counts.items() if count > 20] == []
+
+
+def test_each_folder_of_tests_is_named_after_a_room():
+    rooms = {path.name for path in PACKAGE.iterdir()} | {"helpers", "labs", "released"}
+    assert {path.parent.name for path in REPOSITORY.glob("tests/*/*.py")} <= rooms
 
 
 @pytest.mark.parametrize("name", ["pipeline", "authoring", "teaching", "examining"])

@@ -145,8 +145,6 @@ def answer_in(output: str) -> Facts | None:
     """Parse the answer in a probe's output, if there is one."""
     try:
         lines = [line.removeprefix(facts.MARK) for line in output.splitlines() if line.startswith(facts.MARK)]
-        answer = json.loads(lines[-1])
-        # A playbook that release 0.1 wrote calls that key "said".
-        return TypeAdapter(Facts).validate_python({"command_results": answer.get("said"), **answer})
-    except (ValueError, IndexError, AttributeError):
+        return TypeAdapter(Facts).validate_python(json.loads(lines[-1]))
+    except (ValueError, IndexError):
         return None

@@ -1,6 +1,6 @@
 """JupyterLab's view of a book's files."""
 
-import codecs
+import json
 import os
 import shutil
 from pathlib import Path
@@ -59,7 +59,7 @@ class SourceContents(LargeFileManager):
             else ipynb.to_text(nb["cells"], self._opened.get(os_path, now))
         )
         if new.strip() != now.strip():
-            encoding = "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8"
+            encoding = json.detect_encoding(data)
             with replacing(path.resolve()) as partial:
-                partial.write_text(new, encoding, "surrogateescape", "\r\n" if b"\r\n" in data else "\n")
+                partial.write_text(new, encoding, "surrogateescape", "\r\n" if b"\r" in data else "\n")
                 shutil.copymode(path, partial)

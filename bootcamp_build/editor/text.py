@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from bootcamp_build.book.myst import cells as myst
 from bootcamp_build.book.myst.blocks import Fence, NotebookSource, Source, join, trim
+from bootcamp_build.book.myst.options import split_options
 from bootcamp_build.diagnostics import SourceError
 from bootcamp_build.model.cells import Cell, CellKind
 from bootcamp_build.model.notebook import notebook_of
@@ -77,7 +78,7 @@ def _pieces(text: str) -> Iterator[_Piece]:
 
 def _first_line(fence: Fence, offset: int) -> int:
     with suppress(SourceError):
-        return offset + fence.end - 1 - len(myst.split_options(fence.body, "")[1])
+        return offset + fence.end - 1 - len(split_options(fence.body).body)
     return offset + fence.first + 1
 
 

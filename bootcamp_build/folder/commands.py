@@ -7,13 +7,16 @@ import shlex
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from tree_sitter import Node
+
 from bootcamp_build.folder.code import CodeCell, ShellSnippet, find_calls
+from bootcamp_build.formats import shell
 
 # Stands for what cannot be known without running.
 UNKNOWN = "*"
 _VARIABLE = re.compile(r"\$\([^()]*\)|`[^`]*`|\$\{[^{}]*\}|\$[\w@<^]+|%q\{\w+\}|%[hpnj]\b|\{[^{}\s]+\}")
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.S)
-_BEFORE_A_COMMAND = ("if", "then", "else", "do", "while", "!", "{", "time", "sudo", "env", "export", "nohup", "exec")
+_BEFORE_A_COMMAND = ("sudo", "env", "export", "nohup", "exec")
 _MAX_DEPTH = 3
 
 ReadText = Callable[[str], str | None]
@@ -50,12 +53,12 @@ def trace(codes: Sequence[CodeCell], folder: str, read: ReadText) -> Iterator[Co
             written[Command((), folder).path(code.writes)] = code.body
         for _, text in re.findall(r"""(?:os\.system|subprocess\.\w+)\(\s*f?(["'])(.+?)\1""", code.python):
             yield from _trace_shell(text, folder, dict(constants), read, 0)
-        for shell in code.shell:
-            variables = dict(constants) if shell.is_expanded else {}
-            found = list(_trace_shell(shell.text, folder, variables, lambda path: written.get(path) or read(path), 0))
-            own = list(of_script(shell.text, folder, dict(constants) if shell.is_expanded else {}))
-            yield from (replace(each, written=shell) if each in own else each for each in found)
-            if shell.is_magic and found and found[0].words[0] in ("cd", "pushd"):
+        for snippet in code.shell:
+            variables = dict(constants) if snippet.is_expanded else {}
+            found = list(_trace_shell(snippet.text, folder, variables, lambda path: written.get(path) or read(path), 0))
+            own = list(of_script(snippet.text, folder, dict(constants) if snippet.is_expanded else {}))
+            yield from (replace(each, written=snippet) if each in own else each for each in found)
+            if snippet.is_magic and found and found[0].words[0] in ("cd", "pushd"):
                 folder = _resolve_cd(found[0])
         yield code, folder
 
@@ -70,33 +73,51 @@ def _literal(node: ast.AST) -> str:
 
 
 def _trace_shell(text: str, folder: str, variables: dict[str, str], read: ReadText, depth: int) -> Iterator[Command]:
-    folder_stack: list[str] = []
-    for line in text.replace("\\\n", " ").split("\n"):
-        words: list[str] = []
-        for token in [*_tokenize(line, variables), ";"]:
-            if token.strip("&|;()") or not token:
-                if not words and (assignment := _ASSIGNMENT.fullmatch(token)):
-                    variables[assignment[1]] = assignment[2]
-                elif words or token not in _BEFORE_A_COMMAND:
-                    words.append(token)
-                continue
+    script = shell.Script(text.encode(errors="replace"), has_time_keyword=True)
+    # The working folder is last, and `pushd` keeps others before it.
+    folders = [folder]
+
+    def trace_block(block: Node) -> Iterator[Command]:
+        for stage in shell.commands_in(block):
+            start, end = stage.span
+            if not stage.is_simple:
+                outside = list(folders)
+                yield from trace_block(stage.node)
+                if stage.node.type == "subshell":
+                    folders[:] = outside
+                start = stage.node.end_byte
+            words = _words(script.source[start:end].decode(errors="replace"), variables)
             if words:
-                yield (command := Command(tuple(words), folder))
-                if words[0] in ("cd", "pushd"):
-                    if words[0] == "pushd":
-                        folder_stack.append(folder)
-                    folder = _resolve_cd(command)
-                elif depth < _MAX_DEPTH:
-                    yield from _trace_callees(command, read, depth + 1)
-            if "(" in token:
-                folder_stack.append(folder)
-            elif folder_stack and (")" in token or words[:1] == ["popd"]):
-                folder = folder_stack.pop()
-            words = []
+                yield from trace_command(Command(words, folders[-1]))
+
+    def trace_command(command: Command) -> Iterator[Command]:
+        yield command
+        if command.words[0] == "cd":
+            folders[-1] = _resolve_cd(command)
+        elif command.words[0] == "pushd":
+            folders.append(_resolve_cd(command))
+        elif command.words[0] == "popd":
+            folders[:] = folders[:-1] or folders
+        elif depth < _MAX_DEPTH:
+            yield from _trace_callees(command, read, depth + 1)
+
+    return trace_block(script.root)
+
+
+def _words(command: str, variables: dict[str, str]) -> tuple[str, ...]:
+    """Return the words of one simple command, and add what it assigns to `variables`."""
+    words = _tokenize(command.replace("\\\n", " "), variables)
+    for index, word in enumerate(words):
+        assignment = _ASSIGNMENT.fullmatch(word)
+        if assignment:
+            variables[assignment[1]] = assignment[2]
+        elif word not in _BEFORE_A_COMMAND:
+            return tuple(words[index:])
+    return ()
 
 
 def _tokenize(line: str, variables: dict[str, str]) -> list[str]:
-    line = _VARIABLE.sub(lambda found: variables.get(found[0].strip("${}"), UNKNOWN), re.sub(r"(^|\s)#.*", "", line))
+    line = _VARIABLE.sub(lambda found: variables.get(found[0].strip("${}"), UNKNOWN), line)
     lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
     lexer.whitespace_split, lexer.commenters = True, ""
     try:

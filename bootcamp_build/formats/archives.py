@@ -70,11 +70,13 @@ def is_archive(data: bytes) -> bool:
 
 def text_in(data: bytes) -> str:
     """Return a text file's text, or the text within binary data. Without its NULs, wide text is among that."""
-    if (text := as_text(data)) is not None:
+    text = as_text(data)
+    if text is not None and b"\0" not in data:
         return text
     narrow = data.translate(_TO_NEWLINES)
     wide = data.translate(_TO_NEWLINES, delete=b"\0")
-    return (narrow + b"\n" + wide).decode(errors="replace")
+    # Binary data may pass for UTF-16.
+    return (text or "") + (b"\n" + narrow + b"\n" + wide).decode(errors="replace")
 
 
 @dataclass

@@ -1,7 +1,6 @@
 """The program that `sphinx_process` starts. It reads a request on each line, and answers on one."""
 
 import errno
-import gc
 import importlib
 import io
 import json
@@ -12,6 +11,7 @@ from collections.abc import Sequence
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
+from bootcamp_build import installation
 from bootcamp_build.backends import processes
 
 _SLOW_TO_IMPORT = ("jupyter_book.sphinx", "myst_nb.sphinx_ext", "sphinx.builders.epub3", "sphinx_book_theme")
@@ -48,18 +48,12 @@ def build(source: str, output: str, only: Sequence[str]) -> dict[str, object]:
 
 def main() -> None:
     processes.signal_when_parent_ends(signal.SIGKILL)
-    # As in the `bootcamp` program.
-    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
-    gc.set_threshold(100_000)
+    installation.skip_unused_imports()
     # So that nothing else can write among the answers.
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
-    # Modules are never garbage, and one of Sphinx's extensions looks through every object that is not frozen.
-    gc.disable()
     for name in _SLOW_TO_IMPORT:
         importlib.import_module(name)
-    gc.freeze()
-    gc.enable()
     for line in sys.stdin:
         print(json.dumps(build(**json.loads(line))), file=answers, flush=True)
 

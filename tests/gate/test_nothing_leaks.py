@@ -129,11 +129,11 @@ def test_each_command_is_known_to_publish_or_not():
 # They write the gate's own output, the state of a run or a class, or an author's sources.
 MAY_WRITE = {
     "gate/writing.py", "gate/runs.py", "packaging/archive.py", "packaging/images.py", "authoring.py", "teaching.py",
-    "backends/relay/server.py", "backends/schedulers/local.py", "book/datasets.py", "check/autofix.py",
+    "backends/relay/server.py", "backends/schedulers/local.py", "datasets.py", "check/autofix.py",
     "check/names.py", "classroom/collection.py", "classroom/directory.py", "classroom/publishing.py",
     "classroom/serve/__main__.py", "classroom/serve/lab.py", "classroom/serve/spec.py", "classroom/servers.py",
     "classroom/state.py", "doctor/cluster.py", "doctor/on_node/facts.py", "editor/contents.py", "editor/server.py",
-    "run/cache.py", "run/staging.py", "run/submissions.py", "run/worker/protocol.py", "site/jupyter_book.py",
+    "run/cache/store.py", "run/runners/staging.py", "run/runners/submissions.py", "run/worker/protocol.py", "site/jupyter_book.py",
     "site/search.py", "slides/pdf.py", "run/worker/in_kernel/ledger.py", "classroom/class_data.py",
     "classroom/identities.py", "classroom/location.py",
 }  # fmt: skip

@@ -4,24 +4,20 @@ import dataclasses
 import importlib
 import inspect
 import json
+import re
 
 import click
 
-# Every public function and class that these define is released.
+# Each function and class of these that the docs name is released.
 WHOLE_MODULES = [
     "pipeline", "authoring", "teaching", "examining", "labkit.plots", "labkit.traces", "labkit.topology",
 ]  # fmt: skip
 SINGLE_NAMES = {
-    "pipeline": "check Observer",
+    "pipeline": "Observer RunOptions BuildOptions",
     "teaching": "SeatOptions",
-    "run.options": "RunOptions",
-    "run.report": "Report",
-    "run.session": "Step",
-    "engines": "BuildOptions",
-    "classroom.handouts": "Card",
-    "doctor.finding": "Finding",
     "diagnostics": "Diagnostic BootcampError CheckError SourceError UsageError MachineError",
-    "labkit": "claim current_seed fetch_data launch param rank_device run start tier what_can_run",
+    "labkit": "adopt claim current_seed fetch_data hand_in launch param rank_device reset run solution start tier update "
+    "what_can_run",
 }
 
 
@@ -72,12 +68,13 @@ def commands(command, words="bootcamp"):
     return found
 
 
-def released_names():
+def released_names(docs):
     for module, names in SINGLE_NAMES.items():
         yield from (f"{module}.{name}" for name in names.split())
     for module in WHOLE_MODULES:
         for name, thing in vars(importlib.import_module(f"bootcamp_build.{module}")).items():
-            if name[0] != "_" and callable(thing) and thing.__module__ == f"bootcamp_build.{module}":
+            is_own = name[0] != "_" and callable(thing) and thing.__module__ == f"bootcamp_build.{module}"
+            if is_own and re.search(rf"\b{name}\b", docs):
                 yield f"{module}.{name}"
 
 
@@ -85,8 +82,9 @@ if __name__ == "__main__":
     from pathlib import Path
 
     root = Path(__file__).parents[2]
+    docs = "".join((root / "docs" / name).read_text() for name in ("api.md", "labkit.md"))
     interface = {
-        "python": {path: describe(resolve(path)) for path in released_names()},
+        "python": {path: describe(resolve(path)) for path in released_names(docs)},
         "commands": commands(resolve("cli.main")),
         "templates": {
             "all": sorted(

@@ -13,6 +13,7 @@ from mdit_py_plugins.deflist import deflist_plugin
 from mdit_py_plugins.footnote import footnote_plugin
 from mdit_py_plugins.myst_blocks import myst_block_plugin
 
+from bootcamp_build.book.myst.options import split_options
 from bootcamp_build.formats.markdown_syntax import Span, line_starts, parse_blocks, parser
 from bootcamp_build.model.cells import Line
 
@@ -25,7 +26,6 @@ _PARSER, _CELL_PARSER = (
 # MyST-NB splits a notebook into cells before it looks for maths.
 _CELL_PARSER.disable(["math_block", "amsmath"])
 _NAME = re.compile(r"\s*\{([\w:.-]+)\}\s*(.*)")
-_OPTION = re.compile(r"\s*:?([\w-]+):(?:\s+(.*))?")
 _LIST_MARKER = re.compile(r"[^>\s]")
 
 
@@ -133,23 +133,10 @@ class Directive:
 
     @classmethod
     def of(cls, fence: Fence, source: Source) -> Self:
-        """Split the options from the body. As in MyST, their values are text, in either of the two forms."""
-        texts = [text for _, text in fence.body]
-        if texts[:1] == ["---"] and "---" in (rest := [text.rstrip() for text in texts[1:]]):
-            given, count = rest[: rest.index("---")], rest.index("---") + 2
-        else:
-            count = next((n for n, text in enumerate(texts) if not re.match(r"\s*:[\w-]+:(\s|$)", text)), len(texts))
-            given = texts[:count]
-        options: dict[str, str] = {}
-        for text in given:
-            if (option := _OPTION.fullmatch(text.rstrip())) and (
-                text[0] != " " or text.lstrip()[0] == ":" or not options
-            ):
-                options[option[1]] = re.sub(r"""^(["'])(.*)\1$|^[|>]-?$""", r"\2", option[2] or "")
-            elif options:
-                last = next(reversed(options))
-                options[last] = f"{options[last]} {text.strip()}".strip()
-        return cls(fence.name.lower(), fence.argument, options, trim(fence.body[count:]), source.lines[fence.first][0])
+        options = split_options(fence.body)
+        return cls(
+            fence.name.lower(), fence.argument, options.as_text(), trim(options.body), source.lines[fence.first][0]
+        )
 
     @property
     def label(self) -> str:

@@ -9,12 +9,12 @@ from markdown_it.token import Token
 
 from bootcamp_build.answers import labels
 from bootcamp_build.book.myst.blocks import Edit, Fence, NotebookSource, Source, trim
+from bootcamp_build.book.myst.options import split_options
 from bootcamp_build.diagnostics import Diagnostic, SourceError, collecting
 from bootcamp_build.formats import yaml_source
 from bootcamp_build.model.cells import Cell, CellKind, Line
 
 CELL_KINDS: dict[str, CellKind] = {"code-cell": "code", "raw-cell": "raw"}
-_OPTION = re.compile(r"\s*:([\w-]+):(?:\s+(.*))?")
 _OPENS_A_CELL = re.compile(r"\s*(`{3,}|~{3,}|:{3,})\s*\{(code|raw)-cell\}")
 # Prose about IPython may well start a line with a magic.
 _MAGIC = re.compile(r"\s*%%?[a-z_]+\b")
@@ -32,22 +32,20 @@ def split_front_matter(text: str, file: str) -> tuple[str, int, int]:
     raise SourceError(Diagnostic(file, first + 1, "the front matter is never closed", "end it with a line of ---"))
 
 
-def split_options(lines: Sequence[Line], file: str) -> tuple[dict[str, Any], Sequence[Line]]:
-    """Return a directive's options, in either of MyST's two forms, and the lines after them."""
-    texts = [text.strip() for _, text in lines]
-    if texts[:1] == ["---"] and "---" in texts[1:]:
-        end = texts.index("---", 1)
-        block = "\n".join(text for _, text in lines[1:end])
-        return yaml_source.parse(block, file, lines[0][0] + 1).data, lines[end + 1 :]
+def _cell_options(lines: Sequence[Line], file: str) -> tuple[dict[str, Any], Sequence[Line]]:
+    """Return a cell's options, whose values are YAML, and the lines after them."""
+    given = split_options(lines)
+    if given.is_block:
+        block = "\n".join(text for _, text in given.lines)
+        return yaml_source.parse(block, file, lines[0][0] + 1).data, given.body
     options: dict[str, Any] = {}
-    for index, (number, text) in enumerate(lines):
-        if not (option := _OPTION.fullmatch(text.rstrip())):
-            return options, lines[index:]
-        value = yaml_source.parse_value(option[2] or "")
-        if option[1] == "tags" and "tags" in options:
+    for number, text in given.lines:
+        key, _, written = text.partition(":")
+        value = yaml_source.parse_value(written.strip())
+        if key == "tags" and "tags" in options:
             value = [tag for each in (options["tags"], value) for tag in _split_tags(each, file, number)]
-        options[option[1]] = value
-    return options, []
+        options[key] = value
+    return options, given.body
 
 
 def parse_cells(lines: Sequence[Line], file: str, is_strict: bool = True) -> list[Cell]:
@@ -138,10 +136,10 @@ def _read_cell(fence: Fence, file: str, number: int) -> Cell:
     if re.search(r"\btags?\b|:[\w-]+:", fence.argument) or any(map(labels.is_solution_name, fence.argument.split())):
         problem = f"'{fence.argument}' is not read on this line"
         raise SourceError(Diagnostic(file, number, problem, "put each option on a line below, as in :tags: [solution]"))
-    options, source = split_options(fence.body, file)
+    options, source = _cell_options(fence.body, file)
     # No code starts like this, so these are options even after a blank line.
     while (rest := trim(source)) and re.match(r"\s*:(tags|load):\s", rest[0][1]):
-        more, source = split_options(rest, file)
+        more, source = _cell_options(rest, file)
         tags = [tag for each in (options, more) for tag in _split_tags(each.get("tags"), file, rest[0][0])]
         options |= more | {"tags": tags}
     metadata = cell_metadata(options, file, number + 1)

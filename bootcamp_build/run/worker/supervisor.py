@@ -1,11 +1,9 @@
 """Run the lesson in a child, and end every process that it started, however the lesson or our caller ends."""
 
-import gc
 import logging
 import os
 import select
 import signal
-import sys
 import tempfile
 import traceback
 from collections.abc import Callable, Sequence
@@ -14,6 +12,7 @@ from pathlib import Path
 
 import psutil
 
+from bootcamp_build import installation
 from bootcamp_build.backends import processes
 from bootcamp_build.backends.engines import find_engine
 from bootcamp_build.diagnostics import CRASH_STATUS
@@ -25,8 +24,6 @@ from .sampling import GpuSampler
 # The child keeps the lesson's own deadline. This much later, the supervisor assumes that the child is stuck.
 _STUCK_AFTER_SECONDS = 300
 _STOPPING_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
-# Optional imports of papermill and nbformat. They take seconds, and pyarrow starts threads, which a fork must not have.
-_UNUSED_IMPORTS = ("pyarrow", "boto3", "azure", "gcsfs", "github", "rfc3987_syntax")
 
 
 def supervise(folder: Path, request: Request, keep_alive: Sequence[int] = ()) -> bool:
@@ -72,10 +69,9 @@ def remove_container(request: Request | None) -> None:
 
 
 def import_executor() -> Callable[[Path, Request, Path], WorkerResult]:
-    sys.modules.update(dict.fromkeys(_UNUSED_IMPORTS))  # type: ignore[arg-type]
+    installation.skip_unused_imports()
     from .execute import execute
 
-    gc.freeze()
     return execute
 
 

@@ -10,8 +10,19 @@ from typing import Any
 
 from tree_sitter import Node
 
+from bootcamp_build.formats.shell import (
+    CLAUSES,
+    SUBSTITUTIONS,
+    Pipeline,
+    Script,
+    ShellCommand,
+    Statement,
+    statements,
+    text,
+    walk,
+)
+
 from . import intent
-from .syntax import CLAUSES, SUBSTITUTIONS, Pipeline, Script, ShellCommand, Statement, statements, text, walk
 
 # These act on the shell that they are in, or never come back.
 _LEFT_ALONE = {"break", "continue", "return", "exit", "jobs", "trap", "coproc"}

@@ -6,7 +6,17 @@ from itertools import pairwise
 
 from tree_sitter import Node
 
-from .syntax import CLAUSES, SUBSTITUTIONS, Pipeline, Script, ShellCommand, Statement, statements, text, walk
+from bootcamp_build.formats.shell import (
+    CLAUSES,
+    SUBSTITUTIONS,
+    Pipeline,
+    Script,
+    ShellCommand,
+    Statement,
+    statements,
+    text,
+    walk,
+)
 
 _GREPS = {"grep", "egrep", "fgrep", "zgrep", "rg"}
 # For these, status 1 means "no": no match, they differ, not installed.

@@ -175,6 +175,16 @@ def statements(block: Node) -> list[Statement]:
     return [Statement(node, _pipelines(node)) for node in nodes]
 
 
+def commands_in(block: Node) -> Iterator[ShellCommand]:
+    """Yield the commands directly inside a block and its clauses, in order, even where the grammar is lost."""
+    own = {statement.node: statement for statement in statements(block)}
+    for child in block.children:
+        if child in own:
+            yield from (stage for pipeline in own[child].pipelines for stage in pipeline.stages)
+        elif child.type in CLAUSES or child.is_error:
+            yield from commands_in(child)
+
+
 def _pipelines(statement: Node) -> list[Pipeline]:
     """Group a statement's commands by its operators. The tree nests them wrongly around `!` and redirections."""
     pipelines, pending = [Pipeline([])], [statement]
