@@ -12,7 +12,8 @@ from bootcamp_build.labkit._system.machine import cpu_model
 
 
 def row(name: str, case: Case) -> list[str]:
-    ours, peer = case.contenders[0], next(iter(case.contenders[1:]), None)
+    ours = case.contenders[0]
+    peer = next(iter(case.contenders[1:]), None)
     figure = ours.seconds / peer.seconds if peer else ours.seconds
     bounds = [(figure, case.target, "" if peer else " s"), (ours.megabytes, case.megabytes, " MB")]
     return [
@@ -25,7 +26,8 @@ def row(name: str, case: Case) -> list[str]:
 
 
 def main(names: list[str]) -> None:
-    if unknown := set(names) - CASES.keys():
+    unknown = set(names) - CASES.keys()
+    if unknown:
         sys.exit(f"no case named {', '.join(sorted(unknown))}; there are {', '.join(CASES)}")
     print(f"{len(os.sched_getaffinity(0))} cores of {cpu_model()}, Python {platform.python_version()}\n")
     print("| Work | Ours | Peer | Ours / peer | Target |\n|---|---:|---|---:|---|", flush=True)

@@ -127,7 +127,8 @@ def course(folder: Path) -> Case:
 
 def workspaces(folder: Path) -> Case:
     # In pieces, since Linux counts this process's peak memory in that of every command that it starts.
-    with (data := folder / "set.bin").open("w+b") as file:
+    data = folder / "set.bin"
+    with data.open("w+b") as file:
         file.writelines(os.urandom(1_000_000) for _ in range(100))
         file.seek(0)
         sets = {"set": {"url": data.as_uri(), "sha256": hashlib.file_digest(file, "sha256").hexdigest()}}

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 
 from benchmarks.timing import Contender, RunError, environment
 
-_LESSON, _PAGE = "**/lab1/lesson7.*", "lab1/lesson7.html"
+_LESSON = "**/lab1/lesson7.*"
+_PAGE = "lab1/lesson7.html"
 _PATIENCE_SECONDS = 300
 
 
@@ -46,7 +47,8 @@ class PreviewEdit(Edit):
                 url = re.findall(r"http\S+", server.stdout.readline())[0] + _PAGE
                 if not any("up to date" in line for line in server.stdout):
                     raise RunError("preview ended")
-                started, word = time.perf_counter(), self._edit()
+                started = time.perf_counter()
+                word = self._edit()
                 while (seconds := time.perf_counter() - started) < _PATIENCE_SECONDS:
                     with suppress(urllib.error.HTTPError):
                         if word.encode() in urllib.request.urlopen(url).read():

@@ -59,12 +59,14 @@ def new_lesson(root: Path, id: str, *, observer: Observer = QUIET) -> None:
     book = load(find_root(root))
     known = [each.id for each in book.labs]
     lab, _, name = id.removeprefix("labs/").removesuffix(".md").rpartition("/")
-    if (lab := lab or (known[0] if len(known) == 1 else "")) not in known:
+    lab = lab or (known[0] if len(known) == 1 else "")
+    if lab not in known:
         fix = did_you_mean(lab, known, f"write LAB/{name}, where the labs are {choices(known)}")
         raise UsageError(f"the book has no lab '{lab}'; {fix}" if lab else f"which lab? {fix}")
     if (book.root / "labs" / lab / f"{name}.ipynb").exists():
         raise UsageError(f"labs/{lab}/{name}.ipynb exists already; choose another name")
-    _add(book.root, files := skeleton.lesson_files(book.templates, lab, name))
+    files = skeleton.lesson_files(book.templates, lab, name)
+    _add(book.root, files)
     is_listed = f"{lab}/{name}" in {lesson.id for lesson in load(book.root).lessons}
     next_step = "" if is_listed else f". Add {name} to 'lessons' in labs/{lab}/lab.yml"
     observer.note(f"Made {' and '.join(files)}{next_step}")
@@ -102,7 +104,8 @@ def import_notebooks(source: Path, folder: Path, *, observer: Observer = QUIET) 
 def edit(root: Path, lesson: str, *, port: int | None = None, observer: Observer = QUIET) -> None:
     """Serve a JupyterLab that shows the lesson's source as a notebook, with its set-up done, until interrupted."""
     book = load(find_root(root))
-    if len(chosen := select_lessons(book, [lesson])) != 1:
+    chosen = select_lessons(book, [lesson])
+    if len(chosen) != 1:
         raise UsageError(f"{lesson} is a lab; name one of its lessons: {choices(each.id for each in chosen)}")
     if not find_spec("jupyterlab"):
         raise MachineError("JupyterLab is not installed; run `pip install jupyterlab`")
@@ -113,7 +116,8 @@ def preview(root: Path, *, port: int | None = None, with_run: bool = True, obser
     """Serve the site until interrupted. A lesson is executed if it has no outputs, or an edit makes them stale."""
     from bootcamp_build.site.preview import PreviewServer, saves
 
-    root, known = find_root(root), None
+    root = find_root(root)
+    known = None
     with PreviewServer(port) as server:
         observer.note(f"Serving {server.url} (Ctrl-C stops it)")
         # A first build that was skipped would leave the first edit to wait while Sphinx loads.
@@ -135,7 +139,8 @@ def preview(root: Path, *, port: int | None = None, with_run: bool = True, obser
                 try:
                     with locked(root, observer):
                         course = Course.of(load(root))
-                        before, known = known, fingerprints(course.book, course.editions["solutions"])
+                        before = known
+                        known = fingerprints(course.book, course.editions["solutions"])
                         stale = [id for id in known if before.get(id) != known[id]] if before else _unrun(course)
                         show(course)
                         if stale and with_run:
@@ -158,7 +163,8 @@ def _unrun(course: Course) -> list[str]:
 
 
 def _add(folder: Path, files: Files, copies: Mapping[str, Path] | None = None) -> None:
-    if taken := [path for path in files if (folder / path).exists() or (folder / path).is_symlink()]:
+    taken = [path for path in files if (folder / path).exists() or (folder / path).is_symlink()]
+    if taken:
         raise UsageError(f"{folder / taken[0]} exists already, so nothing was written; choose another name")
     for path, data in files.items():
         write_atomically(folder / path, data)

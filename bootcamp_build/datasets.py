@@ -19,7 +19,9 @@ _BAR_WIDTH = 20
 
 class DataStore:
     def __init__(self, book: Book, progress: Callable[[str, str], None], folder: Path | None = None) -> None:
-        self._book, self._progress, self._folder = book, progress, folder or book.build_dir / "data"
+        self._book = book
+        self._progress = progress
+        self._folder = folder or book.build_dir / "data"
 
     def folder_of(self, name: str) -> Path:
         spec = self._book.config.data[name]
@@ -28,12 +30,14 @@ class DataStore:
         return self._folder / f"{name}-{digest(content.encode(errors='replace'))[:12]}"
 
     def is_intact(self, name: str) -> bool:
-        folder, stamp = self.folder_of(name), self._stamp_of(name)
+        folder = self.folder_of(name)
+        stamp = self._stamp_of(name)
         return stamp.exists() and folder.is_dir() and stamp.read_text() == data.fingerprint(folder)
 
     def fetch(self, names: Iterable[str]) -> None:
         """Fetch the data sets that are missing or modified, and report all failures together."""
-        errors, is_network_error = [], False
+        errors = []
+        is_network_error = False
         for name in (name for name in names if not self.is_intact(name)):
             from http.client import HTTPException
             from ssl import SSLError
@@ -92,7 +96,9 @@ class DataStore:
 
     def _rescue_saved_files(self, name: str) -> None:
         """Someone who works in `_build/workspace` may have saved a file through its link to the data set."""
-        folder, stamp, workspace = self.folder_of(name), self._stamp_of(name), self._book.build_dir / "workspace"
+        folder = self.folder_of(name)
+        stamp = self._stamp_of(name)
+        workspace = self._book.build_dir / "workspace"
         if not stamp.exists():
             return
         saved = workspace / "data" / f"{name}.saved-{time.strftime('%Y-%m-%d-%H%M%S')}"

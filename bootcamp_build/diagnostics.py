@@ -11,14 +11,15 @@ __all__ = ["BootcampError", "CheckError", "Diagnostic", "MachineError", "SourceE
 
 Severity = Literal["error", "warning"]
 # EX_SOFTWARE, so that a fault of ours is never taken for the machine's.
-CRASH_STATUS, CRASH_MESSAGE = 70, "bootcamp has a bug"
+CRASH_STATUS = 70
+CRASH_MESSAGE = "bootcamp has a bug"
 
 
 @dataclass(frozen=True)
 class Diagnostic:
     """One fault. `file` is relative to the book, and `line` is the line in the author's file.
 
-    `cell` counts from 1 in an .ipynb, `target` is a link as it was written, and `mend` is --fix's (old, new) text.
+    `cell` counts from 1 in an .ipynb, `target` is a link as it was written, and `replacement` is --fix's (old, new) text.
     """
 
     file: str
@@ -29,7 +30,7 @@ class Diagnostic:
     severity: Severity = "error"
     cell: int | None = None
     target: str | None = None
-    mend: tuple[str, str] | None = None
+    replacement: tuple[str, str] | None = None
 
     def __str__(self) -> str:
         place = f"{self.file}:{self.line}: " if self.line else f"{self.file}: " if self.file else ""

@@ -48,7 +48,9 @@ def doctor(
     With a `container` engine, lessons get the software of their images. One that is not built is taken to have it all.
     """
     book = load(find_root(root))
-    config, request, folder = select_runner(book, runner), _request(book, gpu_test), book.build_dir / "doctor"
+    config = select_runner(book, runner)
+    request = _request(book, gpu_test)
+    folder = book.build_dir / "doctor"
     is_cluster = isinstance(config, BatchRunnerConfig)
     with showing_progress("doctor", observer) as on_progress:
         if hosts:
@@ -61,7 +63,8 @@ def doctor(
             on_progress("examining this machine")
             found = ProbeResults([collect(**request)])
 
-    nodes, with_nodes = sorted(found.answers, key=lambda facts: facts.node), is_cluster or bool(hosts)
+    nodes = sorted(found.answers, key=lambda facts: facts.node)
+    with_nodes = is_cluster or bool(hosts)
     findings = [Finding("node", "ok", "answered", node=facts.node) for facts in nodes if with_nodes] + found.silent
     for facts in nodes:
         own = _judge_node(book, facts, found.granted.get(facts.node, 0), request["modules"])
@@ -69,7 +72,8 @@ def doctor(
     findings = with_odd_ones_marked(findings)
     if gpu_test or any(facts.gpu_tests for facts in nodes):
         findings += gpu_rates.findings(nodes, with_nodes)
-    if curves := gpu_rates.curves(nodes):
+    curves = gpu_rates.curves(nodes)
+    if curves:
         plot = book.template("doctor/gpu-test.svg", curves=curves).encode()
         write(folder, Gate(book).clear({"gpu-test.svg": plot}, "staff"))
         observer.note(f"Each GPU's utilisation is plotted in {folder / 'gpu-test.svg'}")
@@ -99,7 +103,8 @@ def explain(log: Iterable[bytes]) -> list[Finding]:
     found: dict[known_errors.KnownError, Finding] = {}
     for number, data in enumerate(log, 1):
         line = without_colour(data.decode(errors="replace")).replace("\0", "")
-        if (known := known_errors.explain(line)) and known not in found:
+        known = known_errors.explain(line)
+        if known and known not in found:
             found[known] = Finding(f"line {number}", "error", f"{known.cause}: {last_line(line)}", known.fix)
     return list(found.values()) or [Finding("log", "skipped", "it shows no failure that bootcamp knows")]
 
@@ -115,7 +120,9 @@ def _request(book: Book, gpu_test: bool) -> dict[str, Any]:
 def _read_answers(hosts: Path) -> ProbeResults:
     found = ProbeResults()
     for path in sorted(hosts.glob("*.txt")):
-        if answer := cluster.answer_in(text := path.read_text(errors="replace")):
+        text = path.read_text(errors="replace")
+        answer = cluster.answer_in(text)
+        if answer:
             found.answers.append(replace(answer, node=path.stem))
         else:
             fix = "check its SSH login, and that it has Python 3.10"
@@ -144,7 +151,8 @@ def _judge_lessons(
     by_environment = dict.fromkeys((lab.environment for lab in book.labs), machines)
     if engine:
         for environment in by_environment:
-            builder, needs = ImageBuilder(book, environment, engine), needs_of(book.lessons)
+            builder = ImageBuilder(book, environment, engine)
+            needs = needs_of(book.lessons)
             image = builder.find(needs) or builder.unbuilt(needs)
             by_environment[environment] = [as_the_kernel_sees(machine, image) for machine in machines]
     for lesson in book.lessons:

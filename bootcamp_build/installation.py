@@ -46,7 +46,8 @@ def packaged_templates() -> dict[str, str]:
 
 def read(package: str, path: str) -> bytes:
     """Read a file that another package ships, without importing the package."""
-    if not (spec := importlib.util.find_spec(package)) or not spec.origin:
+    spec = importlib.util.find_spec(package)
+    if not spec or not spec.origin:
         raise MachineError(f"a package is missing; pip install {package.replace('_', '-')}")
     return (Path(spec.origin).parent / path).read_bytes()
 

@@ -48,7 +48,8 @@ __all__ = [
     "prune", "record", "render", "run", "site", "slides", "test",
 ]  # fmt: skip
 
-_DEFAULTS, _PLAIN_BUILD = RunOptions(), BuildOptions()
+_DEFAULTS = RunOptions()
+_PLAIN_BUILD = BuildOptions()
 
 
 def build(
@@ -100,8 +101,10 @@ def check(
     For a file, they are relative to its folder. `levels` maps a rule's id to "error", "warning" or "off".
     Findings in `exclude`'s globs, or in the `baseline` file, are left out. `write_baseline` writes that file instead.
     """
-    path, levels = path.resolve(), levels or {}
-    folder, root = path if path.is_dir() else path.parent, root_above(path)
+    path = path.resolve()
+    levels = levels or {}
+    folder = path if path.is_dir() else path.parent
+    root = root_above(path)
     if root and (path in (root, root / "book.yml") or path.is_relative_to(root / "labs")):
         course = Course.of(load(root))
         tree: Tree = course.tree
@@ -119,7 +122,8 @@ def check(
     baseline = baseline or (tree.root / config.baseline if config.baseline else None)
     if write_baseline and not baseline:
         raise UsageError("which file is to hold the baseline? name it with --baseline FILE")
-    if unknown := rules.find_unknown(levels):
+    unknown = rules.find_unknown(levels)
+    if unknown:
         raise UsageError(*(f"{each.problem}; {each.fix}" for each in unknown))
     found = rules.run_checks(tree, "urls" if with_urls else "check")
     graded = rules.grade(found, {**settings, **levels}, tree.root)
@@ -149,7 +153,8 @@ def test(
 
     The kernels are those of `python` or `image`, if one is given. If `is_dry`, return what would be done instead.
     """
-    path, output = path.resolve(), output.resolve()
+    path = path.resolve()
+    output = output.resolve()
     root = path if path.is_dir() else path.parent
     if (root / "book.yml").is_file() and (root / "labs").is_dir():
         raise UsageError(f"{root} is a book; use `bootcamp run` there")
@@ -171,7 +176,8 @@ def test(
         session = Session(folder.units, setting, options, observer.progress, is_dry)
         if is_dry:
             return session.steps()
-        observer.reported(report := session.run(observer.finished))
+        report = session.run(observer.finished)
+        observer.reported(report)
         return report
 
 
@@ -232,7 +238,8 @@ def containers(
 def data(root: Path, *, observer: Observer = QUIET) -> None:
     """Fetch every data set, for machines that have no network."""
     with locked(root, observer) as root:
-        store = DataStore(book := load(root), observer.progress)
+        book = load(root)
+        store = DataStore(book, observer.progress)
         store.fetch(book.config.data)
         building.link_data(book)
         lines = [f"data/{name} is verified, in {store.folder_of(name)}" for name in book.config.data]
@@ -254,7 +261,8 @@ def export(
     with locked(root, observer) as root:
         source = read(root, observer, links_must_work=True, event=event)
         chosen = [lesson.id for lesson in select_lessons(source.book, labs)]
-        course = Course.of(book := source.book.with_lessons(chosen, source.book.agenda), source.whole)
+        book = source.book.with_lessons(chosen, source.book.agenda)
+        course = Course.of(book, source.whole)
         store = DataStore(book, observer.progress)
         store.fetch(book.data_names)
         for name in book.data_names:
@@ -292,7 +300,8 @@ def slides(root: Path, *, event: str | None = None, with_pdf: bool = False, obse
 
 def ci(root: Path, *, gitlab: bool = False, observer: Observer = QUIET) -> None:
     """Write the GitHub Actions workflow, or GitLab's, that checks each change and runs the notebooks every night."""
-    if not root_above(root := root.resolve()):
+    root = root.resolve()
+    if not root_above(root):
         config = read_settings(root / SETTINGS_FILE)
         folder = Folder.read(root, config, (), root / BUILD_FOLDER)
         files = folder.gate().clear(folder_workflow_files(folder, gitlab), "staff")

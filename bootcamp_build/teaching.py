@@ -72,8 +72,11 @@ def launch(
             placement = seating.in_the_image(placement, course, options, data, (), observer)
         WorkspaceState(course.book.products_dir / "workspace").folder.mkdir(parents=True, exist_ok=True)
         building.write_editions(course, (), observer)
-    (launches := (book := course.book).build_dir / ".state" / "launch").mkdir(exist_ok=True)
-    folder, token = Path(tempfile.mkdtemp(dir=launches)), new_token()
+    book = course.book
+    launches = book.build_dir / ".state" / "launch"
+    launches.mkdir(exist_ok=True)
+    folder = Path(tempfile.mkdtemp(dir=launches))
+    token = new_token()
     try:
         spec = placement.spec(book.products_dir / "workspace", token, options.port or 0)
         # Outside the workspace, which an author may hand on.
@@ -148,13 +151,18 @@ def class_status(root: Path, *, observer: Observer = QUIET) -> list[Card]:
 def class_down(root: Path, who: str | None = None, *, observer: Observer = QUIET) -> None:
     """Stop every seat, keeping all work. With `who`, stop that one until a roster names its owner again."""
     directory = ClassDirectory(find_root(root))
-    if who is None and not directory.has_class() and (count := servers.stop_strays(directory.folder, with_jobs=True)):
-        observer.note(f"{directory.folder} is gone, but {count} of its servers were still running. They are now down")
-        return
+    if who is None and not directory.has_class():
+        count = servers.stop_strays(directory.folder, with_jobs=True)
+        if count:
+            observer.note(
+                f"{directory.folder} is gone, but {count} of its servers were still running. They are now down"
+            )
+            return
     with seating.open_class(root, observer) as (directory, state):
         seat = None if who is None else state.find(who)
         if seat:
-            (state := state.with_closed(seat)).write(directory.folder)
+            state = state.with_closed(seat)
+            state.write(directory.folder)
         venue_of(directory, state, observer).down(seat)
     # A class that had to stay in _build can move now.
     with seating.open_class(root, observer) as (directory, state):
@@ -167,8 +175,10 @@ def class_down(root: Path, who: str | None = None, *, observer: Observer = QUIET
 def class_reset(root: Path, who: str, lesson: str, *, observer: Observer = QUIET) -> None:
     """Give one person a lesson afresh. What they had changed is first moved to a folder in their workspace."""
     with seating.open_class(root, observer) as (directory, state):
-        seat, course = state.find(who), read(directory.root, QUIET, event=state.event)
-        if len(chosen := select_lessons(course.book, [lesson])) != 1:
+        seat = state.find(who)
+        course = read(directory.root, QUIET, event=state.event)
+        chosen = select_lessons(course.book, [lesson])
+        if len(chosen) != 1:
             raise UsageError(f"'{lesson}' is a whole lab; name one of its lessons")
         if seat not in venue_of(directory, state, observer).reachable_seats:
             fix = f"its owner can run labkit.reset({chosen[0].id!r}) there"
@@ -205,7 +215,8 @@ def class_publish(
     """
     with seating.open_class(root, observer, is_new=True) as (directory, state):
         state = seating.for_event(state, event, observer)
-        course, folder = read(directory.root, observer, event=state.event), folder.resolve()
+        course = read(directory.root, observer, event=state.event)
+        folder = folder.resolve()
         publishing.check_folder(folder, course.book)
         if state.published not in ("", str(folder)):
             observer.note(f"{state.published} gets no more corrections, and those who joined it leave the board")
@@ -223,7 +234,8 @@ def class_board(root: Path, port: int = 0, *, observer: Observer = QUIET) -> Non
     with seating.open_class(root, observer) as (directory, state):
         venue = venue_of(directory, state, observer)
         venue.require_workspaces("the board cannot see seats on Kubernetes, whose files are on the cluster")
-        book, token = load(directory.root), directory.board_token()
+        book = load(directory.root)
+        token = directory.board_token()
     title = book.agendas[state.event].title if state.event in book.agendas else book.title
     page = book.template("class/board.html", title=title, token=token, stuck_after=STUCK_AFTER)
     with BoardServer(directory, port, token, page, book.template("class/board.js")) as server:

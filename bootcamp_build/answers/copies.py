@@ -56,13 +56,17 @@ def find_copies(book: Book, attendee: Workspace) -> Iterator[Diagnostic]:
         files = set.intersection(*({text.file for text in holders[line]} for line in lines))
         for text in (text for text in holders[lines[0]] if text.file in files):
             if _builds_on(text, solution, book):
-                fix, rule = "that is fine if attendees do the exercise first", ECHO
+                fix = "that is fine if attendees do the exercise first"
+                rule = ECHO
             elif solution.is_whole_cell and text.is_code and not _has_every_line(text, solution):
-                fix, rule = "that is fine if they share only what is around the answer", ECHO
+                fix = "that is fine if they share only what is around the answer"
+                rule = ECHO
             elif len(lines) == 1 and _is_idiom(lines[0], text, solution, texts):
-                fix, rule = "if that is not just an idiom, change one", ECHO
+                fix = "if that is not just an idiom, change one"
+                rule = ECHO
             else:
-                fix, rule = "remove it, or put it between solution markers", LEAK
+                fix = "remove it, or put it between solution markers"
+                rule = LEAK
             yield Diagnostic(
                 text.file, text.line, f"{text.what} gives away the solution at {solution.place}", fix, rule
             )
@@ -72,8 +76,10 @@ def find_on_slides(cells: Iterable[Cell], answers: AnswerSearch) -> Iterator[Dia
     """Find the slides and speaker notes that show a line of an answer. A deck's file holds both."""
     fix = f"remove it, or to show it, put the comment `bootcamp: ignore {LEAK}` above the slide"
     for cell in cells:
-        if slide_type(cell) and (solution := answers.report(cell.text)):
-            yield cell.finding(f"this slide or note gives away the solution at {solution.place}", fix, LEAK)
+        if slide_type(cell):
+            solution = answers.report(cell.text)
+            if solution:
+                yield cell.finding(f"this slide or note gives away the solution at {solution.place}", fix, LEAK)
 
 
 def _builds_on(text: _VisibleText, solution: Solution, book: Book) -> bool:

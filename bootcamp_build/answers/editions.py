@@ -48,7 +48,8 @@ def strip_cells(cells: Sequence[Cell]) -> tuple[tuple[Cell, ...], list[Solution]
         elif role == "hidden":
             taken.append(Solution(cell.file, ()))
         elif role != "delimiter":
-            stub, found = cell, list[Solution]()
+            stub = cell
+            found = list[Solution]()
             # In a verbatim cell, a marker with no partner stays, and is reported as a stray one.
             with collecting([] if cell.is_verbatim else faults):
                 stub, found = _strip_cell(cell, role == "answer", is_otter)
@@ -70,10 +71,12 @@ def _strip_cell(cell: Cell, is_answer: bool, is_otter: bool) -> tuple[Cell, list
     # Hidden tests and a mark scheme do not say which part of an answer cell is the answer.
     if is_answer and not any(markers.marks_answer(text, language == "markdown") for _, text in cell.lines):
         start = int(cell.kind == "code" and cell.text.startswith("%%"))
-    if start is not None and (body := lines[start:]):
-        stub = solutions.code_stub(body, language) if cell.kind == "code" else [solutions.prose_stub()]
-        lines = (*lines[:start], *((body[0][0], text) for text in stub))
-        found.append(Solution(cell.file, body))
+    if start is not None:
+        body = lines[start:]
+        if body:
+            stub = solutions.code_stub(body, language) if cell.kind == "code" else [solutions.prose_stub()]
+            lines = (*lines[:start], *((body[0][0], text) for text in stub))
+            found.append(Solution(cell.file, body))
     if lines == cell.lines:
         return cell, found
     attachments = {name: bundle for name, bundle in cell.attachments.items() if name in str(lines)}

@@ -63,7 +63,8 @@ def _find_shown_files(lab: Lab, lesson: Lesson, exercises: Sequence[Exercise]) -
     for exercise in exercises:
         for id in [id for id in exercise.answers if id in prose]:
             for name in starter_files(lab):
-                if spans := shown_spans(prose[id], lab.files["attendee"][name], lab.files["solutions"][name]):
+                spans = shown_spans(prose[id], lab.files["attendee"][name], lab.files["solutions"][name])
+                if spans:
                     exercise.spans.setdefault(name, []).extend(spans)
                     exercise.answers = [each for each in exercise.answers if each != id]
         exercise.files += exercise.spans
@@ -72,7 +73,9 @@ def _find_shown_files(lab: Lab, lesson: Lesson, exercises: Sequence[Exercise]) -
 def _split(lesson: Lesson) -> Iterator[Exercise]:
     starters = {cell.id: cell for cell in lesson.cells["attendee"]}
     removed = {cell.id for cell in lesson.cells["solutions"] if graders.is_solved_copy(cell)}
-    exercise, prose, has_starter = Exercise(), list[Cell](), False
+    exercise = Exercise()
+    prose = list[Cell]()
+    has_starter = False
     for cell in lesson.cells["solutions"]:
         starter = starters.get(cell.id)
         exercise.text += f"\n{without_boxes(cell)}"
@@ -84,11 +87,14 @@ def _split(lesson: Lesson) -> Iterator[Exercise]:
         if starter and starter.kind == "markdown":
             prose.append(starter)
         if (is_check or is_starter) and not has_starter:
-            exercise.name, has_starter = _last_heading(prose), True
+            exercise.name = _last_heading(prose)
+            has_starter = True
         if is_check:
             exercise.check = cell.id
             yield exercise
-            exercise, prose, has_starter = Exercise(), [], False
+            exercise = Exercise()
+            prose = []
+            has_starter = False
     yield exercise if has_starter else Exercise(text=exercise.text)
 
 
@@ -114,6 +120,7 @@ def mentions(text: str, name: str) -> bool:
 def _named(exercises: list[Exercise]) -> list[Exercise]:
     seen = Counter[str]()
     for number, exercise in enumerate(exercises, 1):
-        seen[name := exercise.name or f"Exercise {number}"] += 1
+        name = exercise.name or f"Exercise {number}"
+        seen[name] += 1
         exercise.name = name if seen[name] == 1 else f"{name} ({seen[name]})"
     return exercises

@@ -28,7 +28,8 @@ def withhold_answer_files(book: Book, included: Mapping[str, Callable[[str], boo
     labs = []
     findings: list[Diagnostic] = []
     for lab in book.labs:
-        given, solved = lab.files["attendee"], lab.files["solutions"]
+        given = lab.files["attendee"]
+        solved = lab.files["solutions"]
         unmarked = [name for name, data in given.items() if data.strip() and data == solved[name]]
         doubtful = [name for name in unmarked if not included[lab.id](name)]
         problems = dict.fromkeys(_named_as_answers(doubtful, lab), NAMED)

@@ -28,7 +28,8 @@ def assign_roles(cells: Sequence[Cell]) -> Iterator[tuple[Cell, Role]]:
     opened: dict[str, Cell] = {}
     has_exercise = any("SOLUTION" in cell.text for cell in cells)
     for cell in cells:
-        if delimiter := _read_delimiter(cell):
+        delimiter = _read_delimiter(cell)
+        if delimiter:
             edge, block = (word.upper() for word in delimiter.groups(""))
             if block == "SOLUTION" and (edge == "BEGIN") == (block in opened) and not cell.is_verbatim:
                 raise SourceError(_unpaired(opened.get(block, cell)))

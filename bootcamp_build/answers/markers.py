@@ -13,7 +13,8 @@ _PLAIN = re.compile(
     re.I,
 )
 _DECORATION = r"[^\w`'\",.|]"
-_EDGE, _NOUN = "BEGIN|START|END|STOP", "SOLUTION|ANSWER|HIDDEN[ _]TEST|MARK(?:ING)?[ _]SCHEME"
+_EDGE = "BEGIN|START|END|STOP"
+_NOUN = "SOLUTION|ANSWER|HIDDEN[ _]TEST|MARK(?:ING)?[ _]SCHEME"
 # Capitals or brackets set these apart from a solver's own comments.
 _VARIANTS = [
     re.compile(rf"(?:{_DECORATION}|_)*{form}(?:\s*:(?P<task>.*?))?(?:{_DECORATION}|_)*")
@@ -53,15 +54,19 @@ def parse(line: str, is_prose: bool) -> Marker | None:
     """Return the marker that fills this line. In code, it must be a comment."""
     if not HINT.search(line):
         return None
-    if plain := _PLAIN.fullmatch(line):
+    plain = _PLAIN.fullmatch(line)
+    if plain:
         task = (plain["task"] or "").strip()
         return Marker(plain["edge"].upper() == "BEGIN", "SOLUTION", plain["indent"], plain["comment"], task, True)
-    if not (prefix := (_PROSE_PREFIX if is_prose else _CODE_PREFIX).match(line)):
+    prefix = (_PROSE_PREFIX if is_prose else _CODE_PREFIX).match(line)
+    if not prefix:
         return None
     for form in _VARIANTS:
-        if match := form.fullmatch(line, prefix.end()):
+        match = form.fullmatch(line, prefix.end())
+        if match:
             noun = re.split("[ _]|ING", match["noun"].upper())[0]
-            opens, task = match["edge"] in ("BEGIN", "START", ""), (match["task"] or "").strip()
+            opens = match["edge"] in ("BEGIN", "START", "")
+            task = (match["task"] or "").strip()
             return Marker(opens, noun, prefix["indent"], prefix["comment"], task, False)
     return None
 
@@ -76,10 +81,12 @@ def find_prose(lines: Sequence[Line], language: str) -> list[bool]:
     """Return, for each line, whether it is Markdown outside a fenced block."""
     if language != "markdown":
         return [False] * len(lines)
-    flags, opened = [], ""
+    flags = []
+    opened = ""
     for _, text in lines:
         flags.append(not opened)
-        if fence := _FENCE.match(text):
+        fence = _FENCE.match(text)
+        if fence:
             closes = opened and fence[1].startswith(opened) and not fence[2].strip()
             opened = "" if closes else opened or fence[1]
     return flags

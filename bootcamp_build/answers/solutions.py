@@ -19,9 +19,12 @@ def find_regions(lines: Sequence[Line], file: str, language: str) -> list[tuple[
     """Return the indexes of each pair of markers. A lone one is a fault if it is plain, and is otherwise left."""
     prose = markers.find_prose(lines, language)
     marked = {index: marker for index, (_, text) in enumerate(lines) if (marker := markers.parse(text, prose[index]))}
-    found, faults, done = [], [], -1
+    found = []
+    faults = []
+    done = -1
     for index, (number, text) in enumerate(lines):
-        if not (marker := marked.get(index)):
+        marker = marked.get(index)
+        if not marker:
             if language != "markdown" and "SOLUTION" in text and _AFTER_CODE.fullmatch(text.strip()):
                 faults.append(Diagnostic(file, number, "a solution marker follows code", "give it a line of its own"))
         elif index <= done or (not marker.is_plain and markers.is_ignored(lines, index)):
@@ -35,7 +38,8 @@ def find_regions(lines: Sequence[Line], file: str, language: str) -> list[tuple[
         else:
             end = next((n for n, other in marked.items() if n > index and other.noun == marker.noun), index)
             if not marked[end].opens:
-                found.append((index, done := end))
+                done = end
+                found.append((index, done))
             elif marker.is_plain:
                 faults.append(unclosed(file, number))
     if faults:
@@ -49,11 +53,15 @@ def strip(lines: Sequence[Line], file: str, language: str) -> tuple[tuple[Line, 
     A hidden test gives a solution of no lines, since a public test may well repeat it.
     """
     kept: list[Line] = []
-    taken, done, prose = [], 0, markers.find_prose(lines, language)
+    taken = []
+    done = 0
+    prose = markers.find_prose(lines, language)
     for begin, end in find_regions(lines, file, language):
         kept += lines[done:begin]
         number, text = lines[begin]
-        marker, body, done = markers.parse(text, prose[begin]), tuple(lines[begin + 1 : end]), end + 1
+        marker = markers.parse(text, prose[begin])
+        body = tuple(lines[begin + 1 : end])
+        done = end + 1
         assert marker
         has_stub = marker.is_answer and marker.task != "NO PROMPT"
         if has_stub and prose[begin]:
@@ -84,7 +92,9 @@ def unclosed(file: str, line: int) -> Diagnostic:
 def _strip_marked_lines(lines: list[Line], file: str, language: str) -> tuple[list[Line], list[Solution]]:
     """Take out each statement that ends in Otter's `# SOLUTION`."""
     kept: list[Line] = []
-    taken, done, prose = [], 0, markers.find_prose(lines, language)
+    taken = []
+    done = 0
+    prose = markers.find_prose(lines, language)
     for index, (_, text) in enumerate(lines):
         mark = markers.SOLVED_LINE.fullmatch(text) if "SOLUTION" in text else None
         if not mark or index < done or prose[index] or markers.is_ignored(lines, index):
@@ -94,7 +104,9 @@ def _strip_marked_lines(lines: list[Line], file: str, language: str) -> tuple[li
         if _depth(_join(body)) or re.match(r"\s*(async def|def|class) ", body[0][1]):
             continue
         kept += lines[done:first]
-        number, indent, done = body[0][0], _indent_of(body[0][1]), end
+        number = body[0][0]
+        indent = _indent_of(body[0][1])
+        done = end
         if not mark["no_prompt"]:
             blank = _blank_out(_join(body).strip()) + "  " if language == "python" else ""
             kept.append((number, f"{indent}{blank}{mark['comment']} YOUR CODE HERE"))
@@ -133,12 +145,16 @@ def _blank_out(statement: str) -> str:
 
 
 def _is_empty_block(above: Sequence[Line], below: Sequence[Line]) -> bool:
-    header, following = "".join(_code_lines(above)[-1:]), "".join(_code_lines(below)[:1])
+    header = "".join(_code_lines(above)[-1:])
+    following = "".join(_code_lines(below)[:1])
     return header.partition("#")[0].rstrip().endswith(":") and _indent_of(following) <= _indent_of(header)
 
 
 def _make_stub(marker: Marker, body: Sequence[Line], above: Sequence[Line], language: str) -> list[str]:
-    task, comment, code, above_text = marker.task, marker.comment, _code_lines(body), _join(above)
+    task = marker.task
+    comment = marker.comment
+    code = _code_lines(body)
+    above_text = _join(above)
     indent = _indent_of(code[0]) if code and language == "python" else marker.indent
     stub = [f"{indent}{comment} YOUR CODE HERE{': ' + task if task else ''}{_COMMENT_END.get(comment, '')}"]
     message = f"Exercise: {task or _default_task(above_text, indent)}. Replace this line with your code."

@@ -141,8 +141,10 @@ def _find_marks(lines: Sequence[Line], language: str, asks: bool, ends_blank: bo
     for row, text in enumerate(texts):
         if row in marks or (row in quoted and not text.isupper()) or not labels.HINT.search(text):
             continue
-        if prose[row] and (tag := _TAG_IN_PROSE.search(text)):
-            marks[row] = _Mark(row, tag[0], LEAK)
+        if prose[row]:
+            tag = _TAG_IN_PROSE.search(text)
+            if tag:
+                marks[row] = _Mark(row, tag[0], LEAK)
         for part, place in _parts_of(text, prose[row], language):
             label = labels.read(part)
             if label and _is_mark(label, place, asks) and not _is_left_blank(label, texts[row + 1 :], ends_blank):

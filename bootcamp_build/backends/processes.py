@@ -9,7 +9,8 @@ from contextlib import suppress
 
 import psutil
 
-_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+_PR_SET_PDEATHSIG = 1
+_PR_SET_CHILD_SUBREAPER = 36
 # A process that is stuck in a driver outlives even SIGKILL.
 _KILLING_SECONDS = 30
 
@@ -29,10 +30,12 @@ def is_alive(process: psutil.Process) -> bool:
 
 def terminate_all(find: Callable[[], Iterable[psutil.Process]], grace_seconds: float = 0.5) -> None:
     """Send SIGTERM, so that shared memory is released, then SIGKILL. `find` is repeated, as a process may fork."""
-    started, asked = time.monotonic(), set()
+    started = time.monotonic()
+    asked = set()
     # We may be among them, as when a class is ended from one of its own terminals.
     while found := [process for process in find() if process.pid != os.getpid()]:
-        if (waited := time.monotonic() - started) > grace_seconds + _KILLING_SECONDS:
+        waited = time.monotonic() - started
+        if waited > grace_seconds + _KILLING_SECONDS:
             return
         for process in found:
             with suppress(psutil.Error):

@@ -19,7 +19,8 @@ def read_agendas(book: Book, document: YamlDocument, faults: list[Diagnostic]) -
     agendas = {}
     for name, event in book.config.events.items():
         days: list[tuple[str, list[Slot]]] = []
-        now, places = _minutes_after_midnight(event.start), dict[str, _Place]()
+        now = _minutes_after_midnight(event.start)
+        places = dict[str, _Place]()
         for index, item in enumerate(event.agenda):
             if item.day or not days:
                 days.append((item.day, []))
@@ -46,7 +47,8 @@ def read_agendas(book: Book, document: YamlDocument, faults: list[Diagnostic]) -
 def _required_by(lesson: Lesson, book: Book, faults: list[Diagnostic]) -> Iterator[str]:
     """Within its lab, a lesson's name alone will do."""
     for name in lesson.front.requires:
-        if found := _find(book, f"{lesson.lab_id}/{name}") or _find(book, name):
+        found = _find(book, f"{lesson.lab_id}/{name}") or _find(book, name)
+        if found:
             yield from (each.id for each in found if each is not lesson)
         else:
             faults.append(replace(_unknown(name, book, (lesson.source, 1)), rule="missing-prerequisite"))
@@ -58,7 +60,8 @@ def _parts_of(item: AgendaItem, book: Book, place: _Place, faults: list[Diagnost
         yield item.title or "Break", _minutes(item.pause), ""
     if not item.lesson:
         return
-    if not (lessons := _find(book, item.lesson)):
+    lessons = _find(book, item.lesson)
+    if not lessons:
         faults.append(_unknown(item.lesson, book, place))
         return
     lab = book.lab_of(lessons[0])

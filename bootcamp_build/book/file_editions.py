@@ -32,7 +32,8 @@ def strip_file(file: str, data: bytes, is_verbatim: bool) -> tuple[bytes, list[S
             if markers.HINT.search(text) and not is_verbatim:
                 raise
     language = languages.of_file(file.removesuffix(".j2"), text)
-    lines, taken = tuple(enumerate(text.split("\n"), 1)), list[Solution]()
+    lines = tuple(enumerate(text.split("\n"), 1))
+    taken = list[Solution]()
     if markers.HINT.search(text):
         # In a verbatim file, a marker with no partner stays, and is reported as a stray one.
         with suppress(SourceError) if is_verbatim else nullcontext():
@@ -47,7 +48,8 @@ def _strip_notebook(
     notebook = ipynb.load(text, file)
     solved = lessons.with_ids(ipynb.cells_of(notebook, text, file, is_verbatim))
     stripped, taken = strip_cells(solved)
-    cells, kept = for_attendees(stripped), []
+    cells = for_attendees(stripped)
+    kept = []
     for cell in cells:
         assert cell.number
         raw = notebook["cells"][cell.number - 1] | {"source": cell.text}

@@ -69,9 +69,9 @@ class TemplateFunctions:
             if name in spans:
                 return quoting.fenced(snippets.quote(text, spans[name], file, language), language)
         except SyntaxError as error:
-            return self._report(f"cannot quote from {path}: line {error.lineno}: {error.msg}", "mend that file")
+            return self._report(f"cannot quote from {path}: line {error.lineno}: {error.msg}", "fix that file")
         except SourceError:
-            return self._report(f"cannot quote from {path}: its solution markers do not pair", "mend that file")
+            return self._report(f"cannot quote from {path}: its solution markers do not pair", "fix that file")
         fix = did_you_mean(name, spans, f"it has {choices(spans)}")
         return self._report(f"{path} has no function, class or marked region '{name}'", fix)
 

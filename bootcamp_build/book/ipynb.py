@@ -27,9 +27,12 @@ def parse(notebook: dict[str, Any], text: str, file: str, is_verbatim: bool) -> 
 
 
 def cells_of(notebook: dict[str, Any], text: str, file: str, is_verbatim: bool) -> list[Cell]:
-    places, line, counted = [], 1, 0
+    places = []
+    line = 1
+    counted = 0
     for match in _SOURCE_KEY.finditer(text, max(0, text.find('"cells"'))):
-        line, counted = line + text.count("\n", counted, match.end()), match.end()
+        line = line + text.count("\n", counted, match.end())
+        counted = match.end()
         places.append((line, bool(match[1])))
     if len(places) != len(notebook["cells"]):
         places = [(1, False)] * len(notebook["cells"])
@@ -42,7 +45,7 @@ def load(text: str, file: str) -> dict[str, Any]:
         notebook = json.loads(text, parse_constant=str)
     except (json.JSONDecodeError, RecursionError) as error:
         conflict = re.search(r"^<{7} ", text, re.M)
-        fix = "resolve the merge conflict" if conflict else "mend the JSON, or restore the file"
+        fix = "resolve the merge conflict" if conflict else "fix the JSON, or restore the file"
         problem = f"not a valid notebook: {getattr(error, 'msg', 'nested too deeply')}"
         raise SourceError(Diagnostic(file, getattr(error, "lineno", 1), problem, fix)) from error
     if isinstance(notebook, dict) and notebook.get("nbformat") == 3:
@@ -57,7 +60,9 @@ def load(text: str, file: str) -> dict[str, Any]:
 
 def _cell(raw: Any, file: str, first_line: int, one_line_each: bool, is_verbatim: bool) -> Cell:
     raw = raw if isinstance(raw, dict) else {}
-    source, metadata, attachments = raw.get("source"), raw.get("metadata") or {}, raw.get("attachments") or {}
+    source = raw.get("source")
+    metadata = raw.get("metadata") or {}
+    attachments = raw.get("attachments") or {}
     if isinstance(source, list) and all(isinstance(line, str) for line in source):
         source = "".join(source)
     if (

@@ -40,10 +40,12 @@ class LabReader:
 
     def read(self, id: str, listing: LabFiles, paths: Mapping[str, Path]) -> Lab:
         """Read a lab. `paths` maps the name of each lesson to its file."""
-        folder, config = listing.folder, listing.config
+        folder = listing.folder
+        config = listing.config
         title = config.title or id
         context = {"book": self.book, "vars": self.book.vars, "lab": {"id": id, "title": title}}
-        expander, solutions = Expander(self.templates, context, self.faults), list[Solution]()
+        expander = Expander(self.templates, context, self.faults)
+        solutions = list[Solution]()
         files = self._read_shipped_files(listing, expander, {*paths.values()}, solutions)
         files = self._with_twins(self.sources.name(folder), files, config, solutions)
         drafts = self._read_drafts(paths, expander, config.verbatim)
@@ -92,7 +94,8 @@ class LabReader:
         drafts = {}
         for name, path in paths.items():
             with collecting(self.faults):
-                text, is_verbatim = self.sources.read_text(path), f"{name}{path.suffix}" in verbatim
+                text = self.sources.read_text(path)
+                is_verbatim = f"{name}{path.suffix}" in verbatim
                 drafts[name] = lessons.read_draft(text, self.sources.name(path), expander, is_verbatim)
         return drafts
 
@@ -112,12 +115,14 @@ class LabReader:
         """Read the lab's other files in both editions, and add what is stripped from them to `solutions`."""
         solved: dict[str, bytes] = {}
         starter: dict[str, bytes] = {}
-        folder, config = listing.folder, listing.config
+        folder = listing.folder
+        config = listing.config
         for path in listing.walk():
             is_ours = path.name in ("lab.yml", reference.FILE_NAME) or is_lesson(path) or _is_readme(path)
             if (path.parent == folder and is_ours) or path in own_lessons or path.name.endswith(recording.SUFFIX):
                 continue
-            file, name = self.sources.name(path), clean_name(path.relative_to(folder).as_posix())
+            file = self.sources.name(path)
+            name = clean_name(path.relative_to(folder).as_posix())
             if name in (f"data/{each}/{KEEP_FILE}" for each in self.book.data):
                 continue
             with collecting(self.faults):
@@ -155,7 +160,8 @@ class LabReader:
         self, folder: str, files: Mapping[Edition, Files], config: LabConfig, solutions: list[Solution]
     ) -> dict[Edition, Files]:
         """Solve each starter with its twin."""
-        solved, starter = dict(files["solutions"]), dict(files["attendee"])
+        solved = dict(files["solutions"])
+        starter = dict(files["attendee"])
         withheld = [*config.twins.values(), *config.withheld]
         for name in (*config.twins, *withheld):
             if not any(f"{path}/".startswith(f"{name}/") for path in solved):

@@ -85,7 +85,8 @@ def read_draft(text: str, file: str, expander: Expander, is_verbatim: bool = Fal
         document = yaml_source.parse(expander.text(front, file, first_line), file, first_line)
         cells = [Cell("markdown", file, tuple(enumerate(text.split("\n"), 1))[skipped:])]
         metadata = document.data
-    if (language := languages.of_kernel(metadata)) != "python":
+    language = languages.of_kernel(metadata)
+    if language != "python":
         fix = "write it for a Python kernel, which runs other languages with ! and %%bash, or move it to a subfolder"
         raise SourceError(Diagnostic(file, 1, f"this lesson's kernel is {language}, and only Python is run", fix))
     return Draft(file, document.validate(FrontMatter), cells)
@@ -94,7 +95,8 @@ def read_draft(text: str, file: str, expander: Expander, is_verbatim: bool = Fal
 def expand(draft: Draft, expander: Expander, normalizer: Normalizer) -> list[Cell]:
     if any(cell.is_verbatim for cell in draft.cells):
         return with_ids(draft.cells)
-    cells, expander = [], replace(expander, context={**expander.context, "params": draft.front.params})
+    cells = []
+    expander = replace(expander, context={**expander.context, "params": draft.front.params})
     for cell in draft.cells:
         with collecting(expander.faults):
             lines = expander.lines(cell.lines, draft.file)
@@ -120,9 +122,11 @@ def _apply_options(cell: Cell, expander: Expander) -> Cell:
             expander.faults.append(cell.finding(f"the cell option '{name}' does nothing", fix, "stray-tag"))
     if "load" not in cell.metadata or not expander.functions:
         return cell
-    name, files = str(cell.metadata["load"]), expander.functions.files
+    name = str(cell.metadata["load"])
+    files = expander.functions.files
     path = posixpath.normpath(posixpath.join(posixpath.dirname(expander.functions.lesson_name), clean_name(name)))
-    if path not in files or (text := as_text(files[path])) is None:
+    text = as_text(files[path]) if path in files else None
+    if text is None:
         fix = did_you_mean(path, files, "add the file")
         raise SourceError(cell.finding(f"cannot load '{name}': the lab ships no such text file", fix, ""))
     if cell.text.strip():
@@ -143,7 +147,8 @@ def first_heading(cells: Sequence[Cell]) -> str:
         found = [(heading.lines[0], heading.text) for heading in markdown.headings(text)]
         tagged = re.finditer(r"<h[1-6]\b[^>]*>(.*?)</h[1-6]>", markdown.prose_only(text), re.I | re.S)
         found += [(text.count("\n", 0, each.start()), markdown.plain(each[1].strip())) for each in tagged]
-        if title := next((title for _, title in sorted(found) if title), ""):
+        title = next((title for _, title in sorted(found) if title), "")
+        if title:
             return title
     return ""
 

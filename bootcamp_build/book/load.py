@@ -47,7 +47,8 @@ class _Loader:
         document = YamlDocument({}, {(): ("book.yml", 1)})
         with collecting(self.faults):
             document = self._read_yaml(self.root / "book.yml")
-            if (local := self.root / "book.local.yml").exists():
+            local = self.root / "book.local.yml"
+            if local.exists():
                 document = document.merge(self._read_yaml(local))
             self.config = document.validate(BookConfig)
         # Go on past a bad book.yml, to report the lessons' faults too, but not its own echo in them.
@@ -122,14 +123,16 @@ class _Loader:
         return chosen
 
     def _list_lab(self, id: str, folder: Path) -> tuple[LabFiles, dict[str, Path]]:
-        config, document = LabConfig(), YamlDocument({}, {})
+        config = LabConfig()
+        document = YamlDocument({}, {})
         if id in RESERVED_LABS:
             self.faults.append(Diagnostic(f"labs/{id}", 1, f"the name '{id}' is reserved", "rename the lab"))
         if (folder / "lab.yml").exists():
             with collecting(self.faults):
                 document = self._read_yaml(folder / "lab.yml")
                 config = document.validate(LabConfig)
-        if config.environment not in (None, *(known := environments_of(self.config))):
+        known = environments_of(self.config)
+        if config.environment not in (None, *known):
             fix = did_you_mean(str(config.environment), known, f"book.yml has {choices(known)}")
             problem = f"no environment '{config.environment}'"
             self.faults.append(Diagnostic(*document.place("environment"), problem, fix))
@@ -140,7 +143,8 @@ class _Loader:
         listing = LabFiles(self.sources, folder, config)
         # A lesson that lab.yml names is built even if git ignores it.
         for path in filter(is_lesson, self.sources.children(folder) if config.lessons else listing.children()):
-            if (other := found.setdefault(clean_name(path.stem), path)) != path:
+            other = found.setdefault(clean_name(path.stem), path)
+            if other != path:
                 problem = f"this lesson and {other.name} would both become {path.stem}.ipynb"
                 self.faults.append(Diagnostic(self.sources.name(path), 1, problem, "remove or rename one"))
         if any("/" in entry for entry in config.lessons or ()):

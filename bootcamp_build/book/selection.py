@@ -11,7 +11,9 @@ from bootcamp_build.model.book import Book, Lesson
 def select_lessons(book: Book, targets: Sequence[str]) -> list[Lesson]:
     """Return the named lessons in the book's order, or all of them. A path such as labs/lab1/a.md is a name too."""
     known = [*(lab.id for lab in book.labs), *(lesson.id for lesson in book.lessons)]
-    wanted, faults, owner = set(), [], f"the event '{book.agenda.name}'" if book.agenda else "the book"
+    wanted = set()
+    faults = []
+    owner = f"the event '{book.agenda.name}'" if book.agenda else "the book"
     for target in targets:
         given = clean_name(target).removeprefix("./").rstrip("/")
         name = given if given in known else given.removeprefix("labs/").removesuffix(".md").removesuffix(".ipynb")
@@ -32,7 +34,8 @@ def select_labs(book: Book, targets: Sequence[str]) -> set[str]:
 
 def select_event(book: Book, name: str) -> Book:
     """Return the book as this event teaches it."""
-    if not (agenda := book.agendas.get(name)):
+    agenda = book.agendas.get(name)
+    if not agenda:
         fix = f"there is {choices(book.agendas)}" if book.agendas else "describe it under 'events' in book.yml"
         raise UsageError(f"the book has no event '{name}'; {did_you_mean(name, book.agendas, fix)}")
     return book.with_lessons(agenda.lesson_ids, agenda)

@@ -39,7 +39,8 @@ def _scan_markers(text: str) -> Spans:
     spans: Spans = {}
     opened: list[tuple[str, int]] = []
     for index, line in enumerate(text.split("\n")):
-        if marker := _REGION_MARKER.match(line):
+        marker = _REGION_MARKER.match(line)
+        if marker:
             if marker[1] == "BEGIN":
                 opened.append((marker[2], index + 1))
             elif opened:
@@ -74,7 +75,8 @@ def _scan_c(text: str) -> Spans:
     for match in re.finditer(head, code, re.M):
         depth = 0
         for brace in re.compile("[{}]").finditer(code, match.end() - 1):
-            if (depth := depth + (1 if brace[0] == "{" else -1)) == 0:
+            depth = depth + (1 if brace[0] == "{" else -1)
+            if depth == 0:
                 span = (code.count("\n", 0, match.start()), code.count("\n", 0, brace.end()) + 1)
                 spans.setdefault(match[1] or match[2], span)
                 break
@@ -84,6 +86,7 @@ def _scan_c(text: str) -> Spans:
 def _scan_fortran(text: str) -> Spans:
     spans: Spans = {}
     for match in re.finditer(r"^(?!\s*end)[^!\n]*?\b(subroutine|function|module|program) +(\w+)", text, re.M | re.I):
-        if end := re.compile(rf"^\s*end *{match[1]}\b", re.M | re.I).search(text, match.end()):
+        end = re.compile(rf"^\s*end *{match[1]}\b", re.M | re.I).search(text, match.end())
+        if end:
             spans.setdefault(match[2], (text.count("\n", 0, match.start()), text.count("\n", 0, end.end()) + 1))
     return spans

@@ -32,7 +32,9 @@ def root_above(start: Path) -> Path | None:
 
 
 def find_root(start: Path) -> Path:
-    if root := root_above(start := start.resolve()):
+    start = start.resolve()
+    root = root_above(start)
+    if root:
         return root
     fix = "go to the book's folder, pass -C DIR, or start one with `bootcamp new book DIR`"
     if (start / "book.yaml").exists():
@@ -85,7 +87,8 @@ class SourceReader:
                 yield from self.walk(path, is_wanted, inside)
 
     def read_bytes(self, path: Path) -> bytes:
-        if fault := self._check_path(path):
+        fault = self._check_path(path)
+        if fault:
             raise SourceError(fault)
         try:
             status = path.stat()
@@ -119,7 +122,8 @@ class SourceReader:
         return as_text(self.read_bytes(path)) if is_source and not is_private and os.path.isfile(path) else None
 
     def _is_allowed(self, path: Path) -> bool:
-        if fault := self._check_path(path):
+        fault = self._check_path(path)
+        if fault:
             self._faults.append(fault)
         return fault is None
 
@@ -134,7 +138,7 @@ class SourceReader:
             if real.is_relative_to(self.root / BUILD_FOLDER):
                 return Diagnostic(self.name(path), 1, f"this link leads into {BUILD_FOLDER}/", "link to a source")
             if not real.exists():
-                return Diagnostic(self.name(path), 1, "this link leads nowhere", "mend or remove it")
+                return Diagnostic(self.name(path), 1, "this link leads nowhere", "fix or remove it")
         if path.exists() and not (path.is_file() or path.is_dir()):
             return Diagnostic(self.name(path), 1, "this is not a plain file or folder", "remove it")
         return None

@@ -13,12 +13,15 @@ from bootcamp_build.labkit._system.files import replacing
 def autofix(root: Path, findings: Sequence[Diagnostic]) -> str:
     """Apply the findings' edits to the files under `root`, and return the unified diff."""
     diff: list[str] = []
-    for file in dict.fromkeys(finding.file for finding in findings if finding.mend):
-        if not (path := root / file).is_file() or path.is_symlink():
+    for file in dict.fromkeys(finding.file for finding in findings if finding.replacement):
+        path = root / file
+        if not path.is_file() or path.is_symlink():
             continue
         before = path.read_bytes().splitlines(keepends=True)
         after = list(before)
-        for finding in (each for each in findings if each.file == file and each.mend and each.line <= len(after)):
+        for finding in (
+            each for each in findings if each.file == file and each.replacement and each.line <= len(after)
+        ):
             line = after[finding.line - 1]
             # A line that holds a whole notebook may hold the same text in a code cell too.
             if not (file.lower().endswith(".ipynb") and b'"cell_type"' in line):
@@ -34,8 +37,8 @@ def autofix(root: Path, findings: Sequence[Diagnostic]) -> str:
 
 
 def _encode_edit(finding: Diagnostic) -> Iterator[tuple[bytes, bytes]]:
-    assert finding.mend
+    assert finding.replacement
     for is_ascii in (False, True):
         is_json = finding.file.lower().endswith(".ipynb")
-        old, new = (json.dumps(text, ensure_ascii=is_ascii)[1:-1] if is_json else text for text in finding.mend)
+        old, new = (json.dumps(text, ensure_ascii=is_ascii)[1:-1] if is_json else text for text in finding.replacement)
         yield old.encode(errors="replace"), new.encode(errors="replace")

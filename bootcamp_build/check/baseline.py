@@ -46,9 +46,11 @@ def new_findings(findings: Iterable[Diagnostic], path: Path) -> list[Diagnostic]
     """Return those that the file does not hold. Each entry excuses one finding, so a second of its kind is new."""
     if not path.is_file():
         raise UsageError(f"there is no baseline {path}; make it with `bootcamp check --baseline FILE --write-baseline`")
-    known, new = Counter(reference.parse(decode(path.read_bytes(), "replace"), str(path), _Baseline).findings), []
+    known = Counter(reference.parse(decode(path.read_bytes(), "replace"), str(path), _Baseline).findings)
+    new = []
     for finding in findings:
-        known[key := _Known.of(finding)] -= 1
+        key = _Known.of(finding)
+        known[key] -= 1
         if known[key] < 0 or not can_hold(finding):
             new.append(finding)
     return new

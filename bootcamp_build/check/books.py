@@ -61,7 +61,8 @@ def find_unlisted_packages(tree: BookTree) -> Iterator[Diagnostic]:
     """Find imports that a lab's image would lack. A run cannot show them, since it uses the author's Python."""
     for lab in tree.book.labs:
         # A base image may hold any package.
-        if not (environment := tree.book.config.environments.get(lab.environment)) or environment.base:
+        environment = tree.book.config.environments.get(lab.environment)
+        if not environment or environment.base:
             continue
         listed = environment.pip_names
         for lesson in lab.lessons:

@@ -68,12 +68,14 @@ def find_missing_scripts(tree: Tree) -> Iterator[Diagnostic]:
             if command.words[0] in _BRINGS_FILES and command.words[:2] != ("make", "-C"):
                 break
             for kind, word in _needed(command):
-                path, name = command.path(word), posixpath.basename(word.rstrip("/"))
+                path = command.path(word)
+                name = posixpath.basename(word.rstrip("/"))
                 is_unknown = UNKNOWN in path or path.startswith("..") or not tree.has(command.folder)
                 if is_unknown or tree.has(path) or made.fullmatch(path) or name in python or name in seen:
                     continue
                 seen.add(name)
-                if (shell := command.written) and not _may_fail(shell.cell) and not _is_guarded(command):
+                shell = command.written
+                if shell and not _may_fail(shell.cell) and not _is_guarded(command):
                     beside = (
                         each for each in tree.workspace.files if posixpath.dirname(each) == posixpath.dirname(path)
                     )

@@ -16,8 +16,8 @@ def formatted(findings: Sequence[Diagnostic], style: str, prefix: str = "") -> s
         return "\n".join(_as_annotation(finding, prefix) for finding in findings)
     counts = Counter(finding.severity for finding in findings)
     totals = ", ".join(f"{count} {name}{'s' if count > 1 else ''}" for name, count in sorted(counts.items()))
-    certain = sum(bool(finding.mend) for finding in findings)
-    summary = (totals or "No faults found") + (f"; --fix can mend {certain}" if certain else "")
+    certain = sum(bool(finding.replacement) for finding in findings)
+    summary = (totals or "No faults found") + (f"; --fix can correct {certain}" if certain else "")
     return "\n".join([*map(str, findings), summary])
 
 

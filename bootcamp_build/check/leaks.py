@@ -23,7 +23,8 @@ def find_leaks(tree: BookTree) -> Iterator[Diagnostic]:
     attendee = tree.editions["attendee"]
     yield from find_copies(tree.book, attendee)
     for lesson in tree.book.lessons:
-        if recording := shown_recording(tree.book, lesson):
+        recording = shown_recording(tree.book, lesson)
+        if recording:
             solved = tree.workspace.pages[lesson.path]
             recorded = recording.execution(solved.code).runs_by_cell(solved.code)
             yield from runs.find_leaks(tree.gate, attendee.pages[lesson.path].code, recorded)

@@ -35,7 +35,8 @@ class LinkResolver:
     _ADVICE = "add the file"
 
     def __init__(self, tree: Tree) -> None:
-        self.tree, self._workspace = tree, tree.workspace
+        self.tree = tree
+        self._workspace = tree.workspace
 
     def check(self, link: Link, cell: Cell, page: Page) -> _Fault | None:
         if link.target.startswith("attachment:"):
@@ -44,7 +45,8 @@ class LinkResolver:
             return f"dead link: the cell has no '{link.target}'", "paste the picture in again", "dead-link", ""
         if link.target.startswith("file:"):
             return f"dead link: '{link.target}' leads outside the book", "ship the file with the lab", "dead-link", ""
-        if (badge := self.tree.badges.get(link.target)) and not self._exists(badge):
+        badge = self.tree.badges.get(link.target)
+        if badge and not self._exists(badge):
             moved = self._by_name.get(posixpath.basename(badge).lower(), ())
             fix = (
                 f"it is at '{moved[0]}'" if moved else did_you_mean(badge, self._workspace.pages, "correct its address")
@@ -54,7 +56,8 @@ class LinkResolver:
             return None
         if not link.target:
             return "dead link: it has no target", "give it one", "dead-link", ""
-        if not self._exists(path := link.path_from(page.path)):
+        path = link.path_from(page.path)
+        if not self._exists(path):
             return self._explain_missing(link, path, page)
         return self._check_target(link, cell, path)
 
@@ -86,13 +89,16 @@ class LinkResolver:
         return []
 
     def _explain_missing(self, link: Link, path: str, page: Page) -> _Fault:
-        problem, folder = f"dead link: '{link.target}' does not exist", posixpath.dirname(page.path) or "."
-        if right := self._find_correction(link, path, page):
+        problem = f"dead link: '{link.target}' does not exist"
+        folder = posixpath.dirname(page.path) or "."
+        right = self._find_correction(link, path, page)
+        if right:
             return problem, f"did you mean '{right}'?", "dead-link", right
         if self._is_outside(path):
             return problem, "it leads outside the book, so ship the file with the lab", "dead-link", ""
         name = posixpath.basename(path.replace("\\", "/")).lower()
-        if elsewhere := self._by_name.get(name):
+        elsewhere = self._by_name.get(name)
+        if elsewhere:
             nearest = max(elsewhere, key=lambda other: -posixpath.relpath(other, folder).count("../"))
             return problem, f"did you mean '{posixpath.relpath(nearest, folder)}'?", "dead-link", ""
         doubt = self._explain_doubt(link, path, page)

@@ -38,7 +38,8 @@ def _check_links(resolver: LinkResolver) -> Iterator[Diagnostic]:
             for link in markdown.links(cell.text):
                 place = cell.finding("", "", "", cell.index_at(link.span[0]))
                 written = cell.text[slice(*link.whole)]
-                if fault := resolver.check(link, cell, page):
+                fault = resolver.check(link, cell, page)
+                if fault:
                     problem, fix, rule_id, right = fault
                     # From the bracket on, since a label may have been on another line.
                     old = cell.text[max(link.whole[0], link.span[0] - 2) : min(link.whole[1], link.span[1] + 1)]
@@ -46,13 +47,17 @@ def _check_links(resolver: LinkResolver) -> Iterator[Diagnostic]:
                     # Not if the same text is also in code or a comment, which the edit could not tell from it.
                     is_only_prose = markdown.prose_only(cell.text).count(old) == cell.text.count(old)
                     is_sure = right and link.target in written and is_only_prose
-                    mend = (old, old.replace(link.target, right)) if is_sure else None
-                    yield replace(place, problem=problem, fix=fix, rule=rule_id, target=link.target, mend=mend)
+                    replacement = (old, old.replace(link.target, right)) if is_sure else None
+                    yield replace(
+                        place, problem=problem, fix=fix, rule=rule_id, target=link.target, replacement=replacement
+                    )
                 if _lacks_alt_text(link, written):
                     misspelt = re.search(r"\salt[-_]text\s*=", written, re.I)
-                    mend = (misspelt[0], " alt=") if misspelt else None
+                    replacement = (misspelt[0], " alt=") if misspelt else None
                     fix = "write alt=" if misspelt else "say what it shows"
-                    yield replace(place, problem="the picture has no alt text", fix=fix, rule="image-alt", mend=mend)
+                    yield replace(
+                        place, problem="the picture has no alt text", fix=fix, rule="image-alt", replacement=replacement
+                    )
 
 
 def with_linked_labs(workspace: Workspace, lab_ids: Iterable[str]) -> set[str]:

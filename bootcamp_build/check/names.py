@@ -31,11 +31,13 @@ def find_unexpanded_variables(tree: Tree) -> Iterator[Diagnostic]:
             wanted = re.findall(r"(?<![$%{])(?<!%q)\{([A-Za-z_]\w*)[^{}\s,]*\}(?!\})", shell.text)
             failing = _find_unexpandable(shell.text, known)
             quoted = "".join(re.findall("'.*?'", shell.text))
-            if lost := [name for name in wanted if name in known and failing]:
+            lost = [name for name in wanted if name in known and failing]
+            if lost:
                 problem = f"{{{lost[0]}}} will not be filled in, because IPython cannot evaluate {failing} on this line"
                 fix = "double the braces or the $ that are meant for the shell"
             elif are_all_names_known and failing.strip("{}") in wanted and failing not in quoted:
-                problem, fix = f"{failing} will not be filled in, because no cell defines it", "define or correct it"
+                problem = f"{failing} will not be filled in, because no cell defines it"
+                fix = "define or correct it"
             else:
                 continue
             yield shell.cell.finding(problem, fix, "unexpanded-variable", shell.index)
@@ -61,7 +63,10 @@ def _find_unexpandable(text: str, known: set[str]) -> str:
 
 @rule({"undefined-name": "warning", "unused-name": "warning"}, stage="check")
 def run_ruff(tree: Tree) -> Iterator[Diagnostic]:
-    if not tree.notebooks or not (ruff := find_tool("ruff")):
+    if not tree.notebooks:
+        return
+    ruff = find_tool("ruff")
+    if not ruff:
         return
     with tempfile.TemporaryDirectory() as folder:
         for number, notebook in enumerate(tree.notebooks):
@@ -73,9 +78,11 @@ def run_ruff(tree: Tree) -> Iterator[Diagnostic]:
     reported = set()
     for found in json.loads(done.stdout or "[]"):
         notebook = tree.notebooks[int(Path(found["filename"]).stem)]
-        if found["code"] in _RULES and (key := (notebook.page.path, found["message"])) not in reported:
-            reported.add(key)
-            yield from _locate(tree, notebook, _RULES[found["code"]], found["message"], found["location"]["row"])
+        if found["code"] in _RULES:
+            key = (notebook.page.path, found["message"])
+            if key not in reported:
+                reported.add(key)
+                yield from _locate(tree, notebook, _RULES[found["code"]], found["message"], found["location"]["row"])
 
 
 def _locate(tree: Tree, notebook: Notebook, rule_id: str, message: str, row: int) -> Iterator[Diagnostic]:
@@ -88,7 +95,8 @@ def _locate(tree: Tree, notebook: Notebook, rule_id: str, message: str, row: int
     if rule_id == "unused-name" and any(re.search(rf"\b{re.escape(name)}\b", text) for text in unseen):
         return
     for each in (each for each in notebook.codes if each.tree):
-        if row <= (count := each.python.count("\n") + 1):
+        count = each.python.count("\n") + 1
+        if row <= count:
             if tree.is_authors(each.cell):
                 yield each.cell.finding(message[0].lower() + message[1:], "", rule_id, row - 1)
             return

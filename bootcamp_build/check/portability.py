@@ -115,10 +115,12 @@ def find_unportable_lines(tree: Tree) -> Iterator[Diagnostic]:
     for path in tree.workspace.files:
         is_recipe = recipes.is_recipe(path) or path.endswith((".yml", ".yaml"))
         is_script = languages.of_file(path) in ("python", "bash", "make") or "." not in posixpath.basename(path)
-        if (is_recipe or is_script) and (source := tree.source_of(path)) and (text := tree.text(path)):
-            # A container's own paths and ports are at home in its recipe.
-            patterns = [each for each in _PATTERNS if not is_recipe or each.rule == "token-off"]
-            yield from _search(Cell("code", source, tuple(enumerate(text.split("\n"), 1))), patterns)
+        if is_recipe or is_script:
+            source = tree.source_of(path)
+            if source and (text := tree.text(path)):
+                # A container's own paths and ports are at home in its recipe.
+                patterns = [each for each in _PATTERNS if not is_recipe or each.rule == "token-off"]
+                yield from _search(Cell("code", source, tuple(enumerate(text.split("\n"), 1))), patterns)
 
 
 @rule({"base-mismatch": "warning"})
@@ -128,9 +130,11 @@ def find_mismatched_bases(tree: Tree) -> Iterator[Diagnostic]:
     for base in (base for base in found if not base.is_dockerfile):
         beside = [each for each in dockers if posixpath.dirname(each.path) == posixpath.dirname(base.path)]
         peers = beside or (dockers if len({each.path for each in dockers}) == 1 else [])
-        if peers and all(base.image != each.image for each in peers) and (source := tree.source_of(base.path)):
-            problem = f"this builds on {base.image}, but {peers[-1].path} on {peers[-1].image}"
-            yield Diagnostic(source, base.line, problem, "use one base for both", "base-mismatch")
+        if peers and all(base.image != each.image for each in peers):
+            source = tree.source_of(base.path)
+            if source:
+                problem = f"this builds on {base.image}, but {peers[-1].path} on {peers[-1].image}"
+                yield Diagnostic(source, base.line, problem, "use one base for both", "base-mismatch")
 
 
 def _search(cell: Cell, patterns: list[_LineRule]) -> Iterator[Diagnostic]:
@@ -141,7 +145,8 @@ def _search(cell: Cell, patterns: list[_LineRule]) -> Iterator[Diagnostic]:
             is_prose = cell.kind != "code"
             if is_prose and each.rule == "token-off" and not re.search(r"(?i)jupyter[ -](lab|note|serv)", line):
                 continue
-            if found := re.search(each.pattern, line):
+            found = re.search(each.pattern, line)
+            if found:
                 what = quoting.code_span(next(filter(None, found.groups())).strip("\"' "))
                 yield cell.finding(each.problem.format(what), each.fix, each.rule, index)
                 break

@@ -13,10 +13,14 @@ from bootcamp_build.model.staleness import changes_since_recording
 @rule({STALE_RECORDING: "warning"}, scope="book", stage="read")
 def find_stale_recordings(tree: BookTree) -> Iterator[Diagnostic]:
     for lesson in tree.book.lessons:
-        if lesson.recording and (changes := changes_since_recording(tree.book, lesson)):
-            problem = f"its recording is shown as from an earlier version, since this has changed: {', '.join(changes)}"
-            fix = f"run `bootcamp run {lesson.id} --record` on tier {lesson.recording.result.tier}"
-            yield Diagnostic(lesson.source, 1, problem, fix, STALE_RECORDING)
+        if lesson.recording:
+            changes = changes_since_recording(tree.book, lesson)
+            if changes:
+                problem = (
+                    f"its recording is shown as from an earlier version, since this has changed: {', '.join(changes)}"
+                )
+                fix = f"run `bootcamp run {lesson.id} --record` on tier {lesson.recording.result.tier}"
+                yield Diagnostic(lesson.source, 1, problem, fix, STALE_RECORDING)
 
 
 @rule({STALE_RECORDING: "warning"}, scope="book", stage="check")

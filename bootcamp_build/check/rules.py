@@ -53,7 +53,8 @@ def rule(
 
 def run_checks(tree: Tree, up_to: Stage) -> list[Diagnostic]:
     """Run the rules of this stage and the earlier ones, and return their findings, not yet graded."""
-    scopes, stages = ("both", tree.scope), get_args(Stage)[: get_args(Stage).index(up_to) + 1]
+    scopes = ("both", tree.scope)
+    stages = get_args(Stage)[: get_args(Stage).index(up_to) + 1]
     checks = [check for check, (scope, stage) in _CHECKS.items() if scope in scopes and stage in stages]
     return [finding for check in checks for finding in check(tree)]
 
@@ -66,7 +67,8 @@ def find_unknown(settings: Mapping[str, str], file: str = "book.yml") -> list[Di
 
 def levels_of_folder(settings: Mapping[str, str]) -> Mapping[str, str]:
     """Return the `rules:` of a plain folder, over its defaults."""
-    if faults := find_unknown(settings, SETTINGS_FILE):
+    faults = find_unknown(settings, SETTINGS_FILE)
+    if faults:
         raise SourceError(*faults)
     return {**dict.fromkeys(OFF_IN_FOLDERS, "off"), **settings}
 

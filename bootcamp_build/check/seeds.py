@@ -74,5 +74,6 @@ def _find_unseeded_calls(
         if not any(re.fullmatch(f"{seeds}|{_SEEDS_ALL}", name) for name in with_a_value):
             own = ("generator", "seed")
             found = (c for n, c in calls if re.fullmatch(draws, n) and not any(k.arg in own for k in c.keywords))
-            if first := next(found, None):
+            first = next(found, None)
+            if first:
                 yield first, f"{library} draws random numbers here, and is never seeded", f"call {advice} first"

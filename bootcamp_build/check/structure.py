@@ -22,7 +22,7 @@ _FILE_NAME = re.compile(r"(?<![\w./:@~$-])(?:\.\.?/)*[\w-]+(?:[./][\w-]+)*\.[A-Z
 def find_unlinked_files(tree: Tree) -> Iterator[Diagnostic]:
     shipped = tree.authors_files
     counts = Counter(map(posixpath.basename, shipped))
-    unique = {name: path for path in shipped if counts[name := posixpath.basename(path)] == 1}
+    unique = {posixpath.basename(path): path for path in shipped if counts[posixpath.basename(path)] == 1}
     for page in (notebook.page for notebook in tree.notebooks):
         seen = {page.path, *page.linked_paths}
         for cell in filter(tree.is_authors, page.prose):

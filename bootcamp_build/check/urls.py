@@ -26,7 +26,8 @@ def find_dead_urls(tree: Tree) -> Iterator[Diagnostic]:
     with ThreadPoolExecutor(8) as pool:
         answers = dict(zip(urls, pool.map(_request, urls), strict=True))
     for cell, link, url in found:
-        if answer := answers[url]:
+        answer = answers[url]
+        if answer:
             finding = cell.finding(f"{url} {answer[0]}", "", answer[1], cell.index_at(link.span[0]))
             yield replace(finding, target=link.target)
 

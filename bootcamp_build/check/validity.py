@@ -14,7 +14,8 @@ from bootcamp_build.model.cells import Cell
 def find_invalid_notebooks(tree: Tree) -> Iterator[Diagnostic]:
     yield from (replace(fault, rule="unreadable-notebook") for fault in tree.unreadable.values())
     for path, notebook in tree.json.items():
-        if fault := _validate(notebook):
+        fault = _validate(notebook)
+        if fault:
             index, problem = fault
             place = Cell("raw", path, ()) if index is None else tree.workspace.pages[path].cells[index]
             yield place.finding(f"invalid nbformat: {problem}", "open and save it in JupyterLab", "invalid-notebook")
@@ -30,7 +31,8 @@ def _validate(notebook: Mapping[str, Any]) -> tuple[int | None, str] | None:
     if minor > nbformat.current_nbformat_minor:
         return None
     # Unlike validate(), this does not repair cell ids in place.
-    if error := next(nbformat.validator.iter_validate(notebook, version=4, version_minor=minor), None):
+    error = next(nbformat.validator.iter_validate(notebook, version=4, version_minor=minor), None)
+    if error:
         path = list(error.relative_path)
         where = f"in format 4.{minor}, {'.'.join(map(str, path)) or 'the notebook'}"
         return path[1] if path[:1] == ["cells"] else None, f"{where}: {error.message:.200}"

@@ -10,7 +10,8 @@ from bootcamp_build.labkit._system.files import remove_tree
 def keep(source: Path, copy: Path) -> None:
     """On one file system, hard links store the data once."""
     copy.parent.mkdir(parents=True, exist_ok=True)
-    remove_tree(partial := copy.with_name(".partial"))
+    partial = copy.with_name(".partial")
+    remove_tree(partial)
     is_near = source.stat().st_dev == copy.parent.stat().st_dev
     shutil.copytree(source, partial, symlinks=True, copy_function=os.link if is_near else shutil.copy2)
     for path in (*partial.rglob("*"), partial):

@@ -92,7 +92,8 @@ def _copy(source: Path, target: Path) -> None:
 
 
 def results_table(cards: Sequence[Card], lessons: Sequence[LessonEntry]) -> bytes:
-    checks, scores = checks_of(lessons), [(lesson.id, name) for lesson in lessons for name in lesson.scores]
+    checks = checks_of(lessons)
+    scores = [(lesson.id, name) for lesson in lessons for name in lesson.scores]
     headings = [f"{lesson}: {name}" for lesson, name in checks]
     headings += [f"{lesson}: {name}{part}" for lesson, name in scores for part in ("", ", tier")]
     rows: list[list[object]] = [["seat", "name", "contact", "passed", "adopted", *map(as_text, headings)]]
@@ -102,5 +103,6 @@ def results_table(cards: Sequence[Card], lessons: Sequence[LessonEntry]) -> byte
         rows.append([*who, marks.count("passed"), marks.count("adopted"), *marks])
         for score in map(card.report.scores.get, scores):
             rows[-1] += [score.value, as_text(score.tier)] if score else ["", ""]
-    csv.writer(table := io.StringIO()).writerows(rows)
+    table = io.StringIO()
+    csv.writer(table).writerows(rows)
     return table.getvalue().encode(errors="replace")

@@ -21,7 +21,8 @@ from bootcamp_build.labkit._workspace.subscription import COURSE
 
 class ClassDirectory:
     def __init__(self, root: Path, folder: Path | None = None) -> None:
-        self.root, self.folder = root, folder or location.find(root)
+        self.root = root
+        self.folder = folder or location.find(root)
         self._machine = self.folder / "machine"
 
     @property
@@ -41,10 +42,12 @@ class ClassDirectory:
     def restore_state(self, note: Callable[[str], None]) -> ClassState:
         """Read the class's record. If it is damaged or gone, rebuild it. Hold the class's lock."""
         with suppress(DamagedState):
-            if (state := self.read_state()).has_people:
+            state = self.read_state()
+            if state.has_people:
                 return state
         state, renewed = recovery.rebuild(self.folder)
-        if (path := self.folder / STATE_FILE).exists():
+        path = self.folder / STATE_FILE
+        if path.exists():
             kept = path.rename(path.with_name(time.strftime("class.damaged-%Y-%m-%d-%H%M%S.json")))
             note(f"{path} was damaged, and is kept as {kept.name}")
         if state.has_people:
@@ -62,7 +65,8 @@ class ClassDirectory:
 
     def identities(self, state: ClassState) -> Identities:
         """If the record is missing, a workspace or the published folder still has the course as it was delivered."""
-        if found := Identities.read(self.folder):
+        found = Identities.read(self.folder)
+        if found:
             return found
         courses = (WorkspaceState(self.workspace(seat)).originals() for seat in state.seats)
         delivered = Delivery.of_folder(Path(state.published, COURSE)).files if state.published else {}
@@ -80,9 +84,11 @@ class ClassDirectory:
     def board_token(self) -> str:
         """It lasts as long as the class, so that Prometheus can be given its file."""
         with suppress(FileNotFoundError):
-            if token := (self.folder / "board.token").read_text().strip():
+            token = (self.folder / "board.token").read_text().strip()
+            if token:
                 return token
-        write_atomically(self.folder / "board.token", Private((token := new_token()).encode()))
+        token = new_token()
+        write_atomically(self.folder / "board.token", Private(token.encode()))
         return token
 
     def claim(self) -> None:
@@ -93,9 +99,11 @@ class ClassDirectory:
         self._machine.unlink(missing_ok=True)
 
     def check_machine(self) -> None:
-        if self._machine.exists() and (name := self._machine.read_text()) != socket.gethostname():
-            fix = f"run this there, or delete {self._machine} if that machine is gone or has been renamed"
-            raise UsageError(f"this class's seats run on {name}; {fix}")
+        if self._machine.exists():
+            name = self._machine.read_text()
+            if name != socket.gethostname():
+                fix = f"run this there, or delete {self._machine} if that machine is gone or has been renamed"
+                raise UsageError(f"this class's seats run on {name}; {fix}")
 
     def statuses(self, seats: Sequence[Seat]) -> list[ServerStatus]:
         return servers.statuses_of(list(map(self.private, seats)))
@@ -105,17 +113,20 @@ class ClassDirectory:
         moved = []
         for card in (card for card in cards if card.address.site):
             path = self.private(card.seat) / "address"
-            if (known := path.read_text() if path.exists() else "") != card.address.site:
+            known = path.read_text() if path.exists() else ""
+            if known != card.address.site:
                 write_atomically(path, card.address.site.encode())
                 if known:
                     moved.append(card.seat)
         return moved
 
     def cards(self, state: ClassState, statuses: Sequence[ServerStatus] | None = None) -> list[Card]:
-        cards, lessons = [], self.lessons()
+        cards = []
+        lessons = self.lessons()
         for seat, status in zip(state.seats, statuses or self.statuses(state.seats), strict=True):
             address = address_of(state.options, state.has_jobs, status.node, status.port or state.port_of(seat))
-            report = reports.of_workspace(workspace := self.workspace(seat), lessons)
+            workspace = self.workspace(seat)
+            report = reports.of_workspace(workspace, lessons)
             cards.append(Card(seat, str(workspace), address, status, report))
         return cards
 
@@ -123,7 +134,8 @@ class ClassDirectory:
         """Return a card, of seat 0, for each person who has joined the published course."""
         if not state.published:
             return []
-        cards, lessons = [], self.lessons()
+        cards = []
+        lessons = self.lessons()
         for login, files in reports.inbox_files(Path(state.published, INBOX)).items():
             report = reports.of_files(files, lessons)
             status = ServerStatus(report.server_state, "own account")

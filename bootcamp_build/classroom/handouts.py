@@ -13,7 +13,8 @@ from bootcamp_build.classroom.state import Seat, SeatOptions
 from bootcamp_build.labkit._system.files import Files, Private
 from bootcamp_build.model.book import START_PAGE, Book
 
-TABLE, CARDS = "seats.csv", "cards.html"
+TABLE = "seats.csv"
+CARDS = "cards.html"
 
 
 @dataclass(frozen=True)
@@ -34,17 +35,17 @@ class Address:
 
 @dataclass(frozen=True)
 class Card:
-    """One person's seat, with its workspace, its address, in `look` its server's status, and their progress."""
+    """One person's seat, with its workspace, its address, its server's status, and their progress."""
 
     seat: Seat
     workspace: str
     address: Address
-    look: ServerStatus
+    server: ServerStatus
     report: PersonReport = field(default_factory=PersonReport, compare=False)
 
     def for_status(self) -> dict[str, object]:
         """Return what `class status --format json` prints, which has no token."""
-        seen = {name: getattr(self.look, name) for name in ("state", "detail", "kernels", "last_activity")}
+        seen = {name: getattr(self.server, name) for name in ("state", "detail", "kernels", "last_activity")}
         who = {"seat": self.seat.number, "name": self.seat.name, "address": self.address.site}
         return {**who, **seen, **self.report.for_status()}
 
@@ -52,7 +53,8 @@ class Card:
 def address_of(options: SeatOptions, is_job: bool, node: str, port: int, user: str = "USER") -> Address:
     if not port or (is_job and not node):
         return Address()
-    ip, outside = ipaddress.ip_address(options.ip or "127.0.0.1"), options.host or socket.gethostname()
+    ip = ipaddress.ip_address(options.ip or "127.0.0.1")
+    outside = options.host or socket.gethostname()
     if not is_job and not ip.is_loopback:
         return Address(f"http://{_bracketed(options.host or (outside if ip.is_unspecified else str(ip)))}:{port}/")
     inside = node if is_job else _bracketed(str(ip))

@@ -85,9 +85,11 @@ class Identities(BaseModel):
 
     def for_attendees(self, index: bytes, answers: Files) -> Files:
         """Return the index with the keys in it, and those of the answers that are released."""
-        keyed, files = json.loads(index), {}
+        keyed = json.loads(index)
+        files = {}
         for lesson in (each for each in self.lessons if each.place):
-            id, identity = lesson.place[0], keyed["identities"][lesson.place[0]]
+            id = lesson.place[0]
+            identity = keyed["identities"][lesson.place[0]]
             exercises = [each for each in self.exercises if each.place[:1] == (id,)]
             identity["ids"]["class"] = lesson.key[0]
             for entry, exercise in zip(identity["exercises"], exercises, strict=True):
@@ -145,17 +147,20 @@ def _is_among(part: Words, released: Sequence[Words]) -> bool:
 
 def _doubts(old: Sequence[Known], new: Sequence[Known]) -> Iterator[str]:
     before = {each.key: each for each in old if each.place}
-    known, present = {each.key for each in old}, {each.key for each in new}
+    known = {each.key for each in old}
+    present = {each.key for each in new}
     added = [each for each in new if each.key not in known]
     lost = {each.description.hints for each in before.values() if each.key not in present}
-    if replaced := [each for each in added if each.description.hints in lost]:
+    replaced = [each for each in added if each.description.hints in lost]
+    if replaced:
         yield (
             f"These count as new exercises, and answers to the ones that they replace are kept apart: "
             f"{_named(replaced)}. To keep an exercise the same through any change, give it an `id` first"
         )
     released = {each.place[0] for each in (*before.values(), *new) if each.is_released}
     changed = [each for each in new if each.key in before and before[each.key].is_released and not each.is_released]
-    if withheld := [*changed, *(each for each in added if each.place[0] in released)]:
+    withheld = [*changed, *(each for each in added if each.place[0] in released)]
+    if withheld:
         yield f"These answers are not the ones that you released, and wait for `class release`: {_named(withheld)}"
 
 

@@ -20,8 +20,10 @@ def require_a_sandbox(options: SeatOptions, is_batch: bool) -> None:
     """Only a compute node can tell whether it has one, which it does as a seat starts."""
     if options.hold == "none":
         raise UsageError(f"with --hold none, cells submit jobs of their own, as you; give another --hold, or {_FIX}")
-    if not is_batch and (problem := sandbox.problem()):
-        raise MachineError(f"seats need a sandbox, but {problem}; install it, or {_FIX}")
+    if not is_batch:
+        problem = sandbox.problem()
+        if problem:
+            raise MachineError(f"seats need a sandbox, but {problem}; install it, or {_FIX}")
 
 
 def hidden_folders(book: Book, directory: ClassDirectory) -> list[Path]:

@@ -61,8 +61,8 @@ def manifests(book: Book, state: ClassState, gpu_test: str, replicas: int = 1) -
 
 def cards(book: Book, state: ClassState) -> list[Card]:
     site = f"https://{state.options.host or _UNKNOWN_HOST}"
-    look = ServerStatus("unknown", f"kubectl get pods -l bootcamp/class={class_name(book)}")
-    return [Card(seat, seat_name(book, seat), Address(site + seat_path(book, seat)), look) for seat in state.seats]
+    status = ServerStatus("unknown", f"kubectl get pods -l bootcamp/class={class_name(book)}")
+    return [Card(seat, seat_name(book, seat), Address(site + seat_path(book, seat)), status) for seat in state.seats]
 
 
 def advice(book: Book, options: SeatOptions) -> list[str]:

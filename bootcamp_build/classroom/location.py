@@ -32,7 +32,8 @@ def find(root: Path) -> Path:
 
 def default_folder(root: Path) -> Path:
     names = (f"{_name_of(root)}{f'-{number}' if number else ''}" for number in count())
-    return next(folder for name in names if not ((folder := state_folder() / "classes" / name) / _BOOK_FILE).exists())
+    folders = (state_folder() / "classes" / name for name in names)
+    return next(folder for folder in folders if not (folder / _BOOK_FILE).exists())
 
 
 def is_in_the_build_folder(root: Path, folder: Path) -> bool:

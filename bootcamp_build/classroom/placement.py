@@ -62,7 +62,8 @@ class Placement:
         """Say what would keep a class of this size from all working at once on the best GPUs."""
         if not self.pools:
             return
-        capacity, on_the_nodes = self.pools[0].capacity, sum(pool.capacity.on_the_nodes for pool in self.pools)
+        capacity = self.pools[0].capacity
+        on_the_nodes = sum(pool.capacity.on_the_nodes for pool in self.pools)
         if capacity.allowed < min(count, on_the_nodes):
             fix = "ask the site to raise it, or let people use their own accounts with `bootcamp class publish`"
             cause = f"all are your jobs, and {capacity.limit}"
@@ -70,7 +71,8 @@ class Placement:
         elif on_the_nodes < count:
             fix = "give --hold shard or --hold none, or use more nodes" if self.pools[0].has_gpu else "use more nodes"
             yield f"Only {on_the_nodes} of {count} seats fit on this runner's nodes, and the rest will wait; {fix}"
-        if others := [pool.gpu_type for pool in self.pools[1:] if count > capacity.on_the_nodes]:
+        others = [pool.gpu_type for pool in self.pools[1:] if count > capacity.on_the_nodes]
+        if others:
             best = f"The first {capacity.on_the_nodes} seats get {self.pools[0].gpu_type}"
             yield f"{best}, and later ones {', then '.join(others)}"
 
@@ -98,7 +100,8 @@ def environment_of(book: Book, options: SeatOptions) -> str:
 
 def account_header(book: Book, options: SeatOptions, note: Callable[[str], None]) -> str:
     """Return the start of a Slurm job that holds a JupyterLab in someone's own account."""
-    if isinstance(runner := select_runner(book, options.runner or "local"), BatchRunnerConfig):
+    runner = select_runner(book, options.runner or "local")
+    if isinstance(runner, BatchRunnerConfig):
         return _pools(runner, options, note)[0].header
     gpu = "" if options.hold == "none" else "#SBATCH --gpus-per-node=1\n"
     return f"#!/bin/bash\n{gpu}#SBATCH --time={math.ceil(60 * (options.hours or _HOURS))}\n#SBATCH --export=ALL\n"
@@ -115,16 +118,19 @@ class _Pool(NamedTuple):
 
 def _pools(runner: BatchRunnerConfig, options: SeatOptions, note: Callable[[str], None]) -> list[_Pool]:
     """Return a pool for each type of GPU, best first."""
-    settings, partition = runner.settings(), runner.scheduler().partition()
+    settings = runner.settings()
+    partition = runner.scheduler().partition()
     hold = options.hold or ("none" if not partition.gpu_types else "shard" if settings.get("shards") else "gpu")
     if hold != "none" and not partition.gpu_types:
         fix = "give --hold none, or use another partition; if Slurm does not count its GPUs, give the runner node_gpus"
         raise MachineError(f"partition {partition.name} has no GPU; {fix}")
     wanted = math.ceil(60 * (options.hours or _HOURS))
-    if (minutes := partition.capped(wanted)) < wanted:
+    minutes = partition.capped(wanted)
+    if minutes < wanted:
         note(f"A seat lasts {minutes} minutes, which is all that partition {partition.name} allows")
     runner = runner.model_copy(update={"shards": settings.get("shards", 1) if hold == "shard" else None})
-    gpus, pools = int(hold != "none"), []
+    gpus = int(hold != "none")
+    pools = []
     for group in partition.gpu_types if gpus else partition.groups[:1]:
         request = JobRequest(partition, group, 1, gpus, minutes)
         pools.append(

@@ -99,7 +99,8 @@ def _rendered(book: Book, name: str, **context: object) -> bytes:
 
 def _copy_data(source: Path, copy: Path) -> None:
     copy.parent.mkdir(exist_ok=True)
-    remove_tree(partial := copy.with_name(".partial"))
+    partial = copy.with_name(".partial")
+    remove_tree(partial)
     # copytree would copy the folders' modes, and so clear their setgid bits.
     partial.mkdir()
     for path in sorted(source.rglob("*")):

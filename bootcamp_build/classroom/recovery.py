@@ -22,24 +22,32 @@ def rebuild(folder: Path) -> tuple[ClassState, list[Seat]]:
     state = ClassState()
     with suppress(DamagedState):
         state = ClassState.read(folder, EARLIER_FILE)
-    earlier, rows = {seat.id: seat for seat in state.seats}, _handed_out(folder)
+    earlier = {seat.id: seat for seat in state.seats}
+    rows = _handed_out(folder)
     ids = {*earlier, *(path.name for path in folder.glob("workspaces/*") if re.fullmatch(r"\d{3,4}-.+", path.name))}
-    seats, renewed, first_port = [], [], state.options.port
+    seats = []
+    renewed = []
+    first_port = state.options.port
     for id in sorted(ids, key=lambda id: int(id.partition("-")[0])):
-        seat, port = earlier.get(id, Seat(int(id.partition("-")[0]), id, name_in(id), "", "")), 0
+        seat = earlier.get(id, Seat(int(id.partition("-")[0]), id, name_in(id), "", ""))
+        port = 0
         with suppress(*_UNREADABLE):
             spec = ServerSpec.read(folder / "private" / id)
-            seat, port = replace(seat, token=spec.token), spec.port
+            seat = replace(seat, token=spec.token)
+            port = spec.port
             if not earlier and not (folder / "private" / id / JOB).exists():
                 state = replace(state, options=SeatOptions(ip=spec.ip, container=spec.engine or None))
-        if row := rows.get(id):
+        row = rows.get(id)
+        if row:
             name, contact = (re.sub(r"^'(?=[=+@-])", "", row.get(key) or "") for key in ("name", "contact"))
             seat = replace(seat, name=name, contact=contact)
             with suppress(*_UNREADABLE):
                 url = urlsplit(row["url"])
-                seat, port = replace(seat, token=parse_qs(url.query)["token"][0]), url.port or port
+                seat = replace(seat, token=parse_qs(url.query)["token"][0])
+                port = url.port or port
         if not seat.token:
-            renewed.append(seat := replace(seat, token=new_token()))
+            seat = replace(seat, token=new_token())
+            renewed.append(seat)
         first_port = first_port or (port and port - seat.number + 1)
         seats.append(seat)
     has_jobs = state.has_jobs or any(folder.glob(f"private/*/{JOB}"))

@@ -140,12 +140,15 @@ def of_files(paths: Mapping[str, Path], lessons: Sequence[LessonEntry]) -> Perso
     """Keep only the checks and scores that the course has."""
     progress, progress_age = _load(paths.get(state.PROGRESS), _ProgressFile)
     heartbeat, age = _load(paths.get(state.HEARTBEAT), _HeartbeatFile)
-    checks, scores = dict[tuple[str, str], CheckReport](), dict[tuple[str, str], ClaimReport]()
+    checks = dict[tuple[str, str], CheckReport]()
+    scores = dict[tuple[str, str], ClaimReport]()
     is_live = age < 4 * state.HEARTBEAT_SECONDS
-    known, written = progress or _ProgressFile(), max(0, time.time() - progress_age)
+    known = progress or _ProgressFile()
+    written = max(0, time.time() - progress_age)
     for lesson in lessons:
         for exercise in lesson.exercises:
-            if check := known.checks.get(exercise.key[0], {}).get(exercise.key[1]):
+            check = known.checks.get(exercise.key[0], {}).get(exercise.key[1])
+            if check:
                 # Format 1 had no times.
                 check.time = check.time or written
                 checks[lesson.id, exercise.name] = check
@@ -161,11 +164,14 @@ def inbox_files(inbox: Path) -> dict[str, dict[str, Path]]:
     found = defaultdict[int, dict[str, tuple[float, Path]]](dict)
     with suppress(FileNotFoundError), os.scandir(inbox) as entries:
         for entry in entries:
-            if (kind := entry.name.partition(".")[2]) in (state.PROGRESS, state.HEARTBEAT, state.HANDED_IN):
+            kind = entry.name.partition(".")[2]
+            if kind in (state.PROGRESS, state.HEARTBEAT, state.HANDED_IN):
                 with suppress(OSError):
                     # A hard link to someone else's file would have their uid.
-                    if (status := entry.stat(follow_symlinks=False)).st_nlink == 1:
-                        own, this = found[status.st_uid], (status.st_mtime, Path(entry.path))
+                    status = entry.stat(follow_symlinks=False)
+                    if status.st_nlink == 1:
+                        own = found[status.st_uid]
+                        this = (status.st_mtime, Path(entry.path))
                         own[kind] = max(own.get(kind, this), this)
     named = {_login(uid): {kind: path for kind, (_, path) in own.items()} for uid, own in found.items()}
     return dict(sorted(named.items()))

@@ -63,7 +63,9 @@ def start(
     """
     stop(specs)
     monitor = JobMonitor(find_scheduler(kind), on_progress, installation.environment())
-    waiting, statuses, running_since = list(specs), dict[Path, ServerStatus](), dict[Path, float]()
+    waiting = list(specs)
+    statuses = dict[Path, ServerStatus]()
+    running_since = dict[Path, float]()
     # More JupyterLabs than this, starting at once on one machine, only slow each other down.
     at_once = 2 * cpus.available() if kind == "local" else len(specs)
 
@@ -76,18 +78,23 @@ def start(
                 statuses[folder] = ServerStatus("down", _QUEUE_FULL)
 
     submit_more()
-    queued, moved_at = list[str](), time.monotonic()
+    queued = list[str]()
+    moved_at = time.monotonic()
     for ended in monitor.watch(lambda job: job.status.state != "pending"):
-        now, jobs, before = time.monotonic(), monitor.jobs, len(queued)
+        now = time.monotonic()
+        jobs = monitor.jobs
+        before = len(queued)
         statuses |= _ask_servers([*ended, *jobs])
         queued = [statuses[job.folder].detail for job in jobs if statuses[job.folder].state == "queued"]
         for job in list(jobs):
-            if (state := statuses[job.folder].state) == "queued":
+            state = statuses[job.folder].state
+            if state == "queued":
                 running_since.pop(job.folder, None)
             elif state != "starting" or now - running_since.setdefault(job.folder, now) > _START_SECONDS:
                 jobs.remove(job)
         submit_more()
-        moved_at, are_all_queued = moved_at if len(queued) == before else now, len(queued) == len(jobs) > 0
+        moved_at = moved_at if len(queued) == before else now
+        are_all_queued = len(queued) == len(jobs) > 0
         on_progress(queued[0] if are_all_queued else f"[{len(waiting) + len(jobs)} starting]")
         if are_all_queued and now - moved_at > queue_seconds:
             break
@@ -111,7 +118,8 @@ def stop(folders: Collection[Path]) -> None:
                     (job.folder / name).unlink(missing_ok=True)
             elif (job.folder / local.LocalScheduler.log_name).exists():
                 with suppress(OSError, ValueError, TypeError):
-                    if engine := ServerSpec.read(job.folder).engine:
+                    engine = ServerSpec.read(job.folder).engine
+                    if engine:
                         find_runtime(engine).remove(container_name(job.folder))
 
 
@@ -121,7 +129,8 @@ def stop_strays(under: Path, with_jobs: bool) -> int:
     for scheduler in map(find_scheduler, configs() if with_jobs else ["local"]):
         # A machine may lack that scheduler.
         with suppress(SchedulerError):
-            scheduler.cancel(jobs := scheduler.jobs_under(under))
+            jobs = scheduler.jobs_under(under)
+            scheduler.cancel(jobs)
             count += len(jobs)
     return count
 
@@ -161,7 +170,8 @@ def _prepare(folder: Path, spec: ServerSpec, kind: str) -> ScheduledJob:
     spec.write(folder)
     write_atomically(folder / find_scheduler(kind).log_name, Private())
     # Before it is submitted, so that a crash loses no job.
-    write_atomically(folder / JOB, f"{(name := unique_name(f'seat-{folder.name[:3]}'))}\n{kind}".encode())
+    name = unique_name(f"seat-{folder.name[:3]}")
+    write_atomically(folder / JOB, f"{name}\n{kind}".encode())
     return ScheduledJob(name, folder)
 
 
@@ -185,7 +195,8 @@ def _ask_server(job: ScheduledJob) -> ServerStatus:
         return ServerStatus("down", status.fault if status.id else "")
     if job.name and status.state != "running":
         return ServerStatus("queued", str(status))
-    node, port = read_shared(job.folder / NODE).decode(errors="replace"), _read_port(job.folder)
+    node = read_shared(job.folder / NODE).decode(errors="replace")
+    port = _read_port(job.folder)
     detail = f"job {status.id}, {status.time_left} left" if job.name else ""
     found = ServerStatus("down" if is_over else "starting", detail, node, port)
     with suppress(OSError, ValueError, KeyError, TypeError, OverflowError, http.client.HTTPException):

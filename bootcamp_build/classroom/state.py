@@ -19,7 +19,8 @@ from bootcamp_build.labkit._system.files import Private, to_json, write_atomical
 
 MAX_SEATS = 2000
 
-STATE_FILE, EARLIER_FILE = "class.json", "class.earlier.json"
+STATE_FILE = "class.json"
+EARLIER_FILE = "class.earlier.json"
 
 _FORMAT = 1
 # Tokens are typed from paper, so no two of these look alike.
@@ -106,7 +107,8 @@ class ClassState:
 
     @classmethod
     def read(cls, folder: Path, name: str = STATE_FILE) -> Self:
-        if not (path := folder / name).exists():
+        path = folder / name
+        if not path.exists():
             return cls()
         try:
             stored = json.loads(path.read_bytes())
@@ -119,20 +121,24 @@ class ClassState:
 
     def write(self, folder: Path) -> None:
         """Save it, and keep the record that it replaces."""
-        path, record = folder / STATE_FILE, to_json({"schema": _FORMAT, **asdict(self)})
-        if (earlier := path.read_bytes() if path.exists() else b"") != record:
+        path = folder / STATE_FILE
+        record = to_json({"schema": _FORMAT, **asdict(self)})
+        earlier = path.read_bytes() if path.exists() else b""
+        if earlier != record:
             write_atomically(folder / EARLIER_FILE, Private(earlier or record))
             write_atomically(path, Private(record))
 
     def with_people(self, people: Sequence[Person], at_least: int = 0) -> Self:
         """Add a seat for each new person; nobody loses one. Unnamed seats fill the class up to `at_least`."""
-        seats, waiting = list(self.seats), list(people)
+        seats = list(self.seats)
+        waiting = list(people)
         if max(len(people), at_least) > MAX_SEATS:
             raise _too_many()
         free = dict(enumerate(seats))
         for is_same in _WAYS_TO_MATCH:
             for person in list(waiting):
-                if (index := next((key for key, seat in free.items() if is_same(seat, person)), None)) is not None:
+                index = next((key for key, seat in free.items() if is_same(seat, person)), None)
+                if index is not None:
                     contact = person.contact or seats[index].contact
                     seats[index] = replace(free.pop(index), name=person.name, contact=contact, is_closed=False)
                     waiting.remove(person)

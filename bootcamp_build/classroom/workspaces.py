@@ -20,11 +20,14 @@ def deliver(
     directory: ClassDirectory, seats: Sequence[Seat], files: Cleared, store: DataStore, note: Callable[[str], None]
 ) -> list[str]:
     """Deliver to every seat. Return a message for each whose workspace could not take it."""
-    delivery, failures = Delivery(files), []
-    replaced, beside = Counter[str](), defaultdict[str, list[str]](list)
+    delivery = Delivery(files)
+    failures = []
+    replaced = Counter[str]()
+    beside = defaultdict[str, list[str]](list)
     for seat in seats:
         directory.private(seat).mkdir(parents=True, exist_ok=True)
-        is_new = not (workspace := directory.workspace(seat)).exists()
+        workspace = directory.workspace(seat)
+        is_new = not workspace.exists()
         try:
             _migrate_ledgers(directory.private(seat), WorkspaceState(workspace))
             result, side_files = delivery.to(workspace)

@@ -47,7 +47,7 @@ def _explain(error: Exception) -> tuple[str, int]:
         return str(error), 3
     if isinstance(error, OSError):
         is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-        fix = "the disk is full, so free some space or run `bootcamp prune`" if is_full else "mend that and retry"
+        fix = "the disk is full, so free some space or run `bootcamp prune`" if is_full else "fix that and retry"
         return f"{f'{error.filename}: ' if error.filename else ''}{error.strerror or error}; {fix}", 3
     return f"{CRASH_MESSAGE}: {type(error).__name__}: {error}; run it with --debug and report the output", CRASH_STATUS
 

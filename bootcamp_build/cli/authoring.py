@@ -13,7 +13,8 @@ from bootcamp_build.cli.common import EXCLUDE, EXISTING_FOLDER, echo_json, lab_n
 
 
 def _parse_levels(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
-    if wrong := [pair for pair in pairs if pair.partition("=")[2] not in ("error", "warning", "off")]:
+    wrong = [pair for pair in pairs if pair.partition("=")[2] not in ("error", "warning", "off")]
+    if wrong:
         raise click.BadParameter(f"'{wrong[0]}' has no level; write ID=error, ID=warning or ID=off")
     return dict(pair.split("=", 1) for pair in pairs)
 
@@ -23,7 +24,7 @@ def _parse_levels(context: click.Context, option: click.Parameter, pairs: tuple[
 @click.option("--format", "style", type=click.Choice(["text", "json", "github"]), default="text")
 @click.option("--rule", "levels", multiple=True, metavar="ID=LEVEL", callback=_parse_levels, help="Set a severity.")
 @click.option("--urls", is_flag=True, help="Also try the links to other sites.")
-@click.option("--fix", is_flag=True, help="Mend what is certain, and show the diff.")
+@click.option("--fix", is_flag=True, help="Fix what is certain, and show the diff.")
 @EXCLUDE
 @click.option("--baseline", type=click.Path(dir_okay=False, path_type=Path), help="Report only what this file lacks.")
 @click.option("--write-baseline", is_flag=True, help="Write the present findings to the baseline.")
@@ -42,8 +43,10 @@ def check(
     top = path if path.is_dir() else path.parent
     try:
         find = partial(api.pipeline.check, path, write_baseline=write_baseline, **flags)
-        if fix and (diff := autofix(top, find())):
-            click.echo(diff, err=style != "text")
+        if fix:
+            diff = autofix(top, find())
+            if diff:
+                click.echo(diff, err=style != "text")
         findings = find(with_urls=urls)
         if write_baseline:
             click.echo(f"Findings now in the baseline: {sum(map(can_hold, findings))}", err=style != "text")
@@ -52,7 +55,9 @@ def check(
     except SourceError as error:
         if style == "text":
             raise
-        findings, status, top = error.diagnostics, error.exit_status, root_above(path) or top
+        findings = error.diagnostics
+        status = error.exit_status
+        top = root_above(path) or top
     # A file's name need not be UTF-8.
     click.echo(formatted(findings, style, os.path.relpath(top)).encode(errors="replace").decode())
     sys.exit(status)

@@ -24,7 +24,8 @@ from bootcamp_build.cli.common import (
 
 
 def _parse_params(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
-    if wrong := [pair for pair in pairs if "=" not in pair]:
+    wrong = [pair for pair in pairs if "=" not in pair]
+    if wrong:
         raise click.BadParameter(f"'{wrong[0]}' has no value; write NAME=VALUE")
     return dict(pair.split("=", 1) for pair in pairs)
 

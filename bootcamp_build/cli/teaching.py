@@ -47,8 +47,10 @@ def _shared(context: click.Context, option: click.Parameter, paths: tuple[str, .
 
 
 def _require_event(context: click.Context, option: click.Parameter, name: str | None) -> None:
-    if name is not None and name != (own := api.teaching.class_event(context.obj)):
-        raise click.BadParameter(f"the class is for {(own and f'the event {own}') or 'the whole book'}")
+    if name is not None:
+        own = api.teaching.class_event(context.obj)
+        if name != own:
+            raise click.BadParameter(f"the class is for {(own and f'the event {own}') or 'the whole book'}")
 
 
 _ITS_EVENT = click.option(

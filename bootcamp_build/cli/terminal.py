@@ -123,13 +123,14 @@ class Terminal(Observer):
 
     def show_seats(self, cards: Sequence[Card], in_full: bool) -> None:
         """Show a count of the seats, under a table of all of them or only of those that are queued."""
-        counts = Counter(card.look.state for card in cards)
-        if cards and cards[0].seat.number and cards[0].look.state == "unknown":
-            self.note(f"Seats: {len(cards)}. To see who is up: {cards[0].look.detail}")
+        counts = Counter(card.server.state for card in cards)
+        if cards and cards[0].seat.number and cards[0].server.state == "unknown":
+            self.note(f"Seats: {len(cards)}. To see who is up: {cards[0].server.detail}")
             return
         table = _table("Seat", "Name", "State", "Address", "Notes")
-        for card in (card for card in cards if in_full or card.look.state == "queued"):
-            seat, server = card.seat, card.look
+        for card in (card for card in cards if in_full or card.server.state == "queued"):
+            seat = card.seat
+            server = card.server
             use = f"kernels: {server.kernels}; last used {server.last_activity[:16].replace('T', ' ')} UTC"
             use = use if server.last_activity else ""
             notes = "; ".join(filter(None, [seat.contact, server.detail, use, card.report.in_words()]))
@@ -143,7 +144,8 @@ class Terminal(Observer):
         groups = grouped(finding for finding in findings if finding.check != SUGGESTION)
         table = _table("Check", "Status", *(["Nodes"] if nodes else []), "Notes")
         for group in groups:
-            first, names = group[0], [finding.node for finding in group]
+            first = group[0]
+            names = [finding.node for finding in group]
             where = f"all {len(names)}" if len(names) == len(nodes) > 1 else ", ".join(names)
             status = Text(f"{first.status} ODD", "yellow") if first.is_odd else _coloured(first.status)
             notes = Text.assemble(first.message, (f"\nFix: {first.fix}" if first.fix else "", "bold"))
@@ -163,7 +165,8 @@ class Terminal(Observer):
         for heading, lines in (("The cell:", cell), ("The end of its output:", (result.output or "").splitlines())):
             if lines:
                 self._err.print("\n".join([f"  {heading}", *(f"    {line}" for line in lines)]))
-        if changes := describe_changes(result):
+        changes = describe_changes(result)
+        if changes:
             self._err.print(f"  {changes[0].upper()}{changes[1:]}")
         if _RAISED.match(result.reason) and "raises-exception" not in result.reason:
             self._err.print("  To show an error on purpose, tag its cell `raises-exception`.")
@@ -185,7 +188,8 @@ def _lesson_table(results: Sequence[LessonResult]) -> Table:
         notes = [f"{result.source}:{result.line}" if result.source else result.reason]
         if result.checks_proven:
             notes.append(f"checks that fail on the starter, as they should: {result.checks_proven}")
-        if use := result.gpu:
+        use = result.gpu
+        if use:
             notes.append(f"GPU {use['mean_utilisation']:.0f}% busy, peak {use['peak_memory_mib']:,.0f} MiB")
         took = "" if result.tier is None else f"{result.seconds:.1f} s" + (" (cached)" if result.cached else "")
         table.add_row(result.id, _coloured(result.status), result.tier or "", took, "; ".join(filter(None, notes)))

@@ -47,19 +47,24 @@ def probe_nodes(
 ) -> ProbeResults:
     """Run `program` on each node. Jobs that wait are given up once none has started or ended for `wait` seconds."""
     scheduler = runner.scheduler()
-    partition, unavailable, found = scheduler.partition(), scheduler.unavailable_nodes(), ProbeResults()
-    monitor, most_gpus = JobMonitor(scheduler, on_progress, installation.environment()), runner.most_gpus(partition)
+    partition = scheduler.partition()
+    unavailable = scheduler.unavailable_nodes()
+    found = ProbeResults()
+    monitor = JobMonitor(scheduler, on_progress, installation.environment())
+    most_gpus = runner.most_gpus(partition)
     for node in (node for node in partition.members if node in unavailable):
         state, resume = unavailable[node]
-        found.add_silent(node, f"{scheduler.title} has it as {state}", f"mend it, then run `{resume}`")
-    waiting, jobs = [node for node in partition.members if node not in unavailable], list[scheduling.ScheduledJob]()
+        found.add_silent(node, f"{scheduler.title} has it as {state}", f"fix it, then run `{resume}`")
+    waiting = [node for node in partition.members if node not in unavailable]
+    jobs = list[scheduling.ScheduledJob]()
 
     def submit(node: str) -> None:
         gpus, cpus = partition.members[node]
         group = scheduling.NodeGroup((_ANY_GPU,) * gpus, cpus=cpus, memory_mib=partition.groups[0].memory_mib)
         found.granted[node] = held = int(min(gpus, most_gpus))
         header = scheduler.for_node(node).header(partition, group, 1, held, partition.capped(_MINUTES), False)
-        jobs.append(job := scheduling.ScheduledJob(scheduling.unique_name(f"doctor-{node}"), Path(folder, node)))
+        job = scheduling.ScheduledJob(scheduling.unique_name(f"doctor-{node}"), Path(folder, node))
+        jobs.append(job)
         job.folder.mkdir(exist_ok=True)
         monitor.submit(job, f"{header}exec {shlex.join([sys.executable, f'{folder}/probe.pyz'])}\n")
 
@@ -114,8 +119,10 @@ def suggestion(name: str, runner: BatchRunnerConfig, answers: Sequence[Facts]) -
 
 
 def _add_answer(job: scheduling.ScheduledJob, log: str, found: ProbeResults) -> None:
-    node, status = job.folder.name, job.status
-    if answer := answer_in(log):
+    node = job.folder.name
+    status = job.status
+    answer = answer_in(log)
+    if answer:
         found.answers.append(replace(answer, node=node))
     elif status.state == "pending":
         fix = "ask the site about that limit" if status.fault else "try again when it is idle, or with a longer --wait"
@@ -135,7 +142,8 @@ def program(request: Mapping[str, Any]) -> bytes:
     paths += [path for folder in folders for path in sorted(folder.rglob("*.py"))]
     files = {path.relative_to(installation.HOME).as_posix(): path.read_text(encoding="utf-8") for path in paths}
     files["__main__.py"] = f"from {facts.__name__} import report\nreport({dict(request)!r})\n"
-    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
         for name, text in files.items():
             archive.writestr(zipfile.ZipInfo(name), text, zipfile.ZIP_DEFLATED)
     return packed.getvalue()

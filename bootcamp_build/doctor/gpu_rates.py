@@ -51,7 +51,9 @@ def curves(nodes: Sequence[Facts]) -> list[dict[str, Any]]:
 def _curve(node: str, test: Mapping[str, Any]) -> dict[str, Any]:
     """Join the phases end to end, on a time axis from 0 to 1. The set-up between them would look like a stall."""
     seconds = sum(end - start for start, end in test["phases"].values())
-    points, phases, elapsed = [], {}, 0.0
+    points = []
+    phases = {}
+    elapsed = 0.0
     for name, (start, end) in test["phases"].items():
         phases[name] = elapsed / seconds
         points += [((elapsed + at - start) / seconds, busy) for at, busy in test["samples"] if start <= at <= end]
@@ -66,9 +68,12 @@ def _evaluate(test: Mapping[str, Any], peers: Sequence[Mapping[str, float]]) -> 
         return "error", f"the test did not run: {test['error']}", known.fix if known else "see the check 'pytorch'"
     if test["wrong"]:
         return "error", "; ".join(test["wrong"]), "take it out of use, and run `dcgmi diag -r 3` on it"
-    peaks, summaries, is_slow = peaks_of(test["name"]), [], False
+    peaks = peaks_of(test["name"])
+    summaries = []
+    is_slow = False
     for key, unit in _RATES.items():
-        rate, median = test["rates"][key], median_high(each[key] for each in peers)
+        rate = test["rates"][key]
+        median = median_high(each[key] for each in peers)
         is_low = key in peaks and rate < _MIN_SHARE_OF_PEAK[key] * peaks[key]
         # A vGPU's rate depends on its neighbours.
         lags = rate < _MIN_SHARE_OF_PEERS * median and (

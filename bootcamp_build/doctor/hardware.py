@@ -42,15 +42,18 @@ def _driver(facts: Facts, report: smi.SmiQuery, granted: int) -> Finding:
         status: Status = "error" if has_gpus else "warning"
         return Finding("driver", status, "nvidia-smi is not on PATH, so no GPU is seen", fix)
     text = facts.command_results["smi"][1]
-    if known := known_errors.explain(text):
+    known = known_errors.explain(text)
+    if known:
         return Finding("driver", "error", known.cause, known.fix)
-    if not (driver := report.driver or "".join(gpu.driver for gpu in facts.machine.gpus[:1])):
+    driver = report.driver or "".join(gpu.driver for gpu in facts.machine.gpus[:1])
+    if not driver:
         return Finding("driver", "error", f"nvidia-smi fails: {last_line(text)}", "see `dmesg | grep NVRM` for why")
     return Finding("driver", "ok", driver + (f", for CUDA up to {report.cuda}" if report.cuda else ""))
 
 
 def _inventory(facts: Facts, granted: int) -> Iterator[Finding]:
-    if not (gpus := facts.machine.gpus):
+    gpus = facts.machine.gpus
+    if not gpus:
         yield Finding("gpus", "warning", "CUDA_VISIBLE_DEVICES hides every GPU", "unset it")
         return
     if len(gpus) < granted:
@@ -67,12 +70,14 @@ def _modes(cards: Sequence[smi.GpuInfo]) -> Iterator[Finding]:
     def mib(card: smi.GpuInfo, key: str) -> int:
         return int(re.sub(r"\D", "", card.get(f"fb memory usage/{key}", "")) or 0)
 
-    if taken := _gpus_where(cards, lambda card: mib(card, "used") > max(1024, mib(card, "total") / 10)):
+    taken = _gpus_where(cards, lambda card: mib(card, "used") > max(1024, mib(card, "total") / 10))
+    if taken:
         yield Finding("memory", "warning", f"other processes hold memory on {taken}", "see whose, with nvidia-smi")
     else:
         yield Finding("memory", "ok", f"{min(mib(card, 'total') for card in cards):,} MiB on each GPU, nearly all free")
 
-    if pending := _gpus_where(cards, lambda card: card.get("mig mode/current") != card.get("mig mode/pending")):
+    pending = _gpus_where(cards, lambda card: card.get("mig mode/current") != card.get("mig mode/pending"))
+    if pending:
         yield Finding("mig", "warning", f"MIG will change at the next reset of {pending}", "reset it before the class")
     elif split := _gpus_where(cards, lambda card: card.get("mig mode/current") == "Enabled"):
         fix = "that suits a seat on each slice; for lessons on several GPUs, turn it off with nvidia-smi -mig 0"
@@ -80,12 +85,14 @@ def _modes(cards: Sequence[smi.GpuInfo]) -> Iterator[Finding]:
     else:
         yield Finding("mig", "ok", "off")
 
-    if off := _gpus_where(cards, lambda card: card.get("persistence mode") == "Disabled"):
+    off = _gpus_where(cards, lambda card: card.get("persistence mode") == "Disabled")
+    if off:
         fix = "run `systemctl enable --now nvidia-persistenced`, or `nvidia-smi -pm 1`"
         yield Finding("persistence", "warning", f"off on {off}, so each program waits for the driver to load", fix)
     else:
         yield Finding("persistence", "ok", "on")
-    if exclusive := _gpus_where(cards, lambda card: re.match("Exclusive|Prohibited", card.get("compute mode", ""))):
+    exclusive = _gpus_where(cards, lambda card: re.match("Exclusive|Prohibited", card.get("compute mode", "")))
+    if exclusive:
         yield Finding("compute-mode", "warning", f"seats cannot share {exclusive}", "run `nvidia-smi -c DEFAULT`")
 
 
@@ -95,13 +102,17 @@ def _ecc(cards: Sequence[smi.GpuInfo]) -> Finding:
     )
     recent = r"ecc errors/volatile/(\w+ uncorrectable.*|double bit/total)"
     reset = "end its jobs, and reset it with nvidia-smi -r or a reboot"
-    if found := _gpus_where(cards, lambda card: smi.has_value(card, fatal, "Yes")):
+    found = _gpus_where(cards, lambda card: smi.has_value(card, fatal, "Yes"))
+    if found:
         return Finding("ecc", "error", f"the memory of {found} is beyond repair", "take it out of use, and replace it")
-    if found := _gpus_where(cards, lambda card: smi.total(card, recent)):
+    found = _gpus_where(cards, lambda card: smi.total(card, recent))
+    if found:
         return Finding("ecc", "error", f"{found} had uncorrectable ECC errors since the driver was loaded", reset)
-    if found := _gpus_where(cards, _wants_reset):
+    found = _gpus_where(cards, _wants_reset)
+    if found:
         return Finding("ecc", "warning", f"the driver asks for a reset of {found}", reset)
-    if found := _gpus_where(cards, lambda card: card.get("ecc mode/current") == "Disabled"):
+    found = _gpus_where(cards, lambda card: card.get("ecc mode/current") == "Disabled")
+    if found:
         return Finding("ecc", "warning", f"off on {found}, so errors go unseen", "run `nvidia-smi -e 1`, and reboot")
     if not any(card.get("ecc mode/current") == "Enabled" for card in cards):
         return Finding("ecc", "skipped", "the driver reports no ECC")
@@ -114,7 +125,8 @@ def _wants_reset(card: smi.GpuInfo) -> bool:
 
 
 def _clocks(cards: Sequence[smi.GpuInfo]) -> Finding:
-    if slow := _gpus_where(cards, lambda card: smi.has_value(card, r"clocks \w+ reasons/.*slowdown", "Active")):
+    slow = _gpus_where(cards, lambda card: smi.has_value(card, r"clocks \w+ reasons/.*slowdown", "Active"))
+    if slow:
         return Finding("clocks", "warning", f"heat or power slows {slow}", "check the cooling and the power supply")
 
     def lanes(card: smi.GpuInfo, key: str = "current") -> int:
@@ -122,7 +134,8 @@ def _clocks(cards: Sequence[smi.GpuInfo]) -> Finding:
 
     # Some cloud machines give every card 8 lanes of its 16.
     usual = max([_FEWEST_USUAL_LANES, *map(lanes, cards)])
-    if narrow := _gpus_where(cards, lambda card: 0 < lanes(card) < min(usual, lanes(card, "max"))):
+    narrow = _gpus_where(cards, lambda card: 0 < lanes(card) < min(usual, lanes(card, "max")))
+    if narrow:
         return Finding("clocks", "warning", f"the PCIe link of {narrow} is narrower than it can be", "check its slot")
     return Finding("clocks", "ok", "no slowdown") if cards else Finding("clocks", "skipped", "the driver reports none")
 
@@ -160,7 +173,8 @@ def _fabric(facts: Facts, report: smi.SmiQuery) -> Iterator[Finding]:
     if version and report.driver and version != report.driver:
         fix = f"install nvidia-fabricmanager {report.driver}; {_RESTART_FABRIC}"
         problems.append((f"the fabric manager is {version}, but the driver is {report.driver}", fix))
-    if waiting := _gpus_where(report.cards, lambda card: state(card) not in ("", "Completed, Success")):
+    waiting = _gpus_where(report.cards, lambda card: state(card) not in ("", "Completed, Success"))
+    if waiting:
         seen = "; ".join(sorted(states - {"Completed, Success"}))
         problems.append((f"{waiting} has not joined the NVSwitch fabric (state and status: {seen})", _RESTART_FABRIC))
     if is_stopped:

@@ -17,7 +17,8 @@ _OLDEST_DRIVER = {11: 450, 12: 525, 13: 580}
 _LEAST_CAPABILITY = {11: 3.5, 12: 5.0, 13: 7.5}
 # The first of NVIDIA's monthly images with each.
 _FIRST_IMAGE = {"25.08": 13, "23.01": 12, "20.06": 11}
-_CAP_SYS_ADMIN, _CAP_PERFMON = 21, 38
+_CAP_SYS_ADMIN = 21
+_CAP_PERFMON = 38
 
 
 def findings(facts: Facts, bases: Sequence[str], modules: Sequence[str]) -> Iterator[Finding]:
@@ -40,7 +41,8 @@ def _answer(facts: Facts, library: str) -> dict[str, Any]:
 
 
 def cuda_of_image(base: str) -> int | None:
-    if month := re.search(r"(?:^|/)nvidia/(?!cuda|nvhpc)[\w-]+:(\d\d\.\d\d)\b", base):
+    month = re.search(r"(?:^|/)nvidia/(?!cuda|nvhpc)[\w-]+:(\d\d\.\d\d)\b", base)
+    if month:
         return next((cuda for first, cuda in _FIRST_IMAGE.items() if month[1] >= first), None)
     named = re.search(r"cuda[:_-]?(\d\d)(?:\.\d|\b)|\bcu(\d\d)\d\b", base)
     return int(named[1] or named[2]) if named else None
@@ -68,7 +70,8 @@ def _pytorch(facts: Facts, torch: Mapping[str, str], driver: str) -> Finding:
         return Finding(
             "pytorch", "ok", f"{name}, {'runs a kernel' if torch.get('has_run') else 'starts on this driver'}"
         )
-    if needed := _needed(int(torch["cuda"].split(".")[0]), driver):
+    needed = _needed(int(torch["cuda"].split(".")[0]), driver)
+    if needed:
         fix = "update the driver, or install a build of PyTorch for an older CUDA"
         return Finding("pytorch", "error", f"{name}, needs driver {needed} or newer, and this is {driver}", fix)
     known = known_errors.explain(torch["error"])
@@ -79,14 +82,16 @@ def _pytorch(facts: Facts, torch: Mapping[str, str], driver: str) -> Finding:
 def _triton(facts: Facts, torch: Mapping[str, str]) -> Finding:
     if not torch.get("has_run"):
         return Finding("triton", "skipped", "it needs a PyTorch that runs on a GPU")
-    if "lacks" not in (triton := _answer(facts, "triton")) and facts.output("triton"):
+    triton = _answer(facts, "triton")
+    if "lacks" not in triton and facts.output("triton"):
         return Finding("triton", "skipped", "not installed for this Python")
-    if not (
-        error := triton["error"] if triton else facts.command_results.get("triton", (1, "no answer"))[1] or "it died"
-    ):
+    error = triton["error"] if triton else facts.command_results.get("triton", (1, "no answer"))[1] or "it died"
+    if not error:
         return Finding("triton", "ok", f"{triton['version']}, compiles a kernel")
-    if lacks := triton.get("lacks"):
-        cause, fix = f"it lacks {' and '.join(lacks)}", "install gcc and Python's headers (python3-dev on Debian)"
+    lacks = triton.get("lacks")
+    if lacks:
+        cause = f"it lacks {' and '.join(lacks)}"
+        fix = "install gcc and Python's headers (python3-dev on Debian)"
     else:
         cause, fix = known_errors.explain(error) or (last_line(error), "install the Triton that PyTorch asks for")
     # The machine's packages are those that a lesson needs.
@@ -95,13 +100,18 @@ def _triton(facts: Facts, torch: Mapping[str, str]) -> Finding:
 
 
 def _image(base: str, driver: str, facts: Facts) -> Finding | None:
-    if not driver or (cuda := cuda_of_image(base)) not in _OLDEST_DRIVER or cuda is None:
+    if not driver:
         return None
-    if needed := _needed(cuda, driver):
+    cuda = cuda_of_image(base)
+    if cuda not in _OLDEST_DRIVER or cuda is None:
+        return None
+    needed = _needed(cuda, driver)
+    if needed:
         fix = "update the driver or use an older base; a data-centre GPU may get by on the image's cuda-compat"
         return Finding("image", "warning", f"{base} has CUDA {cuda}, which needs driver {needed}, not {driver}", fix)
     least = _LEAST_CAPABILITY.get(cuda, 0)
-    if old := next((gpu for gpu in facts.machine.gpus if 0 < float(gpu.capability) < least), None):
+    old = next((gpu for gpu in facts.machine.gpus if 0 < float(gpu.capability) < least), None)
+    if old:
         message = f"{base} has CUDA {cuda}, which needs compute capability {least}, and {old.name} has {old.capability}"
         return Finding("image", "warning", message, "use a base with an older CUDA")
     return Finding("image", "ok", f"{base} has CUDA {cuda}, which this driver runs")
@@ -118,7 +128,8 @@ def _nccl(facts: Facts, torch: Mapping[str, str]) -> Finding:
 def _mpi(facts: Facts) -> Finding:
     if "mpi" not in facts.command_results:
         return Finding("mpi", "skipped", "mpirun is not on PATH")
-    if not (text := facts.output("mpi")):
+    text = facts.output("mpi")
+    if not text:
         error = last_line(facts.command_results["mpi"][1])
         return Finding("mpi", "warning", f"mpirun fails: {error}", "load MPI's module")
     name = "Open MPI" if "Open" in text else "MPICH" if "HYDRA" in text else "MPI"
@@ -127,7 +138,8 @@ def _mpi(facts: Facts) -> Finding:
 
 
 def _ucx(facts: Facts) -> Finding:
-    if not (text := facts.output("ucx")):
+    text = facts.output("ucx")
+    if not text:
         return Finding("ucx", "skipped", "ucx_info is not on PATH")
     if facts.machine.gpus and "cuda_copy" not in facts.output("ucx transports"):
         fix = "install ucx-cuda, if MPI is to pass GPU buffers; NCCL does not need it"
@@ -140,7 +152,8 @@ def _infiniband(facts: Facts) -> Finding:
     if not states:
         return Finding("infiniband", "skipped", "no adapter, so NCCL uses sockets between nodes")
     active = [path.removesuffix("state") for path, text in states.items() if text.endswith("ACTIVE")]
-    if waiting := [path.split("/")[4] for path, text in states.items() if text.endswith(("INIT", "ARMED"))]:
+    waiting = [path.split("/")[4] for path, text in states.items() if text.endswith(("INIT", "ARMED"))]
+    if waiting:
         message = f"{', '.join(waiting)} has a link, but is not active"
         return Finding("infiniband", "warning", message, "check that a subnet manager runs, with sminfo")
     if not active:
@@ -173,7 +186,8 @@ def _nsys(facts: Facts) -> Finding:
 
 
 def _counters(facts: Facts) -> Finding:
-    if not (setting := re.search(r"RmProfilingAdminOnly: (\d)", facts.files.get("/proc/driver/nvidia/params", ""))):
+    setting = re.search(r"RmProfilingAdminOnly: (\d)", facts.files.get("/proc/driver/nvidia/params", ""))
+    if not setting:
         return Finding("counters", "skipped", "the driver's settings cannot be read here")
     if setting[1] != "0":
         held = re.search(r"CapEff:\s*(\w+)", facts.files.get("/proc/self/status", ""))
@@ -181,7 +195,8 @@ def _counters(facts: Facts) -> Finding:
         fix = "for ncu and GPU metrics, put `options nvidia NVreg_RestrictProfilingToAdminUsers=0` in /etc/modprobe.d"
         whom = "this user, but not to ordinary ones" if may else "administrators only"
         return Finding("counters", "warning", f"the GPU's performance counters are open to {whom}", fix)
-    if (level := facts.files.get("/proc/sys/kernel/perf_event_paranoid", "")).isdecimal() and int(level) > 2:
+    level = facts.files.get("/proc/sys/kernel/perf_event_paranoid", "")
+    if level.isdecimal() and int(level) > 2:
         return Finding("counters", "warning", "nsys may not sample CPUs", "run `sysctl kernel.perf_event_paranoid=2`")
     return Finding("counters", "ok", "open to every user")
 
@@ -199,7 +214,8 @@ def _modules(facts: Facts, modules: Sequence[str]) -> Finding:
 def _engines(facts: Facts) -> Iterator[Finding]:
     found = [name for name, value in {**facts.files, **facts.paths}.items() if value]
     for each in all_engines():
-        engine, fix = each.name, each.gpu_setup_fix(facts.output(each.name), found)
+        engine = each.name
+        fix = each.gpu_setup_fix(facts.output(each.name), found)
         status, text = facts.command_results.get(engine, (0, ""))
         if engine not in facts.command_results:
             yield Finding(engine, "skipped", "not on PATH")
@@ -215,7 +231,8 @@ def _engines(facts: Facts) -> Iterator[Finding]:
 def _slurm(facts: Facts) -> Finding:
     if "slurm" not in facts.command_results:
         return Finding("slurm", "skipped", "scontrol is not on PATH")
-    if " is UP" not in (text := facts.command_results["slurm"][1]):
+    text = facts.command_results["slurm"][1]
+    if " is UP" not in text:
         fix = "if you mean to use it, check slurm.conf, slurmctld and munge"
         return Finding("slurm", "warning", f"the controller does not answer: {last_line(text.partition('*')[0])}", fix)
     return Finding("slurm", "ok", "the controller answers")

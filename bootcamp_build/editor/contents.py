@@ -48,7 +48,8 @@ class SourceContents(LargeFileManager):
         return (node, data) if raw else node
 
     def _save_notebook(self, os_path: str, nb: Any, capture_validation_error: Any = None) -> None:
-        if not (path := Path(os_path)).exists():
+        path = Path(os_path)
+        if not path.exists():
             super()._save_notebook(os_path, nb, capture_validation_error)
             return
         data = path.read_bytes()

@@ -19,7 +19,8 @@ def to_notebook(text: str) -> dict[str, Any]:
 def to_text(cells: Sequence[_Json], opened: str) -> str:
     """`opened` is the file's text when JupyterLab read it."""
     before = json.loads(opened)
-    has_ids, used = before.get("nbformat_minor", 0) >= 5, set()
+    has_ids = before.get("nbformat_minor", 0) >= 5
+    used = set()
     saved = []
     for cell in cells:
         index = cell["metadata"].get(_INDEX)
@@ -49,11 +50,13 @@ def _blank(cell: _Json, has_id: bool) -> dict[str, Any]:
 
 
 def _updated(old: _Json, new: _Json) -> dict[str, Any]:
-    made, source = dict(old), "".join(new["source"])
+    made = dict(old)
+    source = "".join(new["source"])
     if source != "".join(old["source"]):
         made["source"] = source if isinstance(old["source"], str) else re.findall(r"[^\n]*\n|[^\n]+", source)
     for key in ("tags", "slideshow"):
-        if (value := new["metadata"].get(key) or None) != (old.get("metadata", {}).get(key) or None):
+        value = new["metadata"].get(key) or None
+        if value != (old.get("metadata", {}).get(key) or None):
             made["metadata"] = {
                 name: each for name, each in {**made.get("metadata", {}), key: value}.items() if each is not None
             }

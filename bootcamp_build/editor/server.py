@@ -18,7 +18,8 @@ def serve(
     """Serve the book's folder on loopback, until interrupted. Each kernel starts by calling `prepare`."""
     from jupyterlab.labapp import LabApp
 
-    own, token = book.build_dir / ".state" / "edit", secrets.token_hex(24)
+    own = book.build_dir / ".state" / "edit"
+    token = secrets.token_hex(24)
     variables = {
         **book.variables_of(book.lab_of(lesson)),
         ROOT_VARIABLE: str(book.root),

@@ -34,7 +34,8 @@ def to_notebook(text: str) -> dict[str, Any]:
     """The front matter is a raw cell. Templates and comments are shown as they are written."""
     source = Source(list(enumerate(text.split("\n"))))
     pieces = list(_pieces(text)) or [_Piece("markdown", 0, len(source.lines), len(source.lines))]
-    cells, done = [], 0
+    cells = []
+    done = 0
     for index, (kind, first, end, last, indent, tags) in enumerate(pieces):
         start, stop = source.span(first, end) if end > first else (source.span(first, first + 1)[0],) * 2
         close = len(text) if index == len(pieces) - 1 else min(source.span(first, last)[1] + 1, len(text))
@@ -53,24 +54,32 @@ def to_notebook(text: str) -> dict[str, Any]:
 
 
 def _pieces(text: str) -> Iterator[_Piece]:
-    lines, done, tags = list(enumerate(text.split("\n"))), 0, list[str]()
+    lines = list(enumerate(text.split("\n")))
+    done = 0
+    tags = list[str]()
     with suppress(SourceError):
-        if done := myst.split_front_matter(text, "")[2]:
+        done = myst.split_front_matter(text, "")[2]
+        if done:
             yield _Piece("raw", 0, done, done)
-    source, offset = NotebookSource(lines[done:]), done
+    source = NotebookSource(lines[done:])
+    offset = done
 
     def prose(end: int) -> Iterator[_Piece]:
-        if filled := trim(lines[done:end]):
+        filled = trim(lines[done:end])
+        if filled:
             yield _Piece("markdown", filled[0][0], filled[-1][0] + 1, filled[-1][0] + 1, "", tags)
 
     for token in (token for token in source.tokens if token.map):
         assert token.map
         if myst.is_break(token):
             yield from prose(offset + token.map[0])
-            done, tags = offset + token.map[1], _tags_of(f"{lines[offset + token.map[0]][1]}\nx")
+            done = offset + token.map[1]
+            tags = _tags_of(f"{lines[offset + token.map[0]][1]}\nx")
         elif (fence := myst.cell_fence(source, token)) and fence.is_closed:
             yield from prose(offset + fence.first)
-            done, tags, first = offset + fence.end, [], _first_line(fence, offset)
+            done = offset + fence.end
+            tags = []
+            first = _first_line(fence, offset)
             own_tags = _tags_of(join(lines[offset + fence.first : done]).lstrip())
             yield _Piece(myst.CELL_KINDS[fence.name], first, done - 1, done, fence.prefix, own_tags)
     yield from prose(len(lines))
@@ -91,7 +100,8 @@ def _tags_of(text: str) -> list[str]:
 
 
 def to_text(cells: Sequence[_Json]) -> str:
-    text, previous = "", None
+    text = ""
+    previous = None
     for cell in cells:
         frame = cell["metadata"].get(_FRAME, {})
         was_next = frame.get("index") == (previous["metadata"].get(_FRAME, {}).get("index", -2) + 1 if previous else 0)
@@ -99,7 +109,8 @@ def to_text(cells: Sequence[_Json]) -> str:
         if not was_next or frame["kind"] != cell["cell_type"]:
             if not piece.strip():
                 continue
-            text, piece = text.rstrip("\n") + "\n\n" if text else "", piece.lstrip("\n").rstrip("\n") + "\n"
+            text = text.rstrip("\n") + "\n\n" if text else ""
+            piece = piece.lstrip("\n").rstrip("\n") + "\n"
         is_second = previous and previous["cell_type"] == cell["cell_type"] == "markdown"
         text += f"+++\n\n{piece.lstrip(chr(10))}" if is_second and not piece.lstrip().startswith("+++") else piece
         previous = cell
@@ -107,7 +118,9 @@ def to_text(cells: Sequence[_Json]) -> str:
 
 
 def _written(cell: _Json, frame: _Json) -> str:
-    kind, source, tags = cell["cell_type"], "".join(cell["source"]), cell["metadata"].get("tags", [])
+    kind = cell["cell_type"]
+    source = "".join(cell["source"])
+    tags = cell["metadata"].get("tags", [])
     is_fenced = kind != "markdown" and not frame.get("is_front")
     before: str = frame.get("before", f"```{{{kind}-cell}}\n" * is_fenced)
     after: str = frame.get("after", "\n```\n" if is_fenced else "\n")

@@ -29,12 +29,15 @@ def top_of(tree: Tree, path: str) -> str | None:
 
 
 def as_shown(tree: Tree) -> Shown:
-    included, faults, books = defaultdict(list), list[Diagnostic](), defaultdict(list)
+    included = defaultdict(list)
+    faults = list[Diagnostic]()
+    books = defaultdict(list)
 
     def document(page: Page, top: str) -> Document:
         def read(name: str) -> str | None:
             folder = top if name.startswith("/") else posixpath.dirname(page.path)
-            included[page.path].append(path := posixpath.normpath(posixpath.join(folder, name.lstrip("/"))))
+            path = posixpath.normpath(posixpath.join(folder, name.lstrip("/")))
+            included[page.path].append(path)
             return tree.text(path)
 
         cells = [replace(cell, is_verbatim=False) for cell in page.cells]
@@ -45,7 +48,8 @@ def as_shown(tree: Tree) -> Shown:
         return Document(page.path, top, lessons.first_heading(cells), cells)
 
     for path, page in tree.workspace.pages.items():
-        if (top := top_of(tree, path)) is not None or (path in tree.metadata and path not in tree.json):
+        top = top_of(tree, path)
+        if top is not None or (path in tree.metadata and path not in tree.json):
             books[top].append(document(page, top or ""))
     pages = dict(tree.workspace.pages)
     for documents in books.values():

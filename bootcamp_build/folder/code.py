@@ -65,7 +65,8 @@ def parse(text: str) -> ast.Module | None:
 
 @lru_cache(maxsize=1024)
 def nodes_of(script: str) -> list[ast.AST]:
-    return _walk(tree) if (tree := parse(script)) else []
+    tree = parse(script)
+    return _walk(tree) if tree else []
 
 
 def _walk(tree: ast.AST) -> list[ast.AST]:
@@ -124,7 +125,8 @@ def find_calls(nodes: Sequence[ast.AST]) -> Iterator[tuple[str, ast.Call]]:
             imported |= {alias.asname or alias.name: f"{node.module}.{alias.name}" for alias in node.names}
     for node in nodes:
         if isinstance(node, ast.Call):
-            target, parts = node.func, list[str]()
+            target = node.func
+            parts = list[str]()
             while isinstance(target, ast.Attribute):
                 parts.insert(0, target.attr)
                 target = target.value
@@ -135,14 +137,17 @@ def find_calls(nodes: Sequence[ast.AST]) -> Iterator[tuple[str, ast.Call]]:
 def _blank_escapes(lines: list[str], code: CodeCell) -> Iterator[str]:
     index = 0
     while index < len(lines):
-        start, line = index, lines[index]
+        start = index
+        line = lines[index]
         index += 1
-        if not (escape := _ESCAPE.match(line)):
+        escape = _ESCAPE.match(line)
+        if not escape:
             yield "" if re.fullmatch(r"\?\??[\w.]+|[\w.]+\?\??", line.strip()) else line
             continue
         text = escape["rest"]
         while text.endswith("\\") and index < len(lines):
-            text, index = f"{text[:-1]} {lines[index]}", index + 1
+            text = f"{text[:-1]} {lines[index]}"
+            index = index + 1
         name, _, rest = text.partition(" ") if escape["mark"] == "%" else ("", "", "")
         if escape["mark"] != "%" or name in _AS_COMMANDS:
             text = {"run": f"python {rest}", "sx": rest, "system": rest}.get(name, text)

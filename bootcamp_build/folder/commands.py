@@ -119,7 +119,8 @@ def _words(command: str, variables: dict[str, str]) -> tuple[str, ...]:
 def _tokenize(line: str, variables: dict[str, str]) -> list[str]:
     line = _VARIABLE.sub(lambda found: variables.get(found[0].strip("${}"), UNKNOWN), line)
     lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
-    lexer.whitespace_split, lexer.commenters = True, ""
+    lexer.whitespace_split = True
+    lexer.commenters = ""
     try:
         return list(lexer)
     except ValueError:

@@ -22,7 +22,8 @@ def follow_links(found: Mapping[str, Path], base: Path, output: Path) -> tuple[d
     while pending:
         name, path = pending.pop(0)
         real = path.resolve()
-        if (home := _copy_of(real, homes, copies)) is not None:
+        home = _copy_of(real, homes, copies)
+        if home is not None:
             links[name] = home
         elif not any(os.access(each, os.W_OK) or _is_linked_folder(each) for each in _everything_in(real, output)):
             links[name] = str(real)

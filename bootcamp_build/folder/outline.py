@@ -17,7 +17,8 @@ def is_named_like_a_start(path: str) -> bool:
 
 def start_page(tree: Tree) -> Page | None:
     """Find the page whose links reach the most notebooks. A tie goes to one named or placed like a start page."""
-    pages, notebooks = tree.workspace.pages, {notebook.page.path for notebook in tree.notebooks}
+    pages = tree.workspace.pages
+    notebooks = {notebook.page.path for notebook in tree.notebooks}
     graph = _build_link_graph(tree)
 
     def resemblance(path: str) -> tuple[bool, int, int]:
@@ -33,7 +34,9 @@ def start_page(tree: Tree) -> Page | None:
 
 def reading_order(tree: Tree) -> tuple[list[str], list[str]]:
     """Return the notebooks that links reach from the start page, then the others, each in the order of their links."""
-    graph, start, seen = _build_link_graph(tree), start_page(tree), set[str]()
+    graph = _build_link_graph(tree)
+    start = start_page(tree)
+    seen = set[str]()
     notebooks = [notebook.page.path for notebook in tree.notebooks]
     reached = _walk(start.path, graph, seen) if start else []
     linked = {path for page in notebooks for path in graph[page]}
@@ -52,10 +55,12 @@ def _build_link_graph(tree: Tree) -> dict[str, list[str]]:
 
 def _walk(start: str, graph: Mapping[str, list[str]], seen: set[str]) -> list[str]:
     """List the pages reachable from `start`, depth first, keeping each page's own links in their order."""
-    order, waiting = [], [start] if start not in seen else []
+    order = []
+    waiting = [start] if start not in seen else []
     seen.add(start)
     while waiting:
-        order.append(path := waiting.pop(0))
+        path = waiting.pop(0)
+        order.append(path)
         listed = [each for each in graph[path] if each not in seen]
         seen.update(listed)
         waiting[:0] = listed

@@ -65,13 +65,15 @@ def _to_glob(node: ast.AST) -> str:
 
 
 def _parse_arguments(words: Sequence[str]) -> Iterator[str]:
-    program, plain = posixpath.basename(words[0]), [word for word in words[1:] if not word.startswith("-")]
+    program = posixpath.basename(words[0])
+    plain = [word for word in words[1:] if not word.startswith("-")]
     endings = next((_REPORTS[name] for name in map(posixpath.basename, words) if name in _REPORTS), ())
     named = []
     for word, following in zip(words, [*words[1:], ""], strict=True):
         flag, equals, value = word.partition("=")
         if _OUTPUT_FLAG.fullmatch(flag) and not (flag == "--export" and ".sqlite" in endings):
-            yield (name := value if equals else following)
+            name = value if equals else following
+            yield name
             if flag.startswith("-"):
                 named.append(name)
     if endings and "profile" in words and not named:

@@ -31,7 +31,8 @@ def is_dockerfile(path: str) -> bool:
 def find_bases(tree: Tree) -> Iterator[BaseImage]:
     """Yield each base that is a registry image whose name is known without building."""
     for path in (path for path in tree.workspace.files if is_recipe(path) and path not in tree.workspace.pages):
-        text, is_docker = tree.text(path) or "", is_dockerfile(path)
+        text = tree.text(path) or ""
+        is_docker = is_dockerfile(path)
         for name, value in re.findall(r"""^\s*(?:ARG\s+)?(\w+)=["']?([^\s"']+)""", text, re.M):
             text = re.sub(rf"\$\{{{name}\}}|\${name}\b|\{{\{{ *{name} *\}}\}}", value.replace("\\", ""), text)
         if not is_docker and not re.search(r"^\s*bootstrap:\s*docker\s*$", text, re.I | re.M):

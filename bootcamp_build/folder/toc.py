@@ -31,7 +31,7 @@ def parts_of(text: str, file: str, paths: Collection[str]) -> list[TocPart]:
         return []
     top = posixpath.dirname(file)
 
-    def pages_of(items: Iterable[str]) -> Iterator[str]:
+    def pages_of(items: Iterable[object]) -> Iterator[str]:
         for item in items:
             if isinstance(item, GlobItem):
                 yield from _matching(posixpath.join(top, item), paths)

@@ -89,7 +89,10 @@ class Tree:
 
     @classmethod
     def of_folder(cls, root: Path, leave_out: Path | None = None) -> Self:
-        paths, pages, parsed, unreadable = files_under(root, leave_out), {}, {}, {}
+        paths = files_under(root, leave_out)
+        pages = {}
+        parsed = {}
+        unreadable = {}
         metadata: dict[str, Any] = {}
         for name, path in paths.items():
             if name.lower().endswith((".ipynb", ".md")) and not re.search(r"(^|/)\.", name):
@@ -179,7 +182,8 @@ class Tree:
     def _analyse(self, page: Page) -> Notebook:
         # The parameters cell calls globals(), but only to override names that other cells define.
         codes = [code.parse_cell(cell) for cell in page.code if cell.id != PARAMETERS_CELL]
-        notebook, written = Notebook(page, codes, [], {}, []), {}
+        notebook = Notebook(page, codes, [], {}, [])
+        written = {}
         for step in commands.trace(codes, posixpath.dirname(page.path) or ".", self.text):
             if not isinstance(step, Command):
                 notebook.makes.extend(outputs.infer_from_cell(*step))
@@ -190,7 +194,8 @@ class Tree:
             is_python = any(re.search(r"python|torchrun|deepspeed|accelerate|\.py$", word) for word in step.words[:1])
             is_python |= any(re.fullmatch(r"(.*/)?(python[\d.]*|torchrun)", word) for word in step.words)
             for path in [step.path(word) for word in step.words if is_python and word.endswith(".py")][:1]:
-                if text := written.get(path) or self.text(path):
+                text = written.get(path) or self.text(path)
+                if text:
                     notebook.scripts[path] = text
                     notebook.makes.extend(map(step.path, outputs.infer_from_python(code.nodes_of(text))))
         return notebook
@@ -222,7 +227,8 @@ def _read_markdown(text: str, name: str) -> tuple[Mapping[str, Any] | None, list
     lines = tuple(enumerate(text.split("\n"), 1))
     if "{code-cell}" in text and text.lstrip().startswith("---"):
         front, first, skipped = myst.split_front_matter(text, name)
-        if (data := yaml_source.parse(front, name, first).data).keys() & {"jupytext", "kernelspec", "file_format"}:
+        data = yaml_source.parse(front, name, first).data
+        if data.keys() & {"jupytext", "kernelspec", "file_format"}:
             return data, myst.parse_cells(lines[skipped:], name, is_strict=False)
     return None, [Cell("markdown", name, lines)]
 

@@ -59,7 +59,8 @@ class Twins:
         return cells
 
     def _solved(self, cell: Cell, page: Page, earlier: list[Cell]) -> Iterator[Cell]:
-        loaded, writes = _LOAD.fullmatch(cell.text), "%%" in cell.text and code.parse_cell(cell).writes
+        loaded = _LOAD.fullmatch(cell.text)
+        writes = "%%" in cell.text and code.parse_cell(cell).writes
         if loaded and is_named_solved(path := self._path(page, loaded["file"])) and (text := self._tree.text(path)):
             index = max((index for index, each in enumerate(earlier) if each.kind == "code"), default=None)
             if index is not None and "solution" not in earlier[index].tags and has_placeholder(earlier[index].text):

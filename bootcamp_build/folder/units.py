@@ -80,7 +80,10 @@ class Folder:
 
 class _UnitMaker:
     def __init__(self, tree: Tree, settings: FolderConfig, chosen: Sequence[str], output: Path) -> None:
-        self._tree, self._chosen, self._output, self._twins = tree, chosen, output, Twins(tree)
+        self._tree = tree
+        self._chosen = chosen
+        self._output = output
+        self._twins = Twins(tree)
         self._notebooks = {each.page.path: each for each in tree.notebooks}
         self._settings = [(matcher([glob]), each) for glob, each in settings.notebooks.items()]
         self._variables = settings.env
@@ -99,7 +102,8 @@ class _UnitMaker:
         digests = {name: _digest(path) for name, path in copies.items() if name != f"{top}/{SETTINGS_FILE}"}
         digests |= {name: _digest_of_link(target) for name, target in links.items()}
         notebooks = {f"{top}/{name}" for name in (*self._notebooks, *self._tree.unreadable)}
-        plain, whole = digest_of({name: digests[name] for name in digests if name not in notebooks}), digest_of(digests)
+        plain = digest_of({name: digests[name] for name in digests if name not in notebooks})
+        whole = digest_of(digests)
         scripts_read_notebooks = any(word in text for text in self._scripts.values() for word in _READS_NOTEBOOKS)
         stems = [posixpath.splitext(name)[0] for name in self._chosen]
         for name, stem in zip(self._chosen, stems, strict=True):
@@ -146,7 +150,8 @@ class _UnitMaker:
         return given
 
     def _why_skipped(self, name: str) -> str:
-        if (language := self._tree.language(name)) != "python":
+        language = self._tree.language(name)
+        if language != "python":
             return f"its kernel's language is {language}, and only Python is run"
         twin = self._twins.notebooks.get(name)
         return f"it is a starter, and its solved twin is {twin}" if twin in self._chosen else ""
@@ -166,7 +171,8 @@ class _UnitMaker:
             if each.kind == "code" and STARTER_TAG not in each.tags
         ]
         cells = lessons.with_ids([replace(self._loaded(each), is_verbatim=True) for each in cells])
-        if (index := parameters_cell_index(cells)) is not None or parameters:
+        index = parameters_cell_index(cells)
+        if index is not None or parameters:
             given = f"__import__('json').loads(__import__('os').environ['{PARAMS_VARIABLE}'])"
             injected = Cell.of(
                 "code", notebook.page.path, f"globals().update({dict(parameters)!r}, **{given})", PARAMETERS_CELL
@@ -184,7 +190,8 @@ class _UnitMaker:
 
     def _layout(self) -> tuple[str, dict[str, Path], dict[str, str]]:
         """Return where the folder lies in a workspace, and all that this holds: also what the code names above it."""
-        root, code = self._tree.root, dict(self._scripts)
+        root = self._tree.root
+        code = dict(self._scripts)
         code |= {name: "\n".join(cell.text for cell in each.page.code) for name, each in self._notebooks.items()}
         climbs = {name: reach.levels_climbed([text]) - name.count("/") for name, text in code.items()}
         levels = min(max([0, *climbs.values()]), len(root.parents) - 1)

@@ -100,7 +100,8 @@ class _Unpacker:
 
 def _members_of(data: bytes) -> Iterator[tuple[str, IO[bytes]]]:
     """Yield the files one level down. The content of a compressed file has no name."""
-    if opener := next((opener for magic, opener in _STREAMS.items() if data.startswith(magic)), None):
+    opener = next((opener for magic, opener in _STREAMS.items() if data.startswith(magic)), None)
+    if opener:
         yield "", opener(io.BytesIO(data))
     elif _is_tar(data):
         with tarfile.open(fileobj=io.BytesIO(data), mode="r:", ignore_zeros=True) as tar:

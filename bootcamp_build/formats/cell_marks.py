@@ -3,7 +3,8 @@
 import re
 from collections.abc import Collection
 
-SKIP, MAY_RAISE = "skip-execution", "raises-exception"
+SKIP = "skip-execution"
+MAY_RAISE = "raises-exception"
 
 _OTHER_TAGS = {SKIP: "nbval-skip", MAY_RAISE: "nbval-raises-exception"}
 _COMMENTS = {

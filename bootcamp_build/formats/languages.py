@@ -35,9 +35,11 @@ _COMPILED_STARTS = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"!<arch>\n")
 def of_file(path: str, text: str = "") -> str:
     """Return the language of a file, or "text" if it is not source code."""
     name = PurePosixPath(path.lower())
-    if known := _BY_ENDING.get(name.name) or _BY_ENDING.get(name.suffix[1:]):
+    known = _BY_ENDING.get(name.name) or _BY_ENDING.get(name.suffix[1:])
+    if known:
         return known
-    if shebang := re.match(r"#!.*?\b(python|(?:ba)?sh\b)", text):
+    shebang = re.match(r"#!.*?\b(python|(?:ba)?sh\b)", text)
+    if shebang:
         return "python" if shebang[1] == "python" else "bash"
     return "text"
 
@@ -73,8 +75,10 @@ def is_data(path: str) -> bool:
 def of_kernel(metadata: object) -> str:
     """Return the language of a notebook, from its metadata or its front matter."""
     for section, key in (("kernelspec", "language"), ("language_info", "name")):
-        if isinstance(metadata, dict) and isinstance(found := metadata.get(section), dict) and found.get(key):
-            return re.sub(r"^i?python.*", "python", str(found[key]).lower())
+        if isinstance(metadata, dict):
+            found = metadata.get(section)
+            if isinstance(found, dict) and found.get(key):
+                return re.sub(r"^i?python.*", "python", str(found[key]).lower())
     kernel = metadata.get("kernelspec") if isinstance(metadata, dict) else None
     # Any environment of Python's may have a kernel, under any name.
     other = _OTHER_KERNELS.match(str(kernel.get("name"))) if isinstance(kernel, dict) else None

@@ -130,7 +130,8 @@ def definitions(text: str) -> dict[str, Span]:
 
 
 def unlinked_code_spans(text: str) -> list[tuple[Span, str]]:
-    if not (spans := [each for each in elements(text) if each.kind == "code"]):
+    spans = [each for each in elements(text) if each.kind == "code"]
+    if not spans:
         return []
     prose = prose_only(text)
     taken = [link.whole for link in links(text)]
@@ -181,7 +182,8 @@ def inline_html(inline: str) -> str:
 
 def replace(text: str, edits: Iterable[tuple[Span, str]]) -> str:
     """Apply edits. Of two that overlap, the one that starts first wins."""
-    pieces, done = [], 0
+    pieces = []
+    done = 0
     for (start, end), new in sorted(edits):
         if start >= done:
             pieces += [text[done:start], new]

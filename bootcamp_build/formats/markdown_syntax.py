@@ -67,7 +67,9 @@ def line_starts(text: str) -> list[int]:
 def elements(text: str) -> Sequence[Element]:
     if not _HAS_SYNTAX.search(text) and not any(mark in text for mark in ("~~~", "    ", "\t")):
         return ()
-    found, starts, cursor = list[Element](), line_starts(text), 0
+    found = list[Element]()
+    starts = line_starts(text)
+    cursor = 0
     for token in parse_blocks(_PARSER, text):
         if not token.map:
             continue
@@ -100,7 +102,8 @@ def _places(content: str, text: str, cursor: int) -> Iterator[int]:
         # A table's cell has also lost the backslash before each bar.
         for part in re.split(r"(?=\|)", line.lstrip()):
             cursor = max(cursor, text.find(part, cursor))
-            yield from range(cursor, cursor := cursor + len(part))
+            yield from range(cursor, cursor + len(part))
+            cursor += len(part)
         yield cursor
 
 
@@ -117,8 +120,10 @@ def _report(state: StateInline, element: Element) -> None:
 
 def _reporting(rule: _Rule, kind: str) -> _Rule:
     def reporting(state: StateInline, silent: bool) -> bool:
-        start, count = state.pos, len(state.tokens)
-        if (matched := rule(state, silent)) and len(state.tokens) > count:
+        start = state.pos
+        count = len(state.tokens)
+        matched = rule(state, silent)
+        if matched and len(state.tokens) > count:
             token = state.tokens[-1]
             _report(state, Element(kind, (start, state.pos), token.content, token.meta.get("name", "")))
         return matched
@@ -130,17 +135,21 @@ def _reporting_links(rule: _Rule, kind: str) -> _Rule:
     opening = "![" if kind == "image" else "["
 
     def reporting(state: StateInline, silent: bool) -> bool:
-        text, start = state.src, state.pos
+        text = state.src
+        start = state.pos
         if not text.startswith(opening, start):
             return False
-        if (close := parseLinkLabel(state, start + len(opening) - 1, kind == "link")) < 0:
+        close = parseLinkLabel(state, start + len(opening) - 1, kind == "link")
+        if close < 0:
             return False
         if rule(state, silent):
             first = len(text) - len(text[close + 2 :].lstrip())
             parsed = parseLinkDestination(text, first, state.pos)
             target, inner = (parsed.str, (first, parsed.pos)) if parsed.ok else ("", (first, first))
         elif spaced := _SPACED_TARGET.match(text, close + 1, state.posMax):
-            target, inner, state.pos = spaced[1], spaced.span(1), spaced.end()
+            target = spaced[1]
+            inner = spaced.span(1)
+            state.pos = spaced.end()
         else:
             return False
         if not silent:
@@ -151,7 +160,8 @@ def _reporting_links(rule: _Rule, kind: str) -> _Rule:
 
 
 def _latex(state: StateInline, silent: bool) -> bool:
-    if found := _LATEX.match(state.src, state.pos, state.posMax):
+    found = _LATEX.match(state.src, state.pos, state.posMax)
+    if found:
         state.pos = found.end()
         if not silent:
             _report(state, Element("math", found.span(), found[0] if found[1] else found[0][3:-3]))

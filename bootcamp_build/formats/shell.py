@@ -42,7 +42,8 @@ class ShellCommand:
     @property
     def words(self) -> list[str]:
         """Return the name and the arguments. A test's name is its bracket, and other kinds have no words."""
-        if name := self.node.child_by_field_name("name") if self.node.type == "command" else None:
+        name = self.node.child_by_field_name("name") if self.node.type == "command" else None
+        if name:
             return [text(each).strip("'\"") for each in (name, *self.node.children_by_field_name("argument"))]
         is_test = self.is_simple and self.node.type in ("test_command", "compound_statement")
         return [self.node.children[0].type] if is_test else []
@@ -83,7 +84,8 @@ class Script:
 
     def __init__(self, source: bytes, has_time_keyword: bool) -> None:
         # The grammar misreads `<<<` after another redirection, and takes the gap in `a` `b` for a substitution.
-        self.source, self._copy = source, bytearray(source.replace(b"<<<", b"<  ").replace(b"` `", b"`_`") + b"\n")
+        self.source = source
+        self._copy = bytearray(source.replace(b"<<<", b"<  ").replace(b"` `", b"`_`") + b"\n")
         self.unclosed_here_document: int | None = None
         # By the offset of each `<<`, the substitutions in its document.
         self.here_documents: dict[int, list[Node]] = {}
@@ -108,7 +110,10 @@ class Script:
     def _blank_here_document(self) -> bool:
         """Turn the first `<<WORD` into `< WORD`, since the grammar misreads much of what may follow on its line."""
         word = next((node for node in self.nodes if node.type == "heredoc_start"), None)
-        if not word or not word.parent or not (operator := word.prev_sibling):
+        if not word or not word.parent:
+            return False
+        operator = word.prev_sibling
+        if not operator:
             return False
         delimiter = text(word).split(";")[0].split(")")[0].translate(dict.fromkeys(b"'\"\\")).encode()
         start = self._copy.index(b"\n", word.start_byte)
@@ -120,7 +125,8 @@ class Script:
             if (line.lstrip(b"\t") if operator.type == "<<-" else line) == delimiter:
                 break
         else:
-            self.unclosed_here_document, end = operator.start_byte, len(self._copy) - 1
+            self.unclosed_here_document = operator.start_byte
+            end = len(self._copy) - 1
         inside = (node for node in walk(word.parent, stop=SUBSTITUTIONS) if start < node.start_byte < end)
         self.here_documents[operator.start_byte] = [node for node in inside if node.type in SUBSTITUTIONS]
         self._blank(operator.start_byte + 1, operator.end_byte)
@@ -163,7 +169,8 @@ def walk(node: Node, stop: set[str] | None = None) -> Iterator[Node]:
     """Yield a node and all below it, in order, but nothing below the types in `stop`."""
     pending = [node]
     while pending:
-        yield (node := pending.pop())
+        node = pending.pop()
+        yield node
         if not stop or node.type not in stop:
             pending += reversed(node.children)
 
@@ -187,9 +194,11 @@ def commands_in(block: Node) -> Iterator[ShellCommand]:
 
 def _pipelines(statement: Node) -> list[Pipeline]:
     """Group a statement's commands by its operators. The tree nests them wrongly around `!` and redirections."""
-    pipelines, pending = [Pipeline([])], [statement]
+    pipelines = [Pipeline([])]
+    pending = [statement]
     while pending:
-        node, last = pending.pop(), pipelines[-1]
+        node = pending.pop()
+        last = pipelines[-1]
         if node.type in _CHAINS and node.children[0].type != "file_redirect":
             pending += reversed(node.children)
         elif node.type in ("&&", "||"):

@@ -57,9 +57,11 @@ class YamlDocument:
         name = ".".join(map(str, key))
         if detail["type"] == "extra_forbidden":
             known = _keys_allowed(model, key[:-1])
-            problem, fix = f"unknown key '{name}'", did_you_mean(str(key[-1]), known, f"use {choices(known)}")
+            problem = f"unknown key '{name}'"
+            fix = did_you_mean(str(key[-1]), known, f"use {choices(known)}")
         elif detail["type"] == "missing":
-            problem, fix = f"'{name}' is missing", "add it"
+            problem = f"'{name}' is missing"
+            fix = "add it"
         else:
             message = _PLAIN_WORDS.get(detail["type"]) or detail["msg"].removeprefix("Value error, ")
             problem, _, fix = f"{name}: {message.removeprefix('Input ')}".removeprefix(": ").partition("; ")
@@ -114,7 +116,9 @@ class _YamlReader:
     def __init__(self, file: str, first_line: int) -> None:
         self.yaml = YAML(typ="safe", pure=True)
         self.places: dict[Key, tuple[str, int]] = {(): (file, first_line)}
-        self._file, self._first_line, self._count = file, first_line, 0
+        self._file = file
+        self._first_line = first_line
+        self._count = 0
 
     def place(self, node: Node) -> tuple[str, int]:
         return self._file, self._first_line + node.start_mark.line
@@ -164,7 +168,8 @@ class _YamlReader:
 
 
 def _explain_syntax(error: YAMLError, text: str, file: str, first_line: int) -> Diagnostic:
-    mark, context = getattr(error, "problem_mark", None), getattr(error, "context_mark", None)
+    mark = getattr(error, "problem_mark", None)
+    context = getattr(error, "context_mark", None)
     # An unclosed bracket or quote is noticed lines later; the author needs the line where it opened.
     if context and any(word in str(getattr(error, "context", "")) for word in ("flow", "quoted", "simple key")):
         mark = context
@@ -172,8 +177,11 @@ def _explain_syntax(error: YAMLError, text: str, file: str, first_line: int) -> 
     problem = getattr(error, "problem", None) or str(error).splitlines()[0]
     has_tab = "\\t" in problem
     fix = "indent with spaces, not tabs" if has_tab else "check the indentation, and quote text with ': ' in it"
-    if pasted := re.search(r"^[ \xa0]*(?:[\w-]+:|-)?\xa0", text, re.M):
-        line, problem, fix = text.count("\n", 0, pasted.start()), "a no-break space", "type a plain space in its place"
+    pasted = re.search(r"^[ \xa0]*(?:[\w-]+:|-)?\xa0", text, re.M)
+    if pasted:
+        line = text.count("\n", 0, pasted.start())
+        problem = "a no-break space"
+        fix = "type a plain space in its place"
     return Diagnostic(file, first_line + line, f"not valid YAML: {problem}", fix)
 
 

@@ -1,4 +1,5 @@
 """The gate: all that leaves for attendees, a site, an image or a report passes it. docs/privacy.md has its rules."""
 
 # The ids of its warnings: a secret in the sources, and a file that stays behind.
-SECRET, WITHHELD = "secret-in-source", "withheld-file"
+SECRET = "secret-in-source"
+WITHHELD = "withheld-file"

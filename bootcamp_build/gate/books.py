@@ -39,7 +39,9 @@ def screened(book: Book) -> Book:
 
 def without_secret_settings(book: Book) -> Book:
     """Move each secret from the `env` of an environment or a runner to `secret_env`, which only runs read."""
-    secret_env, findings, sections = {}, [], dict[str, dict[str, Any]]()
+    secret_env = {}
+    findings = []
+    sections = dict[str, dict[str, Any]]()
     for kind in ("environments", "runners"):
         sections[kind] = {}
         for name, section in getattr(book.config, kind).items():
@@ -92,18 +94,24 @@ def _find_withheld(lab: Lab) -> Iterator[Diagnostic]:
 def _find_secrets(book: Book, secrets: Secrets) -> Iterator[Diagnostic]:
     if not secrets:
         return
-    if name := secrets.name_in(book.config.model_dump_json()):
+    name = secrets.name_in(book.config.model_dump_json())
+    if name:
         yield Diagnostic("book.yml", 1, f"the settings hold {_value_of(name)}, which is masked", "remove it", SECRET)
     for lab in book.labs:
         for cell in _solved_cells(lab):
             for index, (_, text) in enumerate(cell.lines if secrets.name_in(cell.text) else ()):
-                if name := secrets.name_in(text):
+                name = secrets.name_in(text)
+                if name:
                     problem = f"this line holds {_value_of(name)}, which is masked in all that is written"
                     yield cell.finding(problem, "read it from the environment", SECRET, index)
     for lesson in book.lessons:
-        if lesson.recording and (name := secrets.name_in(lesson.recording.model_dump_json())):
-            problem = f"this lesson's recording holds {_value_of(name)}, and so does any repository that has the file"
-            yield Diagnostic(lesson.source, 1, problem, "record the lesson again, and change the secret", SECRET)
+        if lesson.recording:
+            name = secrets.name_in(lesson.recording.model_dump_json())
+            if name:
+                problem = (
+                    f"this lesson's recording holds {_value_of(name)}, and so does any repository that has the file"
+                )
+                yield Diagnostic(lesson.source, 1, problem, "record the lesson again, and change the secret", SECRET)
 
 
 def _value_of(name: str) -> str:
@@ -111,10 +119,11 @@ def _value_of(name: str) -> str:
 
 
 def _without_new_answers(labs: Iterable[Lab], book: Book, gate: Gate) -> Iterator[Lab]:
-    """What a stale recording shows may have become an answer since. Its author cannot mend that without a GPU."""
+    """What a stale recording shows may have become an answer since. Its author cannot fix that without a GPU."""
 
     def cleared(lesson: Lesson) -> Lesson:
-        if not (recording := lesson.recording) or not gate.answers or not changes_since_recording(book, lesson):
+        recording = lesson.recording
+        if not recording or not gate.answers or not changes_since_recording(book, lesson):
             return lesson
         cells = [RecordedCell() if runs.shows_an_answer(gate, each.model_dump()) else each for each in recording.cells]
         return replace(lesson, recording=recording.model_copy(update={"cells": cells}))
@@ -130,7 +139,8 @@ def _masked(lab: Lab, gate: Gate) -> Lab:
 
 def _masked_lesson(lesson: Lesson, gate: Gate) -> Lesson:
     """The solved cells stay as they are, to be run. They are masked when they are written."""
-    recording, solved = lesson.recording, lesson.cells["solutions"]
+    recording = lesson.recording
+    solved = lesson.cells["solutions"]
     if recording:
         cells = [RecordedCell.model_validate(runs.public_run(gate, each.model_dump())) for each in recording.cells]
         recording = recording.model_copy(update={"cells": cells})

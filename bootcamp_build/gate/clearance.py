@@ -80,7 +80,8 @@ class Gate:
 
     def clear(self, files: Files, audience: Audience, judge: Judge = refuse) -> Cleared:
         """Mask the files that we generate, and drop any other that must stay behind. An answer is an error."""
-        cleared, findings = {}, []
+        cleared = {}
+        findings = []
         for name, given in files.items():
             data = _edited(given, self.secrets.mask) if self.secrets else given
             # What the labs ship was inspected when the book was read.
@@ -105,7 +106,8 @@ class Gate:
                 text = archives.text_in(part)
                 if is_credentials(inner) or has_credentials(text):
                     return HOLDS_CREDENTIALS
-                if secret := self.secrets.name_in(text, is_output) or self.secrets.name_in(inner):
+                secret = self.secrets.name_in(text, is_output) or self.secrets.name_in(inner)
+                if secret:
                     return f"it holds the value of {secret}"
         except archives.UnreadableArchive as error:
             return f"it is {error}"

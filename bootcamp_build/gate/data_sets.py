@@ -15,7 +15,9 @@ _OVERLAP_BYTES = 2**14
 def require_clear(gate: Gate, name: str, folder: Path) -> None:
     """Raise if a data set holds a secret. Its checksum fixes its bytes, so no part can be left out."""
     for path in sorted(path for path in folder.rglob("*") if path.is_file() and not path.is_symlink()):
-        if reason := _why_refused(gate, path, inner := path.relative_to(folder).as_posix()):
+        inner = path.relative_to(folder).as_posix()
+        reason = _why_refused(gate, path, inner)
+        if reason:
             raise CheckError(f"data/{name}/{inner} cannot be published, since {reason}; take it out of the data set")
 
 
@@ -28,7 +30,8 @@ def _why_refused(gate: Gate, path: Path, name: str) -> str | None:
             text = (overlap + chunk).decode("latin-1")
             if has_credentials(text):
                 return HOLDS_CREDENTIALS
-            if secret := gate.secrets.name_in(text):
+            secret = gate.secrets.name_in(text)
+            if secret:
                 return f"it holds the value of {secret}"
             overlap = chunk[-_OVERLAP_BYTES:]
     return None

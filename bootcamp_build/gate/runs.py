@@ -43,8 +43,10 @@ def kept_files(gate: Gate, files: Files) -> tuple[dict[str, bytes], dict[str, st
 def mask_in_place(gate: Gate, folder: Path) -> None:
     """Mask the worker's own files in a folder that is kept for the author, since they quote the lesson's output."""
     for path in folder.iterdir() if gate.secrets and folder.is_dir() else ():
-        if path.is_file() and gate.secrets.name_in(text := path.read_text(errors="replace"), is_output=True):
-            write_atomically(path, gate.secrets.mask_output(text).encode())
+        if path.is_file():
+            text = path.read_text(errors="replace")
+            if gate.secrets.name_in(text, is_output=True):
+                write_atomically(path, gate.secrets.mask_output(text).encode())
 
 
 def reported(gate: Gate, result: LessonResult) -> LessonResult:
@@ -95,7 +97,8 @@ def find_leaks(gate: Gate, cells: Sequence[Cell], runs: Mapping[str, CellRun]) -
     for cell in cells:
         if gate.answers and cell.id in runs and "exercise" not in cell.tags:
             text = _text_of(runs[cell.id])
-            if solution := gate.answers.report(text):
+            solution = gate.answers.report(text)
+            if solution:
                 yield cell.finding(f"this cell's output gives away the solution at {solution.place}", fix, LEAK)
             elif gate.answers.has_marker(text):
                 yield cell.finding("this cell's output shows a solution", fix, LEAK)

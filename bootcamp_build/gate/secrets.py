@@ -12,7 +12,8 @@ from urllib.parse import quote, quote_plus, unquote
 
 MASK = "***"
 # A word begins after any other character, or after the code that gives it a colour.
-WORD_START, WORD_END = r"(?:(?<![^\W_])|(?<=\dm))", r"(?![^\W_])"
+WORD_START = r"(?:(?<![^\W_])|(?<=\dm))"
+WORD_END = r"(?![^\W_])"
 
 _SECRET_WORD = re.compile(
     r".*(TOKEN|SECRETS?|PASSWORD|PASSWD|PASSPHRASE|(API|ACCESS|SECRET|PRIVATE)KEY)"
@@ -132,8 +133,10 @@ class Secrets:
 
     def name_in(self, text: str, is_output: bool = False) -> str | None:
         """Return the name of a variable whose secret the text holds."""
-        if self and (known := self._whole.keys() & passwords_in(text)):
-            return self._whole[min(known)]
+        if self:
+            known = self._whole.keys() & passwords_in(text)
+            if known:
+                return self._whole[min(known)]
         for form, name in self._names.items():
             if form in text or (is_output and _mask_parts(text, form) != text):
                 return name
@@ -149,8 +152,10 @@ class Secrets:
 
 def _parts_to_hide(value: str) -> set[str]:
     """Of an address, only the random parts are secret. A key of several lines may be shown one line at a time."""
-    if re.match(r"https?://", value) and (parts := re.findall(r"(?<=[/=])[\w-]{20,}(?![\w.-])", value)):
-        return set(parts)
+    if re.match(r"https?://", value):
+        parts = re.findall(r"(?<=[/=])[\w-]{20,}(?![\w.-])", value)
+        if parts:
+            return set(parts)
     return {value.strip(), *re.findall(r"(?m)^[\w+/=-]{20,}$", value)}
 
 

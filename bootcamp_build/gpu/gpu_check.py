@@ -51,7 +51,8 @@ def check_triton(found: dict[str, Any], device: str) -> None:
         places = values + tl.arange(0, 4)
         tl.store(places, 2 * tl.load(places))
 
-    double[(1,)](values := torch.ones(4, device=device))
+    values = torch.ones(4, device=device)
+    double[(1,)](values)
     if values.tolist() != [2] * 4:
         raise RuntimeError("its kernel gave a wrong result")
 

@@ -68,7 +68,8 @@ def convert(tree: Tree) -> ImportResult:
 
 class _Converter:
     def __init__(self, tree: Tree) -> None:
-        self.tree, self.result = tree, ImportResult()
+        self.tree = tree
+        self.result = ImportResult()
         tracked = TrackedFiles(tree.root)
         # The book has a .gitignore of its own, under which these would be shipped. What a page links to is meant.
         linked = {path for page in tree.workspace.pages.values() for path in page.linked_paths}
@@ -100,7 +101,9 @@ class _Converter:
         self.verbatim: list[str] = []
 
     def convert(self) -> ImportResult:
-        tree, pages, result = self.tree, self.pages, self.result
+        tree = self.tree
+        pages = self.pages
+        result = self.result
         ending, without_footer = footer.extract(
             {path: cells for path, cells in pages.cells.items() if path not in pages.texts}
         )
@@ -117,7 +120,8 @@ class _Converter:
         result.copies |= {path.replace("/", "-"): tree.paths[path] for path in unused if path.endswith(".bib")}
         result.files["book.yml"] = writing.dump_yaml(settings | {"baseline": BASELINE})
         result.files[".gitignore"] = Templates({}).render("new/gitignore").encode()
-        result.labs, result.lessons = len(self.parts), len(pages.cells)
+        result.labs = len(self.parts)
+        result.lessons = len(pages.cells)
 
         result.review[:0] = [f"Not a lesson, because it cannot be read: {fault}" for fault in tree.unreadable.values()]
         result.note(list(pages.merged.values()), "Merged with their solved twins")
@@ -181,7 +185,9 @@ class _Converter:
         return {id: names[paths] for id, paths in chosen.items()} if len(settings.get("environments", ())) > 1 else {}
 
     def _write_lab(self, part: Part, book_title: str, environment_name: str | None) -> None:
-        top, verbatim, title = f"labs/{part.id}", [], part.title or book_title
+        top = f"labs/{part.id}"
+        verbatim = []
+        title = part.title or book_title
         for path, place in part.places.items():
             if path in part.lessons:
                 self.result.files[f"{top}/{place}"] = self._lesson(path, part)
@@ -194,7 +200,8 @@ class _Converter:
                     self._relinker(path, part).text(self.tree.text(path) or "").encode(errors="replace")
                 )
             else:
-                if (first := f"labs/{self.moves[path]}") != f"{top}/{place}" and first in self.result.copies:
+                first = f"labs/{self.moves[path]}"
+                if first != f"{top}/{place}" and first in self.result.copies:
                     self.result.links[f"{top}/{place}"] = first
                 else:
                     self.result.copies[f"{top}/{place}"] = self.tree.paths[path]
@@ -240,16 +247,20 @@ class _Converter:
         return Relinker(path, top_of(self.tree, path) or "", self.moves | own, self.pages.merged)
 
     def _lesson(self, path: str, part: Part) -> bytes:
-        cells, relinker, front = self.pages.cells[path], self._relinker(path, part), dict[str, Any]()
+        cells = self.pages.cells[path]
+        relinker = self._relinker(path, part)
+        front = dict[str, Any]()
         twin = next((twin for twin, lesson in self.pages.merged.items() if lesson == path), path)
-        if notebook := self.notebooks.get(twin):
+        notebook = self.notebooks.get(twin)
+        if notebook:
             made = filter(outputs.compile_globs(self.notebooks[path].known_outputs).fullmatch, self.absent)
             places = [place for each in made if not (place := self._beside(path, each, part)).startswith("..")]
             front = {key: value for key, value in {"needs": guess_needs(notebook), "outputs": places}.items() if value}
             if front:
                 self.guessed.append(path)
         own = [cell for cell in cells if "solution" not in cell.tags]
-        if (title := lessons.first_heading(own)) != lessons.title_of(own):
+        title = lessons.first_heading(own)
+        if title != lessons.title_of(own):
             front["title"] = title
         if path in self.pages.texts:
             return writing.dump_text(relinker.text(self.tree.text(path) or ""), path, front)

@@ -40,7 +40,8 @@ class EnvironmentReader:
     def __init__(self, tree: Tree, paths: Sequence[str]) -> None:
         self.settings: dict[str, Any] = {}
         self.skipped: list[str] = []
-        self._tree, self._read = tree, set[str]()
+        self._tree = tree
+        self._read = set[str]()
         for path in paths:
             if recipes.is_dockerfile(path):
                 self._read_dockerfile(path)
@@ -67,7 +68,8 @@ class EnvironmentReader:
             self.settings[key] = value
 
     def _read_dockerfile(self, path: str) -> None:
-        if bases := [each.image for each in recipes.find_bases(self._tree) if each.path == path]:
+        bases = [each.image for each in recipes.find_bases(self._tree) if each.path == path]
+        if bases:
             stages = re.findall(r"(?im)^\s*FROM\s.*\sAS\s+(\S+)", self._tree.text(path) or "")
             self._add("base", next((each for each in reversed(bases) if each not in stages), bases[0]))
         text = re.sub(r"\\[ \t]*\n", " ", re.sub(r"(?m)^\s*#.*\n", "", self._tree.text(path) or ""))
@@ -128,13 +130,15 @@ class EnvironmentReader:
         if path in self._read:
             return
         self._read.add(path)
-        if (text := self._tree.text(path)) is None:
+        text = self._tree.text(path)
+        if text is None:
             self.skipped.append(f"-r {path}")
         for line in (text or "").replace("\\\n", " ").split("\n"):
             self._read_line(line, path)
 
     def _read_line(self, line: str, path: str) -> None:
-        if (line := re.sub(r"(^|\s)#.*|\s--hash[= ]\S+", "", line).strip()).startswith("-"):
+        line = re.sub(r"(^|\s)#.*|\s--hash[= ]\S+", "", line).strip()
+        if line.startswith("-"):
             self._read_pip_words(line.split(), path)
         elif line:
             self._add_requirement(line)

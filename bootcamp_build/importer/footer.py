@@ -38,7 +38,8 @@ def _last_filled(cells: Cells) -> int:
 
 def _find_candidates(cells: Cells) -> dict[str, str]:
     """Return the last cell and each tail of it from a heading or a rule on, keyed by their words."""
-    if (index := _last_filled(cells)) == 0 or cells[index].kind != "markdown" or cells[index].attachments:
+    index = _last_filled(cells)
+    if index == 0 or cells[index].kind != "markdown" or cells[index].attachments:
         return {}
     text = cells[index].text
     starts = re.finditer(r"^#{1,6} |(?<=\n\n)(---|<hr)", markdown.without_code_blocks(text), re.M)

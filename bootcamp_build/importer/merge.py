@@ -22,7 +22,8 @@ def merged(starter: Sequence[Cell], solved: Sequence[Cell], given_prose: str) ->
     cells: list[Cell] = []
     before, after = ([(cell.kind, cell.text.strip()) for cell in each] for each in (starter, solved))
     for change, first, end, other_first, other_end in SequenceMatcher(None, before, after, False).get_opcodes():
-        own, theirs = list(starter[first:end]), list(solved[other_first:other_end])
+        own = list(starter[first:end])
+        theirs = list(solved[other_first:other_end])
         if change == "equal":
             cells += own
             continue
@@ -57,12 +58,12 @@ def _up_to_each_code_cell(cells: Sequence[Cell]) -> list[list[Cell]]:
 
 
 def moved(cell: Cell, old: str, new: str, workspace: Workspace) -> Cell:
-    """Mend the paths that climb out of the folder `old`, for a cell that now lies in `new`."""
+    """Fix the paths that climb out of the folder `old`, for a cell that now lies in `new`."""
 
-    def mend(found: re.Match[str]) -> str:
+    def relocate(found: re.Match[str]) -> str:
         path = posixpath.normpath(posixpath.join(old, found[0]))
         is_real = workspace.has(path) or (found[0] != ".." and workspace.has(posixpath.dirname(path) or "."))
         return posixpath.relpath(f"/{path}", f"/{new}") if is_real and not path.startswith("..") else found[0]
 
-    text = _CLIMBING_PATH.sub(mend, cell.text) if old != new else cell.text
+    text = _CLIMBING_PATH.sub(relocate, cell.text) if old != new else cell.text
     return cell if text == cell.text else cell.with_text(text)

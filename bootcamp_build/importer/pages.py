@@ -26,7 +26,8 @@ class Pages:
     """
 
     def __init__(self, tree: Tree, usable: Collection[str]) -> None:
-        self._tree, self._twins = tree, Twins(tree)
+        self._tree = tree
+        self._twins = Twins(tree)
         self.verbatim: list[str] = []
         self.texts: list[str] = []
         self.marked: list[str] = []
@@ -78,7 +79,8 @@ class Pages:
             self._mark_uses_of_solutions(path)
 
     def _read(self, path: str, twin: str | None) -> list[Cell]:
-        page, can_stay = self._tree.workspace.pages[path], False
+        page = self._tree.workspace.pages[path]
+        can_stay = False
         own = list(page.cells)
         if path.lower().endswith(".md"):
             own, can_stay = writing.text_cells(self._tree.text(path) or "", path)
@@ -112,7 +114,8 @@ class Pages:
 
     def _mark_uses_of_solutions(self, path: str) -> None:
         """Attendees lack a withheld file, and the site must not show a starter as it is once solved."""
-        folder, cells = posixpath.dirname(path), self.cells[path]
+        folder = posixpath.dirname(path)
+        cells = self.cells[path]
 
         def names_any(cell: Cell, files: Sequence[str]) -> bool:
             code = re.sub(r"(?m)^\s*#.*", "", cell.text)

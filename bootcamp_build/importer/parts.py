@@ -79,7 +79,10 @@ class Placer:
     """Chooses each part's `places`. Files keep their positions to one another, so that no code needs to change."""
 
     def __init__(self, tree: Tree, shown: Shown, cells: Mapping[str, Sequence[Cell]], files: Collection[str]) -> None:
-        self._tree, self._shown, self._cells, self._files = tree, shown, cells, files
+        self._tree = tree
+        self._shown = shown
+        self._cells = cells
+        self._files = files
 
     def place(self, parts: Sequence[Part], twins: Mapping[str, str]) -> None:
         if parts[0].id == WHOLE and len(parts) == 1:
@@ -140,7 +143,8 @@ class Placer:
         """Yield the files that the code names, in its own folder and in those that it climbs to."""
         folders = posixpath.dirname(path).split("/") if "/" in path else []
         for level in range(min(reach.levels_climbed([text]), len(folders)) + 1):
-            folder, way_down = "/".join(folders[: len(folders) - level]), folders[len(folders) - level :][:1]
+            folder = "/".join(folders[: len(folders) - level])
+            way_down = folders[len(folders) - level :][:1]
             inside = {
                 each: each.removeprefix(folder).lstrip("/").partition("/")[0]
                 for each in self._files

@@ -35,7 +35,8 @@ class Relinker:
             written = text[slice(*each.span)]
             if each.kind == "role" and each.name == "doc" and (target := re.search(r"([^<>`]+)>?`+$", written)):
                 path = self._find(posixpath.normpath(posixpath.join(posixpath.dirname(self.page), target[1])))
-                if (new := self._moved(path, target[1])) is not None:
+                new = self._moved(path, target[1])
+                if new is not None:
                     name = posixpath.relpath(posixpath.splitext(new)[0], posixpath.dirname(self.moves[self.page]))
                     yield (each.span[0] + target.start(1), each.span[0] + target.end(1)), name
             elif (
@@ -61,7 +62,8 @@ class Relinker:
     def _moved(self, path: str, written: str) -> str | None:
         """Return the target's new path, or None if the link still holds as it is written."""
         inside = (posixpath.dirname(new) for old, new in self.moves.items() if posixpath.dirname(old) == path)
-        if (new := self.moves.get(path) or next(inside, None)) is None:
+        new = self.moves.get(path) or next(inside, None)
+        if new is None:
             return None
         before = posixpath.relpath(f"/{path}", f"/{posixpath.dirname(self.page)}")
         after = posixpath.relpath(new, posixpath.dirname(self.moves[self.page]))

@@ -87,7 +87,8 @@ def dump_notebook(cells: Sequence[Cell], front: Mapping[str, Any], is_verbatim: 
 
 
 def dump_yaml(data: Mapping[str, Any]) -> bytes:
-    writer, text = YAML(), io.BytesIO()
+    writer = YAML()
+    text = io.BytesIO()
     writer.width = 4096
     writer.representer.add_representer(yaml_source.VerbatimFloat, lambda own, value: own.represent_str(str(value)))
     writer.dump({key: value for key, value in data.items() if value}, text)

@@ -36,7 +36,8 @@ def join(arguments: Sequence[str]) -> None:
     try:
         result = subscription.join(source, workspace)
         print(f"Your workspace is {workspace}. Files written: {len(result.changed)}.", flush=True)
-        if command := arguments[split + 1 :]:
+        command = arguments[split + 1 :]
+        if command:
             _run_in(workspace, command, manifest["env"])
     except OSError as error:
         sys.exit(f"join.py: {error}")

@@ -35,7 +35,8 @@ def reset(lesson: str | None = None) -> None:
     from ._workspace.state import WorkspaceState
 
     with _explaining():
-        entry, state = _lesson(lesson), WorkspaceState.own()
+        entry = _lesson(lesson)
+        state = WorkspaceState.own()
         originals = {name: data for name in entry.files if (data := state.original(name)) is not None}
         if not originals:
             raise LookupError("this workspace keeps no originals; take the lesson from where you got the course")
@@ -118,7 +119,8 @@ def _lesson(name: str | None) -> "LessonEntry":
     if name is not None:
         return course.find_lesson(name)
     watcher: Any = getattr(running_shell(), "labkit_watcher", None)
-    if not watcher or not (lesson := watcher.lesson):
+    lesson = watcher.lesson if watcher else None
+    if not lesson:
         raise LookupError("run this in a lesson's notebook, after its set-up cell")
     entry: LessonEntry = lesson
     return entry

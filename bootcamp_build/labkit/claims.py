@@ -44,14 +44,16 @@ def claim(
         remark = f"  (as expected: {bounds})" if within else f"  (the text expects {bounds}; this run differs)"
     shown = f"{name}: {format_figure(figure, unit)}"
     if math.isnan(figure) and HEADLESS_VARIABLE not in os.environ:
-        shown, remark = f"{name}: no figure", "  (it is NaN; is an exercise above unsolved?)"
+        shown = f"{name}: no figure"
+        remark = "  (it is NaN; is an exercise above unsolved?)"
     print(shown + ("\n" if remark and len(shown + remark) > _MAX_LINE_LENGTH else "") + remark)
 
     for listener in listeners:
         listener(str(name), figure, str(unit or ""), bool(within or not applies))
 
     # The runner judges the claim. Raising here could be caught, or lost in a child process.
-    if path := os.environ.get(CLAIMS_VARIABLE):
+    path = os.environ.get(CLAIMS_VARIABLE)
+    if path:
         record = {
             "name": str(name),
             "value": _finite(figure),

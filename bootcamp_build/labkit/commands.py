@@ -50,7 +50,8 @@ def route(nodes: int, gpus: int) -> Route | None:
         return "here"
     if fitting(needs, resources.allocation()):
         return "srun"
-    return "sbatch" if (cluster := resources.partition()) and fitting(needs, cluster.groups) else None
+    cluster = resources.partition()
+    return "sbatch" if cluster and fitting(needs, cluster.groups) else None
 
 
 def srun(nodes: int, gpus: int) -> str:
@@ -65,7 +66,8 @@ def needs_overlap(nodes: int, gpus: int) -> bool:
 
 def cpus_on_each_node(nodes: int, gpus: int) -> int:
     """Count the CPUs that a script with this hardware will have."""
-    if (way := route(nodes, gpus)) == "sbatch":
+    way = route(nodes, gpus)
+    if way == "sbatch":
         partition, group, *_ = _request(nodes, gpus, DEFAULT_MINUTES)
         return share_of(resources.scheduler().settings, partition, group, gpus, nodes == 1).cpus
     if way == "srun":
@@ -77,7 +79,8 @@ def cpus_on_each_node(nodes: int, gpus: int) -> int:
 def run_script(body: str, nodes: int, gpus: int, variables: Mapping[str, str], minutes: int) -> None:
     """Run a script where its hardware is. `body` must call srun itself to reach more than its first node."""
     env = {**os.environ, "PATH": search_path(), "PYTHONUNBUFFERED": "1", rank_errors.VARIABLE: "1", **variables}
-    if (way := route(nodes, gpus)) is None:
+    way = route(nodes, gpus)
+    if way is None:
         needs = describe_needs({"nodes": nodes, "gpus": gpus})
         raise RuntimeError(f"this needs {needs}, which neither this machine nor Slurm has to give; use a lower tier")
     if way != "here":
@@ -93,8 +96,10 @@ def run_script(body: str, nodes: int, gpus: int, variables: Mapping[str, str], m
             _run_here(["bash", "-e", "-o", "pipefail", "-c", body], env, output.feed)
     except RuntimeError as error:
         # Slurm's own reasons, such as a time limit, come before what they did to the ranks.
-        if (type(error) is RuntimeError or str(error).endswith("failed")) and (cause := output.conclude()):
-            raise type(error)(cause) from None
+        if type(error) is RuntimeError or str(error).endswith("failed"):
+            cause = output.conclude()
+            if cause:
+                raise type(error)(cause) from None
         raise
     finally:
         output.flush()
@@ -103,7 +108,8 @@ def run_script(body: str, nodes: int, gpus: int, variables: Mapping[str, str], m
 def _require_reachable_gpus(nodes: int, gpus: int, env: Mapping[str, str]) -> None:
     """Before Slurm 26.05.3, an overlapping step silently gets only the GPUs that are near the job's cores."""
     done = capture(["bash", "-c", f"{srun(nodes, gpus)} printenv CUDA_VISIBLE_DEVICES"], env=env)
-    if (fewest := min((len(line.split(",")) for line in done.stdout.split()), default=gpus)) < gpus:
+    fewest = min((len(line.split(",")) for line in done.stdout.split()), default=gpus)
+    if fewest < gpus:
         raise RuntimeError(
             f"from inside a step, Slurm passes on only {fewest} of the {gpus} GPUs, since the job has no core near the "
             "others; start this notebook from sbatch or salloc without srun, or ask for more CPUs"
@@ -121,7 +127,8 @@ def _request(nodes: int, gpus: int, minutes: int) -> JobRequest:
 
 
 def _submit(body: str, nodes: int, gpus: int, env: dict[str, str], minutes: int, show: Callable[[str], None]) -> None:
-    slurm, request = resources.scheduler(), _request(nodes, gpus, minutes)
+    slurm = resources.scheduler()
+    request = _request(nodes, gpus, minutes)
     body = f"set -o pipefail\ncd {shlex.quote(os.getcwd())}\n{body}"
     print(f"$ sbatch <<'END'\n{slurm.header(*request)}{body}\nEND", flush=True)
     resources.job_runner()(slurm, request, body, resources.JOBS, show, lambda state: _show(f"Slurm: {state}\n"), env)

@@ -33,7 +33,8 @@ def fetch_data(names: Iterable[str] | None = None) -> None:
     listing = LABKIT / DATA_FILE
     specs = json.loads(listing.read_text(encoding="utf-8")) if listing.exists() else {}
     for name in specs if names is None else names:
-        if not (folder := WORKSPACE / "data" / name).exists():
+        folder = WORKSPACE / "data" / name
+        if not folder.exists():
             print(f"Fetching data/{name} from {specs[name]['url']}", flush=True)
             try:
                 _fetch(specs[name], folder)
@@ -59,15 +60,19 @@ def download(spec: Spec, path: Path, on_progress: Progress) -> None:
         raise DataError("its url must start with https:// or file://")
     # Sites with a certificate authority of their own name it in this variable, for pip and conda.
     tls = ssl.create_default_context()
-    if os.path.isfile(bundle := os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE", "")):
+    bundle = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE", "")
+    if os.path.isfile(bundle):
         tls.load_verify_locations(bundle)
     # urllib rejects spaces and accents in a URL, and some hosts reject urllib's own User-Agent.
     request = Request(quote(spec["url"], safe=string.punctuation), headers={"User-Agent": "bootcamp"})
-    if name := spec.get("secret"):
+    name = spec.get("secret")
+    if name:
         # Not on a redirect, which may lead to another host.
         request.add_unredirected_header("Authorization", f"Bearer {_token(name, spec['url'])}")
     with urlopen(request, timeout=TIMEOUT_SECONDS, context=tls) as source, path.open("wb") as file:
-        done, total, checksum = 0, int(source.headers.get("Content-Length") or 0), hashlib.sha256()
+        done = 0
+        total = int(source.headers.get("Content-Length") or 0)
+        checksum = hashlib.sha256()
         while chunk := source.read(2**20):
             done += len(chunk)
             if max(done, total) > spec["max_size"] * 1e9:
@@ -112,7 +117,8 @@ def fingerprint(folder: Path) -> str:
     for parent, folders, files in os.walk(folder):
         folders.sort()
         for name in [*folders, *sorted(files)]:
-            status = os.lstat(path := os.path.join(parent, name))
+            path = os.path.join(parent, name)
+            status = os.lstat(path)
             stamp = (status.st_size, status.st_mtime_ns) if name not in folders else ()
             found.update(os.fsencode(f"{path.removeprefix(str(folder))} {stamp}\n"))
     return found.hexdigest()
@@ -122,7 +128,8 @@ def _token(name: str, url: str) -> str:
     address = urlsplit(url)
     if address.scheme != "https" and address.hostname not in ("localhost", "127.0.0.1", "::1"):
         raise DataError(f"{name} would be sent unencrypted; give an https:// address")
-    if not (token := os.environ.get(name, "").strip()):
+    token = os.environ.get(name, "").strip()
+    if not token:
         raise DataError(f"it needs the secret {name}; set that variable")
     return token
 

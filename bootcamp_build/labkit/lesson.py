@@ -110,6 +110,8 @@ def _reach_child_processes() -> None:
 @cache
 def _link_without_a_colon(folder: str) -> str:
     """Return a temporary link to a folder, since PYTHONPATH has no way to escape its separator."""
-    atexit.register(shutil.rmtree, parent := tempfile.mkdtemp(prefix="labkit-"), ignore_errors=True)
-    os.symlink(folder, link := os.path.join(parent, "workspace"))
+    parent = tempfile.mkdtemp(prefix="labkit-")
+    atexit.register(shutil.rmtree, parent, ignore_errors=True)
+    link = os.path.join(parent, "workspace")
+    os.symlink(folder, link)
     return link

@@ -51,7 +51,8 @@ def bars(values: Mapping[str, float], title: str, unit: str, most: int = 12, log
 def stacked_bars(rows: Mapping[str, Mapping[str, float]], title: str, unit: str) -> None:
     """Draw a stacked bar for each row. All rows must have the same parts."""
     ax = axes(title, 1.4 + 0.36 * len(rows))
-    parts, totals = list(next(iter(rows.values()))), [0.0] * len(rows)
+    parts = list(next(iter(rows.values())))
+    totals = [0.0] * len(rows)
     for part in parts:
         widths = [row[part] for row in rows.values()]
         rectangles = ax.barh(list(rows), widths, left=totals, label=part)
@@ -91,7 +92,8 @@ def lines(
 def links(matrix: Sequence[Sequence[str]], title: str) -> None:
     """Draw the matrix from `topology.gpu_links`, coloured by the kind of link."""
     colours = {"X": "#EEEEEE", "NV": "#7FCEB9", "PIX": "#AAD9F4", "PXB": "#AAD9F4", "SYS": "#EAAE7F"}
-    ax, names = axes(title, 1.2 + 0.45 * len(matrix)), [f"GPU{index}" for index in range(len(matrix))]
+    ax = axes(title, 1.2 + 0.45 * len(matrix))
+    names = [f"GPU{index}" for index in range(len(matrix))]
     for row, kinds in enumerate(matrix):
         for column, kind in enumerate(kinds):
             ax.barh(row, 0.94, 0.9, column - 0.47, color=colours.get(kind.rstrip("0123456789"), "#F2CF7F"))
@@ -123,10 +125,12 @@ def timeline(trace: Trace, title: str, phases: Sequence[str]) -> None:
 
 def _draw_lanes(rows: Mapping[str, Sequence[tuple[Sequence[Event], str, str]]], title: str, unit: str) -> None:
     """Draw each row's groups, which are (events, colour, legend label or "")."""
-    ax, named = axes(title, 1.4 + 0.36 * len(rows)), set()
+    ax = axes(title, 1.4 + 0.36 * len(rows))
+    named = set()
     for lane, groups in enumerate(rows.values()):
         for events, colour, name in groups:
-            spans, label = [(event.start, event.ms) for event in events], "" if name in named else name
+            spans = [(event.start, event.ms) for event in events]
+            label = "" if name in named else name
             ax.broken_barh(spans, (lane - 0.38, 0.76), facecolors=colour, linewidth=0, snap=False, label=label)
             named.add(name)
     ax.set_yticks(range(len(rows)), list(rows))

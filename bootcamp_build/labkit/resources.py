@@ -27,7 +27,8 @@ tier_needs: Needs = {}
 
 def choose_tier(tiers: Sequence[Tier], here: Machine | None = None) -> tuple[Tier | None, str]:
     """Choose the first tier that fits. Return it, and what the first tier lacks (or the last, if none fits)."""
-    here, lacks = here or detect(tier.get("needs", {}) for tier in tiers), list[str]()
+    here = here or detect(tier.get("needs", {}) for tier in tiers)
+    lacks = list[str]()
     for tier in tiers:
         tried: list[Machine] = []
         for machines in _candidates(tier, tiers, here):
@@ -68,10 +69,10 @@ def _candidates(tier: Tier, tiers: Sequence[Tier], here: Machine) -> Iterator[Se
     yield [replace(kind, tools=here.tools, packages=here.packages) for kind in allocation()]
     needs = [each.get("needs", {}) for each in tiers if _is_launched(each)]
     cluster = partition()
-    if cluster and (
-        found := _try_slurm(lambda: survey(scheduler(), cluster, needs, JOBS, _print_survey, True, job_runner()))
-    ):
-        yield found.groups
+    if cluster:
+        found = _try_slurm(lambda: survey(scheduler(), cluster, needs, JOBS, _print_survey, True, job_runner()))
+        if found:
+            yield found.groups
 
 
 def _try_slurm(request: Callable[[], Result]) -> Result | None:

@@ -87,7 +87,8 @@ def from_nsight(path: str | Path, process_with: str | None = None) -> Trace:
         def text(column: str) -> str:
             return f"(SELECT value FROM StringIds WHERE id = {column})"
 
-        range_name, process = f"coalesce(text, {text('textId')})", None
+        range_name = f"coalesce(text, {text('textId')})"
+        process = None
         if process_with is not None:
             # The low 24 bits of a global id are the thread's, and the rest name the process.
             query = f"SELECT globalTid >> 24 FROM NVTX_EVENTS WHERE {range_name} = ?"

@@ -214,7 +214,8 @@ class Book:
     def with_lessons(self, lesson_ids: Sequence[str], agenda: Agenda | None = None) -> Self:
         """Keep these lessons, in this order. Their labs keep all their files."""
         chosen: dict[str, list[Lesson]] = {}
-        lessons, labs = {each.id: each for each in self.lessons}, {each.id: each for each in self.labs}
+        lessons = {each.id: each for each in self.lessons}
+        labs = {each.id: each for each in self.labs}
         for lesson in (lessons[id] for id in lesson_ids):
             chosen.setdefault(lesson.lab_id, []).append(lesson)
 

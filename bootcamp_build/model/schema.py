@@ -57,7 +57,8 @@ def _variable(name: str) -> str:
 
 
 def _engine(name: str) -> str:
-    if name not in (known := [*backends.names("engines"), "none"]):
+    known = [*backends.names("engines"), "none"]
+    if name not in known:
         raise ValueError(f"there is no engine '{name}'; write {', '.join(known[:-1])}, or none for bare metal")
     return name
 
@@ -74,7 +75,8 @@ def _runner_of_its_kind(data: Any) -> Any:
     kinds = schedulers.configs()
     if not isinstance(data, dict):
         return data
-    if not (model := kinds.get(str(data.get("kind")))):
+    model = kinds.get(str(data.get("kind")))
+    if not model:
         problem = f"there is no kind of runner '{data['kind']}'" if data.get("kind") else "'kind' is missing"
         raise ValueError(f"{problem}; write kind: {' or kind: '.join(kinds)}")
     others = {key: kind for kind, other in kinds.items() for key in other.model_fields if key not in model.model_fields}
@@ -182,7 +184,8 @@ class FrontMatter(Section):
         if self.needs and self.tiers:
             raise ValueError("both 'needs' and 'tiers' are given; move 'needs' into a tier")
         names = [tier.name for tier in self.tiers]
-        if twice := [name for name in names if names.count(name) > 1]:
+        twice = [name for name in names if names.count(name) > 1]
+        if twice:
             raise ValueError(f"two tiers are named '{twice[0]}'; rename one")
         return self
 

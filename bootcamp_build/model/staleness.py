@@ -19,7 +19,8 @@ def fingerprint(book: Book, lesson: Lesson, tier: str | None) -> dict[str, str]:
 
     Nothing of ours is in it, so a recording outlives an upgrade of bootcamp.
     """
-    lab, params = book.lab_of(lesson), {each.name: lesson.front.params | each.params for each in lesson.tiers}
+    lab = book.lab_of(lesson)
+    params = {each.name: lesson.front.params | each.params for each in lesson.tiers}
     code = [cell for cell in lesson.cells["solutions"] if cell.kind == "code"]
     text = "\n".join(cell.text for cell in code)
     # A picture that no cell names only illustrates the prose.
@@ -43,22 +44,27 @@ def uses_of(book: Book, lesson: Lesson, seen: Collection[str] | None = None) -> 
     """`seen` are the paths in the lab that a run was seen to use, if that is known."""
     lab = book.lab_of(lesson)
     data = {name: str(book.config.data[name].sha256) for name in lab.data}
-    cells, files = _essences(lesson), lab.files["solutions"]
+    cells = _essences(lesson)
+    files = lab.files["solutions"]
     return Uses.of(cells, files, likely_modules(cells, files) if seen is None else seen, data)
 
 
 def changes_since_recording(book: Book, lesson: Lesson) -> list[str]:
     """Name the parts of a lesson that are no longer as they were recorded."""
-    if not (recording := lesson.recording):
+    recording = lesson.recording
+    if not recording:
         return []
-    now, lab = fingerprint(book, lesson, recording.result.tier), book.lab_of(lesson)
+    now = fingerprint(book, lesson, recording.result.tier)
+    lab = book.lab_of(lesson)
     changes = [name for name, value in recording.fingerprint.items() if now.get(name, value) != value]
-    if not (uses := recording.uses):
+    uses = recording.uses
+    if not uses:
         return changes
     if "code" in changes and uses.cells == list(map(line_digests, _essences(lesson))):
         changes.remove("code")
     changes = [name for name in changes if name not in ("shipped files", "data")]
-    if files := list(uses.changed_files(lab.files["solutions"], lab.file_digests)):
+    files = list(uses.changed_files(lab.files["solutions"], lab.file_digests))
+    if files:
         changes.append(f"shipped files ({', '.join(files[:5])})")
     if any(name not in lab.data or str(book.config.data[name].sha256) != old for name, old in uses.data.items()):
         changes.append("data")

@@ -24,18 +24,24 @@ def write_archive(path: Path, files: Cleared, labs: Sequence[Lab], data: Mapping
     ):
         for name, content in sorted(files.items()):
             member = tarfile.TarInfo(f"{top}/{name}")
-            member.size, member.mode = len(content), 0o755 if isinstance(content, Executable) else 0o644
+            member.size = len(content)
+            member.mode = 0o755 if isinstance(content, Executable) else 0o644
             archive.addfile(_reset_metadata(member), io.BytesIO(content))
         for name, folder in sorted(data.items()):
             archive.add(folder, f"{top}/data/{name}", filter=_reset_metadata)
         for id, name in ((lab.id, name) for lab in labs for name in lab.data):
             member = tarfile.TarInfo(f"{top}/{id}/data/{name}")
-            member.type, member.linkname = tarfile.SYMTYPE, f"../../data/{name}"
+            member.type = tarfile.SYMTYPE
+            member.linkname = f"../../data/{name}"
             archive.addfile(_reset_metadata(member))
 
 
 def _reset_metadata(member: tarfile.TarInfo) -> tarfile.TarInfo:
     # 2020, since some tools complain of 1970.
-    member.mtime, member.uid, member.gid, member.uname, member.gname = 1_577_836_800, 0, 0, "", ""
+    member.mtime = 1_577_836_800
+    member.uid = 0
+    member.gid = 0
+    member.uname = ""
+    member.gname = ""
     member.mode = 0o755 if member.isdir() else member.mode
     return member

@@ -52,7 +52,8 @@ def _spec_digest(book: Book, name: str) -> str:
 
 
 def _recipes(book: Book, name: str, spec: str) -> dict[str, bytes]:
-    environment, config = book.environments[name], book.config
+    environment = book.environments[name]
+    config = book.config
     annotations = {
         "title": config.title,
         "description": config.summary,
@@ -78,7 +79,9 @@ class ImageBuilder:
     """Builds and finds one environment's image, for one engine."""
 
     def __init__(self, book: Book, environment: str, engine: str) -> None:
-        self._book, self._environment, self._engine = book, environment, find_engine(engine)
+        self._book = book
+        self._environment = environment
+        self._engine = find_engine(engine)
         if not shutil.which(engine):
             raise MachineError(f"{engine} is not on PATH; install {self._engine.install_hint}")
         self._folder = book.build_dir / "images"
@@ -110,10 +113,12 @@ class ImageBuilder:
             write_tree(Path(folder, "context"), context)
             self._run_build(command, f"{folder}/context", secrets, on_progress)
             on_progress("smoke test")
-            (workspace := Path(folder, "workspace")).mkdir()
+            workspace = Path(folder, "workspace")
+            workspace.mkdir()
             done = self._run_inside(target, ["sh", "-c", _SMOKE_TEST], str(workspace))
             fault = (done.stdout + done.stderr).strip()[-2000:] or "no output" if done.returncode else ""
-            if fault := fault or self._try_on_a_gpu(target, workspace, note):
+            fault = fault or self._try_on_a_gpu(target, workspace, note)
+            if fault:
                 raise CheckError(f"the image of '{self._environment}' was built, but fails its smoke test:\n{fault}")
         if target != name:
             os.replace(target, name)
@@ -139,9 +144,11 @@ class ImageBuilder:
 
     def _try_on_a_gpu(self, image: str, folder: Path, note: Callable[[str], None]) -> str:
         """Run a kernel of PyTorch's, and compile one with Triton, if there is a GPU. Return what went wrong."""
-        if not (gpus := [gpu.uuid for gpu in visible_gpus()[:1]]):
+        gpus = [gpu.uuid for gpu in visible_gpus()[:1]]
+        if not gpus:
             return ""
-        if (done := self._run_inside(image, ["true"], gpus=gpus)).returncode:
+        done = self._run_inside(image, ["true"], gpus=gpus)
+        if done.returncode:
             cause = f"{self._engine.name} gives it none: {done.stderr.strip()[-300:]}"
             note(f"warning: the image was not tried on a GPU, since {cause}")
             return ""
@@ -153,8 +160,10 @@ class ImageBuilder:
             if "No module named 'torch'" in done.stderr:
                 break
             found = {"error": done.stderr or "it died"} if done.returncode else json.loads(done.stdout.splitlines()[-1])
-            if error := found["error"][-2000:]:
-                if lacks := found.get("lacks"):
+            error = found["error"][-2000:]
+            if error:
+                lacks = found.get("lacks")
+                if lacks:
                     return f"Triton lacks {' and '.join(lacks)}; list gcc and python3-dev under the environment's apt"
                 known = known_errors.explain(error)
                 return f"{library} cannot run a kernel: {error}" + (f"\n{known.cause}; {known.fix}" if known else "")
@@ -170,7 +179,8 @@ class ImageBuilder:
     def _run_build(
         self, command: Sequence[str], folder: str, secrets: Secrets, on_progress: Callable[[str], None]
     ) -> None:
-        path, tail = self._options_file.with_suffix(".log"), deque[str](maxlen=20)
+        path = self._options_file.with_suffix(".log")
+        tail = deque[str](maxlen=20)
         with (
             path.open("w", buffering=1) as build_log,
             popen(command, cwd=folder, stdout=subprocess.PIPE, errors="replace") as build,

@@ -56,7 +56,8 @@ def describe_kernel(python: str, image: str, engine: str | None, needs: Sequence
 
 
 def _find_python(name: str) -> Python:
-    if not (path := shutil.which(os.path.join(name, "bin", "python") if os.path.isdir(name) else name)):
+    path = shutil.which(os.path.join(name, "bin", "python") if os.path.isdir(name) else name)
+    if not path:
         raise UsageError(f"there is no Python '{name}'; name the program, or the folder of an environment")
     # Not its real path, which would lead out of a virtual environment.
     return Python(os.path.abspath(path))
@@ -68,8 +69,10 @@ def _find_image(name: str, chosen: str | None) -> Image:
         each for each in all_engines() if bool(each.file_suffix(each.user_build_options)) == os.path.exists(name)
     ]
     engines = [find_engine(chosen)] if chosen else fitting
-    if not (installed := [each for each in engines if shutil.which(each.name)]):
+    installed = [each for each in engines if shutil.which(each.name)]
+    if not installed:
         raise MachineError(f"{engines[0].name} is not on PATH; install {engines[0].install_hint}")
-    if not (found := next(filter(None, (each.inspect(name) for each in installed)), None)):
+    found = next(filter(None, (each.inspect(name) for each in installed)), None)
+    if not found:
         raise MachineError(f"{installed[0].name} has no image '{name}'; pull or build it first")
     return found[0]

@@ -36,12 +36,12 @@ def folder_workflow_files(folder: Folder, gitlab: bool) -> Files:
 def workflow_files(book: Book, gitlab: bool) -> Files:
     path, template = _GITLAB if gitlab else _GITHUB
     environments = list(dict.fromkeys(lab.environment for lab in book.labs))
-    engine, prepare, where = book.config.ci.engine, "bootcamp containers", ""
+    engine = book.config.ci.engine
+    prepare = "bootcamp containers"
+    where = ""
     if engine != "none":
-        prepare, where = (
-            " ".join([prepare, "--build", engine, *find_engine(engine).nightly_flags]),
-            f" --container {engine}",
-        )
+        prepare = " ".join([prepare, "--build", engine, *find_engine(engine).nightly_flags])
+        where = f" --container {engine}"
     commands = {
         "prepare": prepare,
         "doctor": f"bootcamp doctor{where}",

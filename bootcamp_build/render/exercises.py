@@ -104,7 +104,8 @@ def _spans_of_others(exercise: Exercise, every: Sequence[Exercise], name: str) -
 
 def _solved_part(lab: Lab, name: str, others: Sequence[Span]) -> str:
     """Return a file with its answers, but for those that belong to other exercises."""
-    starter, solved = lab.files["attendee"][name], lab.files["solutions"][name]
+    starter = lab.files["attendee"][name]
+    solved = lab.files["solutions"][name]
     if others:
         solved = lines.changed(starter, [each for each in answers_in(starter, solved) if not is_inside(each, others)])
     return solved.decode(errors="replace")

@@ -53,10 +53,13 @@ def _navigation(
 
 def _start_page(book: Book) -> Page:
     context = _navigation(START_PAGE, following=book.lessons[0] if book.lessons else None)
-    cells = _cells_of(book.template("start_here.md", **context), file := book.templates.file_name("start_here.md"))
+    file = book.templates.file_name("start_here.md")
+    cells = _cells_of(book.template("start_here.md", **context), file)
     # A book's own template need not know of events.
-    if book.agenda and (own := book.templates.override(file)) and not re.search(r"agenda\.md|event\.days", own):
-        cells = (*cells, _from_template(book, "agenda.md", "agenda"))
+    if book.agenda:
+        own = book.templates.override(file)
+        if own and not re.search(r"agenda\.md|event\.days", own):
+            cells = (*cells, _from_template(book, "agenda.md", "agenda"))
     footer = _from_template(book, "footer.md", "footer", **context)
     return Page(START_PAGE, book.title, (*lessons.with_ids(cells), footer))
 
@@ -70,7 +73,8 @@ def _cells_of(text: str, file: str) -> tuple[Cell, ...]:
 def _guide(book: Book) -> Page:
     ways = []
     for name, environment in book.environments.items():
-        if labs := [lab for lab in book.labs if lab.environment == name]:
+        labs = [lab for lab in book.labs if lab.environment == name]
+        if labs:
             commands = {engine.name: _image_commands(book, name, engine) for engine in engines.all_engines()}
             ways.append({"name": name, "environment": environment, "labs": labs, "commands": commands})
     body = _from_template(book, GUIDE_PAGE, "guide", ways=ways, secrets=book.secret_names)
@@ -166,7 +170,8 @@ def _with_setup(cells: list[Cell], setup: Cell) -> list[Cell]:
 
 def _with_overrides(cells: list[Cell]) -> list[Cell]:
     """Add a cell where papermill would inject one, so that a tier's values and -p beat a `parameters` cell's."""
-    if (index := parameters_cell_index(cells)) is None:
+    index = parameters_cell_index(cells)
+    if index is None:
         return cells
     code = "# The tier's own values, if it has any, replace the defaults above.\nglobals().update(labkit.overrides())"
     injected = Cell.of("code", cells[index].file, code, "bootcamp-parameters", ["injected-parameters"])

@@ -19,7 +19,8 @@ def with_recorded_outputs(book: Book, lesson: Lesson, cells: Sequence[Cell]) -> 
     if not recording or not _may_be_out_of_reach(lesson, recording.result.tier):
         yield from cells
         return
-    result, solved = recording.result, [cell for cell in lesson.cells["solutions"] if cell.kind == "code"]
+    result = recording.result
+    solved = [cell for cell in lesson.cells["solutions"] if cell.kind == "code"]
     runs = {cell.id: run for cell, run in zip(solved, recording.execution(solved).runs, strict=True)}
     about = {"lesson": lesson, "result": result, "is_stale": bool(changes_since_recording(book, lesson))}
     for cell in cells:
@@ -28,7 +29,8 @@ def with_recorded_outputs(book: Book, lesson: Lesson, cells: Sequence[Cell]) -> 
         is_telling = cell.id in runs and not {"exercise", "check"} & set(cell.tags)
         if is_telling and (not cell.tiers or result.tier in cell.tiers):
             pictures: dict[str, Any] = {}
-            if parts := [part for output in runs[cell.id]["outputs"] if (part := _as_markdown(output, pictures))]:
+            parts = [part for output in runs[cell.id]["outputs"] if (part := _as_markdown(output, pictures))]
+            if parts:
                 text = book.template(_TEMPLATE, outputs="\n\n".join(parts), **about)
                 folded = Cell.of(
                     "markdown", book.templates.file_name(_TEMPLATE), text, f"{RECORDED_CELL}{cell.id}"[:64]
@@ -45,7 +47,8 @@ def _as_markdown(output: Mapping[str, Any], pictures: dict[str, Any]) -> str:
     """Return an output as Markdown. A picture is added to `pictures`, as a cell's attachment."""
     data = output.get("data", {})
     for kind in _PICTURES.keys() & data.keys():
-        pictures[name := f"recorded-{len(pictures) + 1}.{_PICTURES[kind]}"] = {kind: data[kind]}
+        name = f"recorded-{len(pictures) + 1}.{_PICTURES[kind]}"
+        pictures[name] = {kind: data[kind]}
         return f"![The picture that this cell drew](attachment:{name})"
     text = "".join(output.get("text") or data.get("text/plain", "")) or "\n".join(output.get("traceback", ()))
     return quoting.fenced(without_colour(text), "text") if text.strip() else ""

@@ -10,7 +10,8 @@ from bootcamp_build.gate.runs import kept_files
 
 def collect_artifacts(lab: Path, outputs: Sequence[str], gate: Gate) -> tuple[dict[str, bytes], dict[str, str]]:
     """Read the declared outputs. Return the files that are kept, and for each other, why it is not."""
-    found, unread = {}, {}
+    found = {}
+    unread = {}
     for path in (path for output in outputs for path in (lab / output, *sorted((lab / output).rglob("*")))):
         if not path.is_file():
             continue

@@ -47,7 +47,8 @@ def cause_of(result: LessonResult) -> str:
     """Return a short text that is equal for failures with one cause, wherever they happened. "" if nothing failed."""
     if result.status not in ("failed", "error"):
         return ""
-    if known := known_errors.explain(f"{result.reason}\n{result.output or ''}"):
+    known = known_errors.explain(f"{result.reason}\n{result.output or ''}")
+    if known:
         return known.cause
     if result.reason.startswith("timed out after"):
         return "timed out"
@@ -55,7 +56,8 @@ def cause_of(result: LessonResult) -> str:
     cause = result.reason[before.end() :] if before else result.reason
     cause = cause.replace(f"; {UNSEEN}", "")
     for pattern, wording in _KINDS:
-        if found := re.search(pattern, cause):
+        found = re.search(pattern, cause)
+        if found:
             cause = wording.format(found[found.lastindex or 0])
             break
     for pattern, replacement in _ONE_OFFS:

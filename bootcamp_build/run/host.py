@@ -111,7 +111,9 @@ def _identities(machine: Machine) -> dict[str, str]:
     """Identify each tool by its file. One that only the nodes have is known by its name alone."""
     found = dict.fromkeys(machine.tools, "")
     for tool in found:
-        if path := find_tool(tool):
-            status = os.stat(path := os.path.realpath(path))
+        path = find_tool(tool)
+        if path:
+            path = os.path.realpath(path)
+            status = os.stat(path)
             found[tool] = f"{path} {status.st_size} {status.st_mtime_ns}"
     return found

@@ -34,7 +34,8 @@ class Report:
             return "nothing ran, so nothing is proven; use a machine that fits, or add a lower tier"
         if short and self.require_full:
             return f"--require full: {short} of {len(self.lessons)} lessons did not run on their first tier"
-        if missed := sum(bool(lesson.shortfall) for lesson in self.lessons):
+        missed = sum(bool(lesson.shortfall) for lesson in self.lessons)
+        if missed:
             return f"--require recorded: {missed} of {len(self.lessons)} lessons did not run on their recorded tier"
         return ""
 

@@ -81,7 +81,8 @@ class Session:
                 if planned.tier is None:
                     self._cache.set_latest(LatestRun(self._combined_result(planned), planned.unit.digests, ""))
                 for job in self._jobs[planned.unit.id]:
-                    if cached := self._cached(job):
+                    cached = self._cached(job)
+                    if cached:
                         log.debug("cache hit for %s, key %s", job.name, job.key)
                         self._finish(job, replace(cached.result, cached=True, reason=planned.reason))
                     else:
@@ -168,7 +169,8 @@ class Session:
         around = self._surroundings.changes(job, last.surroundings) if last and last.result.ran else []
         if not latest or not latest.key or job.is_starter:
             return f"changed: {_listed(around)}" if around else "no earlier result"
-        if changed := [name for name, value in job.inputs.items() if latest.inputs.get(name) != value] + around:
+        changed = [name for name, value in job.inputs.items() if latest.inputs.get(name) != value] + around
+        if changed:
             return f"changed: {_listed(changed)}"
         return "its result is no longer cached" if latest.result.ran else "its last run did not succeed"
 

@@ -43,7 +43,8 @@ class _Fault:
 
 def judge(finished: FinishedJob, gate: Gate, changed_data: Sequence[str] = ()) -> Execution:
     """Give a lesson its status. `changed_data` names the data sets that changed while it ran."""
-    job, folder = finished.job, finished.folder
+    job = finished.job
+    folder = finished.folder
     # First of all, since a message may quote only a part of a secret.
     outcome = without_secrets(gate, WorkerResult.read(folder))
     supervision = SupervisorResult.read(folder)
@@ -92,11 +93,14 @@ def _failed(
     cell = None if first.cell is None else job.unit.cells[first.cell]
     printed = _text(runs[first.cell]["outputs"]) if first.cell is not None and first.cell < len(runs) else ""
     output = f"{printed}\n{first.output}".strip()
-    reason, status = "; ".join(fault.problem for fault in faults[:5]), first.status
-    if known := known_errors.explain(f"{reason}\n{output}"):
+    reason = "; ".join(fault.problem for fault in faults[:5])
+    status = first.status
+    known = known_errors.explain(f"{reason}\n{output}")
+    if known:
         reason += f"; cause: {known.cause}; fix: {known.fix}"
     elif _is_disk_full(output, folder):
-        reason, status = f"the disk is full ({reason}); free some space, or run `bootcamp prune`", "error"
+        reason = f"the disk is full ({reason}); free some space, or run `bootcamp prune`"
+        status = "error"
     return replace(
         result,
         status=status,
@@ -144,7 +148,8 @@ def _solution_faults(job: Job, outcome: WorkerResult, lab: Path) -> Iterator[_Fa
             bounds = f", but the lesson claims {claim.bounds}" if claim.bounds else ""
             figure = claim.figure if claim.value is None else with_unit(f"{claim.value:.6g}", claim.unit)
             yield _Fault(f"the claim '{claim.name}' is out of bounds: it is {figure}{bounds}", index, line)
-    if deleted := outcome.cells and outcome.cells[-1]["deleted"]:
+    deleted = outcome.cells and outcome.cells[-1]["deleted"]
+    if deleted:
         index = next(index for index, (_, seen) in pairs if deleted[0] in seen["deleted"])
         yield _Fault(f"the lesson deleted {', '.join(deleted[:5])}, which the lab ships", index)
     if outcome.ending == "finished" and not errors:
@@ -223,7 +228,7 @@ def _source_line(cell: Cell, line: int) -> int:
 
 
 def _timed_out(job: Job) -> str:
-    return f"timed out after {job.unit.timeout:g} s; mend the cell, or raise the lesson's timeout"
+    return f"timed out after {job.unit.timeout:g} s; fix the cell, or raise the lesson's timeout"
 
 
 def _how_it_ended(status: int | None) -> str:

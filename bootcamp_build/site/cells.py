@@ -37,7 +37,8 @@ def for_site(cell: Cell, page: Page, links: SiteLinks) -> Cell:
     source = Source(Source(cell.lines).edited(links.edits(cell, page)))
     edits = [*_maths(source.text), *_heading_anchors(source)]
     # MyST would take a rule at the very start for front matter.
-    if rule := re.match(r"\s*-{3,} *$", source.text, re.M):
+    rule = re.match(r"\s*-{3,} *$", source.text, re.M)
+    if rule:
         edits.append((rule.span(), "***"))
     lines = source.edited(edits)
     if "hide-input" in folds:
@@ -82,7 +83,8 @@ def _heading_anchors(source: Source) -> Iterator[Edit]:
 def _maths(text: str) -> Iterator[Edit]:
     """Rewrite the formulas that JupyterLab finds and MyST would not."""
     for each in elements(text):
-        (start, end), written = each.span, text[slice(*each.span)]
+        (start, end) = each.span
+        written = text[slice(*each.span)]
         if each.kind == "html":
             yield from (((start + a, start + b), new) for (a, b), new in _maths_in_html(written))
         elif each.kind == "math" and written.startswith("\\\\"):
@@ -119,7 +121,8 @@ def outputs_for_site(run: CellRun, cell: Cell, page: Page, links: SiteLinks, fin
             return made
         if "application/json" in data:
             return {"text/plain": json.dumps(data["application/json"], indent=1, ensure_ascii=False)}
-        if kinds := [kind for kind in data if not kind.startswith(_NOT_FOR_DISPLAY)]:
+        kinds = [kind for kind in data if not kind.startswith(_NOT_FOR_DISPLAY)]
+        if kinds:
             what = "a widget" if _WIDGET in kinds else kinds[0]
             problem = f"the site cannot show this cell's output, which is {what}"
             findings.append(cell.finding(problem, "also display it as a picture or as HTML", "not-on-site"))

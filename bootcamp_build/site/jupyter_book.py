@@ -23,7 +23,8 @@ Contents = Sequence[tuple[str, Mapping[str, str]]]
 
 BIB_FOLDER = "_bibliography/"
 # Each page's text for the search, and the class of what it leaves out.
-SECTIONS_FOLDER, UNSEARCHED = "_sections/", "unsearched"
+SECTIONS_FOLDER = "_sections/"
+UNSEARCHED = "unsearched"
 
 # Jupyter Book's own, less Thebe and Intersphinx, which need other hosts.
 _EXTENSIONS = (
@@ -82,10 +83,14 @@ def html_of(title: str, contents: Contents, documents: Files, scratch: Path) -> 
     documents = {**documents, "_config.yml": to_json(config), "_toc.yml": to_json(_toc(contents))}
     inputs = {path: digest(data) for path, data in documents.items()} | {name: version(name) for name in _PACKAGES}
     inputs |= {name: digest(Path(__file__).with_name(name).read_bytes()) for name in _OUR_PARTS}
-    stamp, log = scratch / _STAMP, scratch / "sphinx.log"
-    source, output = scratch / "source", scratch / "output" / "html"
+    stamp = scratch / _STAMP
+    log = scratch / "sphinx.log"
+    source = scratch / "source"
+    output = scratch / "output" / "html"
     is_built = all(path.exists() for path in (stamp, log, output / "index.html"))
-    if (before := read_ledger(stamp) if is_built else {}) != (now := {path: [each] for path, each in inputs.items()}):
+    before = read_ledger(stamp) if is_built else {}
+    now = {path: [each] for path, each in inputs.items()}
+    if before != now:
         changed = {path for path in before.keys() | now.keys() if before.get(path) != now.get(path)}
         is_same_shape = before.keys() == now.keys() and all(map(_is_page, changed))
         if is_same_shape:
@@ -105,7 +110,8 @@ def html_of(title: str, contents: Contents, documents: Files, scratch: Path) -> 
 
 def forget_page(scratch: Path, page: str) -> None:
     """Have the next build make this page again, whether or not it has changed."""
-    if before := read_ledger(scratch / _STAMP):
+    before = read_ledger(scratch / _STAMP)
+    if before:
         write_atomically(scratch / _STAMP, to_json(before | {page: [""]}))
 
 
@@ -147,7 +153,8 @@ def _build(source: Path, output: Path, log_file: Path, only: Sequence[str]) -> N
     for path in output.glob("_static/mystnb.*.css"):
         path.unlink()
     result = sphinx_process.build(source=str(source), output=str(output), only=only)
-    if number := result["errno"]:
+    number = result["errno"]
+    if number:
         raise OSError(number, os.strerror(number), str(output))
     write_atomically(log_file, result["log"].encode(errors="replace"))
     if result["failure"]:

@@ -55,7 +55,8 @@ class SiteLinks:
     def url_of(self, path: str, page: str, anchor: str = "") -> str:
         if path in self.workspace.pages:
             return markdown.url_from(page, f"{document_of(path)}.html", anchor)
-        if (readme := posixpath.normpath(f"{path}/README.md")) in self.workspace.pages or path == ".":
+        readme = posixpath.normpath(f"{path}/README.md")
+        if readme in self.workspace.pages or path == ".":
             return self.url_of(START_PAGE if path == "." else readme, page)
         data = self._copy(path)
         if data is not None and (path.lower().endswith(_SHOWN_BY_BROWSERS) or not _is_viewable(path, data)):

@@ -24,7 +24,8 @@ class LessonRuns:
         """Whether the recording is the better run. It wins a tie of tiers, unless it is stale or was superseded."""
         if not self.recorded or not self.here or not self.here.result.ran:
             return bool(self.recorded)
-        here, recorded = self.here.result, self.recorded.result
+        here = self.here.result
+        recorded = self.recorded.result
         if here.tier != recorded.tier:
             return self.lesson.rank(recorded.tier) < self.lesson.rank(here.tier)
         if self.is_stale:
@@ -59,8 +60,10 @@ def references_for(book: Book, runs: Mapping[str, LessonRuns]) -> dict[str, Refe
     for lab in book.labs:
         lessons = dict(lab.reference.lessons)
         for lesson in (lesson for lesson in lab.lessons if lesson.name in lessons):
-            if shown := runs[lesson.id].shown:
-                rank, measured = lesson.rank(shown.result.tier), figures_of(shown.result)
+            shown = runs[lesson.id].shown
+            if shown:
+                rank = lesson.rank(shown.result.tier)
+                measured = figures_of(shown.result)
                 lessons[lesson.name] = {
                     name: figure if lesson.rank(figure.tier) < rank else measured.get(name, figure)
                     for name, figure in lessons[lesson.name].items()

@@ -38,9 +38,12 @@ class SiteSource:
 
     def locate(self, complaint: Complaint, rule: str = "") -> Diagnostic:
         """Put what Sphinx says at the author's own file and line."""
-        problem, cells = f"Jupyter Book: {complaint.message}", self.cells.get(complaint.document, ())
-        if 0 < complaint.cell <= len(cells) and (cell := cells[complaint.cell - 1]).file:
-            return cell.finding(problem, "", rule, max(0, complaint.line - 1))
+        problem = f"Jupyter Book: {complaint.message}"
+        cells = self.cells.get(complaint.document, ())
+        if 0 < complaint.cell <= len(cells):
+            cell = cells[complaint.cell - 1]
+            if cell.file:
+                return cell.finding(problem, "", rule, max(0, complaint.line - 1))
         file = next((cell.file for cell in cells if cell.file.startswith("labs/")), "book.yml")
         return Diagnostic(file, 1, problem, rule=rule)
 
@@ -65,8 +68,11 @@ def site_source(
     for id, each in executions.items():
         withheld |= {f"{id.partition('/')[0]}/{path}": reason for path, reason in each.withheld.items()}
     links = SiteLinks(attendee, artifacts, withheld)
-    documents, shown, standalone = {}, {}, StandaloneNotebooks(book, attendee, links)
-    placed, findings = {}, list[Diagnostic]()
+    documents = {}
+    shown = {}
+    standalone = StandaloneNotebooks(book, attendee, links)
+    placed = {}
+    findings = list[Diagnostic]()
     folders = {"workspace": attendee.files, "containers": containers}
     archive = zip_of({f"{top}/{path}": data for top, files in folders.items() for path, data in files.items()})
     served = {_ARCHIVE: archive, ".nojekyll": b""}
@@ -86,7 +92,8 @@ def site_source(
             served[f"{DOWNLOADS}/{path}"] = notebook = standalone.notebook(page)
             own_runs = runs[page.lesson.id] if page.lesson else None
             cells = title_first(cells, _banner(book, page, notebook, own_runs, standalone.colab_url(page)))
-        placed[name := f"{document_of(path)}.ipynb"] = cells
+        name = f"{document_of(path)}.ipynb"
+        placed[name] = cells
         documents[name] = to_json(notebook_of(cells, outputs))
 
     # A folder's page links to its files, which may need pages in turn.

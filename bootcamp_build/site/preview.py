@@ -58,12 +58,14 @@ class _Handler(BaseHTTPRequestHandler):
         # A page elsewhere could point its own name at this machine.
         if self.headers.get("Host", "").rsplit(":", 1)[0] not in ("127.0.0.1", "localhost"):
             return self._send(403, "text/plain", b"Use 127.0.0.1 or localhost")
-        address, server = urlsplit(self.path), self.server
+        address = urlsplit(self.path)
+        server = self.server
         with server.changed:
             if address.path == _STATE:
                 seen = parse_qs(address.query).get("seen", [""])[0]
                 server.changed.wait_for(lambda: server.state["id"] != seen, timeout=25)
-            files, state = server.files, server.state
+            files = server.files
+            state = server.state
         if address.path == _STATE:
             return self._send(200, "application/json", json.dumps(state).encode())
         path = unquote(address.path).lstrip("/") + ("index.html" if address.path.endswith("/") else "")

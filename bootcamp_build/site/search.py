@@ -16,7 +16,8 @@ _SILENT_CLASSES = {UNSEARCHED, f"tag_{UNSEARCHED}"}
 
 
 def write_sections(app: Any, tree: Any, name: str) -> None:
-    sections, is_listing = [], str(app.env.doc2path(name)).endswith(".md")
+    sections = []
+    is_listing = str(app.env.doc2path(name)).endswith(".md")
     for section in tree.findall(nodes.section):
         texts: dict[str, list[str]] = defaultdict(list)
         _collect(section, "text", texts)

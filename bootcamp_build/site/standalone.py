@@ -35,14 +35,16 @@ class StandaloneNotebooks:
         return to_json(notebook_of(cells))
 
     def colab_url(self, page: Page) -> str:
-        if not (folder := self.book.config.notebooks_url):
+        folder = self.book.config.notebooks_url
+        if not folder:
             return ""
         owner, repository, _, path = folder.removeprefix("https://github.com/").strip("/").split("/", 3)
         return f"https://colab.research.google.com/github/{owner}/{repository}/blob/{path}/{quote(page.path)}"
 
     def _fetch_cell(self, page: Page) -> Cell:
         tops = ("labkit/", f"{page.lab.id}/") if page.lab else ("labkit/",)
-        if (path := f"{DOWNLOADS}/{tops[-1][:-1]}.zip") not in self.archives:
+        path = f"{DOWNLOADS}/{tops[-1][:-1]}.zip"
+        if path not in self.archives:
             files = {name: data for name, data in self.attendee.files.items() if name.startswith(tops)}
             self.archives[path] = zip_of(files)
         checksum = digest(self.archives[path])
@@ -60,11 +62,10 @@ class StandaloneNotebooks:
         """Alone, a notebook has no neighbours, and its lab lands in a folder of another name."""
 
         def edit(link: Link) -> tuple[Span, str] | None:
-            if (
-                not link.is_local
-                or link.target[:1] in ("", "#")
-                or not self.attendee.has(path := link.path_from(page.path))
-            ):
+            if not link.is_local or link.target[:1] in ("", "#"):
+                return None
+            path = link.path_from(page.path)
+            if not self.attendee.has(path):
                 return None
             return link.retarget(
                 urljoin(self._on_site(quote(page.path)), self.links.url_of(path, page.path, link.anchor))

@@ -52,7 +52,8 @@ def status_rows(book: Book, runs: Mapping[str, LessonRuns]) -> list[LessonRow]:
 
 
 def _claim_rows(book: Book, runs: LessonRuns, result: LessonResult) -> list[ClaimRow]:
-    lesson, figures = runs.lesson, book.lab_of(runs.lesson).figures(runs.lesson)
+    lesson = runs.lesson
+    figures = book.lab_of(runs.lesson).figures(runs.lesson)
     recorded = {claim.name: claim for claim in runs.recorded.result.claims} if runs.recorded else {}
     # A figure whose cell this tier skips is no claim of this run, but the text still relies on it.
     claims = {name: Claim(name, None, each.unit, None, None, None, False, True) for name, each in figures.items()}
@@ -77,5 +78,6 @@ def _verdict(claim: Claim, lesson: Lesson, result: LessonResult) -> str:
 
 def _is_rehearsal(lesson: Lesson, tier: str | None) -> bool:
     """Tell whether a lesson about several GPUs or nodes ran on fewer."""
-    full, used = lesson.tiers[0].needs, lesson.tiers[lesson.rank(tier)].needs
+    full = lesson.tiers[0].needs
+    used = lesson.tiers[lesson.rank(tier)].needs
     return max(full.nodes, full.gpus) > 1 and (used.nodes < full.nodes or used.gpus < full.gpus)

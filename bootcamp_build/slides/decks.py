@@ -37,7 +37,8 @@ def deck_name(lab: Lab) -> str:
 
 
 def slide_files(source: DeckSource, with_pdf: bool, findings: list[Diagnostic]) -> dict[str, bytes]:
-    book, decks = source.book, {deck_name(lab): lab for lab in source.book.labs}
+    book = source.book
+    decks = {deck_name(lab): lab for lab in source.book.labs}
     pages = {
         f"{name}.html": book.template("slides/deck.html", lab=lab, slides=list(_slides(source, lab, findings)))
         for name, lab in decks.items()
@@ -57,7 +58,8 @@ def _slides(source: DeckSource, lab: Lab, findings: list[Diagnostic]) -> Iterato
     notes, opening = marked_slides(source.cells[lab.readme], {}, findings)
     chosen = [(lab.readme, "", [Slide(notes=notes), *opening])]
     for lesson in lab.lessons:
-        cells, runs = source.cells[lesson.path], source.runs.get(lesson.path, {})
+        cells = source.cells[lesson.path]
+        runs = source.runs.get(lesson.path, {})
         notes, slides = marked_slides(cells, runs, findings)
         if slides:
             slides[0].notes[:0] = notes

@@ -48,7 +48,8 @@ class SlideWriter:
         """Embed a picture. A link into the course becomes text, and a picture from another host a link."""
         if link.target.startswith("data:") or not (link.is_local or link.embeds or "attachment:" in link.target):
             return None
-        path, pasted = link.path_from(self.page), cell.attachments.get(unquote(link.target.partition(":")[2]))
+        path = link.path_from(self.page)
+        pasted = cell.attachments.get(unquote(link.target.partition(":")[2]))
         if link.embeds and pasted:
             return link.retarget(_data_url(*next(iter(pasted.items()))))
         if link.embeds and link.is_local and path in self.files:

@@ -25,9 +25,12 @@ def marked_slides(
     cells: Sequence[Cell], runs: Mapping[str, CellRun], findings: list[Diagnostic]
 ) -> tuple[list[Cell], list[Slide]]:
     """Return the notes that come before any slide, and the slides that the author has marked."""
-    slides, is_open, latest = [Slide()], False, None
+    slides = [Slide()]
+    is_open = False
+    latest = None
     for cell in cells:
-        kind, settings = slide_type(cell), cell.metadata["slideshow"] if slide_type(cell) else {}
+        kind = slide_type(cell)
+        settings = cell.metadata["slideshow"] if slide_type(cell) else {}
         run = runs.get(cell.id) if cell.kind == "code" else None
         latest = run if cell.kind == "code" else latest
         if kind in _STARTS:
@@ -48,7 +51,9 @@ def marked_slides(
 
 def section_slides(cells: Sequence[Cell], runs: Mapping[str, CellRun], title: Cell) -> list[Slide]:
     """Make a slide of each section: its heading, its first paragraph or list, and its first picture or plot."""
-    slides, has_text, has_picture = [Slide([title])], False, False
+    slides = [Slide([title])]
+    has_text = False
+    has_picture = False
     for cell in (cell for cell in cells if slide_type(cell) != "skip"):
         if slide_type(cell) == "notes":
             slides[-1].notes.append(cell)

@@ -16,7 +16,8 @@ _SECONDS = 180
 
 
 def find_browser() -> str:
-    if not (found := next(filter(None, map(shutil.which, _BROWSERS)), None)):
+    found = next(filter(None, map(shutil.which, _BROWSERS)), None)
+    if not found:
         raise MachineError("--pdf needs Chromium or Chrome on PATH; or open a deck with ?print-pdf, and print that")
     return found
 
@@ -28,9 +29,11 @@ def print_decks(browser: str, files: Files, names: Iterable[str], scratch: Path)
     flags += ["--no-pdf-header-footer", "--virtual-time-budget=60000"]
     printed = {}
     with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
-        write_tree(top := Path(folder, "slides"), files)
+        top = Path(folder, "slides")
+        write_tree(top, files)
         for name in names:
-            pdf, url = top / f"{name}.pdf", f"{(top / f'{name}.html').as_uri()}?print-pdf"
+            pdf = top / f"{name}.pdf"
+            url = f"{(top / f'{name}.html').as_uri()}?print-pdf"
             command = [browser, *flags, f"--user-data-dir={folder}/profile", f"--print-to-pdf={pdf}", url]
             try:
                 cause = capture(command, timeout=_SECONDS).stderr.strip()[-500:]

@@ -59,8 +59,10 @@ def session_for(
 ) -> Session:
     if course.parent:
         # An event's lessons run as the book's own, and so share its cache.
-        course, targets = course.parent, [lesson.id for lesson in select_lessons(course.book, targets)]
-    book, engine = course.book, options.container or ""
+        targets = [lesson.id for lesson in select_lessons(course.book, targets)]
+        course = course.parent
+    book = course.book
+    engine = options.container or ""
     names = dict.fromkeys(lab.environment for lab in book.only(select_labs(book, targets)).labs if engine)
     images = {name: image_for(course, name, engine, observer, is_dry) for name in names}
     store = DataStore(book, observer.progress)
@@ -93,11 +95,13 @@ def image_for(course: Course, name: str, engine: str, observer: Observer, is_dry
     """Find an environment's image, and build it first if it is absent or out of date."""
     source = ImageBuilder(course.book, name, engine)
     needs = needs_of(course.whole.book.lessons)
-    if (image := source.find(needs)) or is_dry:
+    image = source.find(needs)
+    if image or is_dry:
         return image or source.unbuilt(needs)
     with locked(course.book.root, observer):
         build_image(course.whole, name, source, source.last_options(), observer)
-    if not (image := source.find(needs)):
+    image = source.find(needs)
+    if not image:
         raise MachineError(f"the image of '{name}' lacks its labels; put them back in containers/")
     return image
 
@@ -115,7 +119,8 @@ def execute(course: Course, session: Session, observer: Observer) -> Report:
 
 
 def _write_executed(course: Course, observer: Observer) -> None:
-    book, solved = course.whole.book, course.whole.editions["solutions"]
+    book = course.whole.book
+    solved = course.whole.editions["solutions"]
     files = executed_files(book, solved, current_executions(book, solved))
     _sync(book, "executed", course.clear(files, "staff", observer), observer)
 

@@ -47,13 +47,15 @@ def _figure_warnings(result: LessonResult, lab: Lab, lesson: Lesson) -> Iterator
                 fix = "claim it again, or run with --record to drop it"
                 yield f"the figure '{name}' is recorded, but no longer claimed; {fix}"
         elif abs(change := figure.change_in(result, claims[name]) or 0) > DRIFT:
-            then, now = format_figure(figure.value, figure.unit), claims[name].figure
+            then = format_figure(figure.value, figure.unit)
+            now = claims[name].figure
             yield f"the figure '{name}' has drifted by {change:+.0%}: it is {now}, and was recorded as {then}"
 
 
 def _changes(result: LessonResult, book: Book, lesson: Lesson, host: Host) -> Iterator[str]:
     assert lesson.recording
-    recording, before = lesson.recording, lesson.recording.result
+    recording = lesson.recording
+    before = lesson.recording.result
     yield from (f"the lesson's {part}" for part in changes_since_recording(book, lesson))
     if result.hardware and not is_same_hardware(before.hardware, result.hardware):
         yield f"hardware {before.hardware} -> {result.hardware}"

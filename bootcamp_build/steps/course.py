@@ -56,7 +56,8 @@ class Course:
 
     def graded(self, findings: Iterable[Diagnostic]) -> list[Diagnostic]:
         """Give each finding its severity, and drop those that the book's baseline holds."""
-        graded, known = rules.grade(findings, self.book.config.rules, self.book.root), self.book.config.baseline
+        graded = rules.grade(findings, self.book.config.rules, self.book.root)
+        known = self.book.config.baseline
         return baseline.new_findings(graded, self.book.root / known) if known else graded
 
     @property

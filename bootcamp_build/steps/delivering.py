@@ -33,7 +33,8 @@ def fetched_data(book: Book, observer: Observer) -> DataStore:
 
 def class_data(directory: ClassDirectory, book: Book, observer: Observer) -> DataStore:
     kept = DataStore(book, observer.progress, directory.data)
-    if missing := [name for name in book.data_names if not kept.folder_of(name).exists()]:
+    missing = [name for name in book.data_names if not kept.folder_of(name).exists()]
+    if missing:
         store = fetched_data(book, observer)
         for name in missing:
             keep(store.folder_of(name), kept.folder_of(name))
@@ -44,7 +45,8 @@ def class_files(
     directory: ClassDirectory, course: Course, state: ClassState, observer: Observer, releasing: Sequence[str] = ()
 ) -> Cleared:
     """Return the attendee edition with the class's keys and released answers, and save both with the class."""
-    book, files = course.book, dict(course.editions["attendee"].files)
+    book = course.book
+    files = dict(course.editions["attendee"].files)
     answers = answer_files(book, course.editions, [lesson.id for lesson in book.lessons])
     identities = directory.identities(state).for_course({**files, **answers}, observer.note)
     identities.release(releasing)
@@ -89,12 +91,15 @@ def require_delivered(failures: Sequence[str]) -> None:
 
 def publish(course: Course, files: Cleared, state: ClassState, observer: Observer, with_job: bool = False) -> None:
     """Update the published folder. The admin's files need the scheduler, so they are written only `with_job`."""
-    book, folder, options = course.book, Path(state.published), state.account_options
+    book = course.book
+    folder = Path(state.published)
+    options = state.account_options
     files = for_runner(course, files, options.runner or state.options.runner)
     admin = publishing.admin_files(folder, book, account_header(book, options, observer.note)) if with_job else None
     store = fetched_data(book, observer)
     for name in publishing.data_to_copy(folder, book, store):
         require_clear(course.gate, name, store.folder_of(name))
     others = course.clear(publishing.files_beside(book, files, store, admin), "attendees", observer)
-    if edited := publishing.publish(folder, book, files, others, store):
+    edited = publishing.publish(folder, book, files, others, store)
+    if edited:
         observer.note(f"Someone has edited these in {folder}, so they are not updated: {choices(edited, 8)}")

@@ -22,9 +22,12 @@ class AuthorsKernel:
     """It works in a solved copy of the book, so that what cells write does not land among the sources."""
 
     def __init__(self, shell: Any) -> None:
-        self._shell, self._root = shell, Path(os.environ[ROOT_VARIABLE])
-        self._book, self._saved = load(self._root), self._last_saved()
-        self._folder, self._lesson = self._book.build_dir / "edit", self._find_lesson(self._book)
+        self._shell = shell
+        self._root = Path(os.environ[ROOT_VARIABLE])
+        self._book = load(self._root)
+        self._saved = self._last_saved()
+        self._lesson = self._find_lesson(self._book)
+        self._folder = self._book.build_dir / "edit"
 
     def start(self) -> None:
         store = DataStore(self._book, lambda name, state: None)
@@ -55,7 +58,8 @@ class AuthorsKernel:
 
     def _refresh(self, _: object = None) -> None:
         """Take in the scripts and settings that have been saved since the last cell."""
-        if (saved := self._last_saved()) != self._saved:
+        saved = self._last_saved()
+        if saved != self._saved:
             self._saved = saved
             try:
                 self._book = load(self._root)
@@ -65,9 +69,11 @@ class AuthorsKernel:
                 print(f"The lab's files are as they were before this fault:\n{error}", file=sys.stderr)
 
     def _expand(self, lines: list[str]) -> list[str]:
-        if "@{" not in (text := "".join(lines)) or any(cell.is_verbatim for cell in self._lesson.cells["solutions"]):
+        text = "".join(lines)
+        if "@{" not in text or any(cell.is_verbatim for cell in self._lesson.cells["solutions"]):
             return lines
-        lab, config = self._book.lab_of(self._lesson), self._book.config
+        lab = self._book.lab_of(self._lesson)
+        config = self._book.config
         context = {
             "book": config,
             "vars": config.vars,
@@ -92,5 +98,5 @@ def prepare() -> None:
         AuthorsKernel(shell).start()
     except BootcampError as error:
         # A kernel's first words reach no cell.
-        message = f"The lesson's set-up has not run. Mend this, and restart the kernel:\n{error}"
+        message = f"The lesson's set-up has not run. Fix this, and restart the kernel:\n{error}"
         shell.events.register("pre_run_cell", lambda _: print(message, file=sys.stderr))

@@ -20,12 +20,14 @@ def fingerprints(book: Book, solutions: Workspace) -> dict[str, dict[str, str]]:
 
 def current_executions(book: Book, solutions: Workspace) -> dict[str, Execution]:
     """Load each lesson's latest execution, on whatever machine, unless its code or files have changed since."""
-    cache, found = RunCache(book.build_dir), {}
+    cache = RunCache(book.build_dir)
+    found = {}
     for id, fingerprint in fingerprints(book, solutions).items():
         latest = cache.latest(id)
         if not latest or not fingerprint.items() <= latest.inputs.items():
             continue
-        if execution := cache.load(latest.key) if latest.key else Execution(latest.result):
+        execution = cache.load(latest.key) if latest.key else Execution(latest.result)
+        if execution:
             found[id] = replace(execution, result=latest.result)
     return found
 
@@ -34,8 +36,10 @@ def executed_files(book: Book, solutions: Workspace, executions: Mapping[str, Ex
     """Return the notebooks with their outputs, beside the files that they link to."""
     files: dict[str, bytes] = {}
     for lesson in book.lessons:
-        if (execution := executions.get(lesson.id)) and execution.result.status != "skipped":
-            page, shipped = solutions.pages[lesson.path], book.lab_of(lesson).files["solutions"]
+        execution = executions.get(lesson.id)
+        if execution and execution.result.status != "skipped":
+            page = solutions.pages[lesson.path]
+            shipped = book.lab_of(lesson).files["solutions"]
             files |= {f"{lesson.lab_id}/{path}": data for path, data in {**shipped, **execution.artifacts}.items()}
             files[lesson.path] = to_json(notebook_of(page.cells, execution.runs_by_cell(page.code)))
     return files

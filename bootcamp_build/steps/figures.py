@@ -44,7 +44,8 @@ def with_figures(lab: Lab, results: Mapping[str, LessonResult]) -> Reference:
     """Return the lab's reference figures, with those of these runs merged in."""
     lessons = dict(lab.reference.lessons)
     for lesson in lab.lessons:
-        if result := results.get(lesson.id):
+        result = results.get(lesson.id)
+        if result:
             lessons[lesson.name] = _merged(lab.figures(lesson), lesson, result)
     return Reference(lessons={name: figures for name, figures in sorted(lessons.items()) if figures})
 
@@ -52,7 +53,8 @@ def with_figures(lab: Lab, results: Mapping[str, LessonResult]) -> Reference:
 def describe_changes(old: Mapping[str, Figure], new: Mapping[str, Figure]) -> Iterator[str]:
     """Yield a line for each figure that was recorded again, with the old value beside the new."""
     for name in (name for name in {**old, **new} if old.get(name) != new.get(name)):
-        before, after = old.get(name), new.get(name)
+        before = old.get(name)
+        after = new.get(name)
         if before and after and before.hardware == after.hardware:
             change = f" ({after.value / before.value - 1:+.0%})" if before.value else ""
             then, now = (format_figure(each.value, each.unit) for each in (before, after))
@@ -77,7 +79,8 @@ def _shrink_picture(bundle: dict[str, Any]) -> None:
         with Image.open(io.BytesIO(base64.b64decode(bundle["image/png"]))) as picture:
             if picture.getcolors(2**13) is None:
                 return
-            picture.convert("RGBA").quantize().save(smaller := io.BytesIO(), "PNG", optimize=True)
+            smaller = io.BytesIO()
+            picture.convert("RGBA").quantize().save(smaller, "PNG", optimize=True)
     except (KeyError, TypeError, ValueError, OSError):
         return
     bundle["image/png"] = min(bundle["image/png"], base64.b64encode(smaller.getvalue()).decode(), key=len)

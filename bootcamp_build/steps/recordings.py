@@ -18,9 +18,11 @@ from bootcamp_build.steps.observer import Observer
 
 def write_recordings(course: Course, lessons: Collection[Lesson], observer: Observer) -> bool:
     """Record the latest run of each of these lessons that passed. Return whether any file changed."""
-    book, solved = course.book, course.editions["solutions"]
+    book = course.book
+    solved = course.editions["solutions"]
     executions = current_executions(book, solved)
-    passed, leaks = {}, list[Diagnostic]()
+    passed = {}
+    leaks = list[Diagnostic]()
     for lesson in (each for each in lessons if each.id in executions and executions[each.id].result.ran):
         page = solved.pages[lesson.path]
         passed[lesson.id] = public_execution(course.gate, executions[lesson.id], page)
@@ -40,7 +42,9 @@ def write_recordings(course: Course, lessons: Collection[Lesson], observer: Obse
 
 def _write_outputs(course: Course, page: Page, execution: Execution, observer: Observer) -> bool:
     assert page.lesson
-    lesson, old, tier = page.lesson, page.lesson.recording, execution.result.tier
+    lesson = page.lesson
+    old = page.lesson.recording
+    tier = execution.result.tier
     file = _file_of(lesson)
     if old and lesson.rank(old.result.tier) < lesson.rank(tier):
         observer.note(f"Kept {file}, which is from tier {old.result.tier}; delete it to record tier {tier} instead")

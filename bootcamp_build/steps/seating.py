@@ -25,7 +25,8 @@ def open_class(
 
     With a `place`, the class is the one there. If there is none, it moves there.
     """
-    directory = ClassDirectory(root := find_root(start))
+    root = find_root(start)
+    directory = ClassDirectory(root)
     if place:
         place = _checked_place(root, place)
         if ClassDirectory(root, place).has_class() or not directory.has_class():
@@ -54,7 +55,8 @@ def _checked_place(root: Path, place: Path) -> Path:
 
 def _no_class() -> str:
     message = "there is no class yet; start one with `bootcamp class up ROSTER`, or `class publish DIR`"
-    if others := list(location.classes_without_a_book()):
+    others = list(location.classes_without_a_book())
+    if others:
         message += f". If this book has moved, `class up --folder DIR` takes up its class: {choices(map(str, others))}"
     return message
 

@@ -32,7 +32,8 @@ class _ShownRuns:
 
     @classmethod
     def of(cls, course: Course, observer: Observer) -> Self:
-        book, solved = course.whole.book, course.whole.editions["solutions"]
+        book = course.whole.book
+        solved = course.whole.editions["solutions"]
         runs = outputs.choose_runs(book, solved, current_executions(book, solved))
         references = outputs.references_for(book, runs)
         chosen = {lesson.id: _public(runs[lesson.id], course) for lesson in course.book.lessons}
@@ -51,7 +52,9 @@ def _public(runs: outputs.LessonRuns, course: Course) -> outputs.LessonRuns:
 
 
 def site_files(course: Course, recipes: Files, observer: Observer) -> Cleared:
-    book, attendee, shown = course.book, course.editions["attendee"], _ShownRuns.of(course, observer)
+    book = course.book
+    attendee = course.editions["attendee"]
+    shown = _ShownRuns.of(course, observer)
     if shown.quoting is not course.whole.book:
         pages = workspace.render(shown.quoting.like(book), "attendee", course.whole_layout).pages
         attendee = replace(attendee, pages=pages)
@@ -90,8 +93,11 @@ def _for_the_world(attendee: Workspace, course: Course, observer: Observer) -> t
 
 def slide_files(course: Course, with_pdf: bool, observer: Observer) -> Cleared:
     browser = pdf.find_browser() if with_pdf else ""
-    book, shown, findings = course.book, _ShownRuns.of(course, observer), list[Diagnostic]()
-    attendee, solved = course.editions["attendee"], course.editions["solutions"]
+    book = course.book
+    shown = _ShownRuns.of(course, observer)
+    findings = list[Diagnostic]()
+    attendee = course.editions["attendee"]
+    solved = course.editions["solutions"]
     executions = {each.lesson.path: each.shown for each in shown.runs.values() if each.shown}
     runs = {
         path: outputs.shown_outputs(attendee.pages[path], solved.pages[path], each) for path, each in executions.items()

@@ -97,10 +97,13 @@ class Templates:
         """Expand `text`, and return each resulting line with its line number in the source."""
         if "@{" not in text:
             return list(enumerate(text.split("\n"), 1))
-        number, numbered = text.count("\n") + 1, []
+        number = text.count("\n") + 1
+        numbered = []
         for line in reversed(self._run(file, text, context).split("\n")):
-            if mark := _LINE_MARK.search(line):
-                number, line = int(mark[1]), _LINE_MARK.sub("", line)
+            mark = _LINE_MARK.search(line)
+            if mark:
+                number = int(mark[1])
+                line = _LINE_MARK.sub("", line)
             numbered.append((number, line))
         return numbered[::-1]
 
@@ -116,8 +119,10 @@ class Templates:
         return ""
 
     def _run(self, file: str, text: str | None, context: Mapping[str, Any]) -> str:
-        outer, self._undefined = self._undefined, []
-        pieces, errors = [], []
+        outer = self._undefined
+        self._undefined = []
+        pieces = []
+        errors = []
         self._jinja.steps = 0
         try:
             template = self._jinja.get_template(file) if text is None else self._jinja.from_string(text)
@@ -129,7 +134,8 @@ class Templates:
         except Exception as error:
             errors.append(self._to_diagnostic(error, file))
         finally:
-            undefined, self._undefined = self._undefined, outer
+            undefined = self._undefined
+            self._undefined = outer
         for name, line, value in undefined:
             owner = value._undefined_obj
             known = map(str, owner if isinstance(owner, Mapping) else context)

@@ -87,8 +87,8 @@ def test_the_three_formats_give_the_place_and_the_levels_can_be_set(tmp_path):
     assert folder.write({".bootcamp.yml": "rules: {dead-link: off}"})("check").text == "No faults found\n"
 
 
-def test_fix_mends_only_what_is_certain_and_keeps_every_other_byte(tmp_path):
-    mends = {
+def test_fix_corrections_only_what_is_certain_and_keeps_every_other_byte(tmp_path):
+    corrections = {
         "![é](../Images/plot%20one.png)": "![é](../images/Plot%20one.png)",
         "[a](www.example.org) and www.example.org": "[a](https://www.example.org) and www.example.org",
         "[b]((https://example.org))": "[b](https://example.org)",
@@ -99,10 +99,10 @@ def test_fix_mends_only_what_is_certain_and_keeps_every_other_byte(tmp_path):
     }
     before, after = (
         notebook_json("md:" + "\n".join(lines), "'[a](www.example.org)'").replace("\n", "\r\n")
-        for lines in (mends, mends.values())
+        for lines in (corrections, corrections.values())
     )
     folder = plain_folder(tmp_path / "repo", {**FILES, "nb/a.ipynb": before})
-    assert "--fix can mend 7" in folder("check", status=1).text
+    assert "--fix can correct 7" in folder("check", status=1).text
     text = folder("check", "--fix", status=1).text
     assert (folder.root / "nb/a.ipynb").read_bytes() == after.encode()
     assert '+    "[b](https://example.org)\\n",' in text

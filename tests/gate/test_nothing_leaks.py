@@ -133,7 +133,8 @@ MAY_WRITE = {
     "check/names.py", "classroom/collection.py", "classroom/directory.py", "classroom/publishing.py",
     "classroom/serve/__main__.py", "classroom/serve/lab.py", "classroom/serve/spec.py", "classroom/servers.py",
     "classroom/state.py", "doctor/cluster.py", "doctor/on_node/facts.py", "editor/contents.py", "editor/server.py",
-    "run/cache/store.py", "run/runners/staging.py", "run/runners/submissions.py", "run/worker/protocol.py", "site/jupyter_book.py",
+    "run/cache/store.py", "run/runners/staging.py", "run/runners/submissions.py",
+    "run/worker/protocol.py", "site/jupyter_book.py",
     "site/search.py", "slides/pdf.py", "run/worker/in_kernel/ledger.py", "classroom/class_data.py",
     "classroom/identities.py", "classroom/location.py",
 }  # fmt: skip

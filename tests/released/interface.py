@@ -5,6 +5,7 @@ import importlib
 import inspect
 import json
 import re
+from itertools import takewhile
 
 import click
 
@@ -16,8 +17,8 @@ SINGLE_NAMES = {
     "pipeline": "Observer RunOptions BuildOptions",
     "teaching": "SeatOptions",
     "diagnostics": "Diagnostic BootcampError CheckError SourceError UsageError MachineError",
-    "labkit": "adopt claim current_seed fetch_data hand_in launch param rank_device reset run solution start tier update "
-    "what_can_run",
+    "labkit": "adopt claim current_seed fetch_data hand_in launch param rank_device reset run solution start tier "
+    "update what_can_run",
 }
 
 
@@ -49,6 +50,19 @@ def describe(thing):
         "methods": {name: parameters(each) for name, each in members.items() if inspect.isfunction(each)},
         "bases": [base.__name__ for base in thing.__mro__[1:]],
     }
+
+
+def documented(shape, docs):
+    """Of a class's fields and methods, only those that the docs name are promised."""
+
+    def is_named(name):
+        return re.search(rf"`{name}\b", docs)
+
+    if "attributes" in shape:
+        shape["attributes"] = list(filter(is_named, shape["attributes"]))
+        shape["parameters"] = list(takewhile(lambda each: is_named(each[0]), shape["parameters"]))
+        shape["methods"] = {name: each for name, each in shape["methods"].items() if is_named(name)}
+    return shape
 
 
 def commands(command, words="bootcamp"):
@@ -84,7 +98,7 @@ if __name__ == "__main__":
     root = Path(__file__).parents[2]
     docs = "".join((root / "docs" / name).read_text() for name in ("api.md", "labkit.md"))
     interface = {
-        "python": {path: describe(resolve(path)) for path in released_names(docs)},
+        "python": {path: documented(describe(resolve(path)), docs) for path in released_names(docs)},
         "commands": commands(resolve("cli.main")),
         "templates": {
             "all": sorted(

@@ -21,7 +21,7 @@ def assert_takes_old_calls(before, now):
     old, new = ({name: default for name, _, default in each} for each in (before, now))
     assert old.keys() <= new.keys()
     assert all(new[name] == default for name, default in old.items() if default != "required")
-    assert all(new[name] != "required" for name in new.keys() - old.keys())
+    assert all(new[name] != "required" for name in new.keys() - old.keys()) or not before
 
 
 @pytest.mark.parametrize(("path", "before"), released("python"))

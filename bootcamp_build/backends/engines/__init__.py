@@ -120,7 +120,8 @@ class ContainerEngine(Engine):
 
 
 def find_engine(name: str) -> ContainerEngine:
-    if name not in (known := backends.names("engines")):
+    known = backends.names("engines")
+    if name not in known:
         raise UsageError(f"there is no engine '{name}'; use one of {', '.join(known)}")
     return cast(ContainerEngine, backends.load("engines", name).ENGINE)
 
@@ -156,5 +157,6 @@ def format_command(words: Sequence[str], width: int = 100) -> str:
 
 
 def _mount(path: str, *flags: str) -> str:
-    csv.writer(fields := io.StringIO()).writerow(["type=bind", f"source={path}", f"destination={path}", *flags])
+    fields = io.StringIO()
+    csv.writer(fields).writerow(["type=bind", f"source={path}", f"destination={path}", *flags])
     return type(path)(f"--mount={fields.getvalue().rstrip()}")

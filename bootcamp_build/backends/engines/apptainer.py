@@ -14,7 +14,8 @@ _WITHOUT_BINDS = [
 
 
 class Apptainer(ContainerEngine):
-    name, title = "apptainer", "Apptainer"
+    name = "apptainer"
+    title = "Apptainer"
     install_hint = "Apptainer 1.2 or newer (on a cluster, try `module load apptainer`)"
     gpu_hint = "On a cluster, run the last command inside a job that has a GPU."
     user_build_options = BuildOptions(fakeroot=True)
@@ -44,9 +45,11 @@ class Apptainer(ContainerEngine):
         ]
 
     def inspect(self, image: str) -> tuple[Image, Mapping[str, str]] | None:
-        if (done := capture(["apptainer", "inspect", "--json", "--labels", image])).returncode:
+        done = capture(["apptainer", "inspect", "--json", "--labels", image])
+        if done.returncode:
             return None
-        status, labels = os.stat(image), json.loads(done.stdout)["data"]["attributes"].get("labels", {})
+        status = os.stat(image)
+        labels = json.loads(done.stdout)["data"]["attributes"].get("labels", {})
         return Image(self.name, image, f"{status.st_size} {status.st_mtime_ns}"), labels
 
     def file_suffix(self, options: BuildOptions) -> str:
@@ -59,7 +62,9 @@ ENGINE = Apptainer()
 def _base_options(base: str) -> list[str]:
     bootstrap, _, image = base.partition(":")
     if base.startswith("/"):
-        bootstrap, image = "docker-archive" if base.endswith(".tar") else "localimage", base
+        bootstrap = "docker-archive" if base.endswith(".tar") else "localimage"
+        image = base
     elif bootstrap not in ("docker-archive", "docker-daemon", "oci-archive"):
-        bootstrap, image = "", base.removeprefix("docker://")
+        bootstrap = ""
+        image = base.removeprefix("docker://")
     return [*option("--build-arg=BOOTSTRAP", bootstrap), *option("--build-arg=BASE_IMAGE", image)]

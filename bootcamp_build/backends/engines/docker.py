@@ -15,7 +15,8 @@ STACK_BYTES = 2**26
 
 
 class Docker(ContainerEngine):
-    name, title = "docker", "Docker"
+    name = "docker"
+    title = "Docker"
     install_hint = "Docker Engine, and for GPUs the NVIDIA Container Toolkit"
     gpu_hint = "GPUs need the NVIDIA Container Toolkit. With no GPU, leave out `--gpus`."
     nightly_flags: Sequence[str] = ("--engine-option=--pull",)
@@ -55,7 +56,8 @@ class Docker(ContainerEngine):
         return list(_limits_that_docker_allows(image))
 
     def inspect(self, image: str) -> tuple[Image, Mapping[str, str]] | None:
-        if (done := capture([*self.launcher(), self.name, "image", "inspect", image])).returncode:
+        done = capture([*self.launcher(), self.name, "image", "inspect", image])
+        if done.returncode:
             return None
         found = json.loads(done.stdout)[0]
         return Image(self.name, found["Id"], found["Id"]), found["Config"].get("Labels") or {}

@@ -13,7 +13,8 @@ _LIMITS = {"nofile": 2**20, "nproc": 2**15, "memlock": resource.RLIM_INFINITY, "
 
 
 class Podman(Docker):
-    name, title = "podman", "Podman"
+    name = "podman"
+    title = "Podman"
     install_hint = "the podman package, and for GPUs the NVIDIA Container Toolkit with its CDI specification"
     gpu_hint = (
         "GPUs need a CDI specification, which `nvidia-ctk cdi generate` writes. With no GPU, leave out `--device`."

@@ -64,7 +64,8 @@ class ContainerSpec:
         lines = [f"export {name}={shlex.quote(value)}" for name, value in inside.items() if name.isidentifier()]
         read_only = list(self.read_only)
         if with_slurm and shutil.which("srun"):
-            read_only.append(folder := self._start_relay())
+            folder = self._start_relay()
+            read_only.append(folder)
             lines.append(f'export PATH={shlex.quote(folder)}:"$PATH"')
         settings = scratch / "environment"
         _serve_once(settings, os.fsencode("\n".join([*lines, ""])))
@@ -83,7 +84,8 @@ class ContainerSpec:
         assert server.stdout
         with server.stdin, server.stdout:
             print(self.to_json(), file=server.stdin, flush=True)
-            if not (folder := server.stdout.readline().strip()):
+            folder = server.stdout.readline().strip()
+            if not folder:
                 raise MachineError("the container's link to Slurm did not start")
         return str(folder)
 

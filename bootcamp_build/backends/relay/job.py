@@ -21,9 +21,11 @@ def main(gpu_type: str, nodes: int, gpus: int, minutes: int) -> None:
     # So that `follow` cancels the job.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     spec = ContainerSpec.from_json(json.loads(os.environ[TASK_VARIABLE])["spec"])
-    partition = (slurm := SlurmScheduler(spec.settings)).partition()
+    slurm = SlurmScheduler(spec.settings)
+    partition = slurm.partition()
     groups = [group for group in partition.groups if group.gpu_type == gpu_type]
-    if not (group := fitting({"nodes": nodes, "gpus": gpus}, groups)):
+    group = fitting({"nodes": nodes, "gpus": gpus}, groups)
+    if not group:
         raise SchedulerError(f"partition {partition.name} has no {nodes} nodes of {gpus} GPUs")
     request = JobRequest(partition, group, nodes, gpus, partition.capped(max(1, minutes)))
     body = f"cd {shlex.quote(str(installation.HOME))}\n{shlex.join(TASK)}"

@@ -88,8 +88,10 @@ def _parse_srun(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
     parser.add_argument("--export", choices=["ALL"])
     parser.add_argument("command", nargs=argparse.REMAINDER)
     given = vars(parser.parse_args([re.sub(r"^(--kill-on-bad-exit)=1$", r"\1", word) for word in arguments]))
-    if not (command := given.pop("command", [])):
+    command = given.pop("command", [])
+    if not command:
         parser.error("no command is given")
-    if odd := [value for value in given.values() if value is not True and not _PLAIN.fullmatch(value)]:
+    odd = [value for value in given.values() if value is not True and not _PLAIN.fullmatch(value)]
+    if odd:
         parser.error(f"{odd[0]!r} is not allowed")
     return [f"--{name.replace('_', '-')}" + f"={value}" * (value is not True) for name, value in given.items()], command

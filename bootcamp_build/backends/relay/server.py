@@ -72,7 +72,8 @@ def main(parent: int) -> None:
         for name in (*RELAYED_COMMANDS, *[relayed.PROGRAM] * (spec.settings is not None)):
             write_atomically(Path(folder, name), client)
         with _RelayServer(f"{folder}/socket", _RelayHandler) as server:
-            server.spec, server.parent = spec, parent
+            server.spec = spec
+            server.parent = parent
             print(folder, flush=True)
             try:
                 server.serve_forever(0.1)

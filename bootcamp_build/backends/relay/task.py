@@ -46,7 +46,8 @@ def main() -> int:
     # With it, the task could submit any job as us.
     variables.pop("SLURM_JWT", None)
     with tempfile.TemporaryDirectory(prefix="bc-", dir=short_temporary_folder(), ignore_cleanup_errors=True) as scratch:
-        os.mkfifo(lifeline := f"{scratch}/lifeline")
+        lifeline = f"{scratch}/lifeline"
+        os.mkfifo(lifeline)
         os.open(lifeline, os.O_RDWR)
         container = Container(scratch, container_gpus([gpu.uuid for gpu in visible_gpus()]), [scratch])
         variables |= {"HOME": scratch, "TMPDIR": scratch}

@@ -21,7 +21,9 @@ _GRACE_SECONDS = 15
 
 
 class LocalScheduler(Scheduler):
-    title, log_name, poll_seconds = "local", "server.log", 0.0
+    title = "local"
+    log_name = "server.log"
+    poll_seconds = 0.0
 
     def submit(self, job: ScheduledJob, env: Mapping[str, str], on_progress: OnProgress) -> JobStatus:
         with open(os.open(job.folder / self.log_name, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as log:
@@ -35,7 +37,8 @@ class LocalScheduler(Scheduler):
 
     def cancel(self, jobs: Sequence[ScheduledJob]) -> None:
         """Give each process time to end its own children, then kill whatever is left."""
-        leaders, children = [found for job in jobs if (found := _find_process(job.folder))], []
+        leaders = [found for job in jobs if (found := _find_process(job.folder))]
+        children = []
         for leader in leaders:
             with suppress(psutil.Error):
                 children += leader.children(recursive=True)

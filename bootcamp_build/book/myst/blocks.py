@@ -33,7 +33,8 @@ class Source:
     """Numbered lines, as one text."""
 
     def __init__(self, lines: Lines) -> None:
-        self.lines, self.text = lines, join(lines)
+        self.lines = lines
+        self.text = join(lines)
         self._starts = line_starts(self.text)
 
     @cached_property
@@ -52,7 +53,8 @@ class Source:
 
     def edited(self, edits: Iterable[Edit]) -> tuple[Line, ...]:
         """Apply edits. Of two that overlap, the one that starts first wins."""
-        made, done = list(self.lines[:0]), 0
+        made = list(self.lines[:0])
+        done = 0
 
         def add(lines: Lines) -> None:
             if made and lines:
@@ -81,7 +83,8 @@ class Source:
 
     def block_edit(self, first: int, end: int, prefix: str, new: Lines) -> Edit:
         """Replace lines by a block of its own. `prefix` is the first line's indent, quote marks and list marker."""
-        number, indent = self.lines[first][0], _LIST_MARKER.sub(" ", prefix)
+        number = self.lines[first][0]
+        indent = _LIST_MARKER.sub(" ", prefix)
         above, below = (any(text.strip() for _, text in self.lines[n : n + 1]) for n in (first - 1, end))
         gap = [(number, "")]
         lines = [*gap * (above and prefix == indent), *(trim(new) or gap), *gap * below]
@@ -113,10 +116,12 @@ class Fence:
     @classmethod
     def of(cls, source: Source, token: Token) -> Self:
         assert token.map
-        first, end = token.map[0], min(token.map[1], len(source.lines))
+        first = token.map[0]
+        end = min(token.map[1], len(source.lines))
         texts = token.content.removesuffix("\n").split("\n") if token.content else []
         body = [(number, text) for (number, _), text in zip(source.lines[first + 1 : end], texts, strict=False)]
-        named, opening = _NAME.match(token.info), source.lines[first][1]
+        named = _NAME.match(token.info)
+        opening = source.lines[first][1]
         # After a list's or a definition's marker, the fence is the last thing before its info string.
         prefix = opening[: opening.rfind(token.markup, 0, len(opening) - len(token.info))]
         name, argument = (named[1], named[2].strip()) if named else ("", token.info.strip())

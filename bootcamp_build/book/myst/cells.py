@@ -52,7 +52,10 @@ def parse_cells(lines: Sequence[Line], file: str, is_strict: bool = True) -> lis
     """Split the lines as MyST-NB does. If `is_strict`, a fence that is left open is a fault."""
     cells: list[Cell] = []
     faults: list[Diagnostic] = []
-    source, done, metadata, break_line = NotebookSource(lines), 0, dict[str, Any](), 0
+    source = NotebookSource(lines)
+    done = 0
+    metadata = dict[str, Any]()
+    break_line = 0
     while is_strict and (fence := next(filter(_is_left_open, source.fences()), None)):
         number = lines[fence.first][0]
         problem = f"the {fence.marker} block that opens here is never closed"
@@ -61,7 +64,8 @@ def parse_cells(lines: Sequence[Line], file: str, is_strict: bool = True) -> lis
         source = NotebookSource([*source.lines[: fence.first], (number, ""), *source.lines[fence.first + 1 :]])
 
     def end_prose(end: int) -> None:
-        if prose := trim(without_comments(lines[done:end])):
+        prose = trim(without_comments(lines[done:end]))
+        if prose:
             cells.append(Cell("markdown", file, prose, dict(metadata)))
         elif any(map(labels.is_solution_name, metadata.get("tags", ()))):
             problem = "this +++ has a solution tag, but no Markdown follows it"
@@ -72,7 +76,8 @@ def parse_cells(lines: Sequence[Line], file: str, is_strict: bool = True) -> lis
         with collecting(faults):
             if is_break(token) and token.map:
                 end_prose(token.map[0])
-                done, break_line = token.map[1], lines[token.map[0]][0]
+                done = token.map[1]
+                break_line = lines[token.map[0]][0]
                 metadata.update(
                     cell_metadata(yaml_source.parse(token.content, file, break_line).data, file, break_line)
                 )
@@ -108,12 +113,14 @@ def without_comments(lines: Sequence[Line]) -> tuple[Line, ...]:
     """Drop the lines that start with %. One that marks a solution becomes an HTML comment."""
     if not any("%" in text for _, text in lines):
         return tuple(lines)
-    source, edits = Source(lines), list[Edit]()
+    source = Source(lines)
+    edits = list[Edit]()
     for token in source.tokens:
         if token.type != "myst_line_comment" or not token.map:
             continue
         for index in range(*token.map):
-            (start, end), (prefix, _, comment) = source.span(index, index + 1), lines[index][1].partition("%")
+            (start, end) = source.span(index, index + 1)
+            (prefix, _, comment) = lines[index][1].partition("%")
             if labels.is_marker_comment(f"%{comment}"):
                 edits.append(((start, end), f"{prefix}<!-- {comment.lstrip('% ')} -->"))
             elif not _MAGIC.match(f"%{comment}"):
@@ -148,7 +155,8 @@ def _read_cell(fence: Fence, file: str, number: int) -> Cell:
 
 def cell_metadata(options: dict[str, Any], file: str, line: int) -> dict[str, Any]:
     """Return cell metadata with tags as a list. A misread tag could publish a solution, so doubt is an error."""
-    if misspelt := next((key for key in options if key != "tags" and key.lower() in ("tag", "tags")), None):
+    misspelt = next((key for key in options if key != "tags" and key.lower() in ("tag", "tags")), None)
+    if misspelt:
         raise SourceError(Diagnostic(file, line, f"unknown cell option '{misspelt}'", "did you mean 'tags'?"))
     tags = [re.sub(r"(?i)^\s*solutions?\s*$", "solution", tag) for tag in _split_tags(options.get("tags"), file, line)]
     metadata: dict[str, Any] = json.loads(json.dumps(options), parse_constant=str)

@@ -35,13 +35,15 @@ class Bibliography:
             with capture() as errors:
                 entries = parse_string(decode(data, "replace"), "bibtex").entries
             # A repeated key or field does no harm.
-            if broken := [each for each in errors if isinstance(each, PybtexError) and hasattr(each, "lineno")]:
-                raise SourceError(Diagnostic(file, broken[0].lineno or 1, f"cannot read it: {broken[0]}", "mend it"))
+            broken = [each for each in errors if isinstance(each, PybtexError) and hasattr(each, "lineno")]
+            if broken:
+                raise SourceError(Diagnostic(file, broken[0].lineno or 1, f"cannot read it: {broken[0]}", "fix it"))
             for key, entry in entries.items():
                 people = entry.persons.get("author") or entry.persons.get("editor") or []
                 last = [_plain(" ".join([*each.prelast_names, *each.last_names])) for each in people] or [key]
                 short = f"{last[0]} et al." if last[2:] else " and ".join(last)
-                year, fields = _plain(entry.fields.get("year", "")), ("title", "journal", "booktitle", "publisher")
+                year = _plain(entry.fields.get("year", ""))
+                fields = ("title", "journal", "booktitle", "publisher")
                 parts = ["; ".join(_plain(str(each)) for each in people), *(entry.fields.get(n, "") for n in fields)]
                 reference = ". ".join(each.rstrip(".") for each in (parts[0], *map(_plain, parts[1:]), year) if each)
                 url = entry.fields.get("url", "")

@@ -38,14 +38,18 @@ def convert(
 ) -> Converted:
     """Return each page's cells as plain Markdown, or as Sphinx should read them. `files` are the paths beside them."""
     catalogue = Catalogue({each.path: each.title for each in documents}, files, Bibliography(bib_files), left_out)
-    counts, first_pass = Counter[str](), []
+    counts = Counter[str]()
+    first_pass = []
     for document in documents:
-        before, scope = counts.copy(), Scope(document, catalogue, counts, True, is_for_sphinx)
+        before = counts.copy()
+        scope = Scope(document, catalogue, counts, True, is_for_sphinx)
         first_pass.append((before, scope, _cells(scope)))
-    converted, findings = {}, []
+    converted = {}
+    findings = []
     for before, scope, cells in first_pass:
         if scope.has_looked_up:
-            cells = _cells(scope := Scope(scope.document, catalogue, before, False, is_for_sphinx))
+            scope = Scope(scope.document, catalogue, before, False, is_for_sphinx)
+            cells = _cells(scope)
         converted[scope.document.path] = tuple(_with_links_resolved(cell, cells, scope) for cell in cells)
         findings += scope.findings
     return Converted(converted, findings, any(catalogue.cited.values()))
@@ -83,7 +87,8 @@ def _lines(scope: Scope, lines: Lines) -> Lines:
     source = Source(lines)
     if not _HAS_MYST.search(source.text):
         return lines
-    writer, edits = DirectiveWriter(scope, partial(_lines, scope)), list[Edit]()
+    writer = DirectiveWriter(scope, partial(_lines, scope))
+    edits = list[Edit]()
     # In the order of the text, since that is how things are numbered.
     blocks = sorted([*source.fences(), *_labelled_maths(source)], key=lambda each: each.first)
     for fence in blocks:
@@ -97,7 +102,8 @@ def _lines(scope: Scope, lines: Lines) -> Lines:
     taken = [span for span, _ in edits]
     for each in elements(source.text):
         if each.kind == "role" and not any(start <= each.span[0] < end for start, end in taken):
-            written, line = source.text[slice(*each.span)], source.number_at(each.span[0])
+            written = source.text[slice(*each.span)]
+            line = source.number_at(each.span[0])
             edits.append((each.span, roles.convert(scope, each.name, each.content, written, line)))
     edits += _labels(scope, source)
     if not scope.is_for_sphinx:
@@ -131,7 +137,8 @@ def _definition_lists(source: Source) -> Iterator[Edit]:
     """A term is made bold, and each of its definitions an item of a list."""
     for index, token in enumerate(source.tokens):
         if token.type in ("dt_open", "dd_open") and token.map:
-            (start, end), text = source.span(token.map[0], token.map[0] + 1), source.lines[token.map[0]][1]
+            (start, end) = source.span(token.map[0], token.map[0] + 1)
+            text = source.lines[token.map[0]][1]
             if token.type == "dt_open":
                 at = start + text.rfind(source.tokens[index + 1].content.strip())
                 yield from [((at, at), "**"), ((start + len(text.rstrip()), end), "**")]
@@ -154,7 +161,8 @@ def _footnotes(scope: Scope, source: Source, taken: Sequence[markdown.Span]) -> 
             yield found.span(), mark(found[1])
     for token in source.tokens:
         if token.type == "footnote_reference_open" and token.map:
-            written, start = f"[^{token.meta['label']}]:", source.span(*token.map)[0]
+            written = f"[^{token.meta['label']}]:"
+            start = source.span(*token.map)[0]
             start = source.text.index(written, start)
             # As an item of a list, its indented paragraphs stay paragraphs.
             yield (start, start + len(written)), f"-   {mark(token.meta['label'])}"
@@ -164,21 +172,27 @@ def _with_links_resolved(cell: Cell, page: Sequence[Cell], scope: Scope) -> Cell
     """In MyST, a Markdown link may also name a label, a page with no suffix, or a path from the top."""
     if cell.kind != "markdown" or cell.is_verbatim or "]" not in cell.text:
         return cell
-    catalogue, edits = scope.catalogue, list[Edit]()
+    catalogue = scope.catalogue
+    edits = list[Edit]()
     for link in markdown.links(cell.text):
-        written, path = link.target.removeprefix("project:"), link.path_from(scope.document.path)
+        written = link.target.removeprefix("project:")
+        path = link.path_from(scope.document.path)
         if not replace(link, target=written).is_local or not written:
             continue
         name, _, anchor = written.partition("#")
-        found, url, title = None if link.embeds or (name and anchor) else scope.find(name or link.anchor), "", ""
+        found = None if link.embeds or (name and anchor) else scope.find(name or link.anchor)
+        url = ""
+        title = ""
         if name and (path in catalogue.files or path in catalogue.titles):
             continue
         if name and (other := scope.find_page(name)):
-            url, title = markdown.url_from(scope.document.path, other, link.anchor), catalogue.titles[other]
+            url = markdown.url_from(scope.document.path, other, link.anchor)
+            title = catalogue.titles[other]
         elif name.startswith("/") and scope.path_of(link.path_from("")) in catalogue.files:
             url = scope.file_url(name)
         elif found and not _is_there(link, path, page, found.page == scope.document.path, catalogue.files):
-            url, title = scope.url_of(found), markdown.plain(found.title) or found.numbered or found.anchor
+            url = scope.url_of(found)
+            title = markdown.plain(found.title) or found.numbered or found.anchor
         if url:
             is_bare = link.label == "" and not link.embeds
             edits.append((link.whole, f"[{quoting.escape(title)}]({url})") if is_bare else link.retarget(url))

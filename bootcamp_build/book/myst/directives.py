@@ -68,7 +68,8 @@ class DirectiveWriter:
             title = f"{title} {it.argument}"
         elif it.argument:
             it = replace(it, argument="", body=[*it.at(it.argument), *it.body])
-        anchor, body = self._anchor(it, title), self.convert(it.body)
+        anchor = self._anchor(it, title)
+        body = self.convert(it.body)
         # Sphinx refuses an empty one.
         if not self.scope.is_for_sphinx or not body:
             return self._box(it, anchor, title, body)
@@ -78,23 +79,28 @@ class DirectiveWriter:
 
     def presented(self, it: Directive) -> Lines:
         """A slide or its notes, as the solutions edition shows them."""
-        title, body = self._inline(it, it.argument), self.convert(it.body)
+        title = self._inline(it, it.argument)
+        body = self.convert(it.body)
         if it.name == "slide":
             return notes.marked(self._box(replace(it, name="dropdown"), "", f"Slide: {title}".strip(": "), body))
         return notes.marked(self._box(it, "", "Speaker notes", [*it.at(title), *body] if title else body))
 
     def numbered(self, it: Directive) -> Lines:
         """An exercise, a solution, a theorem or the like."""
-        kind, subtitle = it.name.removeprefix("prf:").removesuffix("-start"), self._inline(it, it.argument)
+        kind = it.name.removeprefix("prf:").removesuffix("-start")
+        subtitle = self._inline(it, it.argument)
         if it.name == "worked-out":
             exercise = self.scope.find(it.argument)
-            kind, numbered, subtitle = "solution", "Solution" + (f" to {exercise.numbered}" if exercise else ""), ""
+            kind = "solution"
+            numbered = "Solution" + (f" to {exercise.numbered}" if exercise else "")
+            subtitle = ""
         elif kind == "proof" or "nonumber" in it.options:
             numbered = kind.capitalize()
         else:
             numbered = self.scope.count(kind.capitalize())
         title = f"{numbered} ({subtitle})" if subtitle else numbered
-        anchor, body = self._anchor(it, numbered, numbered), self.convert(it.body)
+        anchor = self._anchor(it, numbered, numbered)
+        body = self.convert(it.body)
         if not self.scope.is_for_sphinx or not body:
             return self._box(it, anchor, title, body)
         options = {"class": f"{kind} {it.options.get('class', '')}".strip()}
@@ -107,7 +113,9 @@ class DirectiveWriter:
         pictures = {
             key: self.scope.file_url(url) for key, url in it.options.items() if key.startswith("img-") and "." in url
         }
-        anchor, body, link = self._anchor(it, title), self.convert(it.body), self._link_of(it)
+        anchor = self._anchor(it, title)
+        body = self.convert(it.body)
+        link = self._link_of(it)
         if self.scope.is_for_sphinx:
             options = {key: value for key, value in it.options.items() if not key.startswith("link")} | pictures
             body = [*body, *it.at(f"\n{link}")] if link else body
@@ -124,7 +132,8 @@ class DirectiveWriter:
         return [*it.at(anchor + (f"**{title}**\n" if title else "")), *body]
 
     def _link_of(self, it: Directive) -> str:
-        target, kind = it.options.get("link"), it.options.get("link-type", "url")
+        target = it.options.get("link")
+        kind = it.options.get("link-type", "url")
         if not target or kind == "url":
             return f"[{quoting.escape(target)}](<{target}>)" if target else ""
         return roles.reference(self.scope, kind, "", target, it.number)[0]
@@ -137,11 +146,13 @@ class DirectiveWriter:
         return it.written() if is_outside else it.at(f"[{text or quoting.escape(it.argument)}](<{it.argument}>)")
 
     def figure(self, it: Directive) -> Lines:
-        picture, body = "", it.body
+        picture = ""
+        body = it.body
         if it.name == "figure-md":
             it = replace(it, options={**it.options, "name": it.argument or it.label})
             count = next((index for index, (_, text) in enumerate(body) if not text.strip()), len(body))
-            picture, body = join(body[:count]), trim(body[count:])
+            picture = join(body[:count])
+            body = trim(body[count:])
         elif it.name != "glue:figure":
             it = replace(it, argument=self.scope.file_url(it.argument))
         caption = self.convert(body)
@@ -197,7 +208,8 @@ class DirectiveWriter:
 
     def math(self, it: Directive) -> Lines:
         numbered = self.scope.count("Equation") if it.label else ""
-        anchor, body = self._anchor(it, "", numbered, True), trim([*it.at(it.argument), *it.body])
+        anchor = self._anchor(it, "", numbered, True)
+        body = trim([*it.at(it.argument), *it.body])
         if self.scope.is_for_sphinx:
             options = {key: it.options[key] for key in it.options.keys() & {"nowrap"}}
             if it.label:
@@ -243,8 +255,10 @@ class DirectiveWriter:
         return self._for_sphinx(it, "", self.convert(it.body)) if self.scope.is_for_sphinx else self.convert(plain)
 
     def bibliography(self, it: Directive) -> Lines:
-        kind, catalogue = "footcite" if it.name.startswith("foot") else "cite", self.scope.catalogue
-        anchor, self.scope.has_looked_up = self.scope.define(f"{kind} list"), True
+        kind = "footcite" if it.name.startswith("foot") else "cite"
+        catalogue = self.scope.catalogue
+        anchor = self.scope.define(f"{kind} list")
+        self.scope.has_looked_up = True
         if self.scope.is_for_sphinx and catalogue.bibliography.works:
             return self._for_sphinx(replace(it, argument=""), f"{anchor}\n\n", it.body)
         is_local = kind == "footcite" or "docname" in it.options.get("filter", "")

@@ -80,7 +80,8 @@ class Normalizer:
         return [*label, *it.at("<!-- BEGIN ANSWER -->"), *written, *it.at("<!-- END ANSWER -->")]
 
     def _text(self, it: Directive, path: str) -> str | None:
-        if (text := self.read(path)) is None:
+        text = self.read(path)
+        if text is None:
             problem = f"dead link: there is no text file '{path}' to include"
             fix = "add the file; one that git ignores, or that holds credentials, is not read"
             self.faults.append(Diagnostic(self.file, it.number, problem, fix, "dead-link", target=path))
@@ -90,7 +91,8 @@ class Normalizer:
         path = posixpath.join(posixpath.dirname(next(filter(None, reversed(within)), "")), it.argument)
         if posixpath.normpath(path) in within:
             raise SourceError(Diagnostic(self.file, it.number, f"'{it.argument}' includes itself", "remove this"))
-        if (text := self._text(it, path)) is None:
+        text = self._text(it, path)
+        if text is None:
             return []
         if it.name == "include" and not it.options.keys() & {"literal", "code"}:
             lines = text.split("\n")
@@ -111,7 +113,8 @@ class Normalizer:
 
     def _chosen(self, it: Directive, text: str, language: str) -> list[int]:
         """Return the indexes of the lines that the options choose."""
-        lines, options = text.split("\n"), it.options
+        lines = text.split("\n")
+        options = it.options
         chosen = list(range(len(lines)))
         try:
             if "pyobject" in options:
@@ -146,15 +149,19 @@ def _with_gated_solutions(cells: Sequence[Cell]) -> Iterator[Cell]:
         if cell.kind != "markdown" or "{solution-" not in cell.text:
             yield from part(cell, cell.lines)
             continue
-        source, rest, done = Source(cell.lines), list[Line](), 0
+        source = Source(cell.lines)
+        rest = list[Line]()
+        done = 0
         for fence in source.fences():
             if fence.name in ("solution-start", "solution-end"):
-                it, starts = Directive.of(fence, source), fence.name == "solution-start"
+                it = Directive.of(fence, source)
+                starts = fence.name == "solution-start"
                 label = it.at(f"\n({it.label})=") if it.label else []
                 yield from part(cell, [*rest, *cell.lines[done : fence.first], *label])
                 problem = "{solution-start} has no {solution-end}"
                 opened = Diagnostic(cell.file, it.number, problem, "add one") if starts else None
-                rest, done = replace(it, name="worked-out", options={}).written() if starts else [], fence.end
+                rest = replace(it, name="worked-out", options={}).written() if starts else []
+                done = fence.end
         yield from part(cell, [*rest, *cell.lines[done:]] if done else cell.lines)
     if opened:
         raise SourceError(opened)

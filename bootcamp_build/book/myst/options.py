@@ -21,7 +21,7 @@ class Options(NamedTuple):
     def as_text(self) -> dict[str, str]:
         """Read the values as MyST does for a directive. One that it cannot read stays as it is written."""
         texts = [text for _, text in self.lines]
-        found = {}
+        found: dict[str, str] = {}
         for text in ["\n".join(texts)] if self.is_block else texts:
             try:
                 found |= dict(options_to_items(text)[0])

@@ -36,13 +36,16 @@ def _parts(cell: Cell) -> Iterator[Cell]:
     if not _has_directive(cell):
         yield cell
         return
-    done, rest = 0, cell
+    done = 0
+    rest = cell
     for fence in Source(cell.lines).fences():
-        lines = _without(cell.lines[done : fence.end], found := list[Directive]())
+        found = list[Directive]()
+        lines = _without(cell.lines[done : fence.end], found)
         if found:
             yield replace(rest, lines=lines)
             yield from (_as_cell(each, cell) for each in found)
-            done, rest = fence.end, replace(cell, metadata={})
+            done = fence.end
+            rest = replace(cell, metadata={})
     yield replace(rest, lines=cell.lines[done:])
 
 
@@ -55,9 +58,11 @@ def _as_cell(it: Directive, around: Cell) -> Cell:
 
 def _without(lines: Lines, found: list[Directive]) -> tuple[tuple[int, str], ...]:
     """Take these directives out, also from inside others, and add them to `found`."""
-    source, edits = Source(lines), list[Edit]()
+    source = Source(lines)
+    edits = list[Edit]()
     for fence in (fence for fence in source.fences() if fence.name and fence.name not in names.LITERAL):
-        it, inner = Directive.of(fence, source), list[Directive]()
+        it = Directive.of(fence, source)
+        inner = list[Directive]()
         it = replace(it, body=trim(_without(it.body, inner)))
         found += [it, *inner] if it.name in names.PRESENTERS else inner
         if it.name in names.PRESENTERS:

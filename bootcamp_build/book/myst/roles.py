@@ -22,7 +22,8 @@ def convert(scope: Scope, name: str, content: str, written: str, line: int) -> s
 
 def _as_markdown(scope: Scope, name: str, content: str, line: int) -> tuple[str, bool]:
     """Also return whether the site should leave the role to Sphinx."""
-    text, target = titled.groups() if (titled := _TITLED.fullmatch(content)) else ("", content)
+    titled = _TITLED.fullmatch(content)
+    text, target = titled.groups() if titled else ("", content)
     if name in _REFERENCES:
         return reference(scope, name, text, target, line)
     if name == "math":
@@ -31,7 +32,8 @@ def _as_markdown(scope: Scope, name: str, content: str, line: int) -> tuple[str,
         return quoting.code_span(content), False
     if name in names.API_ROLES or name.startswith(("py:", "c:", "cpp:")):
         return quoting.code_span(text or (target.rpartition(".")[2] if target[0] == "~" else target)), False
-    if tag := names.TAG_ROLES.get(name):
+    tag = names.TAG_ROLES.get(name)
+    if tag:
         return f"<{tag}>{html.escape(content)}</{tag}>", True
     if name == "abbr":
         short, _, long = content.partition(" (")
@@ -63,11 +65,11 @@ def reference(scope: Scope, name: str, text: str, target: str, line: int) -> tup
         return f"[{text or quoting.escape(target)}](<{scope.file_url(target)}>)", False
     label = f"term {target}" if name == "term" else target
     found = None if name == "doc" else scope.find(label)
-    if not found and name in ("doc", "any") and (page := scope.find_page(target)):
-        return (
-            f"[{text or quoting.escape(scope.catalogue.titles[page])}]({markdown.url_from(scope.document.path, page)})",
-            False,
-        )
+    if not found and name in ("doc", "any"):
+        page = scope.find_page(target)
+        if page:
+            title = text or quoting.escape(scope.catalogue.titles[page])
+            return (f"[{title}]({markdown.url_from(scope.document.path, page)})", False)
     if not found and re.match(r"[\w-]+:[\w/]", target) and name == "doc":
         scope.warn(line, f"'{target}' is in another project's manual, so it is not linked", "give its address")
         return text or quoting.escape(target), False
@@ -87,11 +89,14 @@ def reference(scope: Scope, name: str, text: str, target: str, line: int) -> tup
 
 def _citation(scope: Scope, name: str, content: str, line: int) -> tuple[str, bool]:
     kind, _, style = name.partition(":")
-    works, shown, are_listed = scope.catalogue.bibliography.works, [], True
+    works = scope.catalogue.bibliography.works
+    shown = []
+    are_listed = True
     for key in _KEYS.findall(content):
         scope.catalogue.cited[kind, scope.document.path][key.lower()] = None
         listing = scope.find(f"{kind} list")
-        if not (work := works.get(key.lower())):
+        work = works.get(key.lower())
+        if not work:
             fix = did_you_mean(key, works, "add it to a .bib file beside book.yml, or in a lab")
             scope.warn(line, f"no .bib file has the work '{key}'", fix, "unknown-citation")
             shown.append(quoting.escape(key))

@@ -80,7 +80,8 @@ class Scope:
     def find(self, label: str) -> Target | None:
         """Of labels with one name, take this page's, then this lab's, then the first."""
         self.has_looked_up = True
-        path, top = self.document.path, f"{self.document.top}/"
+        path = self.document.path
+        top = f"{self.document.top}/"
         found = self.catalogue.targets.get(" ".join(label.lower().split()), ())
         return min(found, key=lambda each: (each.page != path, not each.page.startswith(top)), default=None)
 

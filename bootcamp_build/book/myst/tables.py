@@ -27,14 +27,16 @@ def rows_of_list(body: Lines) -> Rows:
 
 
 def rows_of_csv(it: Directive) -> Rows:
-    delimiter = {"tab": "\t", "space": " "}.get(given := it.options.get("delim", ","), given[:1] or ",")
+    given = it.options.get("delim", ",")
+    delimiter = {"tab": "\t", "space": " "}.get(given, given[:1] or ",")
     text = "\n".join(filter(None, [it.options.get("header"), join(it.body)]))
     rows = csv.reader(text.splitlines(keepends=True), delimiter=delimiter, skipinitialspace=True)
     return [(it.number, row) for row in rows if row]
 
 
 def table(it: Directive, rows: Rows) -> Lines:
-    if not (width := max((len(cells) for _, cells in rows), default=0)):
+    width = max((len(cells) for _, cells in rows), default=0)
+    if not width:
         return []
 
     def line(cells: Sequence[str]) -> str:

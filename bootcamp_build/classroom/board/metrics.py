@@ -24,9 +24,10 @@ def exposition(cards: Sequence[Card], lessons: Sequence[LessonEntry]) -> bytes:
     memory = gauge("seat_gpu_memory_bytes", "Memory in use on that GPU.", "seat", "UUID")
     people = gauge("check_people", "People at each stage of a check.", "lesson", "check", "stage")
     for card in cards:
-        seat, report = card.seat.id, card.report
+        seat = card.seat.id
+        report = card.report
         marks = list(map(report.mark, report.checks))
-        up.labels(seat).set(card.look.state == "up")
+        up.labels(seat).set(card.server.state == "up")
         passed.labels(seat).set(marks.count("passed") + marks.count("adopted"))
         stuck.labels(seat).set(marks.count("stuck"))
         for key, each in report.scores.items():

@@ -39,7 +39,9 @@ class BoardServer(ThreadingHTTPServer):
             raise MachineError(
                 f"the board cannot listen on port {port}: {error.strerror}; give another --port"
             ) from None
-        self._directory, self.token, self._statuses = directory, token, dict[str, ServerStatus]()
+        self._directory = directory
+        self.token = token
+        self._statuses = dict[str, ServerStatus]()
         self._is_closed = threading.Event()
         self.routes: dict[str, tuple[str, Callable[[], bytes]]] = {
             "/": ("text/html; charset=utf-8", page.encode),

@@ -52,16 +52,18 @@ def _lab_of_the_room(cards: Sequence[Card]) -> str:
 
 
 def _person(card: Card, label: str, columns: Mapping[tuple[str, str], int]) -> dict[str, Any]:
-    report, trouble = card.report, None
+    report = card.report
+    trouble = None
     readings = [gpu.busy_percent for gpu in report.gpus if gpu.busy_percent is not None]
-    if (key := report.failing_now) and key in columns:
+    key = report.failing_now
+    if key and key in columns:
         check = report.checks[key]
         minutes = max(0, int(time.time() - check.time) // 60)
         trouble = {"column": columns[key], "times": check.streak, "failure": check.failure, "minutes": minutes}
     return {
         "seat": card.seat.number,
         "name": label,
-        "state": "closed" if card.seat.is_closed else card.look.state,
+        "state": "closed" if card.seat.is_closed else card.server.state,
         "damaged": report.is_damaged,
         "gpu": round(sum(readings) / len(readings)) if readings else None,
         "marks": [[report.mark(key), report.checks[key].streak if key in report.checks else 0] for key in columns],

@@ -56,7 +56,8 @@ def read_rows(path: Path, encoding: str | None) -> tuple[list[Row], str, str]:
         raise invalid(f"the roster is over the limit of {MAX_LINES:,} lines", "keep only this class's attendees")
     if encoding is None:
         detected = chardet.detect(data, max_bytes=MAX_BYTES, include_encodings=_ENCODINGS, compat_names=False)
-        if not (encoding := detected["encoding"]):
+        encoding = detected["encoding"]
+        if not encoding:
             raise invalid("the roster cannot be read as text", "save it as CSV UTF-8, or give --encoding")
     fix = "give its encoding with --encoding, such as cp1250 or gbk, or save it as CSV UTF-8"
     try:
@@ -72,13 +73,16 @@ def read_rows(path: Path, encoding: str | None) -> tuple[list[Row], str, str]:
     text = text[stated.end() - 1 :] if stated else text
     unquoted = re.sub(r'"[^"]*"', "", text).splitlines()
     separator = stated[1] if stated else _guess_separator([line for line in unquoted if line.strip()])
-    reader, rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True), []
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    rows = []
     try:
-        line, has_open_quote = 1, text.count('"') % 2
+        line = 1
+        has_open_quote = text.count('"') % 2
         for cells in reader:
             if has_open_quote and "\n" in "".join(cells).rstrip("\n"):
                 raise invalid("a quotation mark is never closed", "close it or remove it", line)
-            if any(cleaned := list(map(clean_cell, cells))):
+            cleaned = list(map(clean_cell, cells))
+            if any(cleaned):
                 rows.append((line, cleaned))
             line = reader.line_num + 1
     except csv.Error as error:

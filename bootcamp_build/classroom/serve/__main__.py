@@ -24,7 +24,9 @@ _FOR_SCHEDULERS = ("SLURM_JWT",)
 
 
 def main(folder: Path) -> None:
-    spec, script, own = ServerSpec.read(folder), Path(__file__).with_name("lab.py"), folder / JUPYTER
+    spec = ServerSpec.read(folder)
+    script = Path(__file__).with_name("lab.py")
+    own = folder / JUPYTER
     if spec.parent:
         processes.signal_when_parent_ends(signal.SIGTERM)
         if os.getppid() != spec.parent:
@@ -57,7 +59,8 @@ def _contained(command: Sequence[str], spec: ServerSpec, folder: Path, of_the_jo
     variables = {name: value for name, value in of_the_job.items() if name not in _FOR_SCHEDULERS}
     variables |= {name: os.environ[name] for name in spec.secrets if name in os.environ}
     if spec.engine == sandbox.NAME:
-        if problem := sandbox.problem():
+        problem = sandbox.problem()
+        if problem:
             sys.exit(f"this node has no sandbox for seats: {problem}; give --container ENGINE, or --trust-attendees")
         variables = software.variables() | variables | spec.env
     else:

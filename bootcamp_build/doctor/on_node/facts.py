@@ -95,7 +95,8 @@ def collect(
     machine = detect(needs)
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor() as pool:
         # Triton reads a kernel's source from its file.
-        (script := Path(scratch, "gpu_check.py")).write_text(gpu_check, encoding="utf-8")
+        script = Path(scratch, "gpu_check.py")
+        script.write_text(gpu_check, encoding="utf-8")
         for library in ("torch", "triton") if machine.gpus else ("torch",):
             commands[library] = [sys.executable, str(script), library]
         profiled = pool.submit(_try_nsys, paths["nsys"] or paths["nsys elsewhere"])
@@ -112,7 +113,8 @@ def collect(
 
 
 def _run(command: Sequence[str]) -> tuple[int, str] | None:
-    if not (program := find_tool(command[0])):
+    program = find_tool(command[0])
+    if not program:
         return None
     try:
         done = capture([program, *command[1:]], cwd="/", stderr=subprocess.STDOUT, timeout=_SECONDS)
@@ -153,9 +155,11 @@ def _figures(folder: str) -> dict[str, float]:
             figures[name] = shutil.disk_usage(path).free
     with suppress(OSError), tempfile.TemporaryDirectory(dir=folder, prefix=".bootcamp-") as trial:
         # Workspaces and Python's imports are many small files, which is what slows a shared file system.
-        started, count = time.monotonic(), 0
+        started = time.monotonic()
+        count = 0
         while count < 200 and time.monotonic() - started < 3:
-            with open(f"{trial}/{(count := count + 1)}", "wb") as file:
+            count += 1
+            with open(f"{trial}/{count}", "wb") as file:
                 file.write(bytes(4096))
         figures["seconds a file"] = (time.monotonic() - started) / count
     return figures

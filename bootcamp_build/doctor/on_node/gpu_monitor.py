@@ -20,9 +20,11 @@ def script() -> str:
 
 def run(gpu: Gpu) -> dict[str, Any]:
     """Test one GPU. Return the script's findings, or an `error`. `samples` pairs a time with a percentage."""
-    samples, deadline = [], time.monotonic() + _SECONDS
+    samples = []
+    deadline = time.monotonic() + _SECONDS
     # In a process of its own, since a CUDA error spoils the process, and one process sees only one MIG slice.
-    command, env = [sys.executable, "-c", script()], {**os.environ, "CUDA_VISIBLE_DEVICES": gpu.uuid}
+    command = [sys.executable, "-c", script()]
+    env = {**os.environ, "CUDA_VISIBLE_DEVICES": gpu.uuid}
     with tempfile.TemporaryFile("w+", errors="replace") as log:
         with popen(command, cwd="/", env=env, stdout=log) as process:
             while process.poll() is None and time.monotonic() < deadline:

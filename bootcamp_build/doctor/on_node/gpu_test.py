@@ -13,7 +13,9 @@ class GpuTest:
     """`size` is a matrix's side. Each rate is taken over about `seconds`, and `phases` says when."""
 
     def __init__(self, device: str, size: int, seconds: float) -> None:
-        self.device, self.size, self.seconds = torch.device(device), size, seconds
+        self.device = torch.device(device)
+        self.size = size
+        self.seconds = seconds
         self.is_gpu = self.device.type == "cuda"
         is_old = self.is_gpu and torch.cuda.get_device_capability()[0] < 8
         self.dtype = torch.float16 if is_old else torch.bfloat16
@@ -56,7 +58,8 @@ class GpuTest:
             self.wrong.append("data changed on its way through memory")
 
     def training(self) -> None:
-        width, linear = self.size // 4, torch.nn.Linear
+        width = self.size // 4
+        linear = torch.nn.Linear
         model = torch.nn.Sequential(linear(width, width), torch.nn.GELU(), linear(width, width)).to(self.device)
         batch = torch.randn(self.size, width, device=self.device)
         optimiser = torch.optim.Adam(model.parameters(), lr=1 / width)
@@ -82,10 +85,12 @@ class GpuTest:
             return count
 
         finish(3)
-        started, calls = time.perf_counter(), finish(10)
+        started = time.perf_counter()
+        calls = finish(10)
         while time.perf_counter() - started < self.seconds:
             calls += finish(10)
-        took, now = time.perf_counter() - started, time.time()
+        took = time.perf_counter() - started
+        now = time.time()
         self.phases[phase] = (now - took, now)
         return calls / took
 

@@ -22,10 +22,12 @@ from .scheduler import (
 )
 
 # How long to wait for the controller: when nothing is running yet, and when jobs are.
-FIRST_CONTACT_SECONDS, RECONNECT_SECONDS = 60, 600
+FIRST_CONTACT_SECONDS = 60
+RECONNECT_SECONDS = 600
 # How long an ended job's files may take to show on this machine.
 _FILE_LAG_SECONDS = {"completed": 60, "failed": 5}
-_TICK_SECONDS, _SLOWEST_POLL_SECONDS = 0.2, 10
+_TICK_SECONDS = 0.2
+_SLOWEST_POLL_SECONDS = 10
 _LAST_LINE = "labkit: end of job\n"
 
 Result = TypeVar("Result")
@@ -51,8 +53,11 @@ class JobMonitor:
 
     def __init__(self, scheduler: Scheduler, on_progress: OnProgress, env: Mapping[str, str] = os.environ) -> None:
         self.jobs: list[ScheduledJob] = []
-        self._scheduler, self._on_progress, self._env = scheduler, on_progress, env
-        self.polled_at, self._interval = time.monotonic(), scheduler.poll_seconds
+        self._scheduler = scheduler
+        self._on_progress = on_progress
+        self._env = env
+        self.polled_at = time.monotonic()
+        self._interval = scheduler.poll_seconds
 
     def submit(self, job: ScheduledJob, script: str, secrets: Mapping[str, str] | None = None) -> None:
         """The job inherits its `secrets`, which are in no file and no command."""
@@ -81,7 +86,8 @@ class JobMonitor:
                 waited = time.monotonic() - ended_at.setdefault(job, time.monotonic())
                 if job in with_output or waited >= _FILE_LAG_SECONDS.get(job.status.state, 0):
                     finished.append(job)
-            if faulty := [job for job in finished if not job.status.has_ended]:
+            faulty = [job for job in finished if not job.status.has_ended]
+            if faulty:
                 retry(partial(self._scheduler.cancel, faulty), self._on_progress)
             self.jobs = [job for job in self.jobs if job not in finished]
             yield finished
@@ -93,7 +99,8 @@ class JobMonitor:
         statuses = retry(lambda: self._scheduler.poll(jobs), self._on_progress, seconds)
         for job, status in zip(jobs, statuses, strict=True):
             job.status = status
-        self.polled_at, self._interval = time.monotonic(), min(_SLOWEST_POLL_SECONDS, self._interval * 1.5)
+        self.polled_at = time.monotonic()
+        self._interval = min(_SLOWEST_POLL_SECONDS, self._interval * 1.5)
 
 
 def follow(
@@ -106,9 +113,11 @@ def follow(
     env: Mapping[str, str],
 ) -> None:
     """Run a job in a new folder under `jobs`, which the nodes must see, and stream its log. Raise if it fails."""
-    job, monitor = ScheduledJob.under(jobs, "labkit"), JobMonitor(scheduler, on_progress, env)
+    job = ScheduledJob.under(jobs, "labkit")
+    monitor = JobMonitor(scheduler, on_progress, env)
     job.folder.mkdir(parents=True)
-    offset, is_complete = 0, False
+    offset = 0
+    is_complete = False
 
     def pass_on_new_lines() -> bool:
         nonlocal offset, is_complete
@@ -116,16 +125,19 @@ def follow(
         lines = data[: data.rfind(b"\n") + 1]
         offset += len(lines)
         is_complete |= _LAST_LINE.encode() in lines
-        if text := lines.decode(errors="replace").replace(_LAST_LINE, ""):
+        text = lines.decode(errors="replace").replace(_LAST_LINE, "")
+        if text:
             on_output(text)
         return is_complete
 
     try:
         monitor.submit(job, f"{scheduler.header(*request)}trap 'echo {_LAST_LINE.strip()}' EXIT\n{body}\n")
-        on_progress(shown := str(job.status))
+        shown = str(job.status)
+        on_progress(shown)
         for _ in monitor.watch(lambda _: pass_on_new_lines()):
             if job.status.state == "pending" and str(job.status) != shown:
-                on_progress(shown := str(job.status))
+                shown = str(job.status)
+                on_progress(shown)
         pass_on_new_lines()
         if job.status.state == "failed" and not scheduler.read_log(job):
             raise SchedulerError(f"{job.status.fault}; it left no output, so check that the nodes can write to {jobs}")

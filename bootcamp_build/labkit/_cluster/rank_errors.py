@@ -8,7 +8,8 @@ from collections.abc import Callable
 from contextlib import suppress
 
 # If this is set, startup/sitecustomize.py has each rank also print its uncaught error on one line, after this text.
-VARIABLE, MARKER = "LABKIT_RANK_ERRORS", "labkit: rank error "
+VARIABLE = "LABKIT_RANK_ERRORS"
+MARKER = "labkit: rank error "
 
 _TORCHRUN_GIVES_UP = re.compile(r"elastic/multiprocessing/api\.py.*(Sending process|failed \(exitcode)")
 _EXIT = re.compile(r"failed \(exitcode: (-?\d+)\) local_rank: \d+")
@@ -20,7 +21,8 @@ class RankErrorFilter:
     """Passes a command's output on until a rank fails, and holds back the rest."""
 
     def __init__(self, show: Callable[[str], None]) -> None:
-        self._show, self._held = show, list[str]()
+        self._show = show
+        self._held = list[str]()
         self._errors: list[tuple[str, str]] = []
 
     def feed(self, text: str) -> None:
@@ -48,11 +50,13 @@ class RankErrorFilter:
         has_died_silently = bool(exits) and (exits[0][1] != "1" or not self._errors)
         if own or (self._errors and not has_died_silently):
             rank, trace = (own or self._errors)[0]
-            details, cause = f"Rank {rank} failed first:\n{trace}", f"rank {rank} failed: {_last_error(trace)}"
+            details = f"Rank {rank} failed first:\n{trace}"
+            cause = f"rank {rank} failed: {_last_error(trace)}"
         elif exits:
             status = int(exits[0][1])
             how = f"was killed by a signal ({signal.strsignal(-status)})" if status < 0 else f"exited with {status}"
-            details, cause = f"torchrun: {exits[0][0]}\n", f"a rank {how}"
+            details = f"torchrun: {exits[0][0]}\n"
+            cause = f"a rank {how}"
         else:
             return ""
         with tempfile.NamedTemporaryFile("w", prefix="labkit-ranks-", suffix=".log", delete=False) as log:

@@ -73,7 +73,8 @@ def survey(
     run_job: RunJob = follow,
 ) -> Partition:
     """Update the partition from short jobs. If no job is allowed, this machine's software stands in."""
-    command, answers = probe_command(*software_in(needs).values()), {}
+    command = probe_command(*software_in(needs).values())
+    answers = {}
     for group in _worth_asking(partition, needs):
         request = JobRequest(partition, group, 1, min(1, len(group.gpus)), partition.capped(5))
         saved = cache / hashlib.sha256((scheduler.header(*request) + command).encode(errors="replace")).hexdigest()[:16]
@@ -86,7 +87,8 @@ def survey(
             output: list[str] = []
             try:
                 run_job(scheduler, request, command, cache, output.append, on_progress, os.environ)
-                if not (nodes := parse_answers("".join(output))):
+                nodes = parse_answers("".join(output))
+                if not nodes:
                     raise SchedulerError("its output did not arrive")
             except SchedulerError as error:
                 raise SchedulerError(f"could not survey a node: {error}\n{''.join(output)[-2000:]}".strip()) from None
@@ -103,8 +105,10 @@ def _worth_asking(partition: Partition, needs: Sequence[Needs]) -> list[NodeGrou
     whole_cards = [group for group in partition.groups if not _is_unknown(group) and not group.is_sliced]
     has_a_choice = len(types) > 1 or any(each.get("capability") or each.get("gpu_memory") for each in wanted)
     is_settled = all(fitting(each, whole_cards) for each in wanted)
-    if has_a_choice and not is_settled and (unknown := list(filter(_is_unknown, types))):
-        return unknown
+    if has_a_choice and not is_settled:
+        unknown = list(filter(_is_unknown, types))
+        if unknown:
+            return unknown
     return [*types, *partition.groups][:1] if any(software_in(needs).values()) else []
 
 

@@ -37,7 +37,8 @@ class _Execution:
 class CheckWatcher:
     def __init__(self, shell: Any) -> None:
         # The set-up cell may be what starts this.
-        self._shell, self._ran = shell, set(map(fingerprint, shell.history_manager.input_hist_raw))
+        self._shell = shell
+        self._ran = set(map(fingerprint, shell.history_manager.input_hist_raw))
         self._current: _Execution | None = None
         self._modules = StaleModules()
         shell.events.register("pre_run_cell", self._before)
@@ -51,12 +52,16 @@ class CheckWatcher:
     def _before(self, info: Any) -> None:
         self._ran.add(fingerprint(info.raw_cell))
         # Magics such as %%capture run cells inside a cell.
-        if self._current or not (lesson := self.lesson):
+        if self._current:
+            return
+        lesson = self.lesson
+        if not lesson:
             return
         self._current = current = _Execution(info, lesson, self._number_of(info, lesson))
         if current.number and current.exercise.check is not None:
             self._ran.add(lesson.cells[current.exercise.check])
-        if stale := self._modules.find(again=bool(current.number)):
+        stale = self._modules.find(again=bool(current.number))
+        if stale:
             print(f"Corrected since this kernel imported it: {', '.join(stale)}. {_RESTART}", file=sys.stderr)
         if current.number:
             shell = self._shell
@@ -65,7 +70,8 @@ class CheckWatcher:
             shell.system = self._run_command
 
     def _number_of(self, info: Any, lesson: LessonEntry) -> int:
-        text, id = fingerprint(info.raw_cell), getattr(info, "cell_id", None)
+        text = fingerprint(info.raw_cell)
+        id = getattr(info, "cell_id", None)
         lines = line_fingerprints(info.raw_cell) if text not in lesson.cells else []
         ranked = []
         for number, each in enumerate(lesson.exercises, 1):
@@ -79,7 +85,8 @@ class CheckWatcher:
         return max(ranked)[-1] if ranked and is_for_this_tier(info.raw_cell) else 0
 
     def _after(self, result: Any) -> None:
-        if not (current := self._current) or (result and result.info is not current.info):
+        current = self._current
+        if not current or (result and result.info is not current.info):
             return
         self._current = None
         self._modules.note_imports()
@@ -116,11 +123,13 @@ class CheckWatcher:
         """IPython goes on after a `!command` that fails, but in a check that is the verdict."""
         assert self._current
         self._current.displaced[-1](command)
-        if status := self._shell.user_ns.get("_exit_code"):
+        status = self._shell.user_ns.get("_exit_code")
+        if status:
             raise AssertionError(f"the command above exited with status {status}.")
 
     def _on_claim(self, name: str, value: float, unit: str, is_met: bool) -> None:
-        if not (current := self._current):
+        current = self._current
+        if not current:
             return
         if not is_met:
             current.missed_claims.append(name)

@@ -11,7 +11,8 @@ from .._workspace.state import WorkspaceState
 
 
 def for_attendee(error: BaseException, lesson: LessonEntry) -> str:
-    frames, text = _frames(error), str(error).strip()
+    frames = _frames(error)
+    text = str(error).strip()
     if isinstance(error, KeyboardInterrupt):
         return "it was interrupted. If it never ends, look for an endless loop, or for a rank that waits for another."
     if isinstance(error, NameError) and len(frames) == 1:
@@ -31,8 +32,10 @@ def for_board(error: BaseException, lesson: LessonEntry) -> str:
         return "interrupted"
     frames = _frames(error)
     is_ours = frames[-1].filename == frames[0].filename or _name(frames[-1]) in set(lesson.shipped) - {*lesson.starters}
-    if isinstance(error, AssertionError) and is_ours and (words := _assertion(frames[-1])):
-        return words
+    if isinstance(error, AssertionError) and is_ours:
+        words = _assertion(frames[-1])
+        if words:
+            return words
     return next(kind.__name__ for kind in type(error).__mro__ if kind.__module__ == "builtins")
 
 

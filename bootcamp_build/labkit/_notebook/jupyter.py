@@ -41,21 +41,25 @@ def running_shell() -> Any:
 
 
 def offer_download(path: Path) -> None:
-    if shell := running_shell():
+    shell = running_shell()
+    if shell:
         address = quote(os.path.relpath(path.resolve()))
         link = f'<a class="{DOWNLOAD_CLASS}" href="{address}">Download {html.escape(path.name)}</a>'
         shell.display_pub.publish({"text/html": _DOWNLOAD_SCRIPT + link, "text/plain": ""})
 
 
 def watch_checks() -> None:
-    if HEADLESS_VARIABLE not in os.environ and (shell := running_shell()):
-        from . import checks
+    if HEADLESS_VARIABLE not in os.environ:
+        shell = running_shell()
+        if shell:
+            from . import checks
 
-        checks.watch(shell)
+            checks.watch(shell)
 
 
 def prepare() -> None:
-    if (shell := running_shell()) is None:
+    shell = running_shell()
+    if shell is None:
         return
     if _skip_other_tiers not in shell.input_transformers_cleanup:
         shell.input_transformers_cleanup.append(_skip_other_tiers)
@@ -69,9 +73,13 @@ def _tiers_of(line: str) -> list[str]:
 
 
 def _skip_other_tiers(lines: list[str]) -> list[str]:
-    if not lines or not (tiers := _tiers_of(lines[0])):
+    if not lines:
         return lines
-    if (current := os.environ.get(TIER_VARIABLE)) not in tiers:
+    tiers = _tiers_of(lines[0])
+    if not tiers:
+        return lines
+    current = os.environ.get(TIER_VARIABLE)
+    if current not in tiers:
         notice = f"Skipped: this cell is for tier {' or '.join(tiers)}, and this run is on tier {current}."
         return [f"print({notice!r})\n"]
     # A cell magic must be on the first line. Other cells keep the comment, and so their line numbers.

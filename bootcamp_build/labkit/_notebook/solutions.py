@@ -46,7 +46,8 @@ def show(shell: Any, lesson: LessonEntry, number: int | None) -> None:
 
 
 def adopt(shell: Any, lesson: LessonEntry, number: int | None) -> None:
-    exercise, state = _exercise(lesson, number), WorkspaceState.own()
+    exercise = _exercise(lesson, number)
+    state = WorkspaceState.own()
     answer = _answer(exercise)
     editors.save_all(state)
     _show(shell, answer, {_ADOPTION: answer["cells"]})
@@ -71,7 +72,8 @@ def _exercise(lesson: LessonEntry, number: int | None) -> ExerciseEntry:
 
 
 def _answer(exercise: ExerciseEntry) -> dict[str, Any]:
-    if not (answer := released_answer(exercise)):
+    answer = released_answer(exercise)
+    if not answer:
         raise LookupError(f"the solution of “{exercise.name}” has not been released; ask your instructor")
     if not answer["cells"] and not answer["files"]:
         raise LookupError("this check has no answer of its own; it relies on the exercises above it")
@@ -94,7 +96,8 @@ def _adopt_file(state: WorkspaceState, name: str, solved: bytes, others: Sequenc
         write_atomically(path, solved)
         return
     with state.locked():
-        theirs, starter = path.read_bytes(), state.original(name)
+        theirs = path.read_bytes()
+        starter = state.original(name)
         if starter and others:
             with suppress(ValueError):
                 solved = _with_other_work(starter, solved, theirs, others)

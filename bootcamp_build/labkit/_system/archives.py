@@ -54,7 +54,9 @@ def _open_archive(archive: Path) -> zipfile.ZipFile | tarfile.TarFile:
 def _zip_members(archive: zipfile.ZipFile) -> Iterator[_Member]:
     for each in archive.infolist():
         # Windows tools write backslashes.
-        name, mode, read = each.filename.replace("\\", "/"), each.external_attr >> 16, partial(archive.open, each)
+        name = each.filename.replace("\\", "/")
+        mode = each.external_attr >> 16
+        read = partial(archive.open, each)
         if stat.S_ISLNK(mode):
             with read() as link:
                 yield _Member(name, "link", 0, False, read, os.fsdecode(link.read(4096)))
@@ -65,19 +67,22 @@ def _zip_members(archive: zipfile.ZipFile) -> Iterator[_Member]:
 def _tar_members(archive: tarfile.TarFile) -> Iterator[_Member]:
     for each in archive:
         kinds = {"file": each.isfile(), "folder": each.isdir(), "link": each.issym(), "hard link": each.islnk()}
-        if not (kind := next((name for name, fits in kinds.items() if fits), None)):
+        kind = next((name for name, fits in kinds.items() if fits), None)
+        if not kind:
             raise ArchiveError(f"its member {each.name!r} is a device or a pipe")
         read = partial(archive.extractfile, each)
         yield _Member(each.name, kind, each.size, bool(each.mode & 0o100), read, each.linkname)
 
 
 def _validate(members: Iterator[_Member], max_bytes: float) -> list[_Member]:
-    kept, size = [], 0
+    kept = []
+    size = 0
     for count, member in enumerate(members, 1):
         paths = [PurePosixPath(member.name), *([PurePosixPath(member.target)] if member.kind == "hard link" else [])]
         if any(path.is_absolute() or ".." in path.parts for path in paths):
             raise ArchiveError(f"its member {member.name!r} leads outside its folder")
-        if (size := size + member.size) > max_bytes:
+        size = size + member.size
+        if size > max_bytes:
             raise ArchiveError(f"it unpacks to more than the limit of {max_bytes / 1e9:g} GB; raise its max_size")
         if count > MAX_MEMBERS:
             raise ArchiveError(f"it has more than the limit of {MAX_MEMBERS:,} members")

@@ -156,7 +156,8 @@ def sync(folder: Path, files: Files, ledger: Path, owns: Callable[[str], bool] =
     if during != before:
         write_atomically(ledger, to_json(during))
 
-    result, after = SyncResult(folder), dict(before)
+    result = SyncResult(folder)
+    after = dict(before)
     for name in filter(owns, sorted(before.keys() - wanted.keys())):
         found = _digest_on_disk(folder, name)
         if found is not None and found not in before[name]:
@@ -191,7 +192,8 @@ def _write(path: Path, data: bytes) -> None:
 def read_ledger(ledger: Path) -> dict[str, list[str]]:
     # With no ledger every file that differs counts as a person's, which loses nothing.
     with suppress(OSError, ValueError, RecursionError):
-        if isinstance(found := json.loads(read_regular(ledger, _LARGEST_LEDGER)[0]), dict):
+        found = json.loads(read_regular(ledger, _LARGEST_LEDGER)[0])
+        if isinstance(found, dict):
             return {name: digests for name, digests in found.items() if _is_entry(name, digests)}
     return {}
 
@@ -204,10 +206,12 @@ def _is_entry(name: str, digests: object) -> bool:
 
 def _digest_on_disk(folder: Path, name: str) -> str | None:
     """Hash a file. Return None if it is absent, and "blocked" if a link, folder or file is in its way."""
-    path, parts = str(folder), name.split("/")
+    path = str(folder)
+    parts = name.split("/")
     for depth, part in enumerate(parts, 1):
         try:
-            mode = os.lstat(path := f"{path}/{part}").st_mode
+            path = f"{path}/{part}"
+            mode = os.lstat(path).st_mode
         except (FileNotFoundError, NotADirectoryError):
             return None
         if not (stat.S_ISREG if depth == len(parts) else stat.S_ISDIR)(mode):

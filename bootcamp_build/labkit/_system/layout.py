@@ -16,10 +16,8 @@ LESSONS_FILE = "lessons.json"
 
 def link_data(folder: Path, name: str, target: Path) -> None:
     """Make `folder`/data/NAME lead to `target`, unless someone has put files of their own there."""
-    path, relative = (
-        folder / "data" / name,
-        os.path.relpath(target.parent.resolve() / target.name, folder.resolve() / "data"),
-    )
+    path = folder / "data" / name
+    relative = os.path.relpath(target.parent.resolve() / target.name, folder.resolve() / "data")
     if path.parent.is_symlink():
         return
     if path.is_symlink() and os.readlink(path) != relative:

@@ -57,14 +57,16 @@ def detect(needs: Iterable[Mapping[str, Any]] = ()) -> Machine:
 
 def cpu_model() -> str:
     with suppress(OSError):
-        if model := re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.M):
+        model = re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.M)
+        if model:
             return " ".join(model[1].split())
     return platform.machine()
 
 
 def search_path() -> str:
     """Return PATH, with this interpreter's folder first unless `python` already means this interpreter."""
-    path, own = os.environ.get("PATH", os.defpath), os.path.dirname(sys.executable)
+    path = os.environ.get("PATH", os.defpath)
+    own = os.path.dirname(sys.executable)
     found = shutil.which("python", path=path) or shutil.which("python3", path=path) or ""
     return path if os.path.dirname(found) == own else os.pathsep.join([own, path])
 
@@ -99,9 +101,11 @@ def visible_gpus() -> tuple[Gpu, ...]:
 
 def mig_slices(cards: Sequence[Gpu], listing: str) -> list[Gpu]:
     """Find the MIG slices in the output of `nvidia-smi -L`."""
-    slices, card = [], None
+    slices = []
+    card = None
     for line in listing.splitlines():
-        if found := re.match(r"GPU (\d+):", line):
+        found = re.match(r"GPU (\d+):", line)
+        if found:
             card = next((each for each in cards if each.id == found[1]), None)
         elif card and (found := re.match(r"\s+MIG (\S*?(\d+)gb\S*).*\(UUID: (\S+)\)", line)):
             profile, gigabytes, uuid = found.groups()

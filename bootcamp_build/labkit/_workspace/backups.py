@@ -28,7 +28,8 @@ def _reset_files(workspace: Path, originals: Files, needed: Collection[str]) -> 
     while os.path.lexists(backup):
         backup = backup.with_name(f"{backup.name}+")
     for name in (*originals, *needed):
-        if not is_direct(workspace, folder := os.path.dirname(name)):
+        folder = os.path.dirname(name)
+        if not is_direct(workspace, folder):
             raise OSError(f"{workspace / folder} is a link, which may lead to other people's files; move it away first")
     missing = [name for name in originals if not os.path.lexists(workspace / name)]
     changed = [name for name in originals if name not in missing and not holds(workspace / name, originals[name])]

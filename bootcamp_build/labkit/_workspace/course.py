@@ -77,8 +77,10 @@ def lessons() -> list[LessonEntry]:
 
 
 def find_lesson(name: str) -> LessonEntry:
-    wanted, known = name.removesuffix(".ipynb"), lessons()
-    if len(found := [each for each in known if wanted in (each.id, each.id.partition("/")[2])]) != 1:
+    wanted = name.removesuffix(".ipynb")
+    known = lessons()
+    found = [each for each in known if wanted in (each.id, each.id.partition("/")[2])]
+    if len(found) != 1:
         raise LookupError(f"name one of these lessons: {', '.join(each.id for each in found or known)}")
     return found[0]
 
@@ -86,7 +88,8 @@ def find_lesson(name: str) -> LessonEntry:
 def running_lesson(ran: Collection[str]) -> LessonEntry | None:
     """Work out which lesson this kernel serves, given the fingerprints of the cells that it has run."""
     # Jupyter's server sets this, but other front ends do not.
-    notebook, folder = os.environ.get("JPY_SESSION_NAME", ""), os.getcwd()
+    notebook = os.environ.get("JPY_SESSION_NAME", "")
+    folder = os.getcwd()
 
     def evidence(lesson: LessonEntry) -> tuple[bool, bool, int]:
         count = sum(cell in ran for cell in set(lesson.cells))

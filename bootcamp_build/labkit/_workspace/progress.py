@@ -36,7 +36,8 @@ def record_claim(lesson: LessonEntry, name: str, value: float, unit: str, tier: 
 
 
 def _update(kind: str, key: Sequence[str], change: Callable[[Entry], Entry]) -> None:
-    if not (state := WorkspaceState.own()).folder.is_dir():
+    state = WorkspaceState.own()
+    if not state.folder.is_dir():
         return
     # A full disk or a damaged report must not disturb the lesson.
     with suppress(OSError, AttributeError, KeyError, TypeError, ValueError), state.locked():

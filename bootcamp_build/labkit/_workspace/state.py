@@ -17,10 +17,17 @@ from .._system.files import Executable, digest, read_regular, to_json, write_ato
 from .._system.layout import WORKSPACE
 
 FOLDER = ".labkit"
-LEDGER, SIDE_LEDGER, ORIGINALS, CHANGES = "delivered.json", "corrections.json", "course.zip", "changes.json"
-SUBSCRIPTION, PROGRESS, HEARTBEAT, HANDED_IN = "subscription.json", "progress.json", "heartbeat.json", "work.zip"
+LEDGER = "delivered.json"
+SIDE_LEDGER = "corrections.json"
+ORIGINALS = "course.zip"
+CHANGES = "changes.json"
+SUBSCRIPTION = "subscription.json"
+PROGRESS = "progress.json"
+HEARTBEAT = "heartbeat.json"
+HANDED_IN = "work.zip"
 # Where renamed notebooks now are, and answers whose exercises have gone to another lesson.
-MOVED, CARRIED = "moved.json", "carried.json"
+MOVED = "moved.json"
+CARRIED = "carried.json"
 # In a published course.
 INBOX = "inbox"
 LARGEST_REPORT = 2**20
@@ -36,7 +43,8 @@ _DAMAGED = (OSError, EOFError, KeyError, ValueError, RuntimeError, zipfile.BadZi
 
 class WorkspaceState:
     def __init__(self, workspace: Path) -> None:
-        self.workspace, self.folder = workspace, workspace / FOLDER
+        self.workspace = workspace
+        self.folder = workspace / FOLDER
 
     @classmethod
     def own(cls) -> "WorkspaceState":
@@ -63,7 +71,8 @@ class WorkspaceState:
     def read(self, name: str) -> dict[str, Any]:
         """Read one of its JSON files. One that is missing or damaged is empty."""
         with suppress(OSError, ValueError, RecursionError):
-            if isinstance(found := json.loads(read_regular(self.folder / name, LARGEST_REPORT)[0]), dict):
+            found = json.loads(read_regular(self.folder / name, LARGEST_REPORT)[0])
+            if isinstance(found, dict):
                 return found
         return {}
 
@@ -82,7 +91,8 @@ class WorkspaceState:
 
         Nobody else can list the inbox, so the secret in the file's name keeps it from them.
         """
-        if not (subscription := self.read(SUBSCRIPTION)):
+        subscription = self.read(SUBSCRIPTION)
+        if not subscription:
             return False
         path = Path(subscription["source"], INBOX, f"{subscription['secret']}.{name}")
         partial = path.with_name(f"{path.name}.partial")
@@ -107,7 +117,8 @@ class WorkspaceState:
         return self._copy_of(name).read_bytes()
 
     def forget_rewrite(self, name: str) -> None:
-        if (changes := self.read(CHANGES)).pop(name, None):
+        changes = self.read(CHANGES)
+        if changes.pop(name, None):
             with suppress(OSError):
                 self.write(CHANGES, changes)
                 self._copy_of(name).unlink()

@@ -11,7 +11,8 @@ from .._system.layout import link_data
 from .delivery import Delivery
 from .state import PROGRESS, SUBSCRIPTION, WorkspaceState
 
-COURSE, MANIFEST = "course", "published.json"
+COURSE = "course"
+MANIFEST = "published.json"
 
 
 def manifest_of(source: Path) -> dict[str, Any]:
@@ -22,7 +23,8 @@ def manifest_of(source: Path) -> dict[str, Any]:
 def join(source: Path, workspace: Path) -> SyncResult:
     """Make a private workspace, or bring one up to date, and give it a row on the board."""
     workspace.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with (state := WorkspaceState(workspace)).locked():
+    state = WorkspaceState(workspace)
+    with state.locked():
         # The secret in here is all that keeps this person's reports from others.
         os.chmod(state.folder, state.folder.stat().st_mode & ~0o077)
         secret = state.read(SUBSCRIPTION).get("secret") or secrets.token_hex(16)
@@ -35,10 +37,12 @@ def join(source: Path, workspace: Path) -> SyncResult:
 
 def pull(state: WorkspaceState) -> SyncResult | None:
     """Deliver the published course. Return None if this workspace has that version, or follows no folder."""
-    if not (subscription := state.read(SUBSCRIPTION)):
+    subscription = state.read(SUBSCRIPTION)
+    if not subscription:
         return None
     # It is written last. So if the course is read half written, the next pull sees another version.
-    manifest = manifest_of(source := Path(subscription["source"]))
+    source = Path(subscription["source"])
+    manifest = manifest_of(source)
     if manifest["version"] == subscription.get("version"):
         return None
     result, _ = Delivery.of_folder(source / COURSE).to(state.workspace)

@@ -35,7 +35,8 @@ class Contents:
 
 def contents_of(workspace: Path) -> Contents:
     """List all that is there. No link is followed, and those to the course's data are passed over."""
-    found, top = Contents(), workspace.resolve()
+    found = Contents()
+    top = workspace.resolve()
     for path in _walk(top, found):
         name = path.relative_to(top).as_posix()
         if not path.is_symlink() and path.is_file():
@@ -51,7 +52,8 @@ def contents_of(workspace: Path) -> Contents:
 
 def own_work(workspace: Path) -> Contents:
     """List what was added or changed, notebooks first."""
-    found, delivered = contents_of(workspace), read_ledger(WorkspaceState(workspace).folder / LEDGER)
+    found = contents_of(workspace)
+    delivered = read_ledger(WorkspaceState(workspace).folder / LEDGER)
     changed = [
         name for name in found.files if name not in delivered or _digest(workspace / name) not in delivered[name]
     ]
@@ -77,7 +79,8 @@ def add_to_zip(archive: zipfile.ZipFile, workspace: Path, found: Contents, top: 
 
 def zip_member(name: str, mode: int) -> zipfile.ZipInfo:
     member = zipfile.ZipInfo(name, time.localtime()[:6])
-    member.external_attr, member.compress_type = mode << 16, zipfile.ZIP_DEFLATED
+    member.external_attr = mode << 16
+    member.compress_type = zipfile.ZIP_DEFLATED
     return member
 
 

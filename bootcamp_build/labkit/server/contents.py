@@ -32,7 +32,8 @@ class MergingContentsManager(LargeFileManager):
         self, path: str, content: bool = True, type: Any = None, format: Any = None, require_hash: bool = False
     ) -> Model:
         """JupyterLab compares hashes before it saves. Hide our own rewrites from it, since `save` deals with them."""
-        if not require_hash or not (name := self._name_of(path)):
+        name = self._name_of(path) if require_hash else ""
+        if not name:
             return dict(super().get(path, content, type, format, require_hash))
         with self._locked():
             model = dict(super().get(path, content, type, format, require_hash))
@@ -41,12 +42,15 @@ class MergingContentsManager(LargeFileManager):
                 self._state.forget_rewrite(name)
             elif model.get("hash") == written:
                 model |= {"hash": known, "is_corrected": self._was_text(name)}
-        if model["type"] == "notebook" and (lesson := self._lesson(name)):
-            model["course_version"] = merge.version_of(lesson)
+        if model["type"] == "notebook":
+            lesson = self._lesson(name)
+            if lesson:
+                model["course_version"] = merge.version_of(lesson)
         return model
 
     def save(self, model: Model, path: str = "") -> Model:
-        if not (name := self._name_of(path)):
+        name = self._name_of(path)
+        if not name:
             return dict(super().save(model, path))
         with self._locked():
             typed = model.get("content")
@@ -84,17 +88,20 @@ class MergingContentsManager(LargeFileManager):
         return model | {"content": merged}
 
     def _with_corrected_lines(self, name: str, model: Model) -> Model:
-        if not (change := self._state.read(CHANGES).get(name)):
+        change = self._state.read(CHANGES).get(name)
+        if not change:
             return model
         corrected = (self._state.workspace / name).read_bytes()
         if digest(corrected) != change[0]:
             return model
-        text, is_whole = model["content"], False
+        text = model["content"]
+        is_whole = False
         with suppress(OSError, ValueError):
             merged, is_whole = lines.merge(self._state.before_rewrite(name), text.encode(), corrected)
             text = merged.decode()
         if not is_whole:
-            write_atomically(self._state.workspace / (beside := side_name(name, corrected)), corrected)
+            beside = side_name(name, corrected)
+            write_atomically(self._state.workspace / beside, corrected)
             editors.tell_of_side_file(self._state, beside)
         return model | {"content": text}
 
@@ -112,7 +119,8 @@ class MergingContentsManager(LargeFileManager):
 
     def _name_of(self, path: str) -> str:
         """Return a file's path in the workspace, or "" if it lies outside, as it may under a wider root."""
-        full, workspace = Path(os.path.realpath(self._get_os_path(path.strip("/")))), self._state.workspace.resolve()
+        full = Path(os.path.realpath(self._get_os_path(path.strip("/"))))
+        workspace = self._state.workspace.resolve()
         is_inside = full.is_relative_to(workspace) and self._state.folder.is_dir()
         return full.relative_to(workspace).as_posix() if is_inside else ""
 

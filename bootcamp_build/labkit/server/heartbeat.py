@@ -17,7 +17,8 @@ def start(state: WorkspaceState, log: logging.Logger) -> None:
 
 
 def _beat(state: WorkspaceState, log: logging.Logger) -> None:
-    cards, last_error = {gpu.card for gpu in visible_gpus()}, ""
+    cards = {gpu.card for gpu in visible_gpus()}
+    last_error = ""
     for tick in count():
         try:
             if tick % (HEARTBEAT_SECONDS // _POLL_SECONDS) == 0 and state.folder.is_dir():
@@ -27,7 +28,8 @@ def _beat(state: WorkspaceState, log: logging.Logger) -> None:
             subscription.pull(state)
         except (OSError, ValueError, KeyError) as error:
             if str(error) != last_error:
-                log.warning("labkit cannot reach the class: %s", last_error := str(error))
+                last_error = str(error)
+                log.warning("labkit cannot reach the class: %s", last_error)
         time.sleep(_POLL_SECONDS)
 
 

@@ -45,7 +45,8 @@ class TabSocket(WebSocketMixin, websocket.WebSocketHandler, JupyterHandler):
 
 class Postman:
     def __init__(self, contents: Any) -> None:
-        self._contents, self._state = contents, WorkspaceState.own()
+        self._contents = contents
+        self._state = WorkspaceState.own()
         self._last_presence = 0.0
 
     def deliver(self) -> None:

@@ -51,7 +51,8 @@ class _Footprint:
     """`inside` has the paths used in the lab; a folder that was listed is `name/*`. `outside` names surroundings."""
 
     def __init__(self, finished: FinishedJob) -> None:
-        self._job, self._folder = finished.job, finished.folder.resolve()
+        self._job = finished.job
+        self._folder = finished.folder.resolve()
         self._lab = self._folder / WORKSPACE / self._job.unit.copy.lab
         self._log = read_use_log(self._folder / USE_LOG)
         self.inside = sorted(set(self._used_inside()))
@@ -109,7 +110,8 @@ class _Footprint:
         files = {path.removeprefix(prefix): data for path, data in copy.files.items() if path.startswith(prefix)}
         files |= {name.removeprefix(prefix): _read_script(path) for name, path in copy.copies.items()}
         for name in named_files([cell.text for cell in self._job.cells], files, self.inside):
-            if (text := as_text(files[name])) and languages.is_code(name, text):
+            text = as_text(files[name])
+            if text and languages.is_code(name, text):
                 yield languages.of_file(name, text), text
 
     def _add_named_in(self, text: str) -> None:
@@ -117,13 +119,14 @@ class _Footprint:
         for word, is_written in dict.fromkeys(words_of(text)):
             if re.match(r"/[\w.]", word) and os.path.normpath(word) not in shared:
                 is_there = "*" in word or os.path.exists(word)
-                self._add_path("write" if is_written else "name" if is_there else "look", os.path.normpath(word))
+                self._add_path("write" if is_written else "name" if is_there else "stat", os.path.normpath(word))
 
     def _add_program(self, path: str) -> None:
-        self.outside[f"program {(name := os.path.basename(path))}"] = None
+        name = os.path.basename(path)
+        self.outside[f"program {name}"] = None
         # The lesson, or a node's module, may have put a folder of its own on PATH.
         if path != shutil.which(name):
-            self._add_path("look", path)
+            self._add_path("stat", path)
         self._follow_script(path)
 
     def _follow_script(self, path: str) -> None:
@@ -147,7 +150,7 @@ class _Footprint:
                 self.outside.pop(f"file {path}", None)
         elif kind in ("list", "search"):
             self.outside[f"listing {path}"] = None
-        elif kind == "look":
+        elif kind == "stat":
             is_search = os.path.dirname(path) in os.get_exec_path() and not os.path.exists(path)
             self.outside[f"program {os.path.basename(path)}" if is_search else f"file {path}"] = None
         elif path != "/":

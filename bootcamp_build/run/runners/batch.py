@@ -39,9 +39,14 @@ class BatchRunner:
         progress: Progress,
         is_dry: bool,
     ) -> None:
-        self._setting, self._config, self._options, self._progress = setting, config, options, progress
-        self._scheduler, self._log = config.scheduler(), SubmissionLog(setting.output, config.kind)
-        self._on_progress, self._surveys = partial(progress, "cluster"), setting.output / ".state" / "survey"
+        self._setting = setting
+        self._config = config
+        self._options = options
+        self._progress = progress
+        self._scheduler = config.scheduler()
+        self._log = SubmissionLog(setting.output, config.kind)
+        self._on_progress = partial(progress, "cluster")
+        self._surveys = setting.output / ".state" / "survey"
         self._monitor = JobMonitor(self._scheduler, self._on_progress, installation.environment())
         self._lessons: dict[ScheduledJob, Job] = {}
         if options.force and not is_dry:
@@ -61,7 +66,8 @@ class BatchRunner:
         self.host = Host.of_cluster(self._partition.groups, options.runner, site)
 
     def script(self, job: Job) -> str:
-        needs, minutes = job.tier.needs, math.ceil(job.unit.timeout / 60)
+        needs = job.tier.needs
+        minutes = math.ceil(job.unit.timeout / 60)
         group = fitting(outside_the_image(needs.model_dump(), bool(job.host.image)), self._partition.groups)
         assert group
         minutes = max(minutes, self._partition.capped(minutes + _SPARE_MINUTES))
@@ -78,7 +84,8 @@ class BatchRunner:
         return {}
 
     def run_all(self, jobs: Sequence[Job]) -> Generator[FinishedJob, None, None]:
-        self._limit, is_reachable = self._options.jobs or self._config.max_jobs, True
+        self._limit = self._options.jobs or self._config.max_jobs
+        is_reachable = True
         try:
             with self._using_the_cluster():
                 waiting = self._adopt(jobs)
@@ -117,7 +124,8 @@ class BatchRunner:
 
     def _adopt(self, jobs: Sequence[Job]) -> list[Job]:
         """Take over a crashed run's jobs that do just what we would ask, and cancel its others. Return the rest."""
-        records, found = {record.work: record for record in self._log.records()}, {}
+        records = {record.work: record for record in self._log.records()}
+        found = {}
         if records and not self._options.force:
             for job in jobs:
                 with suppress(SchedulerError):
@@ -159,7 +167,8 @@ class BatchRunner:
         self._lessons[submitted] = job
 
     def _check_on(self, submitted: ScheduledJob) -> None:
-        job, status = self._lessons[submitted], submitted.status
+        job = self._lessons[submitted]
+        status = submitted.status
         if status.state == "suspended":
             fault = f"{self._label(submitted)} was suspended, so its clock and its timings cannot be trusted"
             submitted.status = replace(status, fault=fault)
@@ -170,9 +179,12 @@ class BatchRunner:
         return f"{self._scheduler.title} job {submitted.status.id}"
 
     def _finished(self, submitted: ScheduledJob) -> FinishedJob:
-        job, folder = self._lessons[submitted], submitted.folder
-        state, fault = submitted.status.state, submitted.status.fault
-        log, result = self._scheduler.read_log(submitted), AllocationResult.read_delivered(folder)
+        job = self._lessons[submitted]
+        folder = submitted.folder
+        state = submitted.status.state
+        fault = submitted.status.fault
+        log = self._scheduler.read_log(submitted)
+        result = AllocationResult.read_delivered(folder)
         if state == "completed" and not result:
             fault = f"{self._label(submitted)} completed, but its files did not arrive in {self._setting.output}"
         elif state == "unknown" and result:

@@ -44,7 +44,9 @@ class LocalRunner:
         return {}
 
     def run_all(self, jobs: Sequence[Job]) -> Generator[FinishedJob, None, None]:
-        waiting, running, forkserver = list(jobs), dict[Worker, tuple[Job, Sequence[Gpu]]](), ForkServer()
+        waiting = list(jobs)
+        running = dict[Worker, tuple[Job, Sequence[Gpu]]]()
+        forkserver = ForkServer()
         threads = max(1, self.host.cores // max(1, min(self._at_once, len(jobs))))
         try:
             while waiting or running:
@@ -61,7 +63,8 @@ class LocalRunner:
                 for worker in select.select(running, [], [], _POLL_SECONDS)[0]:
                     job, gpus = running.pop(worker)
                     worker.wait()
-                    hardware, driver = describe_hardware(gpus, self.host.cpu), gpus[0].driver if gpus else ""
+                    hardware = describe_hardware(gpus, self.host.cpu)
+                    driver = gpus[0].driver if gpus else ""
                     log = read_shared(worker.folder / protocol.LOG).decode(errors="replace")
                     yield FinishedJob(job, worker.folder, hardware, driver, log=log)
         finally:
@@ -89,8 +92,10 @@ class Worker:
     """It is readable, for `select`, once it has ended. It stops when its keep-alive pipe closes, even by a crash."""
 
     def __init__(self, folder: Path, token: str, keep_alive: int, exit_pipe: int) -> None:
-        self.folder, self._token = folder, token
-        self._keep_alive, self._exit_pipe = os.fdopen(keep_alive, "wb"), os.fdopen(exit_pipe, "rb")
+        self.folder = folder
+        self._token = token
+        self._keep_alive = os.fdopen(keep_alive, "wb")
+        self._exit_pipe = os.fdopen(exit_pipe, "rb")
 
     def fileno(self) -> int:
         return self._exit_pipe.fileno()
@@ -115,7 +120,9 @@ class ForkServer:
         """Fork a worker for a staged folder. It holds the `lease` for as long as it lives."""
         if not self._process or self._process.poll() is not None:
             self._open()
-        token, (its_keep_alive, keep_alive), (exit_pipe, its_exit_pipe) = uuid.uuid4().hex, os.pipe(), os.pipe()
+        token = uuid.uuid4().hex
+        (its_keep_alive, keep_alive) = os.pipe()
+        (exit_pipe, its_exit_pipe) = os.pipe()
         worker = Worker(folder, token, keep_alive, exit_pipe)
         with open(its_keep_alive), open(its_exit_pipe, "w"), (folder / protocol.LOG).open("wb") as log:
             descriptors = [its_keep_alive, log.fileno(), its_exit_pipe, *lease.values()]

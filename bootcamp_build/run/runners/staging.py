@@ -78,7 +78,8 @@ def _copy(copy: FreshCopy, workspace: Path) -> None:
         (workspace / name).parent.mkdir(parents=True, exist_ok=True)
         (workspace / name).symlink_to(workspace / destination)
     for name, source in copy.copies.items():
-        (target := workspace / name).parent.mkdir(parents=True, exist_ok=True)
+        target = workspace / name
+        target.parent.mkdir(parents=True, exist_ok=True)
         if source.is_dir():
             target.mkdir(exist_ok=True)
         elif source.is_file() and os.access(source, os.R_OK):

@@ -25,7 +25,8 @@ class SubmissionRecord:
 
 class SubmissionLog:
     def __init__(self, build_dir: Path, kind: str) -> None:
-        self._kind, self._folder = kind, build_dir / ".state" / kind
+        self._kind = kind
+        self._folder = build_dir / ".state" / kind
 
     def records(self) -> list[SubmissionRecord]:
         found = []

@@ -22,10 +22,12 @@ _ANSWER_SECONDS = 120
 
 def run_in_allocation(folder: Path, request: Request) -> bool:
     """Run the lesson if the allocation has what it needs. Return False if the job was stopped."""
-    scheduler, needs = find_scheduler(request.scheduler), request.needs
+    scheduler = find_scheduler(request.scheduler)
+    needs = request.needs
     assert isinstance(scheduler, BatchScheduler)
     nodes, problem = _inspect(scheduler, needs)
-    if lost := [name for name in request.secrets if name not in os.environ]:
+    lost = [name for name in request.secrets if name not in os.environ]
+    if lost:
         problem = f"{scheduler.title} did not pass {', '.join(lost)} on to the job"
     if problem:
         AllocationResult(problem=f"{problem}, so the lesson was not started").write(folder)
@@ -43,12 +45,12 @@ def run_in_allocation(folder: Path, request: Request) -> bool:
     # A lesson notices a dead node or GPU minutes before the scheduler does, and must not be blamed for it.
     problem = "" if is_sound else _inspect(scheduler, needs)[1]
     unseen = ", ".join(node.name for node in nodes if needs["gpus"] and not node.has_nvidia_smi)
-    witness = scheduler.title if scheduler.counts_gpus() else "the runner's node_gpus"
+    source = scheduler.title if scheduler.counts_gpus() else "the runner's node_gpus"
     AllocationResult(
         problem=problem and f"the lesson failed, and by then {problem}",
         hardware=describe_hardware(gpus, own.cpu, len(nodes)),
         driver=gpus[0].driver if gpus else "",
-        warnings=[f"no nvidia-smi on {unseen}, so only {witness} vouches for the GPUs"] if unseen else [],
+        warnings=[f"no nvidia-smi on {unseen}, so only {source} vouches for the GPUs"] if unseen else [],
         nodes=[node.name for node in nodes],
         sizes=AllocationResult.sizes_in(folder, request),
     ).write(folder)
@@ -57,23 +59,30 @@ def run_in_allocation(folder: Path, request: Request) -> bool:
 
 def _inspect(scheduler: BatchScheduler, needs: Mapping[str, Any]) -> tuple[Sequence[NodeInfo], str]:
     """Ask each node what it has. Return their answers, or what is wrong."""
-    if (count := scheduler.allocation().nodes) < needs["nodes"]:
+    count = scheduler.allocation().nodes
+    if count < needs["nodes"]:
         return [], f"the allocation had {count} of the {needs['nodes']} nodes"
     # Asked of the controller first, since srun refuses some uneven allocations without saying why.
     with suppress(SchedulerError):
-        if count > 1 and scheduler.counts_gpus() and (problem := _too_few(scheduler.granted_gpus(), needs)):
-            return [], problem
+        if count > 1 and scheduler.counts_gpus():
+            problem = _too_few(scheduler.granted_gpus(), needs)
+            if problem:
+                return [], problem
     try:
         done = scheduler.run_on_each_node(probe_command(needs["tools"], needs["packages"]), _ANSWER_SECONDS)
     except subprocess.TimeoutExpired:
         return [], f"the nodes did not answer within {_ANSWER_SECONDS} s"
-    if len(nodes := parse_answers(done.stdout)) < count:
+    nodes = parse_answers(done.stdout)
+    if len(nodes) < count:
         return [], f"only {len(nodes)} of {count} nodes answered ({' '.join(done.stderr.split())[-500:]})"
-    if scheduler.counts_gpus() and (problem := _too_few({node.name: node.granted for node in nodes}, needs)):
-        return [], problem
+    if scheduler.counts_gpus():
+        problem = _too_few({node.name: node.granted for node in nodes}, needs)
+        if problem:
+            return [], problem
     for node in nodes:
         wanted = {**needs, "nodes": 1, "gpus": needs["gpus"] if node.has_nvidia_smi else 0}
-        if lacks := missing(wanted, node.machine):
+        lacks = missing(wanted, node.machine)
+        if lacks:
             return [], f"{node.name} lacked {', '.join(lacks)}"
     return nodes, ""
 
@@ -87,6 +96,7 @@ def _too_few(gpus: Mapping[str, int], needs: Mapping[str, Any]) -> str:
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
-    if not (request := Request.read(folder)):
+    request = Request.read(folder)
+    if not request:
         sys.exit(f"{folder} holds no request; is the book's _build folder shared with this node?")
     sys.exit(not run_in_allocation(folder, request))

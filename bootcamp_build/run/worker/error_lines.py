@@ -34,15 +34,18 @@ class Traceback:
 
 def tracebacks(output: str) -> Iterator[Traceback]:
     """Yield Python's tracebacks, and the syntax errors that it prints without a header."""
-    heading, previous = "", ""
+    heading = ""
+    previous = ""
     files: list[str] | None = None
     for line in _RANK.sub("", output).splitlines():
         if line.endswith(_HEADER):
-            heading, files = line.removesuffix(_HEADER).strip() or previous, []
+            heading = line.removesuffix(_HEADER).strip() or previous
+            files = []
         elif frame := _FRAME.match(line):
             # Only a syntax error has a frame that names no function.
             if files is None and line == frame[0]:
-                heading, files = previous, []
+                heading = previous
+                files = []
             if files is not None:
                 files.append(frame[1])
         elif files and _EXCEPTION.match(line):

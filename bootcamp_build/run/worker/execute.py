@@ -21,7 +21,8 @@ papermill_engines.register("bootcamp", BootcampEngine)
 
 
 def execute(folder: Path, request: Request, scratch: Path) -> WorkerResult:
-    result, lab = WorkerResult(), folder / WORKSPACE / request.lab
+    result = WorkerResult()
+    lab = folder / WORKSPACE / request.lab
 
     def write_progress(cell_index: int, **_: Any) -> None:
         # Over the last, which is never longer: emptying a file first makes some file systems wait for the disk.

@@ -36,7 +36,8 @@ def _run_worker(folder: str, token: str, secrets: dict[str, str], keep_alive: in
             os.dup2(descriptor, stream)
         os.environ.update(secrets)
         os.environ[JOB_VARIABLE] = token
-        if request := Request.read(Path(folder)):
+        request = Request.read(Path(folder))
+        if request:
             supervise(Path(folder), request, keep_alive=[0])
         os.write(exit_pipe, b"clean")
     except BaseException:

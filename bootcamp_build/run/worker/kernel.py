@@ -31,8 +31,10 @@ class PrivateKernelManager(StrictKernelManager):
     def __init__(self, folder: Path, request: Request, scratch: Path) -> None:
         # Not TCP: between choosing a port and binding it, another kernel can take it.
         super().__init__(transport="ipc", ip=str(scratch / "k"), connection_file=str(scratch / "kernel.json"))
-        self._folder, self._is_contained = folder / WORKSPACE / request.working_folder, bool(request.container)
-        (temporary := scratch / "t").mkdir()
+        self._folder = folder / WORKSPACE / request.working_folder
+        self._is_contained = bool(request.container)
+        temporary = scratch / "t"
+        temporary.mkdir()
         self._variables = {
             "OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS") or str(request.cpus),
             "IPYTHONDIR": str(scratch / "ipython"),
@@ -65,7 +67,8 @@ class PrivateKernelManager(StrictKernelManager):
 def _container_command(request: Request, folder: Path, scratch: Path, variables: Mapping[str, str]) -> list[str]:
     """Start the kernel inside an image. The rest of the worker stays outside, so the image needs only ipykernel."""
     assert request.container
-    (home := scratch / "home").mkdir()
+    home = scratch / "home"
+    home.mkdir()
     engine, image, name = (request.container[key] for key in ("engine", "image", "name"))
     spec = ContainerSpec(engine, image, [str(folder)], [os.path.dirname(in_kernel.__file__), *request.data])
     gpus = container_gpus(request.gpus, {**os.environ, **variables})

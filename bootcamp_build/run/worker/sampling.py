@@ -38,7 +38,8 @@ class GpuSampler(threading.Thread):
         }
 
     def _sample(self) -> None:
-        if readings := self._read():
+        readings = self._read()
+        if readings:
             extra = max(memory - self._idle_memory.get(uuid, 0) for uuid, _, memory in readings)
             self._samples.append((fmean(busy for _, busy, _ in readings), extra))
 

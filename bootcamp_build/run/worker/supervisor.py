@@ -35,7 +35,8 @@ def supervise(folder: Path, request: Request, keep_alive: Sequence[int] = ()) ->
     scratch = tempfile.mkdtemp(prefix="bc-", dir=short_temporary_folder())
     sampler = GpuSampler(request.gpus)
     child_ended, child_alive = os.pipe()
-    if (child := os.fork()) == 0:
+    child = os.fork()
+    if child == 0:
         _run_child(folder, request, Path(scratch))
     os.close(child_alive)
     stopped, stop = os.pipe()

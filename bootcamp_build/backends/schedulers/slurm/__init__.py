@@ -29,7 +29,8 @@ def _joined(value: Any) -> Any:
 
 
 def _sbatch_option(option: str) -> str:
-    if not (found := re.fullmatch(r"--([a-z][a-z-]+)(?:[= ] *(.*))?", option)):
+    found = re.fullmatch(r"--([a-z][a-z-]+)(?:[= ] *(.*))?", option)
+    if not found:
         raise ValueError(f"{option!r} is not a long option; write one in each item, as in --mem=64G")
     name, value = found.groups()
     # sbatch takes any unambiguous start of a name.

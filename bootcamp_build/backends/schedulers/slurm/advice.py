@@ -29,16 +29,19 @@ def suggestions(settings: Settings, machines: Sequence[Machine], most_jobs: int)
     elif not settings.get("partition") and "," not in partition.name:
         yield Suggestion("partition", partition.name, "the site's default")
 
-    if refused := _refused_options(settings, partition.name.partition(",")[0]):
+    refused = _refused_options(settings, partition.name.partition(",")[0])
+    if refused:
         yield Suggestion("omit", sorted({*settings.get("omit", ()), *refused}), "the site rejects jobs that give these")
-    if len(types := partition.gpu_types) > 1:
+    types = partition.gpu_types
+    if len(types) > 1:
         yield Suggestion("gpu_type", types[0].gpu_type, f"the best of {', '.join(each.gpu_type for each in types)}")
     if types and not settings.get("node_gpus") and "select/cons_tres" not in call("scontrol", "show", "config"):
         yield Suggestion("gpu_option", "gres", "only select/cons_tres knows --gpus-per-node")
     if types and not settings.get("shards") and all(size.shards for size in types[0].sizes):
         yield Suggestion("shards", 1, "several seats can then share a GPU; leave it out to give each a whole one")
     jobs = [limit for limit in limits_of(settings, partition) if limit.resource == "jobs" and limit.amount < most_jobs]
-    if tightest := min(jobs, key=lambda limit: limit.amount, default=None):
+    tightest = min(jobs, key=lambda limit: limit.amount, default=None)
+    if tightest:
         yield Suggestion("max_jobs", max(1, tightest.amount), tightest.source)
 
 
@@ -55,7 +58,8 @@ def _refused_options(settings: Settings, partition: str) -> list[str]:
     """Find the options of ours that turn a job which the site would take into one that it rejects."""
     base = [f"--{key}={settings[key]}" for key in ("account", "qos", "reservation") if settings.get(key)]
     with_partition = [*base, f"--partition={partition}"]
-    if is_named := _is_accepted(with_partition):
+    is_named = _is_accepted(with_partition)
+    if is_named:
         base = with_partition
     elif not _is_accepted(base):
         return []

@@ -46,7 +46,8 @@ def _read(settings: Settings, partition: Partition, cluster: str) -> Iterator[Li
     fields = ["Account", "User", "Partition", "ParentName", "DefaultQOS", "QOS", *_OF_A_USER]
     associations = _show("association", fields, cluster)
     own = [row for row in associations if (row["Account"], row["User"]) == (account, user)]
-    if not (own := [row for name in (*partition.name.split(","), "") for row in own if row["Partition"] == name]):
+    own = [row for name in (*partition.name.split(","), "") for row in own if row["Partition"] == name]
+    if not own:
         return
     allowed = own[0]["QOS"].split(",")
     qos = settings.get("qos") or os.environ.get("SBATCH_QOS") or own[0]["DefaultQOS"]

@@ -18,11 +18,13 @@ _OF_A_JOB = ("SLURM_", "SLURMD_", nodes.NODE_GPUS_VARIABLE)
 
 
 class SlurmScheduler(scheduler.BatchScheduler):
-    title, log_name = "Slurm", "slurm.log"
+    title = "Slurm"
+    log_name = "slurm.log"
 
     def submit(self, job: ScheduledJob, env: Mapping[str, str], on_progress: OnProgress) -> JobStatus:
         # Absolute, because Slurm would put the folder in front and then take a % in its path for a pattern.
-        log, may_be_queued = str(job.folder.absolute() / self.log_name).replace("%", "%%"), False
+        log = str(job.folder.absolute() / self.log_name).replace("%", "%%")
+        may_be_queued = False
 
         def attempt() -> JobStatus:
             nonlocal may_be_queued
@@ -32,7 +34,8 @@ class SlurmScheduler(scheduler.BatchScheduler):
             options = ["--parsable", f"--job-name={job.name}", f"--output={log}"]
             reply = call("sbatch", *options, scheduler.SCRIPT, cwd=job.folder, env=env)
             # A site's wrapper may print lines of its own, and a federation adds ";cluster".
-            if not (id := re.search(r"^(\d+)(;.*)?$", reply, re.M)):
+            id = re.search(r"^(\d+)(;.*)?$", reply, re.M)
+            if not id:
                 raise SchedulerError(f"sbatch gave no job id: {reply.strip()}")
             return JobStatus(id[1])
 
@@ -44,7 +47,8 @@ class SlurmScheduler(scheduler.BatchScheduler):
 
     def cancel(self, jobs: Sequence[ScheduledJob]) -> None:
         queue = commands.squeue() if jobs else {}
-        if ids := [status.id for job in jobs if (status := queue.get(job.name)) and not status.has_ended]:
+        ids = [status.id for job in jobs if (status := queue.get(job.name)) and not status.has_ended]
+        if ids:
             call("scancel", "--quiet", *ids)
 
     def jobs_under(self, folder: Path) -> list[ScheduledJob]:
@@ -95,7 +99,8 @@ class SlurmScheduler(scheduler.BatchScheduler):
         return nodes.granted_gpus()
 
     def run_on_each_node(self, command: str, timeout: float) -> "CompletedProcess[str]":
-        if (count := self.allocation().nodes) > 1:
+        count = self.allocation().nodes
+        if count > 1:
             # With no GPU count of its own, a step gets all that the job has on each node.
             command = f"exec {script.srun(count, 0)} bash -c {shlex.quote(command)}"
         return capture(["bash", "-c", command], env=commands.for_other_nodes(os.environ), timeout=timeout)

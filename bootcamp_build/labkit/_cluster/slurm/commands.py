@@ -73,8 +73,10 @@ def sacct(name: str, id: str) -> JobStatus:
         options = ["--noheader", "--parsable2", "--allocations", f"--jobs={id}", "--format=JobName,State"]
         # A state can read "CANCELLED by 1000".
         states = re.findall(rf"^{re.escape(name)}\|([A-Z_]+)", call("sacct", *options), re.M) if id else []
-        if states and (status := _status(id, states[-1])).has_ended:
-            return status
+        if states:
+            status = _status(id, states[-1])
+            if status.has_ended:
+                return status
     return _status(id, "UNKNOWN")
 
 
@@ -85,7 +87,8 @@ def for_other_nodes(env: Mapping[str, str]) -> dict[str, str]:
 
 def is_in_a_step() -> bool:
     """The batch script and salloc's shell are steps too, but hold nothing, and have ids near 2**32."""
-    return (id := os.environ.get("SLURM_STEP_ID", "")).isdecimal() and int(id) < 2**31
+    id = os.environ.get("SLURM_STEP_ID", "")
+    return id.isdecimal() and int(id) < 2**31
 
 
 def _status(id: str, state: str, reason: str = "", time_left: str = "") -> JobStatus:

@@ -46,11 +46,13 @@ def partition(settings: Settings) -> Partition:
         raise SchedulerError(f"the cluster {problem}; set the runner's partition to one of {', '.join(known)}")
     rows = [row for row in rows if row[1].rstrip("*") in name.split(",")]
     allowed = {row[0] for row in rows if _has_features(row[4], settings.get("constraint", ""))}
-    if reservation := settings.get("reservation"):
+    reservation = settings.get("reservation")
+    if reservation:
         reserved = re.search(r"\bNodes=(\S+)", call("scontrol", "show", "reservation", reservation))
         allowed &= set(hostnames(reserved[1] if reserved else ""))
     outside = {row[0] for row in rows} - set(hostnames(settings["nodelist"])) if settings.get("nodelist") else set()
-    if not (usable := [row for row in rows if row[0] in allowed - outside]):
+    usable = [row for row in rows if row[0] in allowed - outside]
+    if not usable:
         raise SchedulerError(f"no node of partition {name} meets the runner's constraint, reservation and nodelist")
 
     largest = [row[6].rpartition("-")[2] for row in usable]
@@ -159,7 +161,8 @@ def _has_features(features: str, constraint: str) -> bool:
 
 
 def _minutes(limit: str) -> int | None:
-    if not (found := re.fullmatch(r"(?:(\d+)-)?(?:(\d+):)?(\d+):\d\d", limit)):
+    found = re.fullmatch(r"(?:(\d+)-)?(?:(\d+):)?(\d+):\d\d", limit)
+    if not found:
         return None
     days, hours, minutes = (int(part or 0) for part in found.groups())
     return (days * 24 + hours) * 60 + minutes

@@ -9,7 +9,9 @@ from ..._system.subprocesses import popen
 from ..scheduler import BatchScheduler, JobRequest, OnProgress, SchedulerError
 
 # The host puts this program on a container's PATH. Its own lines start with these marks, and the rest are the job's.
-PROGRAM, PROGRESS, FAULT = "labkit-job", "labkit-job: state: ", "labkit-job: fault: "
+PROGRAM = "labkit-job"
+PROGRESS = "labkit-job: state: "
+FAULT = "labkit-job: fault: "
 
 
 def is_available() -> bool:

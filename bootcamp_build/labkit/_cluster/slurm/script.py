@@ -20,7 +20,8 @@ def header(
     if partition.max_minutes is not None and minutes > partition.max_minutes:
         problem = f"partition {partition.name} allows {partition.max_minutes} minutes, and this needs {minutes}"
         raise SchedulerError(f"{problem}; lower the timeout, or use another partition")
-    share, given = share_of(settings, partition, group, gpus, may_share and nodes == 1), given_options(settings)
+    share = share_of(settings, partition, group, gpus, may_share and nodes == 1)
+    given = given_options(settings)
     asked: dict[str, object] = {"nodes": nodes, "ntasks-per-node": 1, **_gpu_options(settings, group, share)}
     if "cpus-per-gpu" not in given:
         asked["cpus-per-task"] = share.cpus
@@ -36,7 +37,8 @@ def header(
     ours = {key: value for key, value in asked.items() if value and key not in settings.get("omit", ())}
     options = [f"--{key}" if value is True else f"--{key}={value}" for key, value in ours.items()]
     lines = ["#!/bin/bash", *(f"#SBATCH {_quoted(option)}" for option in (*options, *settings.get("options", ())))]
-    if set_up := _set_up(settings):
+    set_up = _set_up(settings)
+    if set_up:
         lines += ["# shellcheck disable=SC1090,SC2016", *set_up]
     if gpus and settings.get("node_gpus"):
         lines.append(f"export {NODE_GPUS_VARIABLE}={shlex.quote(settings['node_gpus'])}")

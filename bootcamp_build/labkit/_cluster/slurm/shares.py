@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from ..scheduler import NodeGroup, Partition, Settings
 
-_CPUS_FOR_EACH_GPU, _CPUS_WITHOUT_A_GPU = 4, 2
+_CPUS_FOR_EACH_GPU = 4
+_CPUS_WITHOUT_A_GPU = 2
 _MIB_FOR_EACH_CPU = 8 * 1024
 # A node keeps some memory for its system, which sinfo does not show.
 _USABLE_MEMORY = 0.9

@@ -91,16 +91,19 @@ class Delivery:
 
     def _merge_changed(self, state: WorkspaceState, earlier: Files, ledger: Path, result: SyncResult) -> Files:
         """Merge into the files that the attendee has changed. Return the side files for those where that fails."""
-        delivered, side_files = read_ledger(ledger) if result.kept else {}, {}
+        delivered = read_ledger(ledger) if result.kept else {}
+        side_files = {}
         for name in [name for name in result.kept if name in self.files]:
-            new, versions = self.files[name], delivered.get(name, [])
+            new = self.files[name]
+            versions = delivered.get(name, [])
             if digest(new) in versions and not name.endswith(".ipynb"):
                 continue
             is_whole = False
             with suppress(*UNMERGEABLE):
                 before = _read(state.workspace, name)
                 if name.endswith(".ipynb"):
-                    after, is_whole = _merged_notebook(before, new, versions), True
+                    after = _merged_notebook(before, new, versions)
+                    is_whole = True
                 else:
                     after, is_whole = lines.merge(earlier[name], before, new)
                     # An earlier correction may still be missing.
@@ -119,7 +122,8 @@ class Delivery:
     def _fill_in_answers(self, state: WorkspaceState, names: list[str]) -> None:
         for name in (name for name in names if name.endswith(".ipynb")) if state.read(CARRIED) else ():
             with suppress(*UNMERGEABLE):
-                notebook = json.loads(before := _read(state.workspace, name))
+                before = _read(state.workspace, name)
+                notebook = json.loads(before)
                 fill_in_carried(state, notebook)
                 if notebook != json.loads(before):
                     replace_file(state, name, before, to_json(notebook))
@@ -142,7 +146,8 @@ def _read(workspace: Path, name: str) -> bytes:
 
 
 def _merged_notebook(before: bytes, lesson: bytes, delivered: list[str]) -> bytes:
-    theirs, new = json.loads(before), json.loads(lesson)
+    theirs = json.loads(before)
+    new = json.loads(lesson)
     if not merge.version_of(new):
         raise ValueError("it is not a lesson")
     if merge.version_of(theirs) == merge.version_of(new):
@@ -160,7 +165,8 @@ def side_name(name: str, content: bytes) -> str:
 
 def _migrate_image_ledger(state: WorkspaceState) -> None:
     """In format 1, an image's start.sh listed what it had copied as lines of "DIGEST ./NAME"."""
-    if not os.path.lexists(old := state.workspace / _IMAGE_LEDGER) or (state.folder / LEDGER).exists():
+    old = state.workspace / _IMAGE_LEDGER
+    if not os.path.lexists(old) or (state.folder / LEDGER).exists():
         return
     entries: dict[str, list[str]] = {}
     for line in read_regular(old, LARGEST_NOTEBOOK)[0].decode(errors="replace").splitlines():

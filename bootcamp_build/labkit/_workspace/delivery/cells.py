@@ -59,7 +59,8 @@ def heading_words(heading: str) -> frozenset[str]:
 def describe(cells: Sequence[JsonCell]) -> Iterator[Description]:
     """Describe each cell by its text and its neighbours, and a starter also by its question and its check."""
     texts = ["", *("" if is_generated(cell) else text_of(cell) for cell in cells), ""]
-    heading, prose = "", ""
+    heading = ""
+    prose = ""
     for index, cell in enumerate(cells):
         traits = {"text": words(text_of(cell))}
         if is_starter(cell):

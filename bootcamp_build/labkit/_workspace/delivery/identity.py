@@ -45,7 +45,8 @@ def match(old: Mapping[int, Description], new: Mapping[int, Description]) -> dic
         if same is not None:
             pairs[key] = same
             del free[same]
-    old, new = _without_shared_traits(old), _without_shared_traits(new)
+    old = _without_shared_traits(old)
+    new = _without_shared_traits(new)
     scores = {(key, each): _score(old[each], new[key]) for key in new if key not in pairs for each in free}
     scores = {pair: score for pair, score in scores.items() if score}
     while clear := [pair for pair in scores if _leads(pair, scores)]:

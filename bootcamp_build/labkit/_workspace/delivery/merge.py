@@ -77,7 +77,8 @@ class _Merger:
 
     def __init__(self, theirs: Notebook, new: Notebook) -> None:
         self._new: list[JsonCell] = new["cells"]
-        self._version, self._taken = version_of(new), set[str]()
+        self._version = version_of(new)
+        self._taken = set[str]()
         self.cells = [cell | {"id": self._unique(cell.get("id") or "own")} for cell in theirs["cells"]]
         self._own = {cell["id"]: cell for cell in self.cells}
         self._base = list(self._read_stamp(theirs) if version_of(theirs) else self._guess_base())
@@ -106,7 +107,8 @@ class _Merger:
                 self._drop(self._own[each.id], each)
         end = next((at for at, cell in enumerate(self.cells) if cell["id"] == "bootcamp-footer"), len(self.cells))
         self.cells[end:end] = orphans
-        if news := list(self._list_changes()):
+        news = list(self._list_changes())
+        if news:
             self._announce(news)
         self.cells = [cell for cell in self.cells if cell["id"] in self._own or cell["id"].startswith(_NOTE)]
         return entries[::-1]
@@ -119,7 +121,8 @@ class _Merger:
         stays = {indices[at] for run in runs for at in range(run.a, run.a + run.size)}
         moved = {}
         for index in set(indices) - stays:
-            if mine := self._own.get(self._base[places[index]].id):
+            mine = self._own.get(self._base[places[index]].id)
+            if mine:
                 moved[index] = self._take_out(mine)
                 self._changes[mine["id"]] = "a cell has moved here"
         return moved
@@ -145,8 +148,10 @@ class _Merger:
         delivered = {each.id for each in self._base}
         below = self.cells[self.cells.index(mine) + 1 :]
         ends = (cell for cell in below if cell["id"] in delivered or text_of(cell).startswith(_DROPPED))
-        start, end = self._index_before(mine), self._index_before(next(ends, None))
-        taken, self.cells[start:end] = self.cells[start:end], []
+        start = self._index_before(mine)
+        end = self._index_before(next(ends, None))
+        taken = self.cells[start:end]
+        self.cells[start:end] = []
         return taken
 
     def _announce(self, news: Sequence[str]) -> None:
@@ -162,14 +167,16 @@ class _Merger:
 
     def _place(self, fresh: JsonCell, base: Delivered | None, following: JsonCell | None) -> str:
         """Bring one cell of the new version in, and return the id of the cell that now stands for it."""
-        mine, wanted = self._own.get(base.id) if base else None, fingerprint_of(fresh)
+        mine = self._own.get(base.id) if base else None
+        wanted = fingerprint_of(fresh)
         if base and not mine and base.fingerprint == wanted:
             return base.id
         if not base or not mine:
             return self._insert(fresh, self._index_before(following), "a new cell")
         if wanted not in (base.fingerprint, fingerprint_of(mine)):
             if fingerprint_of(mine) != base.fingerprint or mine["cell_type"] != fresh["cell_type"]:
-                self.cells.insert(index := self.cells.index(mine), self._note(_BOTH_CHANGED))
+                index = self.cells.index(mine)
+                self.cells.insert(index, self._note(_BOTH_CHANGED))
                 return self._insert(fresh, index + 1, "a cell that you had changed too, so both versions are there")
             mine["source"] = fresh["source"]
             self._changes[base.id] = "changed code; run it again" if mine["cell_type"] == "code" else "changed text"
@@ -180,7 +187,8 @@ class _Merger:
 
     def _insert(self, fresh: JsonCell, index: int, change: str) -> str:
         id = self._unique(fresh["id"])
-        self._own[id], self._changes[id] = fresh | {"id": id}, change
+        self._own[id] = fresh | {"id": id}
+        self._changes[id] = change
         self.cells.insert(index, self._own[id])
         return id
 
@@ -198,13 +206,15 @@ class _Merger:
             self.cells.insert(self.cells.index(mine), self._note(_DROPPED))
 
     def _list_changes(self) -> Iterator[str]:
-        place, seen = "At the start", set()
+        place = "At the start"
+        seen = set()
         for cell in self.cells:
             headings = headings_of(cell)
             if headings and text_of(cell).startswith("##"):
                 place = f"Near “{headings[0]}”"
             is_decoration = cell["id"].startswith(("bootcamp-header", "bootcamp-footer", "bootcamp-recorded"))
-            if (change := self._changes.get(cell["id"])) and not is_decoration and (place, change) not in seen:
+            change = self._changes.get(cell["id"])
+            if change and not is_decoration and (place, change) not in seen:
                 seen.add((place, change))
                 yield f"- {place}: {change}."
             place = f"Near “{headings[-1]}”" if headings else place
@@ -219,7 +229,8 @@ class _Merger:
 
     def _guess_base(self) -> Iterator[Delivered]:
         """With no stamp, a cell that differs from the new version may be anyone's change, so both are kept."""
-        ids, texts = {cell["id"] for cell in self._new}, set(map(fingerprint_of, self._new))
+        ids = {cell["id"] for cell in self._new}
+        texts = set(map(fingerprint_of, self._new))
         for cell in self.cells:
             if fingerprint_of(cell) in texts:
                 yield Delivered(cell["id"], fingerprint_of(cell))
@@ -230,8 +241,10 @@ class _Merger:
         return {"cell_type": "markdown", "id": self._unique(_NOTE), "metadata": {}, "source": text}
 
     def _unique(self, wanted: str) -> str:
-        id, count = wanted, 0
+        id = wanted
+        count = 0
         while id in self._taken:
-            id = f"{wanted[:48]}-{self._version[:6]}-{(count := count + 1)}"
+            count += 1
+            id = f"{wanted[:48]}-{self._version[:6]}-{count}"
         self._taken.add(id)
         return id

@@ -35,7 +35,8 @@ class Moves:
         files = dict(_moved_files(old.files, new.files, labs)) | lessons
         kept_labs = set(map(_lab_of, new.files))
 
-        before, after = old.starters(), new.starters()
+        before = old.starters()
+        after = new.starters()
         places = list(before), list(after)
         cells = match_lists(list(before.values()), list(after.values()))
         starters = {places[0][earlier]: places[1][later] for later, earlier in cells.items()}
@@ -49,7 +50,8 @@ class Moves:
         """Move the workspace's files, before the new version is delivered to it."""
         self._keep_answers(state, old, new)
         names = {**dict(self._own_files(state.workspace, old)), **self.files}
-        if not (moved := _rename_all(state.workspace, names, old)):
+        moved = _rename_all(state.workspace, names, old)
+        if not moved:
             return
         delivered = read_ledger(ledger)
         arrived = {to: delivered.pop(name) for name, to in moved.items() if name in delivered}

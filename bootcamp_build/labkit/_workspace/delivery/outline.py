@@ -49,7 +49,8 @@ class Outline:
 
 
 def _describe_exercise(name: str, section: Sequence[JsonCell]) -> Description:
-    starters, checks = list(filter(is_starter, section)), list(filter(is_check, section))
+    starters = list(filter(is_starter, section))
+    checks = list(filter(is_check, section))
     first = section.index([*starters, *checks, *section][0]) if section else 0
     above = "\n".join(text_of(cell) for cell in section[:first] if cell["cell_type"] == "markdown")
     traits = {

@@ -19,7 +19,8 @@ class Delivered(NamedTuple):
 
 def pair(base: Sequence[Delivered], own: Mapping[str, JsonCell], new: Sequence[JsonCell]) -> dict[int, int]:
     """Map indices in `new` to indices in `base`. `own` has the attendee's cells by id."""
-    before, after = [each.fingerprint for each in base], list(map(fingerprint_of, new))
+    before = [each.fingerprint for each in base]
+    after = list(map(fingerprint_of, new))
     known = dict(zip(after, new, strict=True))
     old = [_as_delivered(each, own.get(each.id), known) for each in base]
     pairs = _pair_generated(old, new)
@@ -38,8 +39,10 @@ def pair(base: Sequence[Delivered], own: Mapping[str, JsonCell], new: Sequence[J
 
     for index, mark in enumerate(after):
         free = (at for at, each in enumerate(before) if each == mark and at not in pairs.values())
-        if index not in pairs and not is_starter(new[index]) and (at := next(free, None)) is not None:
-            pairs[index] = at
+        if index not in pairs and not is_starter(new[index]):
+            at = next(free, None)
+            if at is not None:
+                pairs[index] = at
     return pairs
 
 

@@ -75,7 +75,8 @@ def _log_use(log: str) -> Callable[[str], None]:
     for folder in sys.path:
         watcher.note_path("search", folder)
     for module in list(sys.modules.values()):
-        if not (name := getattr(module, "__name__", "")).startswith(__name__) and name:
+        name = getattr(module, "__name__", "")
+        if not name.startswith(__name__) and name:
             watcher.note_path("read", vars(module).get("__file__"))
     paths = [os.path.dirname(sitecustomize.__file__), os.environ.get("PYTHONPATH")]
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))

@@ -18,7 +18,8 @@ def install(ipython: Any) -> None:
         # Bounded, since a process in the background may never stop writing.
         for _ in range(20):
             is_drained = not select.select([each._fid for each in streams], [], [], 0)[0]
-            before, used = used, [time.clock_gettime_ns(clock) for thread, clock in clocks.items() if thread.is_alive()]
+            before = used
+            used = [time.clock_gettime_ns(clock) for thread, clock in clocks.items() if thread.is_alive()]
             if is_drained and used == before:
                 break
             time.sleep(0.005)

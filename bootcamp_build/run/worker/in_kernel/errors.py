@@ -22,8 +22,10 @@ _QUIET_FAILURES = ("cd", "pushd", "popd", "store")
 
 
 def install(ipython: Any) -> None:
-    session, kernel = ipython.kernel.session, ipython.kernel
-    send, parent = session.send, ipython.parent_header
+    session = ipython.kernel.session
+    kernel = ipython.kernel
+    send = session.send
+    parent = ipython.parent_header
 
     def send_with_line(socket: Any, message: Any, *arguments: Any, **options: Any) -> Any:
         if message == "error":
@@ -52,14 +54,16 @@ def install(ipython: Any) -> None:
         offer_code(*arguments, **options)
         warn(ipython, "it puts code in a cell without running it, so that code is not proven; use %run, or paste it in")
 
-    offer_code, ipython.set_next_input = ipython.set_next_input, set_next_input
+    offer_code = ipython.set_next_input
+    ipython.set_next_input = set_next_input
     session.send = send_with_line
     ipython.show_usage_error = lambda error: report("UsageError", str(error))
     ipython.events.register("pre_run_cell", before_cell)
     ipython.events.register("post_run_cell", after_cell)
     threading.excepthook = thread_failed
     for name in _QUIET_FAILURES:
-        if magic := ipython.find_line_magic(name):
+        magic = ipython.find_line_magic(name)
+        if magic:
             ipython.magics_manager.magics["line"][name] = _raising_complaints(magic)
 
 
@@ -82,7 +86,8 @@ def _raising_complaints(magic: Callable[..., Any]) -> Callable[..., Any]:
     def checked(*arguments: Any, **options: Any) -> Any:
         with redirect_stdout(io.StringIO()) as printed, redirect_stderr(printed):
             result = magic(*arguments, **options)
-        if complaint := _COMPLAINTS.search(printed.getvalue()):
+        complaint = _COMPLAINTS.search(printed.getvalue())
+        if complaint:
             raise UsageError(complaint[0])
         print(printed.getvalue(), end="")
         return result
@@ -93,7 +98,8 @@ def _raising_complaints(magic: Callable[..., Any]) -> Callable[..., Any]:
 def _line_in_cell(ipython: Any) -> int | None:
     """Find the deepest line of the running cell that the current error passed through."""
     _, error, trace = sys.exc_info()
-    if line := getattr(error, "line_in_cell", None):
+    line = getattr(error, "line_in_cell", None)
+    if line:
         return int(line)
     frames = [*reversed(list(traceback.walk_stack(sys._getframe()))), *traceback.walk_tb(trace)]
     files = [frame.f_code.co_filename for frame, _ in frames if frame.f_globals is ipython.user_global_ns]

@@ -24,7 +24,8 @@ def _raised(what: str, error: BaseException | None) -> str:
 
 
 def _mark_seen(handle: Any) -> None:
-    if work := getattr(handle, "_bootcamp_work", None):
+    work = getattr(handle, "_bootcamp_work", None)
+    if work:
         work.is_seen = True
 
 
@@ -75,7 +76,8 @@ def _watch_tasks(ledger: Ledger) -> None:
         task = create(*arguments, **options)
         # In a child, asyncio itself prints an exception that nobody has read.
         if not ledger.is_child and ledger.is_own_call(("asyncio",)):
-            ledger.watch(work := ledger.new_work())
+            work = ledger.new_work()
+            ledger.watch(work)
             task.add_done_callback(lambda done: ended(work, done))
         return task
 
@@ -92,20 +94,24 @@ def _watch_tasks(ledger: Ledger) -> None:
 
 
 def _watch_pools(ledger: Ledger) -> None:
-    single, several = multiprocessing.pool.ApplyResult, multiprocessing.pool.IMapIterator
+    single = multiprocessing.pool.ApplyResult
+    several = multiprocessing.pool.IMapIterator
 
     def start(initialise: Any, result: Any, *arguments: Any, **options: Any) -> None:
         initialise(result, *arguments, **options)
         if ledger.is_own_call(("multiprocessing",)):
             result._bootcamp_work = work = ledger.new_work(is_seen=bool(getattr(result, "_error_callback", None)))
             # A result leaves the pool's cache when it is complete.
-            pool, job = result._pool, result._job
-            state, cache = vars(pool), pool._cache
+            pool = result._pool
+            job = result._job
+            state = vars(pool)
+            cache = pool._cache
             ledger.watch(work, lambda: job in cache and state["_state"] != multiprocessing.pool.TERMINATE)
 
     def store(set_result: Any, result: Any, index: int, outcome: tuple[bool, Any]) -> None:
         is_success, value = outcome
-        if (work := getattr(result, "_bootcamp_work", None)) and not is_success:
+        work = getattr(result, "_bootcamp_work", None)
+        if work and not is_success:
             ledger.end(work, _raised("a pool's task", value))
         set_result(result, index, outcome)
         if work and result._job not in result._cache:
@@ -137,7 +143,8 @@ def _watch_processes(ledger: Ledger) -> None:
     read_exit_code = vars(BaseProcess)["exitcode"].fget
 
     def is_running(work: StartedWork, child: Any) -> bool:
-        if (status := child.poll()) is not None:
+        status = child.poll()
+        if status is not None:
             ledger.end_program(work, status)
         return status is None
 
@@ -153,11 +160,13 @@ def _watch_processes(ledger: Ledger) -> None:
     @patch(BaseProcess, "join")
     def join(wait: Any, process: Any, *arguments: Any, **options: Any) -> None:
         wait(process, *arguments, **options)
-        if work := getattr(process, "_bootcamp_work", None):
+        work = getattr(process, "_bootcamp_work", None)
+        if work:
             is_running(work, process._popen)
 
     def exitcode(process: Any) -> Any:
-        if status := read_exit_code(process):
+        status = read_exit_code(process)
+        if status:
             _mark_seen(process)
         return status
 

@@ -17,13 +17,15 @@ _RICH = ("display_data", "execute_result", "update_display_data")
 class _CappedStream:
     def __init__(self, stream: Any) -> None:
         self._stream = stream
-        self._write, self._flush = partial(type(stream).write, stream), partial(type(stream).flush, stream)
+        self._write = partial(type(stream).write, stream)
+        self._flush = partial(type(stream).flush, stream)
         self._tail: deque[str] = deque()
         self._tail_size = self._written = 0
 
     def attach(self) -> None:
         # Not at installation: IPython 9 puts the old `write` back when the cell that installs us ends.
-        self._stream.write, self._stream.flush = self.write, self.flush
+        self._stream.write = self.write
+        self._stream.flush = self.flush
 
     def write(self, text: str) -> int:
         if not isinstance(text, str):
@@ -49,7 +51,8 @@ class _CappedStream:
         return "".join(self._tail.copy())[-TAIL_CHARACTERS:]
 
     def finish(self) -> None:
-        if (held := self._written - HEAD_CHARACTERS) > 0:
+        held = self._written - HEAD_CHARACTERS
+        if held > 0:
             tail = self.recent()[-held:]
             self._write(f"[bootcamp: {held - len(tail):,} characters omitted; the end follows]\n{tail}")
             self._flush()
@@ -75,7 +78,8 @@ def install(ipython: Any) -> Callable[[], str]:
             own = sum(len(each if isinstance(each, str | bytes) else str(each)) for each in content["data"].values())
             # An update replaces an output, so it adds nothing.
             if kind != "update_display_data":
-                size, count = size + own, count + 1
+                size = size + own
+                count = count + 1
             if count > RICH_OUTPUTS + 1:
                 return None
             if max(size, own) > RICH_CHARACTERS or count > RICH_OUTPUTS:
@@ -88,7 +92,8 @@ def install(ipython: Any) -> Callable[[], str]:
 
     def before_cell(_: object) -> None:
         nonlocal size, count, depth
-        if (depth := depth + 1) == 1:
+        depth = depth + 1
+        if depth == 1:
             size = count = 0
             for stream in streams:
                 stream.attach()
@@ -96,7 +101,8 @@ def install(ipython: Any) -> Callable[[], str]:
     def after_cell(_: object) -> None:
         nonlocal depth
         # %%capture and its like run a cell within the cell.
-        if (depth := max(0, depth - 1)) == 0:
+        depth = max(0, depth - 1)
+        if depth == 0:
             for stream in streams:
                 stream.finish()
 

@@ -25,7 +25,9 @@ class Programs:
     """`on_command` is told of each of the lesson's commands, before it runs."""
 
     def __init__(self, ledger: Ledger, on_command: Callable[[str], None] = lambda command: None) -> None:
-        self.ledger, self.orphans, self._on_command = ledger, Orphans(ledger), on_command
+        self.ledger = ledger
+        self.orphans = Orphans(ledger)
+        self._on_command = on_command
         self._claimed: StartedWork | None = None
 
     def install(self) -> None:
@@ -58,7 +60,8 @@ class Programs:
         is_text = isinstance(args, str | bytes | os.PathLike)
         args = args if is_text else list(args)
         command = os.fsdecode(args) if is_text else shlex.join(map(os.fsdecode, args))
-        work, self._claimed = self._claimed, None
+        work = self._claimed
+        self._claimed = None
         process._bootcamp_cell = self.ledger.cell
         # IPython starts a script cell's program in a loop of its own, with no frame of its own below.
         is_async = called_from(2, "asyncio")
@@ -73,15 +76,18 @@ class Programs:
         except BaseException:
             stop_adopting()
             raise
-        work.pid, work.is_captured = process.pid, bool(process.stdout)
-        process._bootcamp_work, process._bootcamp_stop_adopting = work, stop_adopting
+        work.pid = process.pid
+        work.is_captured = bool(process.stdout)
+        process._bootcamp_work = work
+        process._bootcamp_stop_adopting = stop_adopting
         # asyncio waits for its own processes, and a poll would take the status from it.
         self.ledger.watch(work, lambda: is_async or process.poll() is None)
 
     def _ended(self, process: Any, status: int | None) -> int | None:
         if status is None or isinstance(status, Status):
             return status
-        if not (work := getattr(process, "_bootcamp_work", None)):
+        work = getattr(process, "_bootcamp_work", None)
+        if not work:
             # What a library makes of its own failed command is the library's business.
             if status:
                 self.ledger.cells_with_handled_failures.add(getattr(process, "_bootcamp_cell", ""))
@@ -113,7 +119,8 @@ class Programs:
 
 def _communicate(communicate: Any, process: Any, *arguments: Any, **options: Any) -> Any:
     streams = communicate(process, *arguments, **options)
-    if (work := getattr(process, "_bootcamp_work", None)) and work.problem:
+    work = getattr(process, "_bootcamp_work", None)
+    if work and work.problem:
         work.output = output_text(*streams)
     return streams
 

@@ -58,7 +58,8 @@ def install(ipython: Any, recent_output: Callable[[], str], server: str, program
             _raise_if_failed(script, done.returncode, output, is_shown=False)
         return SList(output.splitlines()) if split else LSString(output)
 
-    ipython.system, ipython.getoutput = system, getoutput
+    ipython.system = system
+    ipython.getoutput = getoutput
     originals = {name: magic for name in _SCRIPT_MAGICS if (magic := ipython.find_cell_magic(name))}
     for name, magic in originals.items():
         program = "" if name == "script" else name
@@ -79,7 +80,8 @@ def _foreground(command: str) -> str:
 def _run_in_terminal(command: str) -> tuple[int, str]:
     """Run a command as IPython does, but without holding all its output. Return the status and the output's end."""
     child = pexpect.spawn(_shell(), ["-c", command], preexec_fn=_prepare_child)
-    decoder, end = codecs.getincrementaldecoder("utf-8")("replace"), ""
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    end = ""
     try:
         while True:
             try:
@@ -106,7 +108,8 @@ def _prepare_child() -> None:
 
 
 def _raise_if_failed(script: Watched, status: int, output: str, is_shown: bool, is_cell: bool = False) -> None:
-    if failure := script.failure(status, output):
+    failure = script.failure(status, output)
+    if failure:
         error = CommandError(failure.status, failure.command, output)
         # The magic's own line is the cell's first.
         error.line_in_cell = failure.line + 1 if is_cell and failure.line else None
@@ -130,7 +133,8 @@ def _script_cell(
         raise FileNotFoundError(f"no program named {command[0]}")
     if command and command[0] in ("true", "false", "echo"):
         warn(ipython, f"`%%script {command[0]}` does not run its code, so that code is not proven")
-    if not options.raise_error or not (shell := _shell_reading_input(command)):
+    shell = _shell_reading_input(command) if options.raise_error else ""
+    if not shell:
         programs.announce(cell)
         programs.ledger.cells_with_programs.add(programs.ledger.cell)
         with programs.on_behalf(cell) if options.bg and options.raise_error else nullcontext():

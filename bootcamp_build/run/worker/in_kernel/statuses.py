@@ -24,7 +24,8 @@ class Status(int):
     @classmethod
     def of(cls, value: int, work: StartedWork) -> "Status":
         status = cls(value)
-        status.value, status.work = value, work
+        status.value = value
+        status.work = work
         return status
 
     def __repr__(self) -> str:

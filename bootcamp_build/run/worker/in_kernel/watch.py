@@ -43,7 +43,8 @@ class Watched:
 
     def failure(self, status: int, output: str) -> Failure | None:
         """Judge the script, once it has ended with this status and output."""
-        place, lines = None, self.source.split("\n")
+        place = None
+        lines = self.source.split("\n")
         named = [int(line) for line in _SHELLS_COMPLAINT.findall(output) if 0 < int(line) <= len(lines)]
         for kind, site, code in self._entries("seen", "failed"):
             if kind == "seen":
@@ -85,7 +86,8 @@ def watched(
         connection.sendall(json.dumps(request).encode() + b"\n")
         with connection.makefile("rb") as reply:
             answer = json.load(reply)
-    if line := answer.get("unclosed"):
+    line = answer.get("unclosed")
+    if line:
         error = HereDocumentError("this here-document never ends; put its closing word alone on a line, unindented")
         error.line_in_cell = None if is_inline else line + 1
         raise error
@@ -108,7 +110,8 @@ def _adopting_jobs(script: Watched, programs: Programs, is_inline: bool) -> Iter
     shell = programs.ledger.new_work(command=script.source)
 
     def describe(pid: int) -> StartedWork | None:
-        if site := script.site_of_job(pid):
+        site = script.site_of_job(pid)
+        if site:
             # The magic's own line is the cell's first.
             line = shell.line if is_inline else site["line"] + 1
             return replace(shell, command=site["command"], line=line, pid=pid, is_background=True)

@@ -59,9 +59,15 @@ class StrictClient(NotebookClient):
         super().__init__(
             manager.nb, allow_errors=True, record_timing=False, on_cell_executed=self._note_reply, **options
         )
-        self.kernel_manager_class, self.iopub_timeout, self.raise_on_iopub_timeout = StrictKernelManager, 60, True
-        self._manager, self._on_text, self._on_cell_end = manager, on_text, on_cell_end
-        self._total_timeout, self._keep_going, self._session_name = total_timeout, keep_going, session_name
+        self.kernel_manager_class = StrictKernelManager
+        self.iopub_timeout = 60
+        self.raise_on_iopub_timeout = True
+        self._manager = manager
+        self._on_text = on_text
+        self._on_cell_end = on_cell_end
+        self._total_timeout = total_timeout
+        self._keep_going = keep_going
+        self._session_name = session_name
         self._given = unseen.Given(root.absolute(), time.time())
         self._notes = [unseen.CellNotes("", ())]
 
@@ -92,7 +98,8 @@ class StrictClient(NotebookClient):
             result.detail = kernel.stderr_tail() if result.cells else f"{error}\n{kernel.stderr_tail()}"
 
     def process_message(self, message: dict[str, Any], cell: Any, index: int) -> Any:
-        kind, content = message["msg_type"], message["content"]
+        kind = message["msg_type"]
+        content = message["content"]
         notes = self._notes[-1]
         notes.request = message["parent_header"]["msg_id"]
         self._manager.autosave_cell()
@@ -120,7 +127,8 @@ class StrictClient(NotebookClient):
         self.nb.metadata["language_info"] = language = self._await_reply(self.kc.kernel_info())["language_info"]
         if language["name"] == "python":
             names = {"server": server, "root": str(self._given.root), "log": str(use_log)}
-            names["accounts"] = str(accounts := use_log.with_name(_ACCOUNTS))
+            accounts = use_log.with_name(_ACCOUNTS)
+            names["accounts"] = str(accounts)
             accounts.mkdir(exist_ok=True)
             self._run_silently(f"exec({_INSTALL!r}, {names!r})")
 
@@ -147,17 +155,20 @@ class StrictClient(NotebookClient):
 
     def _run_cells(self, result: WorkerResult, new_claims: Callable[[], list[Any]]) -> bool:
         """Return whether the last cell was reached."""
-        started, total = time.monotonic(), self._total_timeout
+        started = time.monotonic()
+        total = self._total_timeout
         self.timeout_func = (lambda cell: max(0.001, started + total - time.monotonic())) if total else None  # type: ignore[assignment]
         is_stopped = False
         for index, cell in enumerate(self.nb.cells):
             marks = marks_of(cell.source, cell.metadata.tags)
             cell.metadata.tags = list(dict.fromkeys([*cell.metadata.tags, *marks]))
-            self._notes.append(notes := unseen.CellNotes(cell.source, cell.metadata.tags))
+            notes = unseen.CellNotes(cell.source, cell.metadata.tags)
+            self._notes.append(notes)
             self._manager.cell_start(cell, index)
             try:
                 self.execute_cell(cell, index)
-                if exception := failed_reload(notes.text):
+                exception = failed_reload(notes.text)
+                if exception:
                     notes.fail("", f"a module could not be reloaded: {exception}", 1)
             finally:
                 result.seconds = time.monotonic() - started
@@ -190,7 +201,8 @@ class StrictClient(NotebookClient):
         return bool(reply["user_expressions"]["is_busy"]["data"]["text/plain"] == "True")
 
     def _note_reply(self, execute_reply: dict[str, Any], **_: Any) -> None:
-        reply, seen = execute_reply["content"], self._notes[-1].seen
+        reply = execute_reply["content"]
+        seen = self._notes[-1].seen
         if reply["status"] != "ok" and seen["error"] is None:
             seen["error"] = {
                 "ename": reply.get("ename", reply["status"]),

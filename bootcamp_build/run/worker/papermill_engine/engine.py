@@ -41,7 +41,8 @@ class BootcampEngine(Engine):  # type: ignore[misc]
         def on_text(stream: str, text: str) -> None:
             if log_output:
                 log.log(logging.WARNING if stream == "stderr" else logging.INFO, text)
-            if file := {"stdout": stdout_file, "stderr": stderr_file}.get(stream):
+            file = {"stdout": stdout_file, "stderr": stderr_file}.get(stream)
+            if file:
                 print(text, end="", file=file, flush=True)
 
         result = result or WorkerResult()
@@ -85,7 +86,8 @@ def _failure(cell: Any, index: int, result: WorkerResult) -> Any:
         own = (each for each in cell.outputs if each.output_type == "error" and each.ename != "SystemExit")
         return next(own, None) or _error(_describe(seen["error"]))
     for claim in (claim for claim in seen["claims"] if not claim["ok"]):
-        figure, unit = claim["value"], claim["unit"]
+        figure = claim["value"]
+        unit = claim["unit"]
         bounds = format_bounds(claim["at_least"], claim["at_most"], unit)
         return _error(f"the claim '{claim['name']}' is {format_figure(figure, unit)}; expected {bounds}")
     return None

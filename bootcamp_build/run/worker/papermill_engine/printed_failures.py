@@ -35,26 +35,26 @@ Kind = Literal["a failed test", "an error", "a traceback", "a library's tracebac
 
 
 @dataclass(frozen=True)
-class Sighting:
+class PrintedFailure:
     what: Kind
     quote: str
 
 
-def sightings(printed: str, fatal_exceptions: Collection[str]) -> Iterator[Sighting]:
+def printed_failures(printed: str, fatal_exceptions: Collection[str]) -> Iterator[PrintedFailure]:
     """`fatal_exceptions` has the class and the file of each that ended a Python. Others were printed on purpose."""
     printed = without_colour(printed).replace("\r\n", "\n")
     for found in _FAILED_TESTS.finditer(printed):
-        yield Sighting("a failed test", found[0].strip("= "))
+        yield PrintedFailure("a failed test", found[0].strip("= "))
     for error in (*program_errors(printed), *(found[0] for found in _IN_A_SCRIPT.finditer(printed))):
         if not _FIGURE.match(error):
-            yield Sighting("an error", error)
+            yield PrintedFailure("an error", error)
     for warning in _NEVER_AWAITED.findall(printed):
-        yield Sighting("code that never ran", warning)
+        yield PrintedFailure("code that never ran", warning)
     for each in tracebacks(printed):
         name = each.exception.partition(":")[0].rpartition(".")[2]
         is_fatal = f"{name} {each.files[-1]}" in fatal_exceptions
         if name not in _NO_FAULT and (is_fatal or _UNCAUGHT.search(each.heading)):
-            yield Sighting("a library's traceback" if _is_tidying_up(each) else "a traceback", each.exception)
+            yield PrintedFailure("a library's traceback" if _is_tidying_up(each) else "a traceback", each.exception)
 
 
 def failed_reload(printed: str) -> str:
@@ -64,5 +64,5 @@ def failed_reload(printed: str) -> str:
 
 
 def _is_tidying_up(traceback: Traceback) -> bool:
-    """A library's `__del__` often raises as its process ends, which is nothing that a lesson can mend."""
+    """A library's `__del__` often raises as its process ends, which is nothing that a lesson can fix."""
     return "Exception ignored" in traceback.heading and all(map(_LIBRARY_FILE.search, traceback.files))

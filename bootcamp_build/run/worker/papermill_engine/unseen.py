@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..shell_checks.intent import is_harmless_ending
-from .printed_failures import Sighting, sightings
+from .printed_failures import PrintedFailure, printed_failures
 
 Account = Mapping[str, Any]
 _LARGEST_FILE = 1_000_000
@@ -113,7 +113,8 @@ def _judge_work(work: Mapping[str, Any], cell: CellNotes, cells: Sequence[CellNo
     place = ""
     code = cell.source.lstrip("\n").split("\n")[(work["line"] or 1) - 1 :]
     code += [each.source for each in cells[cells.index(cell) + 1 :]]
-    if script := linecache.getlines(work["file"]):
+    script = linecache.getlines(work["file"])
+    if script:
         place = f"{Path(work['file']).name}:{work['line_in_file']}: "
         code = script[work["line_in_file"] - 1 :]
     if work["status"] and _formats_its_result(code):
@@ -134,29 +135,32 @@ def _starting_line(cell: CellNotes) -> int:
     return next((number for number, text in lines if _STARTS_WORK.search(text)), 1)
 
 
-def _unexplained(cells: Sequence[CellNotes], index: int, fatal: Collection[str], given: Given) -> Iterator[Sighting]:
-    cell, so_far = cells[index], cells[: index + 1]
+def _unexplained(
+    cells: Sequence[CellNotes], index: int, fatal: Collection[str], given: Given
+) -> Iterator[PrintedFailure]:
+    cell = cells[index]
+    so_far = cells[: index + 1]
     # A cell that runs nothing can only show what an earlier one kept.
     shows_a_handled_failure = not cell.runs_a_program and any(each.handles_a_failure for each in so_far)
-    for sighting in sightings(cell.text, fatal):
-        if sighting.what == "a failed test":
+    for failure in printed_failures(cell.text, fatal):
+        if failure.what == "a failed test":
             is_explained = bool(_READS_TEST_RESULT.search("\n".join(each.source for each in cells[index:])))
             is_explained |= shows_a_handled_failure and not _STARTS_WORK.search(cell.source)
         else:
             is_explained = shows_a_handled_failure
-        if sighting.what == "an error":
-            is_explained |= not any(each.runs_a_program for each in so_far) or given.tests_the_command(sighting.quote)
-        if sighting.what in ("an error", "a failed test") and not is_explained:
-            is_explained = any(sighting.quote in each.source for each in so_far) or given.has(sighting.quote)
+        if failure.what == "an error":
+            is_explained |= not any(each.runs_a_program for each in so_far) or given.tests_the_command(failure.quote)
+        if failure.what in ("an error", "a failed test") and not is_explained:
+            is_explained = any(failure.quote in each.source for each in so_far) or given.has(failure.quote)
         if not is_explained:
-            yield sighting
+            yield failure
 
 
-def _judge_output(cell: CellNotes, found: Sequence[Sighting]) -> None:
+def _judge_output(cell: CellNotes, found: Sequence[PrintedFailure]) -> None:
     line = _starting_line(cell)
-    for sighting in found:
-        problem = f"its output shows {sighting.what}: {sighting.quote[:200]}"
-        if sighting.what not in ("a library's traceback", "code that never ran"):
+    for failure in found:
+        problem = f"its output shows {failure.what}: {failure.quote[:200]}"
+        if failure.what not in ("a library's traceback", "code that never ran"):
             cell.fail("", problem, line)
         elif (warning := {"problem": problem, "line": line}) not in cell.seen["warnings"]:
             cell.seen["warnings"].append(warning)

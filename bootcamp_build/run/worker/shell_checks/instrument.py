@@ -80,7 +80,8 @@ class _Writer:
         self.sites: list[dict[str, Any]] = []
         self.works = self.handles = False
         self._is_check = is_check
-        self._script, self._is_posix = script, shell in ("sh", "dash")
+        self._script = script
+        self._is_posix = shell in ("sh", "dash")
         self._insertions: list[tuple[int, str]] = []
         commands = [ShellCommand(node, []) for node in script.nodes if node.type == "command"]
         self._programs = {command.program for command in commands}
@@ -103,7 +104,8 @@ class _Writer:
         self._harmless_for_jobs: list[int] = []
 
     def write(self, is_inline: bool) -> str:
-        source, top = self._script.source, statements(self._script.root)
+        source = self._script.source
+        top = statements(self._script.root)
         for statement, following in zip(top, [*top[1:], None], strict=False):
             # The shell replaces itself with the last command of `-c`, which `pkill -f` and signals rely on.
             is_replaced = is_inline and not following and not self._has_jobs and not self.last_answers()
@@ -112,7 +114,8 @@ class _Writer:
                 self._check_abandoned(statement, following, top)
         if self._has_jobs:
             self._insertions.append((len(source), f"\n{_quietly('__bc_end && :')}\n"))
-        pieces, done = [], 0
+        pieces = []
+        done = 0
         for offset, inserted in sorted(self._insertions, key=lambda insertion: insertion[0]):
             pieces += [source[done:offset], inserted.encode()]
             done = offset
@@ -143,7 +146,8 @@ class _Writer:
         self, statement: Statement, following: Statement | None, context: _Context, is_bare: bool = False
     ) -> None:
         """Check a statement's pipelines. If `is_bare`, the status of its very last command is seen elsewhere."""
-        if ampersand := statement.ampersand:
+        ampersand = statement.ampersand
+        if ampersand:
             context = replace(context, is_background=True)
             self.works = True
             self._job(statement, ampersand, context)
@@ -153,7 +157,8 @@ class _Writer:
             if self._kills:
                 self._writers(statement.pipelines[-1], context)
                 return
-            following, is_bare = None, True
+            following = None
+            is_bare = True
         read = intent.results_read(following, self._functions) if following else set()
         for index, pipeline in enumerate(statement.pipelines):
             rest = statement.pipelines[index + 1 :]
@@ -200,7 +205,8 @@ class _Writer:
     def _wrapping(self, command: ShellCommand, context: _Context, is_bare: bool, is_writer: bool) -> tuple[str, str]:
         """Return what goes before and after a command."""
         is_function = command.name in self._functions
-        if (is_strict := intent.errexit(command)) is not None:
+        is_strict = intent.errexit(command)
+        if is_strict is not None:
             return "{ ", f"; {_quietly('__bc_lenient=' + ('' if is_strict else '1'))}; }}"
         if command.name == "exit" and command.words[1:] and command.words[1].isdigit():
             return f"{{ {_quietly(f'__bc_note {self._site(command.span, context)}')}; ", "; }"

@@ -36,7 +36,8 @@ _MONITOR = re.compile(
     r"\b(nvidia-smi|dcgmi|nvtop|gpustat|watch|h?top|(vm|io|mp|pid|d)stat|sar|ping|yes)(?![\w.])"
     r"|tail -\w*[fF]|while (true|True|:)|monitor|sampler"
 )
-_TIMED_OUT, _XARGS_GOT_A_NO = 124, 123
+_TIMED_OUT = 124
+_XARGS_GOT_A_NO = 123
 _READ_TO_THE_END = {"cat", "cut", "sort", "tail", "tee", "tr", "uniq", "wc"}
 _IDLE = {*_READ_TO_THE_END, *_NOTES, *_HOUSEKEEPING, "head", "less", "sed", "ls", "cd", "pygmentize", "sleep"}
 
@@ -47,7 +48,8 @@ def is_question(command: ShellCommand) -> bool:
 
 def is_probe(pipeline: Pipeline, following: Sequence[Pipeline], functions: Mapping[str, Node]) -> bool:
     """Tell whether the left side of `&&` may fail. `test -f x && ./run` may, and `make && ./run` may not."""
-    command, then = pipeline.stages[-1], [each.stages[0] for each in following]
+    command = pipeline.stages[-1]
+    then = [each.stages[0] for each in following]
     inner = _last_statements(functions[command.name]) if command.name in functions else ()
     asked = [command, *(last.pipelines[-1].stages[-1] for last in inner)]
     if any(map(is_question, asked)) or any(each.name in _JUMPS for each in then):
@@ -93,7 +95,8 @@ def gives_up(pipeline: Pipeline) -> bool:
 
 def errexit(command: ShellCommand) -> bool | None:
     """Return what a command sets the option `errexit` to, or None if it leaves it alone."""
-    words, setting = command.words, None
+    words = command.words
+    setting = None
     if command.name == "shopt" and "errexit" in words:
         return not any(word.startswith("-") and "u" in word for word in words)
     if command.name != "set":
@@ -109,7 +112,8 @@ def errexit(command: ShellCommand) -> bool | None:
 def results_read(statement: Statement, functions: Mapping[str, Node]) -> set[str]:
     """Return the results of the statement before that this one reads: `?`, `PIPESTATUS`, or variables that it tests."""
     command = statement.pipelines[0].stages[0]
-    if body := functions.get(command.name):
+    body = functions.get(command.name)
+    if body:
         inside = (results_read(first, {}) for first in statements(body)[:1])
         return _variables(command.node) & {"?", "PIPESTATUS"} | next(inside, set())
     if command.node.type == "case_statement":
@@ -131,10 +135,13 @@ def may_answer(command: ShellCommand, functions: Mapping[str, Node], is_read: bo
     """Tell whether a command may end with status 1 although nothing has failed. `is_read`: its output is used."""
     if command.name in ("((", "let", "expr") or (command.name == "read" and any("d" in w for w in _options(command))):
         return True
-    if body := functions.get(command.name):
-        blocks, functions = [body], {name: each for name, each in functions.items() if name != command.name}
+    body = functions.get(command.name)
+    if body:
+        blocks = [body]
+        functions = {name: each for name, each in functions.items() if name != command.name}
     elif command.node.type in ("variable_assignment", "variable_assignments"):
-        blocks, is_read = [node for node in walk(command.node, stop=SUBSTITUTIONS) if node.type in SUBSTITUTIONS], True
+        blocks = [node for node in walk(command.node, stop=SUBSTITUTIONS) if node.type in SUBSTITUTIONS]
+        is_read = True
     elif command.is_simple:
         return (is_read and is_question(command)) or (command.program in _HOUSEKEEPING and is_silenced(command))
     else:
@@ -158,7 +165,10 @@ def harmless_statuses(command: ShellCommand, is_background: bool = False) -> set
 def is_harmless_ending(source: str, status: int, is_background: bool, is_read: bool) -> bool:
     """Judge the status of a command that ran without our checks."""
     script = Script(source.encode(errors="replace"), has_time_keyword=False)
-    if not script.is_understood or not (found := statements(script.root)):
+    if not script.is_understood:
+        return False
+    found = statements(script.root)
+    if not found:
         return False
     last = found[-1].pipelines[-1].stages[-1]
     if last.program in ("sh", "bash") and last.words[1:2] == ["-c"] and last.words[2:]:

@@ -16,7 +16,8 @@ def serving(path: str, answer: Callable[..., dict[str, Any]]) -> Iterator[None]:
 
     class Handler(StreamRequestHandler):
         def handle(self) -> None:
-            if request := self.rfile.readline():
+            request = self.rfile.readline()
+            if request:
                 self.wfile.write(json.dumps(answer(**json.loads(request))).encode())
 
     is_open = True
@@ -26,7 +27,8 @@ def serving(path: str, answer: Callable[..., dict[str, Any]]) -> Iterator[None]:
             server.handle_request()
 
     with UnixStreamServer(path, Handler) as server:
-        (thread := threading.Thread(target=serve, daemon=True)).start()
+        thread = threading.Thread(target=serve, daemon=True)
+        thread.start()
         try:
             yield
         finally:

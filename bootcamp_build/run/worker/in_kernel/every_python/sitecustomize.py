@@ -51,7 +51,8 @@ def is_input(path: str) -> bool:
 
 class Watcher:
     def __init__(self, log: str) -> None:
-        self._log, self._stat = log, os.stat
+        self._log = log
+        self._stat = os.stat
         self._seen = {("write", log)}
         self._words = {""}
 
@@ -68,7 +69,7 @@ class Watcher:
 
     def stat(self, path: str, **options: bool) -> os.stat_result:
         """No event tells of `os.path.exists`, which may be all that we see of a library that opens a file from C."""
-        self.note_path("look", path)
+        self.note_path("stat", path)
         return self._stat(path, **options)
 
     def note(self, kind: str, text: str) -> None:
@@ -87,7 +88,7 @@ class Watcher:
         except (TypeError, OSError):
             return
         if is_input(name) and (kind, name) not in self._seen:
-            self.note("look" if kind == "read" and not os.access(name, os.F_OK) else kind, name)
+            self.note("stat" if kind == "read" and not os.access(name, os.F_OK) else kind, name)
 
     def note_command(self, command: str, folder: str = "") -> None:
         import re
@@ -98,7 +99,7 @@ class Watcher:
             if is_written or os.access(os.path.join(folder, word), os.F_OK):
                 self.note_path("write" if is_written else "name", os.path.join(folder, word))
             elif word.startswith("/") and os.access(os.path.dirname(word), os.F_OK):
-                self.note_path("name" if "*" in word else "look", word)
+                self.note_path("name" if "*" in word else "stat", word)
             if "/" not in word and word not in self._words:
                 self._words.add(word)
                 places = (os.path.join(each, word) for each in os.get_exec_path())
@@ -124,7 +125,8 @@ class Watcher:
         elif event == "sqlite3.connect":
             self.note_path("read", arguments[0])
         elif event == "subprocess.Popen":
-            command, variables = _text(arguments[1]), arguments[3]
+            command = _text(arguments[1])
+            variables = arguments[3]
             self.note_command(command, _text(arguments[2] or ""))
             if "python" in command and isinstance(variables, dict) and LOG_VARIABLE not in variables:
                 self.note("unwatched", "")
@@ -185,9 +187,11 @@ def _source_of(path: str) -> str:
 
 def _identity(error: BaseException) -> str:
     """Return the exception's class and the last file that its traceback shows."""
-    file, trace = "", error.__traceback__
+    file = ""
+    trace = error.__traceback__
     while trace:
-        file, trace = trace.tb_frame.f_code.co_filename, trace.tb_next
+        file = trace.tb_frame.f_code.co_filename
+        trace = trace.tb_next
     if isinstance(error, SyntaxError):
         file = error.filename or file
     return f"{type(error).__name__} {file}"
