@@ -19,7 +19,7 @@ CRASH_MESSAGE = "bootcamp has a bug"
 class Diagnostic:
     """One fault. `file` is relative to the book, and `line` is the line in the author's file.
 
-    `cell` counts from 1 in an .ipynb, `target` is a link as it was written, and `replacement` is --fix's (old, new) text.
+    `cell` counts from 1 in an .ipynb, `target` is a link as written, and `replacement` is --fix's (old, new).
     """
 
     file: str

@@ -257,7 +257,7 @@ def class_collect(root: Path, folder: Path | None = None, *, observer: Observer 
             raise UsageError(f"{folder} holds other files; name a new or empty folder")
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         cards = directory.cards(state, [ServerStatus("unknown")] * len(state.seats))
-        missing = collection.collect_seats(cards, folder)
+        missing = collection.collect_seats(directory, cards, folder)
         if state.published:
             missing += collection.collect_accounts(Path(state.published, INBOX), folder)
         cards += directory.account_cards(state)

@@ -12,7 +12,9 @@ from pathlib import Path
 
 from bootcamp_build.classroom import reports
 from bootcamp_build.classroom.board.summary import checks_of
+from bootcamp_build.classroom.directory import ClassDirectory
 from bootcamp_build.classroom.handouts import Card, as_text
+from bootcamp_build.classroom.serve.spec import HOME
 from bootcamp_build.labkit._system.files import is_direct, open_regular, replacing
 from bootcamp_build.labkit._workspace import editors, work
 from bootcamp_build.labkit._workspace.course import LessonEntry
@@ -21,13 +23,19 @@ from bootcamp_build.labkit._workspace.state import HANDED_IN, WorkspaceState
 RESULTS = "results.csv"
 
 
-def collect_seats(cards: Sequence[Card], folder: Path) -> list[str]:
+def collect_seats(directory: ClassDirectory, cards: Sequence[Card], folder: Path) -> list[str]:
     """Copy each seat's work, once its open files are saved. Return what is missing."""
     with ThreadPoolExecutor(32) as pool:
         unsaved = list(pool.map(_save_open_files, cards))
     missing = []
     for card, problem in zip(cards, unsaved, strict=True):
-        left_out = _copy_work(Path(card.workspace), folder / card.seat.id)
+        workspace = Path(card.workspace)
+        target = folder / card.seat.id
+        target.mkdir()
+        left_out = _copy_work(workspace, work.own_work(workspace), target)
+        home = directory.private(card.seat) / HOME
+        if home.is_dir() and not home.is_symlink():
+            left_out |= _copy_work(home, work.contents_of(home, with_hidden=False), folder / f"{card.seat.id}-home")
         missing += [f"{card.seat}: {problem}"] if problem else []
         missing += [f"{card.seat}: {_printable(f'{name} ({why})')}" for name, why in left_out.items()]
     return missing
@@ -63,10 +71,8 @@ def _save_open_files(card: Card) -> str:
     return ""
 
 
-def _copy_work(workspace: Path, target: Path) -> dict[str, str]:
+def _copy_work(workspace: Path, found: work.Contents, target: Path) -> dict[str, str]:
     """Return why each file was left out."""
-    found = work.own_work(workspace)
-    target.mkdir()
     for name in found.files:
         try:
             if not is_direct(workspace, name):

@@ -13,7 +13,7 @@ from typing import Any, Self
 from pydantic import BaseModel
 
 from bootcamp_build.diagnostics import choices
-from bootcamp_build.labkit._system.files import Files, Private, digest, to_json, write_atomically
+from bootcamp_build.labkit._system.files import Files, Private, digest, digest_of, to_json, write_atomically
 from bootcamp_build.labkit._workspace.course import ANSWERS_FOLDER, INDEX_FILE, LessonEntry
 from bootcamp_build.labkit._workspace.delivery.cells import text_of
 from bootcamp_build.labkit._workspace.delivery.identity import Description, Words, likeness, match, words
@@ -29,13 +29,13 @@ _SAME_ANSWER = 0.5
 class Known(BaseModel):
     """A lesson or an exercise. `place` is its lesson's id and its name, and is empty once it has left the course.
 
-    `answer` has digests of the words of each cell and file of its solution.
+    `answer` has digests of each cell and file of its solution, each with digests of its words.
     """
 
     key: tuple[str, ...]
     description: Description
     place: tuple[str, ...] = ()
-    answer: list[Words] = []
+    answer: dict[str, Words] = {}
     is_released: bool = False
 
 
@@ -107,19 +107,20 @@ def _answers_file(lesson_id: str) -> str:
 def _exercises_of(outline: Outline, lesson: LessonEntry, lesson_key: str) -> Iterator[Known]:
     answers = json.loads(outline.files.get(_answers_file(lesson.id), b"[]")) or [None] * len(lesson.exercises)
     for entry, description, answer in zip(lesson.exercises, outline.describe_exercises(lesson), answers, strict=True):
-        parts = list(_answer_words(answer, outline, lesson)) if answer else []
-        traits = {**description.traits, "answer": frozenset[str]().union(*parts)}
+        parts = dict(_answer_parts(answer, outline, lesson)) if answer else {}
+        traits = {**description.traits, "answer": frozenset[str]().union(*parts.values())}
         description = replace(description, traits=traits, hints=frozenset([lesson_key]))
         yield Known(key=tuple(entry.key), description=description, place=(lesson.id, entry.name), answer=parts)
 
 
-def _answer_words(answer: Mapping[str, Any], outline: Outline, lesson: LessonEntry) -> Iterator[Words]:
+def _answer_parts(answer: Mapping[str, Any], outline: Outline, lesson: LessonEntry) -> Iterator[tuple[str, Words]]:
     starters = dict(enumerate(map(text_of, outline.cells[lesson.id])))
     pairs = [(cell["text"], starters.get(cell.get("position"), "")) for cell in answer["cells"]]
     pairs += [(text, outline.files.get(name, b"").decode(errors="replace")) for name, text in answer["files"].items()]
     for solved, starter in pairs:
-        solution = words(*set(solved.splitlines()) - set(starter.splitlines()))
-        yield frozenset(digest(word.encode())[:8] for word in solution)
+        given = set(map(str.strip, starter.splitlines()))
+        lines = [line for line in map(str.strip, solved.splitlines()) if line not in given and "###" not in line]
+        yield digest_of(lines), frozenset(digest(word.encode())[:8] for word in words(*lines))
 
 
 def _recognise(old: Sequence[Known], new: Sequence[Known]) -> list[Known]:
@@ -134,15 +135,20 @@ def _recognise(old: Sequence[Known], new: Sequence[Known]) -> list[Known]:
         if at in pairs:
             before = old[pairs[at]]
             each.key = before.key
-            each.is_released = before.is_released and all(_is_among(part, before.answer) for part in each.answer)
+            each.is_released = before.is_released and _has_the_released_answer(each, before)
         while at not in pairs and each.key in taken:
             each.key = (*each.key[:-1], f"{each.key[-1]}+")
         taken.add(each.key)
     return [each.model_copy(update={"place": ()}) for at, each in enumerate(old) if at not in pairs.values()]
 
 
-def _is_among(part: Words, released: Sequence[Words]) -> bool:
-    return any(part == each or likeness(part, each) >= _SAME_ANSWER for each in released)
+def _has_the_released_answer(now: Known, before: Known) -> bool:
+    """An answer may be corrected. But if its exercise has changed too, it may answer another question."""
+    changed = [part for key, part in now.answer.items() if key not in before.answer]
+    is_alike = all(any(likeness(part, old) >= _SAME_ANSWER for old in before.answer.values()) for part in changed)
+    traits = now.description.traits.items()
+    is_same_exercise = all(value == before.description.traits.get(name) for name, value in traits if name != "answer")
+    return not changed or (is_alike and is_same_exercise)
 
 
 def _doubts(old: Sequence[Known], new: Sequence[Known]) -> Iterator[str]:

@@ -168,6 +168,20 @@ def test_results_and_unsaved_typing_follow_a_reworded_moved_and_renamed_exercise
     assert '"lab1/a2: Exercise: twice"' in json.dumps(results_of(course))
 
 
+def test_an_open_script_and_the_kernel_follow_a_renamed_lab(course, context):
+    editor = open_file(context, course.seat.url, "lab1/parts.py")
+    type_at_end(editor, "# unsaved")
+    page, _ = started(context, course)
+    (course.root / "labs/lab1").rename(course.root / "labs/intro")
+    course("class", "up")
+    expect(editor.page.get_by_text("parts.py is now intro/parts.py")).to_be_visible()
+    expect(editor).to_contain_text("# unsaved")
+    expect(page.get_by_text("Run its cells again")).to_be_visible()
+    notebook = page.locator(".jp-NotebookPanel:visible")
+    expect(run_new(notebook, "!pwd; tail -1 parts.py")).to_contain_text(re.compile(r"/intro\s+# unsaved"))
+    assert not course.lab.exists()
+
+
 def results_of(course):
     course("class", "collect", course.root.parent / "got")
     return (course.root.parent / "got/results.csv").read_text().splitlines()[0].split(",")

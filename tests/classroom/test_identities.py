@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -83,9 +84,37 @@ def test_only_ids_hold_a_lesson_and_an_exercise_through_a_whole_rewrite(book, ha
     name = "b" if has_ids else "a"
     (book.root / "labs/lab1/a.md").unlink()
     deliver(book.lessons(**{name: top + "# B\n\n## Other\n" + solved("other", "1 + 1", **options)}))
+    assert pipeline.check(book.root) == []
     texts = texts_in(Path(card.workspace, f"lab1/{name}.ipynb"))
     assert "mine" in texts
     assert any(text.startswith("**No longer in the lesson") for text in texts) != has_ids
+
+
+def plain_lesson(*functions):
+    """No heading, starter or check tells the exercises apart, and the first question shares a cell with the title."""
+    cells = {each: cell(f"### BEGIN SOLUTION\nresult = {each}(xs)\n### END SOLUTION") for each in functions}
+    questions = (f"Compute the {each} of the list `xs`.\n\n{code}\n" for each, code in cells.items())
+    return "# Lists\n\nA long story about lists, which says what they are good for and why.\n\n" + "".join(questions)
+
+
+def test_one_word_tells_two_questions_apart(book):
+    card, _ = deliver(book.lessons(a=plain_lesson("sum", "max")))
+    path = Path(card.workspace, "lab1/a.ipynb")
+    for answer in ("my sum", "my max"):
+        answer_in(path, answer)
+    teaching.class_release(book.root, ["lab1/a"])
+    deliver(book.lessons(a=plain_lesson("max", "sum")))
+    assert re.findall(r"(?:the|my) (?:sum|max)", " ".join(texts_in(path))) == ["the max", "my max", "the sum", "my sum"]
+    assert "max(xs)" in released(card)
+
+    deliver(book.lessons(a=plain_lesson("min", "sum")))
+    assert re.findall(r"(?:the|my) (?:sum|m..)", " ".join(texts_in(path)[1:])) == [
+        "the min",
+        "the sum",
+        "my sum",
+        "my max",
+    ]
+    assert "min(xs)" not in released(card)
 
 
 def test_files_follow_a_renamed_lab(book):
@@ -94,13 +123,14 @@ def test_files_follow_a_renamed_lab(book):
     answer_in(workspace / "lab1/a.ipynb", "mine")
     (workspace / "lab1/src/train.py").write_text("one\ntwo\nmine\n")
     (workspace / "lab1/notes.txt").write_text("notes")
+    (workspace / "lab1" / ("x" * 255)).touch()
     (book.root / "labs/lab1").rename(book.root / "labs/intro")
     deliver(book.write({"labs/intro/src/train.py": "ONE\ntwo\n"}))
     assert "mine" in texts_in(workspace / "intro/a.ipynb")
     assert [(workspace / "intro" / name).read_text() for name in ("src/train.py", "notes.txt")] == [
         "ONE\ntwo\nmine\n", "notes",
     ]  # fmt: skip
-    assert [path for path in workspace.glob("lab1/**/*") if path.is_file()] == []
+    assert ((workspace / "lab1").exists(), (workspace / "intro" / ("x" * 255)).exists()) == (False, True)
 
 
 @dataclass

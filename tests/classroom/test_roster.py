@@ -227,6 +227,12 @@ def test_trouble_with_names_points_to_the_flag(read):
         assert read(text, name_column="kuka") == [Person("Ada")]
 
 
+@pytest.mark.parametrize("name", ["?ukasz Wa??sa", "José".encode().decode("cp1252")])
+def test_a_name_that_was_garbled_earlier_is_pointed_out(read, name):
+    read(name, warnings := [])
+    assert "garbled before it was saved" in str(*warnings)
+
+
 def test_who_gets_no_seat_is_said(read):
     people = read("name,email,note\nAda,a@x.org\nada,A@x.org\n,,late\nAda,b@x.org", warnings := [])
     assert [person.contact for person in people] == ["a@x.org", "b@x.org"]
@@ -241,10 +247,13 @@ def test_who_gets_no_seat_is_said(read):
         (b"PK\3\4xlsx", "save it as CSV"),
         (b'name\n"Ada\nBob\nCy\n', "r.csv:2: a quotation mark is never closed"),
         (b"Ann Lee,Bo Li,Cy Smith", "may be 3 people, or one"),
+        (b"Name,Email,,Name,Email\nAda,a@x.org,,Bob,b@x.org", "two columns of names"),
+        (b"<html><table><tr><td>Name</td></tr>", "is a document"),
+        ("J\xfcrgen M\xfcller".encode("mac_roman"), "--encoding"),
         (b"x" * 300, "limit of 200"),
         (b"x\n" * 3_000_000, "limit of 5 MB"),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_a_bad_roster_is_refused(read, data, cause):
     with pytest.raises(SourceError, match=cause):

@@ -9,6 +9,8 @@ from attending import COURSE
 from seating import run_in, seats_of, states_of
 from support import cell, program, wait_for
 
+from bootcamp_build.labkit._system.files import read_tree, zip_of
+
 pytestmark = pytest.mark.slow
 # It prints what it could read or do.
 PROBE = """
@@ -50,6 +52,14 @@ def test_a_seat_sees_its_own_work_and_the_data_and_nothing_of_the_instructors(co
     assert run_in(ada, PROBE.format(paths=list(map(str, paths))), course.cluster).splitlines() == [
         "own: True big", f"read: ['{paths[-1]}']", "written: False", "variables: []",
     ]  # fmt: skip
+
+    wheel = {"extra.py": b"", "extra-1.dist-info/RECORD": b"", "extra-1.dist-info/WHEEL": b"Wheel-Version: 1.0"}
+    wheel["extra-1.dist-info/METADATA"] = b"Metadata-Version: 2.1\nName: extra\nVersion: 1"
+    (ada.workspace / "extra-1-py3-none-any.whl").write_bytes(zip_of(wheel))
+    code = "!pip install -q --no-index ../*.whl; echo homework > ~/notes\nimport extra; print('installed')"
+    assert run_in(ada, code, course.cluster).endswith("installed\n")
+    course("class", "collect", tmp_path / "got")
+    assert read_tree(tmp_path / "got/001-seat-home") == {"notes": b"homework\n"}
 
     # Whoever connects to a kernel's port gets its outputs.
     assert run_in(ada, "print(get_ipython().kernel.parent.transport)", course.cluster).strip() == "ipc"

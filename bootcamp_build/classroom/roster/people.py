@@ -32,8 +32,10 @@ _NOT_COMING = re.compile(r"(?i)cancell?ed|declined|withdrawn|refunded|rejected|n
 _ROWS_BEFORE_THE_HEADER = 20
 # French, German, Spanish and Catalan, Portuguese, Italian, Danish and Norwegian, Swedish, and Dutch.
 _WESTERN_ACCENTS = ("àâçéèêëîïôùûüÿœ", "äöüßé", "áéíóúñüàèòïç", "áâãàçéêíóôú", "àèéìòù", "æøåé", "åäöéü", "ëïéèöü")
+# A letter that some program could not save, or UTF-8 that one took for cp1252.
+_DAMAGED = re.compile(r"\?[^\W\d]|\?\?|\ufffd|Ã[\x80-\xbf]")
 # Three accents in a row, a word of nothing else, or a capital one after a small letter.
-_GARBLED = re.compile(r"[^\0-~]{3}|^[^\0-~]{2}$|[a-z][À-ÞŒŸ]")
+_GARBLED = re.compile(r"[^\0-~]{3}|^[^\0-~]{2}$|[a-z][À-ÞŒ]|Ÿ")
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,8 @@ def read_roster(
     if columns and not columns.keys() & {*_NAME_PARTS, "contact"}:
         report(rows[start - 1][0], "no column is headed as the names", "if one holds them, give --name-column")
     people: dict[object, Person] = {}
+    if start and not name_column:
+        _refuse_lists_side_by_side(path, rows[start - 1])
     # Two lists may have been joined, each with its header.
     header = [cell.casefold() for cell in rows[start - 1][1] if cell] if start else None
     body = [row for row in rows[start:] if [cell.casefold() for cell in row[1] if cell] != header]
@@ -76,6 +80,8 @@ def read_roster(
         if len(person.name + person.contact) > MAX_NAME_LENGTH:
             problem = f"this name and address are over the limit of {MAX_NAME_LENGTH} characters"
             raise SourceError(Diagnostic(str(path), line, problem, "shorten them, or give --name-column"))
+        if _DAMAGED.search(person.name):
+            report(line, f"the name {person.name!r} was garbled before it was saved", "export the list again, as .xlsx")
         key = (person.name.casefold(), person.contact.casefold()) if person.contact else line
         if _NOT_COMING.fullmatch(status):
             report(line, f"{person.name} gets no seat, for the status is '{status}'", "change it if they are coming")
@@ -102,6 +108,14 @@ def _is_western(name: str) -> bool:
         if accents and not is_spelt:
             return False
     return True
+
+
+def _refuse_lists_side_by_side(path: Path, header: Row) -> None:
+    line, cells = header
+    headings = [cell.casefold() for cell in cells if _known_columns([cell]).keys() & _NAME_PARTS]
+    if len(set(headings)) < len(headings):
+        fix = "put the lists one below the other, or give --name-column and --contact-column as numbers"
+        raise SourceError(Diagnostic(str(path), line, "two columns of names have the same heading", fix))
 
 
 def _refuse_a_row_of_names(path: Path, row: Row) -> None:

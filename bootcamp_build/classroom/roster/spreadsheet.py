@@ -49,8 +49,8 @@ def read_rows(path: Path, encoding: str | None) -> tuple[list[Row], str, str]:
             raise invalid(f"the roster cannot be read as a workbook: {error}", "save it as CSV") from error
         cleaned_rows = ((line, list(map(clean_cell, cells))) for line, cells in table)
         return [row for row in cleaned_rows if any(row[1])], "\t", "utf-8"
-    if data.startswith((b"%PDF", b"{\\rtf")):
-        raise invalid("the roster is not a text file", "save it as CSV")
+    if re.match(rb"%PDF|\{\\rtf|\W{0,9}<(?i:html|table|!doctype|\?xml|meta)", data):
+        raise invalid("the roster is a document, and not a table", "save it as CSV")
     # A spreadsheet may end in any number of rows that hold only separators.
     if len(re.findall(rb"[\w\x80-\xff][^\r\n]*", data)) > MAX_LINES:
         raise invalid(f"the roster is over the limit of {MAX_LINES:,} lines", "keep only this class's attendees")

@@ -17,7 +17,7 @@ from bootcamp_build.labkit._cluster.scheduler import BatchScheduler
 from bootcamp_build.labkit._system.files import write_atomically
 from bootcamp_build.labkit._system.machine import search_path, visible_gpus
 
-from .spec import JUPYTER, NODE, ServerSpec, container_name, job_in
+from .spec import HOME, JUPYTER, NODE, ServerSpec, container_name, job_in
 
 # Without it, a seat could submit no job on a cluster that uses tokens.
 _FOR_SCHEDULERS = ("SLURM_JWT",)
@@ -39,7 +39,9 @@ def main(folder: Path) -> None:
     write_atomically(folder / NODE, scheduler.node_address().encode())
     command = [sys.executable, str(script), str(own)]
     if spec.engine:
-        spec = replace(spec, env=spec.env | {"HOME": str(own), "USER": "attendee", "CUDA_VISIBLE_DEVICES": _gpus(spec)})
+        spec = replace(
+            spec, env=spec.env | {"HOME": str(folder / HOME), "USER": "attendee", "CUDA_VISIBLE_DEVICES": _gpus(spec)}
+        )
         variables = scheduler.allocation().variables if isinstance(scheduler, BatchScheduler) else {}
         command = _contained(command, spec, folder, variables)
     spec.write(own)

@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import sys
+import sysconfig
 import tempfile
 from pathlib import Path
 
@@ -16,6 +17,10 @@ def main(own: Path) -> None:
     private = ("JUPYTER_RUNTIME_DIR", "JUPYTER_CONFIG_DIR", "IPYTHONDIR")
     os.environ.update(spec["env"], JUPYTER_PREFER_ENV_PATH="1", **{name: str(own / name.lower()) for name in private})
 
+    if spec["engine"]:
+        Path.home().mkdir(exist_ok=True)
+    if spec["engine"] == "bubblewrap":
+        _let_pip_install_at_home()
     additions = [os.path.join(spec["workspace"], "labkit", "server"), os.environ.get("JUPYTER_CONFIG_PATH")]
     os.environ["JUPYTER_CONFIG_PATH"] = os.pathsep.join(filter(None, additions))
 
@@ -57,6 +62,19 @@ def main(own: Path) -> None:
     # That file would hold the token, and be readable by all.
     server.no_browser_open_file = True
     server.start()
+
+
+def _let_pip_install_at_home() -> None:
+    """The installed packages are read-only, and `pip install --user` does not work in a virtual environment."""
+    prefix = Path.home() / ".local"
+    packages = Path(sysconfig.get_path("purelib", vars={"base": prefix}))
+    packages.mkdir(parents=True, exist_ok=True)
+    os.environ["PIP_PREFIX"] = str(prefix)
+    for name, folder in (
+        ("PYTHONPATH", packages),
+        ("PATH", Path(sysconfig.get_path("scripts", vars={"base": prefix}))),
+    ):
+        os.environ[name] = os.pathsep.join(filter(None, [os.environ.get(name), str(folder)]))
 
 
 def _free_port(ip: str, wanted: int) -> int:

@@ -10,6 +10,7 @@ from bootcamp_build.labkit._system.files import Private, digest, to_json, write_
 
 # All of the folder that a container sees.
 JUPYTER = "jupyter"
+HOME = f"{JUPYTER}/home"
 NODE = "node"
 PORT = f"{JUPYTER}/port"
 # A batch job's name, and on a second line its scheduler.

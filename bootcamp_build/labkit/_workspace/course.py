@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any, Literal
@@ -89,7 +90,10 @@ def running_lesson(ran: Collection[str]) -> LessonEntry | None:
     """Work out which lesson this kernel serves, given the fingerprints of the cells that it has run."""
     # Jupyter's server sets this, but other front ends do not.
     notebook = os.environ.get("JPY_SESSION_NAME", "")
-    folder = os.getcwd()
+    folder = ""
+    # A renamed lab's folder is gone.
+    with suppress(FileNotFoundError):
+        folder = os.getcwd()
 
     def evidence(lesson: LessonEntry) -> tuple[bool, bool, int]:
         count = sum(cell in ran for cell in set(lesson.cells))

@@ -33,11 +33,11 @@ class Contents:
     left_out: dict[str, str] = field(default_factory=dict)
 
 
-def contents_of(workspace: Path) -> Contents:
+def contents_of(workspace: Path, with_hidden: bool = True) -> Contents:
     """List all that is there. No link is followed, and those to the course's data are passed over."""
     found = Contents()
     top = workspace.resolve()
-    for path in _walk(top, found):
+    for path in _walk(top, found, with_hidden):
         name = path.relative_to(top).as_posix()
         if not path.is_symlink() and path.is_file():
             found.files.append(name)
@@ -70,7 +70,7 @@ def add_to_zip(archive: zipfile.ZipFile, workspace: Path, found: Contents, top: 
                 with archive.open(zip_member(top + name, status.st_mode), "w", force_zip64=True) as member:
                     shutil.copyfileobj(file, member)
                 room -= status.st_size
-        except (OSError, UnicodeError) as error:
+        except OSError as error:
             found.files.remove(name)
             found.left_out[name] = str(error)
     for name, target in found.links.items():
@@ -78,20 +78,23 @@ def add_to_zip(archive: zipfile.ZipFile, workspace: Path, found: Contents, top: 
 
 
 def zip_member(name: str, mode: int) -> zipfile.ZipInfo:
-    member = zipfile.ZipInfo(name, time.localtime()[:6])
+    member = zipfile.ZipInfo(
+        os.fsencode(name).decode(errors="backslashreplace").replace("\\", "%"), time.localtime()[:6]
+    )
     member.external_attr = mode << 16
     member.compress_type = zipfile.ZIP_DEFLATED
     return member
 
 
-def _walk(top: Path, found: Contents) -> Iterator[Path]:
+def _walk(top: Path, found: Contents, with_hidden: bool) -> Iterator[Path]:
     def note(error: OSError) -> None:
         found.left_out[os.path.relpath(error.filename, top)] = str(error.strerror)
 
     for parent, folders, files in os.walk(top, onerror=note):
-        folders[:] = sorted(set(folders) - _NOT_WORK)
+        skipped = _NOT_WORK if with_hidden else _NOT_WORK | {name for name in (*folders, *files) if name[0] == "."}
+        folders[:] = sorted(set(folders) - skipped)
         links = [name for name in folders if os.path.islink(os.path.join(parent, name))]
-        yield from (Path(parent, name) for name in sorted({*files, *links} - _NOT_WORK))
+        yield from (Path(parent, name) for name in sorted({*files, *links} - skipped))
 
 
 def _is_our_link(path: Path) -> bool:

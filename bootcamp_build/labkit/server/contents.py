@@ -14,7 +14,7 @@ from .._system.files import digest, write_atomically
 from .._workspace import editors
 from .._workspace.delivery import lines, merge, side_name
 from .._workspace.delivery.cells import Notebook
-from .._workspace.delivery.moves import fill_in_carried
+from .._workspace.delivery.moves import ANY_VERSION, fill_in_carried
 from .._workspace.state import CHANGES, MOVED, UNMERGEABLE, WorkspaceState
 from . import heartbeat
 
@@ -74,10 +74,15 @@ class MergingContentsManager(LargeFileManager):
         """Return the path by which a browser knows a file of the workspace."""
         return os.path.relpath(self._state.workspace.resolve() / name, os.path.realpath(self.root_dir))
 
-    def moved_notebooks(self) -> dict[str, str]:
-        """Map the version and old path of each renamed notebook to its new path."""
-        entries = ((*key.split(" ", 1), name) for key, name in self._state.read(MOVED).items())
-        return {f"{version} {self.path_of(old)}": self.path_of(new) for version, old, new in entries if old != new}
+    def moved_files(self) -> dict[str, str]:
+        """Map the version and old path of each renamed file to its new path."""
+        moved = {}
+        for key, new in self._state.read(MOVED).items():
+            version, _, old = key.partition(" ")
+            # Only a notebook's version tells it from another file that has taken its name.
+            if old != new and not (version == ANY_VERSION and (self._state.workspace / old).exists()):
+                moved[f"{version} {self.path_of(old)}"] = self.path_of(new)
+        return moved
 
     def _with_corrected_cells(self, name: str, model: Model) -> Model:
         lesson = self._lesson(name)

@@ -1,4 +1,4 @@
-"""A WebSocket to each open browser tab, for the messages of `delivery/editors.py` and for renamed notebooks.
+"""A WebSocket to each open browser tab, for the messages of `delivery/editors.py` and for renamed files.
 
 A browser slows the timers of a hidden tab, but not its sockets.
 """
@@ -54,7 +54,7 @@ class Postman:
             return
         with suppress(OSError, websocket.WebSocketClosedError):
             self._show_presence()
-            moved = self._contents.moved_notebooks()
+            moved = self._contents.moved_files()
             for tab in (tab for tab in TabSocket.tabs if tab.moved != moved):
                 tab.moved = moved
                 tab.write_message({"moved": moved})

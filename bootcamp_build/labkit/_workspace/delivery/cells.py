@@ -47,8 +47,9 @@ def headings_of(cell: JsonCell) -> list[str]:
 
 
 def authors_id(*cells: JsonCell) -> dict[str, str]:
-    ids = [str(cell["metadata"]["id"]) for cell in cells if "id" in cell["metadata"]]
-    return {"author": ids[0]} if ids else {}
+    """Cells with different ids give none to the exercise that holds them all."""
+    ids = {str(cell["metadata"]["id"]) for cell in cells if "id" in cell["metadata"]}
+    return {"author": ids.pop()} if len(ids) == 1 else {}
 
 
 def heading_words(heading: str) -> frozenset[str]:
@@ -56,24 +57,40 @@ def heading_words(heading: str) -> frozenset[str]:
     return words(re.sub(r"\b\d+\b", "", heading))
 
 
+def question_traits(prose: str) -> dict[str, frozenset[str]]:
+    """Describe the text above an exercise. What follows a lesson's title belongs to whichever exercise is first."""
+    *earlier, section = re.split(r"(?m)^(#+) .*", prose)
+    is_introduction = earlier[-1:] == ["#"]
+    return {
+        "question": words(section.strip().rpartition("\n\n")[2]),
+        "prose": words("" if is_introduction else section),
+    }
+
+
 def describe(cells: Sequence[JsonCell]) -> Iterator[Description]:
     """Describe each cell by its text and its neighbours, and a starter also by its question and its check."""
     texts = ["", *("" if is_generated(cell) else text_of(cell) for cell in cells), ""]
+    code = [
+        "",
+        *(text if cell["cell_type"] == "code" else "" for cell, text in zip(cells, texts[1:], strict=False)),
+        "",
+    ]
     heading = ""
     prose = ""
     for index, cell in enumerate(cells):
         traits = {"text": words(text_of(cell))}
         if is_starter(cell):
             check = [each for each in cells[index:] if is_check(each)][:1]
-            traits |= {"heading": heading_words(heading), "prose": words(prose), "check": words(*map(text_of, check))}
-            traits |= {"above": words(texts[index]), "below": words(texts[index + 2])}
+            traits |= question_traits(prose)
+            traits |= {"heading": heading_words(heading), "check": words(*map(text_of, check))}
+            traits |= {"above": words(code[index]), "below": words(code[index + 2])}
         else:
             traits |= {"previous": words(texts[index]), "next": words(texts[index + 2])}
         if is_starter(cell) or is_check(cell):
             prose = ""
         elif cell["cell_type"] == "markdown":
             heading = [heading, *headings_of(cell)][-1]
-            prose += "\n" + re.sub(r"(?m)^#+ .*", "", texts[index + 1])
+            prose += f"\n\n{texts[index + 1]}"
         # Most ids only count a lesson's cells.
         hints = [] if cell["id"].startswith("cell-") else [cell["id"]]
         yield Description(traits, frozenset(hints), authors_id(cell))

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 Words = frozenset[str]
 
@@ -11,7 +12,7 @@ _LEAST_LIKENESS = 0.5
 # The best candidate must lead the next by this much, or the match is in doubt.
 _LEAD = 0.1
 _HINT_WORTH = 0.15
-_WEIGHTS = {"text": 2, "check": 2, "answer": 2, "above": 0.5, "below": 0.5}
+_WEIGHTS = {"text": 2, "check": 2, "answer": 2, "question": 2, "above": 0.5, "below": 0.5}
 # Nearly every exercise has these.
 _COMMON_WORDS = frozenset(
     ("def", "return", "assert", "raise", "notimplementederror", "your", "code", "here", "exercise")
@@ -31,9 +32,9 @@ def words(*texts: str) -> Words:
     return frozenset(re.findall(r"\w+", " ".join(texts).lower())) - _COMMON_WORDS
 
 
-def likeness(one: Words, other: Words) -> float:
-    shared = len(one & other)
-    return shared / (len(one) + len(other) - shared) if shared else 0
+def likeness(one: Words, other: Words, weigh: Callable[[Words], float] = len) -> float:
+    shared = weigh(one & other)
+    return shared / weigh(one | other) if shared else 0
 
 
 def match(old: Mapping[int, Description], new: Mapping[int, Description]) -> dict[int, int]:
@@ -47,7 +48,8 @@ def match(old: Mapping[int, Description], new: Mapping[int, Description]) -> dic
             del free[same]
     old = _without_shared_traits(old)
     new = _without_shared_traits(new)
-    scores = {(key, each): _score(old[each], new[key]) for key in new if key not in pairs for each in free}
+    weigh = _by_rarity(old.values(), new.values())
+    scores = {(key, each): _score(old[each], new[key], weigh) for key in new if key not in pairs for each in free}
     scores = {pair: score for pair, score in scores.items() if score}
     while clear := [pair for pair in scores if _leads(pair, scores)]:
         pairs.update(clear)
@@ -69,9 +71,19 @@ def _without_shared_traits(things: Mapping[int, Description]) -> dict[int, Descr
     }
 
 
-def _score(old: Description, new: Description) -> float:
+def _by_rarity(*sides: Iterable[Description]) -> Callable[[str, Words], float]:
+    """Weigh a trait's words. Those that several things have, as in "Compute the ... of the list", count little."""
+    counts = Counter[tuple[str, str]]()
+    for side in sides:
+        counts |= Counter((name, word) for each in side for name, value in each.traits.items() for word in value)
+    return lambda name, value: sum(1 / counts[name, word] ** 2 for word in value)
+
+
+def _score(old: Description, new: Description, weigh: Callable[[str, Words], float]) -> float:
     names = [name for name in old.traits if old.traits[name] and new.traits.get(name)]
-    total = sum(_WEIGHTS.get(name, 1) * likeness(old.traits[name], new.traits[name]) for name in names)
+    total = sum(
+        _WEIGHTS.get(name, 1) * likeness(old.traits[name], new.traits[name], partial(weigh, name)) for name in names
+    )
     mean = total / sum(_WEIGHTS.get(name, 1) for name in names) if names else 0
     score = mean + _HINT_WORTH * len(old.hints & new.hints)
     for kind, id in old.ids.items():

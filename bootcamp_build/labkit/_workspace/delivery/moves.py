@@ -15,6 +15,10 @@ from .cells import Notebook
 from .identity import match_lists
 from .outline import Outline
 
+# In the list of moved files, in place of a notebook's version.
+ANY_VERSION = "file"
+_MOST_OPEN = 1000
+
 Place = tuple[str, int]
 
 
@@ -53,6 +57,8 @@ class Moves:
         moved = _rename_all(state.workspace, names, old)
         if not moved:
             return
+        for lab in self.labs:
+            _remove_empty_folders(state.workspace, lab)
         delivered = read_ledger(ledger)
         arrived = {to: delivered.pop(name) for name, to in moved.items() if name in delivered}
         write_atomically(ledger, to_json(delivered | arrived))
@@ -61,7 +67,8 @@ class Moves:
         for name in moved.keys() & old.keys():
             with suppress(*UNMERGEABLE):
                 homes[f"{merge.version_of(json.loads(old[name]))} {name}"] = moved[name]
-        state.write(MOVED, homes)
+        scripts = sorted(moved, key=lambda name: name not in old)[:_MOST_OPEN]
+        state.write(MOVED, homes | {f"{ANY_VERSION} {name}": moved[name] for name in scripts})
 
     def _keep_answers(self, state: WorkspaceState, old: Files, new: Files) -> None:
         carried = state.read(CARRIED)
@@ -109,16 +116,33 @@ def _rename_all(workspace: Path, names: Mapping[str, str], delivered: Files) -> 
         for name, to in names.items()
         if is_direct(workspace, name) and is_direct(workspace, to) and (workspace / name).is_file()
     }
-    aside = {name: _step_aside(workspace / name) for name in moved}
-    for name, to in moved.items():
-        path = workspace / to
-        if path.exists() and not (to in delivered and holds(path, delivered[to])):
-            _step_aside(path)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        aside[name].replace(path)
+    done: list[tuple[Path, Path]] = []
+
+    def rename(path: Path, to: Path) -> Path:
+        to.parent.mkdir(parents=True, exist_ok=True)
+        done.append((path.replace(to), path))
+        return to
+
+    try:
+        aside = {name: rename(workspace / name, _name_beside(workspace / name)) for name in moved}
+        for name, to in moved.items():
+            path = workspace / to
+            if path.exists() and not (to in delivered and holds(path, delivered[to])):
+                rename(path, _name_beside(path))
+            rename(aside[name], path)
+    except OSError:
+        for path, before in reversed(done):
+            path.replace(before)
+        raise
     return moved
 
 
-def _step_aside(path: Path) -> Path:
-    mark = os.urandom(3).hex()
-    return path.rename(path.with_stem(f"{path.stem}.earlier-{mark}"))
+def _name_beside(path: Path) -> Path:
+    """The name is cut short, since it may already be as long as a name can be."""
+    return path.with_name(f"{path.stem[:40]}.earlier-{os.urandom(3).hex()}{path.suffix[:10]}")
+
+
+def _remove_empty_folders(workspace: Path, lab: str) -> None:
+    for parent, _, _ in os.walk(workspace / lab, topdown=False) if is_direct(workspace, lab) else ():
+        with suppress(OSError):
+            os.rmdir(parent)

@@ -1,14 +1,23 @@
 """Describe the lessons and exercises of one version of a course, from the files that are delivered."""
 
 import json
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 from ..._system.files import Files
 from ..course import INDEX_FILE, LessonEntry, parse_index
-from .cells import JsonCell, authors_id, describe, heading_words, is_check, is_generated, is_starter, text_of
+from .cells import (
+    JsonCell,
+    authors_id,
+    describe,
+    heading_words,
+    is_check,
+    is_generated,
+    is_starter,
+    question_traits,
+    text_of,
+)
 from .identity import Description, words
 
 
@@ -51,12 +60,15 @@ class Outline:
 def _describe_exercise(name: str, section: Sequence[JsonCell]) -> Description:
     starters = list(filter(is_starter, section))
     checks = list(filter(is_check, section))
-    first = section.index([*starters, *checks, *section][0]) if section else 0
-    above = "\n".join(text_of(cell) for cell in section[:first] if cell["cell_type"] == "markdown")
+    last = section.index([*reversed(starters), *checks][0]) if starters or checks else 0
+    above = "\n\n".join(text_of(cell) for cell in section[:last] if cell["cell_type"] == "markdown")
     traits = {
         "heading": heading_words(name),
-        "prose": words(re.split(r"(?m)^#+ .*", above)[-1]),
+        **question_traits(above),
         "text": words(*map(text_of, starters)),
         "check": words(*map(text_of, checks)),
     }
+    if len(starters) > 1:
+        # Several questions share this check, in any order.
+        traits |= {"question": frozenset(), "heading": frozenset(), "prose": words(above)}
     return Description(traits, ids=authors_id(*starters, *checks))

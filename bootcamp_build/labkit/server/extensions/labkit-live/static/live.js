@@ -82,19 +82,33 @@
   }
 
   // The server puts a renamed notebook in its new place, whatever name it is saved under.
-  async function follow(app, context, path) {
+  async function saveAsMoved(contents, context, path) {
+    const isNotebook = Boolean(context.model.cells);
+    const read = () => (isNotebook ? context.model.toJSON() : context.model.toString());
     let typed;
-    while (!same(typed, (typed = context.model.toJSON()))) {
-      await app.serviceManager.contents.save(context.path, { type: "notebook", format: "json", content: typed });
+    while (context.model.dirty && !same(typed, (typed = read()))) {
+      const model = isNotebook ? { type: "notebook", format: "json" } : { type: "file", format: "text" };
+      await contents.save(isNotebook ? context.path : path, { ...model, content: typed });
     }
     context.model.dirty = false;
-    await context.sessionContext.session?.setPath(path);
-    if (app.name !== "JupyterLab") return location.assign(`${app.serviceManager.serverSettings.baseUrl}notebooks/${encodeURI(path)}`);
+  }
+
+  // Close a renamed file, and return the function that opens it under its new name.
+  async function follow(app, context, path) {
+    await saveAsMoved(app.serviceManager.contents, context, path);
+    const { session } = context.sessionContext;
+    const folderOf = (file) => file.split("/").slice(0, -1).join("/");
+    // A kernel keeps its folder, even through a restart.
+    const keepsKernel = !session || folderOf(path) === folderOf(context.path);
+    await (keepsKernel ? session?.setPath(path) : session.shutdown());
+    const route = context.model.cells ? "notebooks" : "edit";
+    if (app.name !== "JupyterLab") return location.assign(`${app.serviceManager.serverSettings.baseUrl}${route}/${encodeURI(path)}`);
     const { name } = context.contentsModel;
+    const activate = app.shell.currentWidget?.context === context;
     for (const widget of [...app.shell.widgets("main")]) if (widget.context === context) widget.dispose();
     return () => {
-      app.commands.execute("docmanager:open", { path });
-      notify(app, `${name} is now ${path}. Your work is kept.`);
+      app.commands.execute("docmanager:open", { path, options: { activate } });
+      notify(app, `${name} is now ${path}. Your work is kept.${keepsKernel ? "" : " Run its cells again from the top."}`);
     };
   }
 
@@ -141,7 +155,7 @@
             if (answers) adopt(context.model, answers);
           });
         }
-        const path = context.model.cells && moved[`${stampOf(context.model).version} ${context.path}`];
+        const path = moved[`${context.model.cells ? stampOf(context.model).version : "file"} ${context.path}`];
         const step = path ? follow(app, context, path) : catchUp(app, context);
         reopenings.push(await step.catch((error) => console.warn("labkit:", error)));
       }
