@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import shutil
+import subprocess
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from benchmarks.editing import Edit, PreviewEdit
 from benchmarks.timing import Contender
 
 _REPOSITORY = Path(__file__).parent.parent
+_RELEASE = "999e069"
 
 
 @dataclass(frozen=True)
@@ -125,6 +127,27 @@ def course(folder: Path) -> Case:
     return Case("this course, cold", 360, [_ours(_course(folder), "build")], rounds=1, with_warm_up=False)
 
 
+def course_edit(folder: Path) -> Case:
+    """The peer is the last release, on the same copy of this course."""
+    released = folder / "released"
+    archive = subprocess.check_output(["git", "archive", _RELEASE], cwd=_REPOSITORY)
+    released.mkdir()
+    subprocess.run(["tar", "-x"], input=archive, cwd=released, check=True)
+    commands = {
+        "bootcamp build --no-run": ["bootcamp"],
+        f"the same at {_RELEASE}": ["env", f"PYTHONPATH={released}", "python", "-m", "bootcamp_build"],
+    }
+    contenders = []
+    for number, (name, command) in enumerate(commands.items()):
+        book = _course(folder / str(number))
+        with (book / "labs/lab1/01_timing.md").open("a") as lesson:
+            lesson.write("\nIt takes time.\n")
+        contenders.append(
+            Edit(name, [*command, "build", "--no-run"], book, site="_build/site", lesson="lab1/01_timing")
+        )
+    return Case("edit a sentence of this course, and build", 0.5, contenders)
+
+
 def workspaces(folder: Path) -> Case:
     # In pieces, since Linux counts this process's peak memory in that of every command that it starts.
     data = folder / "set.bin"
@@ -152,6 +175,7 @@ def board(folder: Path) -> Case:
 
 CASES: dict[str, Callable[[Path], Case]] = {
     **{case.__name__: case for case in (start, render, rebuild, edit, preview, run, test, check, cells, site)},
+    "course-edit": course_edit,
     "render-2000": _growth("render"),
     "check-2000": _growth("check"),
     **{case.__name__: case for case in (course, workspaces, seats, board)},

@@ -12,8 +12,6 @@ from dataclasses import dataclass
 
 from benchmarks.timing import Contender, RunError, environment
 
-_LESSON = "**/lab1/lesson7.*"
-_PAGE = "lab1/lesson7.html"
 _PATIENCE_SECONDS = 300
 
 
@@ -22,16 +20,21 @@ class Edit(Contender):
     """Runs its command after the edit, and makes sure that the page in `site` has changed."""
 
     site: str = ""
+    lesson: str = "lab1/lesson7"
 
     def run(self) -> float:
         word = self._edit()
         seconds = super().run()
-        if word not in (self.folder / self.site / _PAGE).read_text():
+        if word not in (self.folder / self.site / f"{self.lesson}.html").read_text():
             raise RunError(f"{self.name} did not change the page")
         return seconds
 
     def _edit(self) -> str:
-        (source,) = (path for path in self.folder.glob(_LESSON) if "_build" not in path.parts)
+        (source,) = (
+            path
+            for path in self.folder.glob(f"**/{self.lesson}.*")
+            if "_build" not in path.parts and path.suffix != ".json"
+        )
         source.write_text(re.sub(r"It takes \w+", f"It takes {(word := uuid.uuid4().hex)}", source.read_text()))
         return word
 
@@ -44,7 +47,7 @@ class PreviewEdit(Edit):
         with subprocess.Popen(command, cwd=self.folder, env=environment(), stdout=subprocess.PIPE, text=True) as server:
             try:
                 assert server.stdout
-                url = re.findall(r"http\S+", server.stdout.readline())[0] + _PAGE
+                url = re.findall(r"http\S+", server.stdout.readline())[0] + f"{self.lesson}.html"
                 if not any("up to date" in line for line in server.stdout):
                     raise RunError("preview ended")
                 started = time.perf_counter()

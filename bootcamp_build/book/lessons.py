@@ -20,6 +20,7 @@ from bootcamp_build.templating.templates import Templates
 
 # JupyterLab, the site, the slides or a grading tool reads these from the notebook.
 _CELL_OPTIONS = (
+    "id",
     "tags",
     "load",
     "slideshow",

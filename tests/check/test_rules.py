@@ -87,7 +87,7 @@ def test_the_three_formats_give_the_place_and_the_levels_can_be_set(tmp_path):
     assert folder.write({".bootcamp.yml": "rules: {dead-link: off}"})("check").text == "No faults found\n"
 
 
-def test_fix_corrections_only_what_is_certain_and_keeps_every_other_byte(tmp_path):
+def test_fix_corrects_only_what_is_certain_and_keeps_every_other_byte(tmp_path):
     corrections = {
         "![é](../Images/plot%20one.png)": "![é](../images/Plot%20one.png)",
         "[a](www.example.org) and www.example.org": "[a](https://www.example.org) and www.example.org",
