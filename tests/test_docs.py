@@ -39,7 +39,15 @@ def test_every_key_rule_command_and_flag_is_documented():
     assert dict(re.findall(r"^\| `([a-z-]+)` \| (error|warning) ", PAGES["docs/check.md"], re.M)) == RULES
     commands = [*main.commands.values(), *main.commands["class"].commands.values()]
     flags = [flag for command in commands for each in command.params for flag in each.opts if flag[0] == "-"]
-    assert [name for name in (*main.commands, *flags) if f"`{name}" not in PAGES["docs/commands.md"]] == []
+    shown = {word for code in re.findall("`([^`]+)`", PAGES["docs/commands.md"]) for word in code.split()}
+    assert [name for name in (*main.commands, *main.commands["class"].commands, *flags) if name not in shown] == []
+
+
+def test_the_architecture_names_only_files_that_exist():
+    package = REPOSITORY / "bootcamp_build"
+    examples = {"backends/schedulers/pbs.py", "backends/engines/enroot.py", ".labkit/"}
+    names = set(re.findall(r"`([\w./]+(?:/|\.py))`(?!])", PAGES["docs/architecture.md"])) - examples
+    assert [name for name in names if not (REPOSITORY / name).exists() and not any(package.rglob(name))] == []
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""What a lesson needs while it runs. It uses the standard library only, and a copy ships in every workspace."""
+"""What a lesson needs while it runs. A copy ships in every workspace, so importing it needs only Python."""
 
 from .attendee import adopt, download, hand_in, reset, solution, update
 from .claims import claim

@@ -1,4 +1,4 @@
-"""The one place that touches Slurm. It is in labkit because attendees' notebooks submit jobs too."""
+"""Submit and follow Slurm's jobs. This is in labkit because attendees' notebooks submit jobs too."""
 
 import os
 import re
