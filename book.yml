@@ -64,7 +64,7 @@ events:
       - lab4/02_profiling
   scaling-out:
     title: From one GPU to a cluster
-    summary: Build each way of training a GPT on several GPUs, and then run it, profile it and mend it on several nodes.
+    summary: Build each way of training a GPT on several GPUs, and then run it, profile it and fix it on several nodes.
     agenda:
       - {day: "Day 1: several GPUs"}
       - lab3/01_collectives
@@ -91,8 +91,19 @@ events:
       - lab4/06_at_work
 environments:
   pytorch:
-    base: nvcr.io/nvidia/pytorch:26.02-py3
+    base: nvcr.io/nvidia/cuda:13.0.2-devel-ubuntu24.04
     python: "3.12"
-    pip: [torch==2.13.0, matplotlib==3.11.2, numpy==2.4.6, cupy-cuda13x==14.2.0, mpi4py==4.1.2]
+    apt: [python3-pip, python3-dev, openmpi-bin, libopenmpi-dev, cuda-nsight-systems-13-0]
+    pip:
+      - torch==2.11.0
+      - triton==3.6.0
+      - numpy==2.5.2
+      - matplotlib==3.11.2
+      - cupy-cuda13x==14.2.0
+      - mpi4py==4.1.2
+      - nvidia-nvshmem-cu13==3.4.5
 ci:
   package: .
+  matrix:
+    - engine: apptainer
+    - {name: nvidia-pytorch, base: "nvcr.io/nvidia/pytorch:26.02-py3", report_only: true}

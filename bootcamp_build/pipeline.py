@@ -23,7 +23,8 @@ from bootcamp_build.formats.globs import matcher
 from bootcamp_build.formats.names import slug
 from bootcamp_build.gate.clearance import Gate
 from bootcamp_build.gate.data_sets import require_clear
-from bootcamp_build.gate.writing import sync, write
+from bootcamp_build.gate.writing import write
+from bootcamp_build.history.store import History, Point
 from bootcamp_build.labkit._system.files import remove_tree
 from bootcamp_build.model.book import BUILD_FOLDER
 from bootcamp_build.model.schema import BookConfig, FolderConfig, needs_of
@@ -32,6 +33,7 @@ from bootcamp_build.packaging.images import ImageBuilder
 from bootcamp_build.packaging.kernels import describe_kernel
 from bootcamp_build.packaging.workflows import folder_workflow_files, workflow_files
 from bootcamp_build.run.cache.store import RunCache
+from bootcamp_build.run.comparison import Comparison
 from bootcamp_build.run.options import RunOptions
 from bootcamp_build.run.report import Report
 from bootcamp_build.run.runners.submissions import cancel_abandoned
@@ -44,8 +46,8 @@ from bootcamp_build.steps.locks import holding, locked
 from bootcamp_build.steps.observer import QUIET, Observer
 
 __all__ = [
-    "BuildOptions", "Observer", "RunOptions", "build", "check", "ci", "containers", "data", "dry_run", "export",
-    "prune", "record", "render", "run", "site", "slides", "test",
+    "BuildOptions", "Observer", "RunOptions", "build", "check", "ci", "compare", "containers", "data", "dry_run",
+    "export", "history", "prune", "record", "render", "run", "site", "slides", "test",
 ]  # fmt: skip
 
 _DEFAULTS = RunOptions()
@@ -218,6 +220,24 @@ def dry_run(
     return building.session_for(course, targets, options, QUIET, is_dry=True).steps()
 
 
+def history(root: Path, targets: Sequence[str] = (), *, observer: Observer = QUIET) -> list[Point]:
+    """Return each kept run of these labs or lessons, or of all: lesson by lesson, and the oldest first."""
+    root = find_root(root)
+    kept = History(root)
+    for fault in kept.faults:
+        observer.warned(fault)
+    # A lesson that is no longer in the book is still in its history.
+    ids = sorted({entry.id for run in kept.runs for entry in run.lessons})
+    if targets:
+        ids = list(targets) if set(targets) <= set(ids) else [each.id for each in select_lessons(load(root), targets)]
+    return [point for id in ids for point in kept.points(id)]
+
+
+def compare(first: Path, second: Path) -> Comparison:
+    """Compare two report.json files: what the second run's machine or image breaks, slows or fixes."""
+    return Comparison.of_files(first, second)
+
+
 def containers(
     root: Path,
     *,
@@ -304,13 +324,11 @@ def ci(root: Path, *, gitlab: bool = False, observer: Observer = QUIET) -> None:
     if not root_above(root):
         config = read_settings(root / SETTINGS_FILE)
         folder = Folder.read(root, config, (), root / BUILD_FOLDER)
-        files = folder.gate().clear(folder_workflow_files(folder, gitlab), "staff")
-        observer.wrote(sync(root, files, building.ledger(root / BUILD_FOLDER, "ci"), owns=lambda name: False))
+        building.write_workflow(root, folder.gate().clear(folder_workflow_files(folder, gitlab), "staff"), observer)
         return
     with locked(root, observer) as root:
         book = load(root)
-        files = Gate(book).clear(workflow_files(book, gitlab), "staff")
-        observer.wrote(sync(root, files, building.ledger(root / BUILD_FOLDER, "ci"), owns=lambda name: False))
+        building.write_workflow(root, Gate(book).clear(workflow_files(book, gitlab), "staff"), observer)
         if not book.config.ci.package:
             observer.note("To install bootcamp, the job needs ci.package in book.yml, or the variable BOOTCAMP_PACKAGE")
 

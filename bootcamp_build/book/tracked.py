@@ -1,15 +1,14 @@
 """Tell which files git would track. A book need not be in a repository, and git need not be installed."""
 
 import os
-import shutil
 from functools import cached_property
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
+from bootcamp_build.book.repository import git
 from bootcamp_build.diagnostics import Diagnostic, SourceError
 from bootcamp_build.formats.text import decode
-from bootcamp_build.labkit._system.subprocesses import capture
 
 
 class TrackedFiles:
@@ -67,9 +66,5 @@ class TrackedFiles:
         return {each for path in self._ask_git("ls-files", "-z") for each in (path, *path.parents)}
 
     def _ask_git(self, *words: str) -> set[Path]:
-        is_in_a_repository = any((folder / ".git").exists() for folder in (self._root, *self._root.parents))
-        if not is_in_a_repository or not shutil.which("git"):
-            return set()
-        # A repository's own settings could otherwise name a program for git to run.
-        done = capture(["git", "-c", "core.fsmonitor=false", *words], cwd=self._root)
-        return {self._root / name for name in done.stdout.split("\0") if name}
+        names = os.fsdecode(git(self._root, *words) or b"").split("\0")
+        return {self._root / name for name in names if name}

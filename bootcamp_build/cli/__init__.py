@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import click
 
 from bootcamp_build import __version__
-from bootcamp_build.cli import authoring, building, teaching
+from bootcamp_build.cli import authoring, building, runs, teaching
 from bootcamp_build.cli.common import EXISTING_FOLDER
 
 # Kept here, since a library may swallow the interrupt and raise one of its own.
@@ -79,5 +79,5 @@ def main(context: click.Context, folder: Path, debug: bool) -> None:
         logging.getLogger("bootcamp_build").setLevel(logging.DEBUG)
 
 
-for _command in (*building.COMMANDS, *authoring.COMMANDS, *teaching.COMMANDS):
+for _command in (*building.COMMANDS, *runs.COMMANDS, *authoring.COMMANDS, *teaching.COMMANDS):
     main.add_command(_command)

@@ -30,12 +30,19 @@ def _parse_params(context: click.Context, option: click.Parameter, pairs: tuple[
     return dict(pair.split("=", 1) for pair in pairs)
 
 
+def _parse_base(context: click.Context, option: click.Parameter, base: str) -> str:
+    return os.path.realpath(base) if base and os.path.exists(base) else base
+
+
 _common_flags = with_options(
     click.option("-j", "--jobs", type=POSITIVE, metavar="N", help="Lessons at once. [default: the runner's]"),
     click.option(
         "-p", "--param", "params", multiple=True, metavar="K=V", callback=_parse_params, help="Set a parameter."
     ),
     click.option("--force", is_flag=True, help="Execute even what the cache holds."),
+    click.option(
+        "--retries", type=click.IntRange(min=0), default=0, metavar="N", help="Try a failed lesson N more times."
+    ),
     click.option("--runner", metavar="NAME", default="local", help="Execute on this runner."),
     click.option("--dry-run", is_flag=True, help="Print what would run, be reused or be skipped, and why."),
 )
@@ -44,6 +51,12 @@ _run_flags = with_options(
     EVENT,
     click.option("--tier", metavar="NAME", help="Use this tier instead of the first that fits."),
     click.option("--container", type=ENGINES, help="Execute inside each lab's image, building it if need be."),
+    click.option(
+        "--base", default="", metavar="IMAGE", callback=_parse_base, help="Try the lessons on this base image."
+    ),
+    click.option(
+        "--changed", default="", metavar="REF", help="Execute only lessons whose code differs from git's REF."
+    ),
     click.option(
         "--require",
         type=click.Choice(["full", "recorded"]),
@@ -124,7 +137,7 @@ def run(folder: Path, /, targets: tuple[str, ...], **flags: Any) -> None:
 def test(folder: Path, /, path: Path | None, dry_run: bool, **flags: Any) -> None:
     """Execute any folder of notebooks, each in a fresh copy of it."""
     options = api.pipeline.RunOptions(
-        **{name: flags.pop(name) for name in ("jobs", "params", "force", "runner", "container")}
+        **{name: flags.pop(name) for name in ("jobs", "params", "force", "retries", "runner", "container")}
     )
     terminal = new_terminal()
     done = api.pipeline.test(path or folder, options, is_dry=dry_run, observer=terminal, **flags)
@@ -144,7 +157,13 @@ def record(folder: Path, targets: tuple[str, ...]) -> None:
 
 @click.command()
 @click.option("--build", "engine", type=ENGINES, help="Also build each image, and smoke-test it.")
-@click.option("--base", default="", metavar="IMAGE", help="Build on this. For Apptainer, a .sif or .tar file will do.")
+@click.option(
+    "--base",
+    default="",
+    metavar="IMAGE",
+    callback=_parse_base,
+    help="Build on this. For Apptainer, a .sif or .tar file will do.",
+)
 @click.option("--fakeroot", is_flag=True, help="For Apptainer: build without being root.")
 @click.option("--sandbox", is_flag=True, help="For Apptainer: build a folder instead of a .sif file.")
 @click.option("--engine-option", "extra", multiple=True, metavar="WORD", help="Pass this on to the engine's build.")
@@ -154,7 +173,6 @@ def containers(folder: Path, /, engine: str | None, base: str, event: str | None
     """Write each environment's Dockerfile and Apptainer.def."""
     if not engine and (base or any(flags.values())):
         raise click.UsageError("these options are for building; add --build ENGINE")
-    base = os.path.realpath(base) if base and os.path.exists(base) else base
     options = api.pipeline.BuildOptions(base, **flags)
     api.pipeline.containers(folder, engine=engine, options=options, event=event, observer=new_terminal())
 

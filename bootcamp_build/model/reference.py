@@ -2,18 +2,18 @@
 
 import json
 import re
+from functools import cache
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
 from bootcamp_build.diagnostics import Diagnostic, SourceError
 from bootcamp_build.formats.yaml_source import Model, YamlDocument
-from bootcamp_build.labkit._system.files import to_json
 from bootcamp_build.labkit.claims import format_figure
-from bootcamp_build.model.results import Claim, LessonResult
+from bootcamp_build.model.results import Claim, LessonResult, relative_change
 
 FILE_NAME = "reference.json"
-# A figure has drifted once it is this far from the recorded one.
+# With no history to show its noise, a figure has drifted once it is this far from the one before.
 DRIFT = 0.10
 
 
@@ -34,7 +34,7 @@ class Figure(BaseModel, frozen=True):
         is_alike = (self.tier, self.params, self.unit) == (result.tier, result.params, claim.unit)
         if claim.value is None or not is_alike or not is_same_hardware(self.hardware, result.hardware):
             return None
-        return (claim.value - self.value) / (abs(self.value) or abs(claim.value) or 1)
+        return relative_change(self.value, claim.value)
 
 
 class Reference(BaseModel, frozen=True):
@@ -44,18 +44,29 @@ class Reference(BaseModel, frozen=True):
     lessons: dict[str, dict[str, Figure]] = {}
 
     def to_json(self) -> bytes:
-        return to_json({"schema": 1, "lessons": self.model_dump(exclude_defaults=True).get("lessons", {})})
+        """Give each figure one line, so that a new recording reads as a short diff."""
+        lessons = []
+        for lesson, figures in self.lessons.items():
+            lines = [
+                f"   {_one_line(name)}: {_one_line(each.model_dump(exclude_defaults=True))}"
+                for name, each in figures.items()
+            ]
+            lessons.append(f"  {_one_line(lesson)}: {{\n" + ",\n".join(lines) + "\n  }")
+        text = '{\n "schema": 1,\n "lessons": {\n' + ",\n".join(lessons) + "\n }\n}\n"
+        return text.encode(errors="replace")
+
+
+def _one_line(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
 
 
 def figures_of(result: LessonResult) -> dict[str, Figure]:
-    """Return the figures that a run measured: its finite claims, but none that is limited to other tiers."""
     run = {"tier": result.tier, "hardware": result.hardware, "versions": result.versions, "date": result.date}
     return {
         claim.name: Figure.model_validate(
             run | {"value": float(f"{claim.value:.6g}"), "unit": claim.unit, "params": result.params}
         )
-        for claim in result.claims
-        if claim.applies and claim.value is not None
+        for claim in result.measured.values()
     }
 
 
@@ -78,6 +89,7 @@ def parse(text: str, file: str, model: type[Model]) -> Model:
     return YamlDocument(data, {(): (file, 1)}).validate(model)
 
 
+@cache
 def _model_words(name: str) -> list[str]:
     name = re.sub(r"\((r|tm)\)|[®™]|\b(\d+-cores?|\d+th gen|cpu|processor|nvidia|tesla)\b", " ", name.casefold())
     # A clock rate adds nothing to a model's number, but is all that tells some virtual processors apart.

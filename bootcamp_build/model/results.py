@@ -11,6 +11,8 @@ from bootcamp_build.model.cells import Cell
 # What running gave a code cell: its "outputs" and "execution_count".
 CellRun = Mapping[str, Any]
 Status = Literal["passed", "reduced", "skipped", "failed", "error"]
+# A time or a size has no natural scale, but a ratio has.
+_NEAR_ZERO = {"": 0.01, "x": 0.01, "%": 1.0}
 
 
 @dataclass(frozen=True)
@@ -34,13 +36,54 @@ class Claim:
     def bounds(self) -> str:
         return format_bounds(self.at_least, self.at_most, self.unit)
 
+    def is_near_zero(self, *values: float) -> bool:
+        """Tell whether these values of the figure are all so small that their ratio means nothing, as of an error."""
+        limit = _NEAR_ZERO.get(self.unit, 1e-6)
+        if self.unit in _NEAR_ZERO and self.at_most:
+            limit = max(limit, self.at_most / 10)
+        return all(abs(value) < limit for value in values)
+
+
+@dataclass(frozen=True)
+class Drift:
+    """A figure that has moved: in a `step` or a `slide` of its history, or away from its `recording`.
+
+    `began` is the date of the first run that shows it, and `changes` are what differed from the run before.
+    """
+
+    name: str
+    kind: Literal["step", "slide", "recording"]
+    before: float
+    after: float
+    unit: str = ""
+    began: str = ""
+    changes: Sequence[str] = ()
+
+    @property
+    def change(self) -> float:
+        return relative_change(self.before, self.after)
+
+    def __str__(self) -> str:
+        before = format_figure(self.before, self.unit)
+        after = format_figure(self.after, self.unit)
+        opening = f"the figure '{self.name}' has drifted by {self.change:+.0%}"
+        if self.kind == "recording":
+            return f"{opening}: it is {after}, and was recorded as {before}"
+        how = "in a step on" if self.kind == "step" else "in a slide that began on"
+        changes = ", ".join(self.changes) or "nothing that bootcamp can see"
+        return f"{opening}: it went from {before} to {after} {how} {self.began} (changed then: {changes})"
+
+
+def relative_change(before: float, after: float) -> float:
+    return (after - before) / (abs(before) or abs(after) or 1)
+
 
 @dataclass(frozen=True)
 class LessonResult:
     """One entry of report.json. The fields from `source` to `folder` describe a failure.
 
     `changes` are what differs from the lesson's recording, if it failed. `shortfall` says how it misses
-    `--require recorded`.
+    `--require recorded`. A `flaky` lesson failed, and then passed when it was tried again.
     """
 
     id: str
@@ -64,15 +107,24 @@ class LessonResult:
     checks_proven: int = 0
     changes: Sequence[str] | None = None
     shortfall: str | None = None
+    flaky: bool = False
+    drift: Sequence[Drift] = ()
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
-        return cls(**{**data, "claims": [Claim(**claim) for claim in data["claims"]]})
+        claims = [Claim(**claim) for claim in data["claims"]]
+        drift = [Drift(**each) for each in data.get("drift", ())]
+        return cls(**{**data, "claims": claims, "drift": drift})
 
     @property
     def ran(self) -> bool:
         """Whether every cell ran."""
         return self.status in ("passed", "reduced")
+
+    @property
+    def measured(self) -> dict[str, Claim]:
+        """The claims that gave a figure: the finite ones, but none that is limited to other tiers."""
+        return {claim.name: claim for claim in self.claims if claim.applies and claim.value is not None}
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from bootcamp_build import backends
 from bootcamp_build.backends import schedulers
 from bootcamp_build.backends.schedulers import RunnerConfig
 from bootcamp_build.formats.fields import Count, ListOf, Name, Section, Text, VariableName, Variables, matching
+from bootcamp_build.formats.names import slug
 from bootcamp_build.formats.text import clean_name
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600}
@@ -101,6 +102,9 @@ Requirement = Annotated[
 _Index = Annotated[
     str, matching(r"(https?|file)://[^\s@]+", "an index's address, with no password, as in https://example.org/simple")
 ]
+_ImageName = Annotated[str, matching(r"\w[\w./:@+-]*", "an image's name, as in python:3.12-slim")]
+_EngineName = Annotated[str, AfterValidator(_engine)]
+_Labels = Annotated[tuple[Name, ...], ListOf]
 _Clock = Annotated[Text, matching(r"([01]?\d|2[0-3]):[0-5]\d", 'a time of day, as in "09:00" or "13:30"')]
 SchemaVersion = Annotated[Literal[1], BeforeValidator(lambda value: 1 if value == "1" else value)]
 _ANY_RUNNER = reduce(operator.or_, schedulers.configs().values())
@@ -204,7 +208,7 @@ class LabConfig(Section):
 
 
 class Environment(Section):
-    base: Annotated[str, matching(r"\w[\w./:@+-]*", "an image's name, as in python:3.12-slim")] | None = None
+    base: _ImageName | None = None
     python: Annotated[Text, matching(r"3\.\d+(\.\d+)?", 'a version, as in "3.12"')] = "3.12"
     apt: Annotated[tuple[Annotated[str, matching(r"\w[\w.+:=~*/-]*", "one package's name")], ...], ListOf] = ()
     pip: Annotated[tuple[Requirement, ...], ListOf] = ()
@@ -238,11 +242,42 @@ class DataSet(Section):
     secret: VariableName | None = None
 
 
+class MatrixEntry(Section):
+    name: Name | None = None
+    base: _ImageName | None = None
+    engine: _EngineName | None = None
+    runner: _Labels = ()
+    report_only: bool = False
+
+    @property
+    def id(self) -> str:
+        return slug(self.name or " ".join([self.engine or "", (self.base or "").rpartition("/")[2], *self.runner]))
+
+    @model_validator(mode="after")
+    def _differs_from_the_main_job(self) -> Self:
+        if not (self.base or self.engine or self.runner):
+            raise ValueError("this entry would repeat the main job; give it a 'base', an 'engine' or a 'runner'")
+        return self
+
+
 class CiConfig(Section):
     package: Texts = ()
-    engine: Annotated[str, AfterValidator(_engine)] = "docker"
-    runner: Annotated[tuple[Name, ...], ListOf] = ("self-hosted", "linux", "h100")
+    engine: _EngineName = "docker"
+    runner: _Labels = ()
+    retries: Count = Field(default=1, ge=0)
+    guard: bool = True
+    matrix: tuple[MatrixEntry, ...] = ()
     cron: Annotated[str, matching(r"([\w*,/-]+ ){4}[\w*,/-]+", "five cron fields, as in 17 2 * * *")] = "17 2 * * *"
+
+    @model_validator(mode="after")
+    def _entries_can_run(self) -> Self:
+        ids = [entry.id for entry in self.matrix]
+        for entry in self.matrix:
+            if ids.count(entry.id) > 1:
+                raise ValueError(f"two entries of the matrix are called '{entry.id}'; give one a 'name'")
+            if entry.base and (entry.engine or self.engine) == "none":
+                raise ValueError(f"the entry '{entry.id}' has a base, but no engine to build on it; give it one")
+        return self
 
 
 class AgendaItem(Section):
@@ -326,6 +361,12 @@ class FolderConfig(Section):
     ci: CiConfig = CiConfig()
     rules: Levels = {}
     baseline: LabPath | None = None
+
+    @model_validator(mode="after")
+    def _has_no_matrix(self) -> Self:
+        if self.ci.matrix:
+            raise ValueError("'ci.matrix' is for books; remove it, or make a book with `bootcamp import`")
+        return self
 
     @property
     def secret_names(self) -> list[str]:

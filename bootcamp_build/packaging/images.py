@@ -10,7 +10,7 @@ import tempfile
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,8 @@ _SPEC_LABEL = "org.bootcamp.spec"
 _FILES = (
     "Dockerfile", "Apptainer.def", "requirements.txt", "environment.yml", "install.py", "start.sh", "jupyter_config.py",
 )  # fmt: skip
+# NVIDIA's PyTorch image turns this on, and FP32 products are then TF32 ones.
+_AS_WITHOUT_AN_IMAGE = {"TORCH_ALLOW_TF32_CUBLAS_OVERRIDE": "0"}
 _STEP = re.compile(r"STEP \d|#\d+ \[|Step \d|INFO: ")
 _SMOKE_TEST = """\
 set -e
@@ -67,6 +69,7 @@ def _recipes(book: Book, name: str, spec: str) -> dict[str, bytes]:
         "environment": environment,
         "base": environment.base_image,
         "requirements": (*(f"--extra-index-url {url}" for url in environment.indexes), *environment.requirements),
+        "variables": _AS_WITHOUT_AN_IMAGE | environment.env,
         "has_constraints": constraints is not None,
         "labels": labels | {_SPEC_LABEL: spec},
     }
@@ -76,10 +79,12 @@ def _recipes(book: Book, name: str, spec: str) -> dict[str, bytes]:
 
 
 class ImageBuilder:
-    """Builds and finds one environment's image, for one engine."""
+    """Builds and finds one environment's image, for one engine. With a `trial_base`, it is a second image beside it."""
 
-    def __init__(self, book: Book, environment: str, engine: str) -> None:
+    def __init__(self, book: Book, environment: str, engine: str, trial_base: str = "") -> None:
         self._book = book
+        self._trial_base = trial_base
+        self._stem = f"{environment}-{digest(trial_base.encode())[:8]}" if trial_base else environment
         self._environment = environment
         self._engine = find_engine(engine)
         if not shutil.which(engine):
@@ -89,9 +94,10 @@ class ImageBuilder:
 
     def last_options(self) -> BuildOptions:
         """Return the last build's options, so that a rebuild keeps the base that the image was given."""
+        options = BuildOptions()
         with suppress(OSError, ValueError, TypeError):
-            return BuildOptions(**json.loads(self._options_file.read_bytes()))
-        return BuildOptions()
+            options = BuildOptions(**json.loads(self._options_file.read_bytes()))
+        return replace(options, base=self._trial_base or options.base)
 
     def build(
         self,
@@ -122,7 +128,8 @@ class ImageBuilder:
                 raise CheckError(f"the image of '{self._environment}' was built, but fails its smoke test:\n{fault}")
         if target != name:
             os.replace(target, name)
-        write_atomically(self._options_file, to_json(asdict(options)))
+        if not self._trial_base:
+            write_atomically(self._options_file, to_json(asdict(options)))
         return name
 
     def find(self, needs: Sequence[Mapping[str, Any]]) -> Image | None:
@@ -140,7 +147,7 @@ class ImageBuilder:
 
     def _name(self, options: BuildOptions) -> str:
         suffix = self._engine.file_suffix(options)
-        return f"{self._folder / self._environment}{suffix}" if suffix else self._book.image_name(self._environment)
+        return f"{self._folder / self._stem}{suffix}" if suffix else self._book.image_name(self._stem)
 
     def _try_on_a_gpu(self, image: str, folder: Path, note: Callable[[str], None]) -> str:
         """Run a kernel of PyTorch's, and compile one with Triton, if there is a GPU. Return what went wrong."""
@@ -179,7 +186,7 @@ class ImageBuilder:
     def _run_build(
         self, command: Sequence[str], folder: str, secrets: Secrets, on_progress: Callable[[str], None]
     ) -> None:
-        path = self._options_file.with_suffix(".log")
+        path = self._folder / f"{self._stem}.{self._engine.name}.log"
         tail = deque[str](maxlen=20)
         with (
             path.open("w", buffering=1) as build_log,

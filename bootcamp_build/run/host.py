@@ -79,6 +79,8 @@ class Host:
             "cores": self.cores,
             "gpus": [{"name": gpu.name, "memory_mib": gpu.memory_mib, "capability": gpu.capability} for gpu in gpus],
             "versions": self.versions(gpus[0].driver if gpus else ""),
+            "image": self.image_label,
+            "packages": list(self.packages),
         }
 
 

@@ -21,3 +21,6 @@ class RunOptions:
     runner: str = "local"
     container: str | None = None
     require_recorded: bool = False
+    retries: int = 0
+    base: str = ""
+    changed: str = ""

@@ -25,12 +25,19 @@ class Report:
     machine: Mapping[str, Any]
     lessons: Sequence[LessonResult]
     require_full: bool = False
+    # A pull request may change no lesson that its runner can run.
+    may_run_nothing: bool = False
+
+    @property
+    def hardware(self) -> str:
+        gpus = self.machine.get("gpus")
+        return str(gpus[0]["name"] if gpus else self.machine.get("cpu") or self.machine.get("runner", ""))
 
     @property
     def shortfall(self) -> str:
         """Why the run fails although no lesson did."""
         short = sum(lesson.status in ("reduced", "skipped") for lesson in self.lessons)
-        if short == len(self.lessons) and not any(lesson.ran for lesson in self.lessons):
+        if all(lesson.status == "skipped" for lesson in self.lessons) and not self.may_run_nothing:
             return "nothing ran, so nothing is proven; use a machine that fits, or add a lower tier"
         if short and self.require_full:
             return f"--require full: {short} of {len(self.lessons)} lessons did not run on their first tier"
@@ -48,7 +55,10 @@ class Report:
 
     @property
     def totals(self) -> str:
-        return ", ".join(f"{count} {status}" for status, count in Counter(each.status for each in self.lessons).items())
+        counts = Counter(each.status for each in self.lessons)
+        totals = ", ".join(f"{count} {status}" for status, count in counts.items()) or "no lesson to run"
+        flaky = sum(each.flaky for each in self.lessons)
+        return f"{totals} ({flaky} flaky)" if flaky else totals
 
     def failures_by_cause(self) -> dict[str, list[LessonResult]]:
         groups: dict[str, list[LessonResult]] = {}
@@ -86,11 +96,14 @@ class Report:
             case = SubElement(suite, "testcase", classname=lab, name=lesson.id, time=f"{lesson.seconds:.2f}")
             if lesson.source:
                 case.attrib |= {"file": lesson.source, "line": str(lesson.line)}
+            _add_properties(case, lesson)
             if element:
                 detail = SubElement(case, element, message=f"{lesson.status}: {lesson.reason}")
                 detail.text = "\n\n".join(
                     filter(None, [lesson.shortfall, lesson.cell, lesson.output, describe_changes(lesson)])
                 )
+            if lesson.warnings:
+                SubElement(case, "system-out").text = "\n".join(lesson.warnings)
         indent(root)
         xml = _NOT_XML.sub("", tostring(root, "unicode"))
         return f'<?xml version="1.0" encoding="utf-8"?>\n{xml}\n'.encode()
@@ -112,6 +125,16 @@ class Report:
         ]
         table = [lines[0], "|---" * len(rows[0]) + "|", *lines[1:]]
         return "\n".join([f"### Lessons: {heading}", "", *shared, *table, ""])
+
+
+def _add_properties(case: Element, lesson: LessonResult) -> None:
+    values = [("drift", str(each)) for each in lesson.drift]
+    if lesson.flaky:
+        values.append(("flaky", "true"))
+    if values:
+        properties = SubElement(case, "properties")
+        for name, value in values:
+            SubElement(properties, "property", name=name, value=value)
 
 
 def describe_group(cause: str, group: Sequence[LessonResult]) -> str:

@@ -100,6 +100,7 @@ class Session:
                         finished(self._result(job.plan))
         finally:
             report = self._write_report()
+        self._setting.finish(report)
         return report
 
     def _make_runner(self, units: Sequence[Unit], is_dry: bool) -> Runner:
@@ -127,14 +128,30 @@ class Session:
             data.fetch(dict.fromkeys(name for job in jobs for name in job.unit.copy.data))
         if jobs:
             self._surroundings.prepare()
-        with closing(self._runner.run_all(jobs)) as runs:
-            for run in runs:
-                changed = [name for name in run.job.unit.copy.data if data and not data.is_intact(name)]
-                self._keep(run, verdict.judge(run, self._gate, changed))
-                if data:
-                    data.fetch(changed)
-                self._progress(run.job.name, "")
-                yield run.job
+        first_failures: dict[str, LessonResult] = {}
+        for tries_left in range(self._options.retries, -1, -1):
+            again = []
+            with closing(self._runner.run_all(jobs)) as runs:
+                for run in runs:
+                    execution = self._judge(run)
+                    self._keep(run, _marked_flaky(execution, first_failures.get(run.job.name)))
+                    self._progress(run.job.name, "")
+                    if execution.result.status == "failed" and tries_left:
+                        first_failures.setdefault(run.job.name, self._done.pop(run.job.name))
+                        again.append(run.job)
+                    else:
+                        yield run.job
+            if not again:
+                return
+            jobs = again
+
+    def _judge(self, run: FinishedJob) -> Execution:
+        data = self._setting.data
+        changed = [name for name in run.job.unit.copy.data if data and not data.is_intact(name)]
+        execution = verdict.judge(run, self._gate, changed)
+        if data:
+            data.fetch(changed)
+        return execution
 
     def _step(self, job: Job) -> Step:
         remarks = job.plan.reason and f"; reduced: {job.plan.reason}"
@@ -227,12 +244,24 @@ class Session:
             seconds=round(sum(result.seconds for result in results), 2),
             warnings=list(dict.fromkeys(warning for result in results for warning in result.warnings)),
             checks_proven=sum(result.checks_proven for result in results),
+            flaky=all(result.ran for result in results) and any(result.flaky for result in results),
         )
 
     def _write_report(self) -> Report:
-        report = Report(self.host.for_report(), list(map(self._result, self._plan)), self._options.require_full)
+        results = list(map(self._result, self._plan))
+        may_run_nothing = bool(self._options.changed)
+        report = Report(self.host.for_report(), results, self._options.require_full, may_run_nothing)
         report.write(self._setting.output, self._gate)
         return report
+
+
+def _marked_flaky(execution: Execution, first_failure: LessonResult | None) -> Execution:
+    result = execution.result
+    if not first_failure or not result.ran:
+        return execution
+    place = f" at {first_failure.source}:{first_failure.line}" if first_failure.source else ""
+    warning = f"it is flaky: it passed when tried again, but first failed{place}: {first_failure.reason}"
+    return replace(execution, result=replace(result, flaky=True, warnings=[*result.warnings, warning]))
 
 
 def _listed(changes: Sequence[str]) -> str:

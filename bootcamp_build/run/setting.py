@@ -10,6 +10,7 @@ from bootcamp_build.backends.schedulers import RunnerConfig
 from bootcamp_build.gate.clearance import Gate
 from bootcamp_build.model.results import LessonResult
 from bootcamp_build.run.host import Host
+from bootcamp_build.run.report import Report
 
 
 class DataSets(Protocol):
@@ -32,3 +33,5 @@ class Setting:
     data: DataSets | None = None
     # A last look at each result, before it is reported.
     review: Callable[[LessonResult, Host], LessonResult] = lambda result, host: result
+    # It is given the report of a run that was not interrupted.
+    finish: Callable[[Report], None] = lambda report: None

@@ -10,12 +10,14 @@ from bootcamp_build.formats import languages, markdown, quoting
 from bootcamp_build.formats.text import decode
 from bootcamp_build.gate import WITHHELD
 from bootcamp_build.gate.clearance import HOLDS_AN_ANSWER, NAMES_THE_AUTHOR
+from bootcamp_build.history.store import History
 from bootcamp_build.labkit._system.files import Files, to_json, zip_of
 from bootcamp_build.model.book import GUIDE_PAGE, Book
 from bootcamp_build.model.cells import RECORDED_CELL, Cell
 from bootcamp_build.model.notebook import notebook_of
 from bootcamp_build.model.pages import Page, Workspace
 from bootcamp_build.model.reference import DRIFT
+from bootcamp_build.site import plots
 from bootcamp_build.site.cells import for_site, outputs_for_site, title_first
 from bootcamp_build.site.jupyter_book import BIB_FOLDER, SIDEBAR, Complaint, Contents
 from bootcamp_build.site.links import SiteLinks, document_of
@@ -99,9 +101,11 @@ def site_source(
     # A folder's page links to its files, which may need pages in turn.
     while pending := [path for path in links.viewed if f"{path}.md" not in documents]:
         documents |= {f"{path}.md": _file_page(book, path, links) for path in pending}
-    documents["status.md"] = _render(book, "status.md", rows=status_rows(book, runs), drift=DRIFT)
+    history = History(book.root)
+    documents["status.md"] = _status_page(book, runs, history)
     documents[SIDEBAR] = _render(book, "sidebar.html")
     documents |= {f"_static/{name}": _render(book, name) for name in ("bootcamp.css", "bootcamp.js")}
+    served["_static/schedule.js"] = _render(book, "schedule.js", last=history.last_scheduled, due=history.overdue_at)
     served["_static/searchtools.js"] = _render(book, "search.js")
     documents |= {path: links.copied[path] for path in sorted(links.pictures)}
     documents |= {f"{BIB_FOLDER}{number}.bib": data for number, data in enumerate(book.bib_files.values())}
@@ -110,6 +114,17 @@ def site_source(
         findings.append(Diagnostic(f"labs/{path}", 0, f"the site withholds this, since {withheld[path]}", "", WITHHELD))
     served = links.copied | served | standalone.archives
     return SiteSource(documents, _contents(book), served, placed, findings)
+
+
+def _status_page(book: Book, runs: Mapping[str, LessonRuns], history: History) -> bytes:
+    return _render(
+        book,
+        "status.md",
+        rows=status_rows(book, runs, history),
+        drift=DRIFT,
+        strips=plots.strips_by_machine(history, book.lessons),
+        size={"runs": plots.SHOWN_RUNS, "width": plots.LINE_WIDTH, "height": plots.LINE_HEIGHT},
+    )
 
 
 def _banner(book: Book, page: Page, notebook: bytes, runs: LessonRuns | None, colab: str) -> Cell:

@@ -1,15 +1,16 @@
 """The steps that the commands in `pipeline` share. Here the products meet."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from bootcamp_build.backends.engines import BuildOptions, Image
 from bootcamp_build.book.selection import select_labs, select_lessons, select_runner
 from bootcamp_build.book.units import UnitMaker
 from bootcamp_build.datasets import DataStore
-from bootcamp_build.diagnostics import MachineError
+from bootcamp_build.diagnostics import CheckError, Diagnostic, MachineError, UsageError
 from bootcamp_build.gate.clearance import Cleared
-from bootcamp_build.gate.writing import sync
+from bootcamp_build.gate.writing import sync, write
 from bootcamp_build.labkit._system.files import Files
 from bootcamp_build.labkit._workspace.delivery import Delivery
 from bootcamp_build.labkit._workspace.state import WorkspaceState
@@ -18,17 +19,19 @@ from bootcamp_build.model.cells import Edition
 from bootcamp_build.model.schema import needs_of
 from bootcamp_build.model.unit import Unit
 from bootcamp_build.packaging.images import ImageBuilder, context_files
+from bootcamp_build.packaging.workflows import is_unedited
 from bootcamp_build.render import workspace
 from bootcamp_build.run.options import RunOptions
 from bootcamp_build.run.report import Report
 from bootcamp_build.run.session import Session
 from bootcamp_build.run.setting import Setting
-from bootcamp_build.steps.comparison import compared
+from bootcamp_build.steps.changes import changed_lessons
 from bootcamp_build.steps.course import Course, read
 from bootcamp_build.steps.executions import current_executions, executed_files
 from bootcamp_build.steps.locks import locked
 from bootcamp_build.steps.observer import QUIET, Observer, showing_progress
 from bootcamp_build.steps.recordings import write_recordings
+from bootcamp_build.steps.review import Reviewer
 
 _EDITION_FOLDERS: dict[Edition, str] = {"attendee": "workspace", "solutions": "solutions"}
 
@@ -57,16 +60,18 @@ def link_data(book: Book) -> None:
 def session_for(
     course: Course, targets: Sequence[str], options: RunOptions, observer: Observer, is_dry: bool = False
 ) -> Session:
-    if course.parent:
-        # An event's lessons run as the book's own, and so share its cache.
-        targets = [lesson.id for lesson in select_lessons(course.book, targets)]
-        course = course.parent
+    lessons = select_lessons(course.book, targets)
+    # An event's lessons run as the book's own, and so share its cache.
+    course = course.whole
     book = course.book
-    engine = options.container or ""
-    names = dict.fromkeys(lab.environment for lab in book.only(select_labs(book, targets)).labs if engine)
-    images = {name: image_for(course, name, engine, observer, is_dry) for name in names}
+    chosen = {lesson.id for lesson in lessons}
+    if options.changed:
+        chosen &= changed_lessons(course, options.changed)
+    lessons = [lesson for lesson in book.lessons if lesson.id in chosen]
+    options = _with_engine(book, options)
+    images, base = _images_for(course, lessons, options, observer, is_dry)
+    reviewer = Reviewer(course, options, base, observer)
     store = DataStore(book, observer.progress)
-    lessons = {lesson.id: lesson for lesson in select_lessons(book, targets)}
     setting = Setting(
         output=book.build_dir,
         gate=course.gate,
@@ -75,9 +80,10 @@ def session_for(
         runner_secrets=book.secret_env.get(("runners", options.runner), {}),
         kernels=images,
         data=store,
-        review=lambda result, host: compared(result, book, lessons[result.id], host, options.require_recorded),
+        review=reviewer.review,
+        finish=reviewer.finish,
     )
-    units = _units_of(course, lessons.values(), store, with_starters=options.edition == "attendee")
+    units = _units_of(course, lessons, store, with_starters=options.edition == "attendee")
     return Session(list(units), setting, options, observer.progress, is_dry)
 
 
@@ -91,16 +97,43 @@ def _units_of(course: Course, lessons: Iterable[Lesson], store: DataStore, with_
         yield solved.unit(lesson, data, starter)
 
 
-def image_for(course: Course, name: str, engine: str, observer: Observer, is_dry: bool = False) -> Image:
+def _with_engine(book: Book, options: RunOptions) -> RunOptions:
+    """`--base` alone means the engine of the nightly job."""
+    if options.container or not options.base:
+        return options
+    if book.config.ci.engine == "none":
+        raise UsageError("which engine is to build on that base? name it with --container")
+    return replace(options, container=book.config.ci.engine)
+
+
+def _images_for(
+    course: Course, lessons: Iterable[Lesson], options: RunOptions, observer: Observer, is_dry: bool
+) -> tuple[dict[str, Image], str]:
+    """Return the image of each environment, and the base that stands in for the book's own, if one does."""
+    if not options.container:
+        return {}, ""
+    images = {}
+    base = ""
+    for name in dict.fromkeys(course.book.lab_of(lesson).environment for lesson in lessons):
+        builder = ImageBuilder(course.book, name, options.container, options.base)
+        # A base's tag may have moved on since the last trial.
+        rebuild = bool(options.base) and options.force
+        images[name] = image_for(course, name, builder, observer, is_dry, rebuild)
+        base = base or builder.last_options().base
+    return images, base
+
+
+def image_for(
+    course: Course, name: str, builder: ImageBuilder, observer: Observer, is_dry: bool = False, rebuild: bool = False
+) -> Image:
     """Find an environment's image, and build it first if it is absent or out of date."""
-    source = ImageBuilder(course.book, name, engine)
     needs = needs_of(course.whole.book.lessons)
-    image = source.find(needs)
+    image = None if rebuild else builder.find(needs)
     if image or is_dry:
-        return image or source.unbuilt(needs)
+        return image or builder.unbuilt(needs)
     with locked(course.book.root, observer):
-        build_image(course.whole, name, source, source.last_options(), observer)
-    image = source.find(needs)
+        build_image(course.whole, name, builder, builder.last_options(), observer)
+    image = builder.find(needs)
     if not image:
         raise MachineError(f"the image of '{name}' lacks its labels; put them back in containers/")
     return image
@@ -156,6 +189,17 @@ def build_image(course: Course, name: str, images: ImageBuilder, options: BuildO
         context = course.clear(_context(course, name), "attendees", observer)
         built = images.build(context, course.gate.secrets, options, on_progress, observer.note)
     observer.note(f"Built {built}, which passes its smoke test")
+
+
+def write_workflow(root: Path, files: Cleared, observer: Observer) -> None:
+    present = {name: (root / name).read_bytes() for name in files if (root / name).exists()}
+    edited = [name for name, data in present.items() if not is_unedited(data)]
+    if edited:
+        problem = "it is kept, and so lacks the present settings: it was edited, or an earlier release wrote it"
+        raise CheckError(*(Diagnostic(name, 0, problem, "move it away, and run this again") for name in edited))
+    write(root, files)
+    for name, data in files.items():
+        observer.note(f"{name}: {'up to date' if present.get(name) == data else 'written'}")
 
 
 def write_site(course: Course, observer: Observer) -> None:

@@ -15,6 +15,12 @@ from bootcamp_build.steps.course import Course, enforce
 from bootcamp_build.steps.executions import current_executions
 from bootcamp_build.steps.observer import Observer
 
+_ATTRIBUTES_FILE = "labs/.gitattributes"
+_ATTRIBUTES = f"""\
+# A recording is mostly pictures. Its figures are in reference.json, one on each line.
+*{recording.SUFFIX} linguist-generated gitlab-generated -diff
+"""
+
 
 def write_recordings(course: Course, lessons: Collection[Lesson], observer: Observer) -> bool:
     """Record the latest run of each of these lessons that passed. Return whether any file changed."""
@@ -33,6 +39,8 @@ def write_recordings(course: Course, lessons: Collection[Lesson], observer: Obse
     changed = [written.get(lesson.id) or _upgrade(course, lesson, observer) for lesson in lessons]
     results = {id: each.result for id, each in passed.items()}
     changed += [_write_figures(course, lab, record.with_figures(lab, results), observer) for lab in book.labs]
+    if any(changed) and not (book.root / _ATTRIBUTES_FILE).exists():
+        write(book.root, course.clear({_ATTRIBUTES_FILE: _ATTRIBUTES.encode()}, "world", observer))
     if not any(changed):
         observer.note("Nothing new to record. A lesson must pass, and a lower tier never replaces a higher one")
     elif given := sorted({name for result in results.values() for name in result.params}):

@@ -11,6 +11,7 @@ from bootcamp_build.classroom.directory import ClassDirectory
 from bootcamp_build.classroom.placement import Placement, environment_of
 from bootcamp_build.classroom.state import ClassState, SeatOptions
 from bootcamp_build.diagnostics import UsageError, choices
+from bootcamp_build.packaging.images import ImageBuilder
 from bootcamp_build.steps import building
 from bootcamp_build.steps.course import Course
 from bootcamp_build.steps.locks import holding
@@ -97,5 +98,6 @@ def in_the_image(
     observer: Observer,
 ) -> Placement:
     assert options.container
-    image = building.image_for(course, environment_of(course.book, options), options.container, observer)
+    environment = environment_of(course.book, options)
+    image = building.image_for(course, environment, ImageBuilder(course.book, environment, options.container), observer)
     return placement.inside(image.engine, image.reference, readable, hidden)

@@ -80,7 +80,9 @@ def test_people_join_with_nothing_installed_and_cannot_touch_each_others_rows(co
     assert ada("os.chdir('lab1'); labkit.data.provide(['set']); print(open('data/set/set.txt').read())") == "big"
     assert (site.home / "ada/test-course/lab1/data/set").resolve().is_relative_to(course.shared)
 
-    record = "from labkit import course, progress; progress.record_check(course.lessons()[0].exercises[0], {!r})"
+    record = (
+        "from labkit._workspace import course, progress; progress.record_check(course.lessons()[0].exercises[0], {!r})"
+    )
     ada(record.format("Wrong."))
     (hers,) = (path for path in course.shared.glob("inbox/*") if path.stat().st_uid == USERS["ada"])
     for attempt in (

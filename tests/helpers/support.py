@@ -40,6 +40,17 @@ def chromium(path):
         launched.close()
 
 
+def git(folder, *words):
+    """`commit` commits everything, and returns the commit's id. A new repository's branch is main."""
+    settings = ["-c", "user.name=x", "-c", "user.email=x", "-c", "init.defaultBranch=main"]
+    if words == ("commit",):
+        git(folder, "add", "--all")
+        git(folder, "commit", "--allow-empty", "--message=x")
+        words = ("rev-parse", "HEAD")
+    command = [program("git"), *settings, *words]
+    return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout.strip()
+
+
 def cell(code, *tags):
     options = f":tags: [{', '.join(tags)}]\n" if tags else ""
     return f"```{{code-cell}}\n{options}{textwrap.dedent(code).strip()}\n```\n"

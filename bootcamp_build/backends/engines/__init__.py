@@ -33,6 +33,7 @@ class Container:
 
     With `is_typed`, the command is for someone else to type, so it assumes nothing of this user or their limits.
     With `hidden` folders, it is for an attendee, who must see neither those nor the host's processes.
+    With `skips_entrypoint`, nothing of the image's own runs first, or prints its banner into the command's output.
     """
 
     workdir: str = ""
@@ -42,6 +43,7 @@ class Container:
     name: str = ""
     is_typed: bool = False
     hidden: Sequence[str] = ()
+    skips_entrypoint: bool = False
 
     def mount_options(self) -> list[str]:
         writable = filter(None, self.mounts or [self.workdir])

@@ -33,6 +33,8 @@ class Docker(ContainerEngine):
     def run_command(self, image: str, command: Sequence[str], container: Container) -> list[str]:
         words = ["run", "--rm", "--pull=never", "--network=host", "--shm-size=8g", *option("--name", container.name)]
         words += [*self.user_and_gpu_options(container), *container.mount_options()]
+        if container.skips_entrypoint:
+            words.append("--entrypoint=env")
         if not container.is_typed:
             words += self.limit_options(image)
         return [

@@ -10,7 +10,7 @@ import shlex
 import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -70,7 +70,7 @@ class ContainerSpec:
         settings = scratch / "environment"
         _serve_once(settings, os.fsencode("\n".join([*lines, ""])))
         mounts = [*self.mounts, *container.mounts]
-        whole = Container(container.workdir, container.gpus, mounts, read_only, container.name, hidden=self.hidden)
+        whole = replace(container, mounts=mounts, read_only=read_only, hidden=self.hidden)
         return find_runtime(self.engine).run_command(
             self.image, ["sh", "-c", f'. "$0"\n{script}', str(settings), *arguments], whole
         )

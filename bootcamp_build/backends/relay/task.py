@@ -49,7 +49,9 @@ def main() -> int:
         lifeline = f"{scratch}/lifeline"
         os.mkfifo(lifeline)
         os.open(lifeline, os.O_RDWR)
-        container = Container(scratch, container_gpus([gpu.uuid for gpu in visible_gpus()]), [scratch])
+        gpus = container_gpus([gpu.uuid for gpu in visible_gpus()])
+        # The variables that the entrypoint sets come from the container that asked.
+        container = Container(scratch, gpus, [scratch], skips_entrypoint=True)
         variables |= {"HOME": scratch, "TMPDIR": scratch}
         arguments = [lifeline, task["cwd"], *task["command"]]
         command = spec.command(_START, arguments, container, variables, Path(scratch), with_slurm=not is_in_a_step())

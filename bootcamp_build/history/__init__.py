@@ -1,0 +1,1 @@
+"""Each run's statuses and figures, and the drift that they show."""

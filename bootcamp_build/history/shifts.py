@@ -1,0 +1,91 @@
+"""Find a lasting step or a slow slide in a series of numbers. docs/history.md gives the method and its error rates."""
+
+import math
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from statistics import fmean, linear_regression, median
+from typing import Literal, NamedTuple
+
+LEAST_RUNS = 5
+# One odd night is no change.
+LEAST_AFTER = 2
+_LEAST_BEFORE = 3
+_LEAST_CHANGE = 0.05
+_NOISE_RUNS = 60
+_MOST_RUNS = 400
+# In standard errors. It is high because a course has hundreds of figures, and each is tested every night.
+_THRESHOLD = 4.5
+# The second term of the threshold, which is larger while few runs have shown the noise.
+_DOUBT = 30.0
+# Of normal noise, nine in ten differences between two runs are within this many standard deviations.
+_NINTH_DECILE = 1.645 * math.sqrt(2)
+
+
+class Shift(NamedTuple):
+    """`began` is the index of the first value that shows it."""
+
+    kind: Literal["step", "slide"]
+    began: int
+    before: float
+    after: float
+
+
+def find_shift(values: Sequence[float], start: int = 0) -> Shift | None:
+    """Look for one change in the values from `start` on. Those before it only help to show the noise."""
+    start = max(start, len(values) - _MOST_RUNS)
+    searched = values[start:]
+    if len(searched) < LEAST_RUNS:
+        return None
+    split = _best_split(searched)
+    before = median(searched[:split])
+    difference = median(searched[split:]) - before
+    if abs(difference) <= _LEAST_CHANGE * abs(before):
+        return None
+    is_lasting = all((value - before) / difference > 0.5 for value in searched[-LEAST_AFTER:])
+    differences = _differences(values, leaving_out=start + split)
+    error = _noise(differences) * math.sqrt(1 / split + 1 / (len(searched) - split))
+    if not is_lasting or abs(difference) <= (_THRESHOLD + _DOUBT / len(differences)) * error:
+        return None
+    shift = _step_or_slide(searched, split)
+    return shift._replace(began=start + shift.began)
+
+
+def _best_split(values: Sequence[float]) -> int:
+    """Return where two levels fit the values best."""
+    sums = list(accumulate(values, initial=0.0))
+    count = len(values)
+
+    def gain(split: int) -> float:
+        before = sums[split] / split
+        after = (sums[count] - sums[split]) / (count - split)
+        return abs(after - before) * math.sqrt(split * (count - split))
+
+    return max(range(_LEAST_BEFORE, count - LEAST_AFTER + 1), key=gain)
+
+
+def _differences(values: Sequence[float], leaving_out: int) -> list[float]:
+    numbered = enumerate(pairwise(values), 1)
+    return [later - earlier for index, (earlier, later) in numbered if index != leaving_out][-_NOISE_RUNS:]
+
+
+def _noise(differences: Sequence[float]) -> float:
+    """Estimate the standard deviation in a way that a trend, an old step or a rare odd night does not inflate."""
+    trend = median(differences)
+    sizes = sorted(abs(each - trend) for each in differences)
+    return sizes[int(0.9 * len(sizes))] / _NINTH_DECILE
+
+
+def _step_or_slide(values: Sequence[float], split: int) -> Shift:
+    """Fit two levels, and a level that bends into a slope. Return the one that fits better."""
+    levels = [fmean(values[:split])] * split + [fmean(values[split:])] * (len(values) - split)
+    slopes = {began: _bent_line(values, began) for began in range(1, len(values) - LEAST_AFTER)}
+    began = min(slopes, key=lambda each: math.dist(values, slopes[each]))
+    if math.dist(values, slopes[began]) < math.dist(values, levels):
+        return Shift("slide", began, slopes[began][0], slopes[began][-1])
+    return Shift("step", split, median(values[:split]), median(values[split:]))
+
+
+def _bent_line(values: Sequence[float], began: int) -> list[float]:
+    ramp = [max(0, index - began + 1) for index in range(len(values))]
+    slope, level = linear_regression(ramp, values)
+    return [level + slope * each for each in ramp]
