@@ -89,6 +89,7 @@ jobs:
       - name: Examine the machine
         run: bootcamp doctor --container docker
       - name: Execute every lesson, with no cache
+        id: execute
         if: ${{ !cancelled() && steps.prepare.outcome == 'success' }}
         run: |
           bootcamp build --force --edition attendee --require recorded --retries 1 --container docker
@@ -157,6 +158,7 @@ jobs:
       - name: Examine the machine
         run: bootcamp doctor --container apptainer
       - name: Execute every lesson, with no cache
+        id: execute
         if: ${{ !cancelled() && steps.prepare.outcome == 'success' }}
         run: |
           bootcamp run --force --edition attendee --require recorded --retries 1 --container apptainer
@@ -218,6 +220,7 @@ jobs:
         run: nvidia-smi
       - name: Install bootcamp, and what the lessons need
         id: prepare
+        continue-on-error: true
         run: |
           python3 -m venv --clear "$RUNNER_TEMP/venv"
           export PATH="$RUNNER_TEMP/venv/bin:$PATH"
@@ -225,6 +228,8 @@ jobs:
           pip install .
           docker pull nvcr.io/nvidia/pytorch:26.02-py3
       - name: Execute every lesson, with no cache
+        id: execute
+        continue-on-error: true
         if: ${{ !cancelled() && steps.prepare.outcome == 'success' }}
         run: |
           bootcamp run --force --edition attendee --require recorded --retries 1 --container docker --base nvcr.io/nvidia/pytorch:26.02-py3
@@ -260,6 +265,9 @@ jobs:
         run: |
           bootcamp compare _build/main/_build/report.json _build/report.json > _build/comparison.txt || [ $? = 1 ]
           { echo; sed 's/^/    /' _build/comparison.txt; } | tee -a "$GITHUB_STEP_SUMMARY"
+      - name: Report a failure, without failing the night
+        if: ${{ !cancelled() && steps.execute.outcome != 'success' }}
+        run: echo "::warning::The course does not pass in nightly-nvidia-pytorch"
 
   # Only this job may write to the repository, and it runs nothing but git.
   history:
@@ -307,4 +315,4 @@ jobs:
         uses: actions/deploy-pages@v4
         with:
           artifact_name: ${{ needs.nightly.outputs.artifact }}
-# `bootcamp ci` replaces this file only while it has this digest: 1be9c006e4b68f88
+# `bootcamp ci` replaces this file only while it has this digest: 0ab2a49d926c3362

@@ -18,6 +18,8 @@ from bootcamp_build.check.rules import OFF_IN_FOLDERS, RULES
 from bootcamp_build.labkit._system.machine import find_tool
 
 TESTED_ELSEWHERE = {
+    "stopped-schedule",
+    "untested-version",
     "dead-url",
     "missing-prerequisite",
     "untimed-lesson",

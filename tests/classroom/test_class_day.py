@@ -80,14 +80,13 @@ def test_adopting_takes_one_exercises_answer_and_keeps_every_attempt(course, con
     course.lessons(a=TOP + FIRST.replace("value):", "value, unused=0):") + OTHERS)("class", "release", "lab1/a")
     expect(notebook).to_contain_text("You had changed this cell too")
 
-    cells = notebook.locator(".jp-Cell").count()
     expect(run_new(notebook, "labkit.adopt(3)")).to_contain_text("The solution is in place")
     for text in ("return 'my own'", "the second answer"):
         assert text in (course.lab / "parts.py").read_text()
         expect(editor).to_contain_text(text)
     assert "the first answer" not in (course.lab / "parts.py").read_text()
     assert "# unsaved" in next(course.lab.glob("parts.attempt-*")).read_text()
-    assert notebook.locator(".jp-Cell").count() == cells + 1
+    expect(notebook.locator(".jp-CodeCell", has_text="def double")).to_contain_text(["YOUR CODE", "my attempt"])
 
     run_new(notebook, "labkit.adopt(1)")
     expect(notebook.locator(".jp-MarkdownCell", has_text="Your attempt.")).to_have_text([re.compile("my attempt")])

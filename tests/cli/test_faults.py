@@ -21,7 +21,7 @@ def test_debug_logs_outside_commands_and_cache_decisions(either_book):
 
 @pytest.mark.parametrize(
     ("file", "code"),
-    [("run/plan.py", "    params = sorted("), ("run/worker/execute.py", "    result, lab = ")],
+    [("run/plan.py", "    params = sorted("), ("run/worker/execute.py", "    result = WorkerResult()")],
     ids=["in the command", "in the worker"],
 )
 def test_a_crash_of_ours_exits_with_70(book, file, code):

@@ -12,6 +12,8 @@ from pathlib import Path
 
 from support import Done, git, missing, program
 
+from bootcamp_build.diagnostics import without_colour
+
 ACTIONS = (
     "setup-python@v6",
     "upload-artifact@v4",
@@ -69,7 +71,7 @@ class Service:
         done = subprocess.run(
             [*namespaces, "sh", "-ec", APART, "-", *command], cwd=clone, env=env, text=True, **streams
         )
-        return Done(done.returncode, done.stdout)
+        return Done(done.returncode, without_colour(done.stdout))
 
 
 class GitHub(Service):
@@ -114,7 +116,10 @@ class GitLab(Service):
         image = self.folder / "image"
         subprocess.run([sys.executable, "-m", "venv", "--clear", image], check=True)
         source = "merge_request_event" if is_proposal else "schedule"
-        command = ["env", f"PATH={image}/bin:{self.path}", program("gitlab-ci-local"), "--no-color"]
+        # It needs Node 22, and the first on PATH may be older.
+        script = Path(program("gitlab-ci-local"))
+        node = shutil.which("node", path=script.parent) or "node"
+        command = ["env", f"PATH={image}/bin:{self.path}", node, script, "--no-color"]
         command += ["--force-shell-executor", "--shell-isolation", "--no-artifacts-to-source", "--concurrency=1"]
         command += [f"--variable=CI_PIPELINE_SOURCE={source}", "--ignore-predefined-vars=CI_PIPELINE_SOURCE"]
         done = self._execute(command, self.last)

@@ -28,11 +28,15 @@ mount --mkdir -t tmpfs none /opt/containerd
 exec dockerd --data-root "$PWD/data" --host "unix://$PWD/socket" --group "$(stat -c %g ..)" --cgroup-parent "$0" \\
     --bridge none --iptables=false --ip-forward=false --ip-masq=false
 """
-# What NVIDIA's image has that could trip us: a PyTorch of its own, pinned packages, and no token.
+# What NVIDIA's image has that could trip us: a PyTorch of its own, pinned packages, a banner, TF32, and no token.
 LIKE_NVIDIAS = {
     f"{PACKAGES}/torch.py": "import types\nBASE, manual_seed, __version__ = True, id, '0.1'\n"
     "version = types.SimpleNamespace(cuda=None)\n",
     f"{PACKAGES}/torch-0.1+base.dist-info/METADATA": "Name: torch\nVersion: 0.1+base\n",
+    f"{PACKAGES}/cuda_pathfinder-0.1.dist-info/METADATA": "Name: cuda-pathfinder\nVersion: 0.1\n",
+    f"{PACKAGES}/cuda_pathfinder-0.1.dist-info/RECORD": "cuda_pathfinder-0.1.dist-info/METADATA,,\n",
+    "etc/entrypoint.sh": 'printf "\\n=============\\n== PyTorch ==\\n"; exec "$@"\n',
+    ".singularity.d/env/10-docker2singularity.sh": "export TORCH_ALLOW_TF32_CUBLAS_OVERRIDE=1\n",
     "etc/constraint.txt": "tomli==1.0.0\n",
     "usr/local/etc/jupyter/jupyter_server_config.json": '{"ServerApp": {"ip": "0.0.0.0"}, '
     '"IdentityProvider": {"token": ""}}',

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import shlex
 import shutil
 import signal
 import socket
@@ -27,11 +28,17 @@ pytestmark = pytest.mark.slow
 VALUE = 'it\'s "$(touch hacked)" `x` {{ y }} \\'
 SECRET = "the_answer_is_here = sum(range(1234567))"
 INSIDE = front("outputs: [made]\nneeds: {packages: [tomli, indexed, cloned]}") + cell("""
-    import json, os, shutil, tomli, torch
+    import json, os, shutil, tomli, torch, cuda.pathfinder
+    assert os.environ["TORCH_ALLOW_TF32_CUBLAS_OVERRIDE"] == "0"
     seen = [tomli.__version__, torch.BASE, os.environ["V"], os.getenv("SITE"), os.getenv("ONLY_OUTSIDE")]
     print(json.dumps([*seen, shutil.disk_usage("/dev/shm").total > 2**30, open("data/set/set.txt").read()]))
     !python -c 'open("made", "w")'; touch data/set/new 2>/dev/null && exit 1 || true
 """)
+LIKE_NVIDIAS = [
+    "ENV PIP_CONSTRAINT=/etc/constraint.txt",
+    "ENV TORCH_ALLOW_TF32_CUBLAS_OVERRIDE=1",
+    'ENTRYPOINT ["sh", "/etc/entrypoint.sh"]',
+]
 QUICK = ["--engine-option=--mksquashfs-args", "--engine-option=-comp lz4"]
 
 
@@ -74,7 +81,7 @@ def built(tmp_path_factory, request, debian):
     """A book whose image one engine has built."""
     engine, home = request.param, tmp_path_factory.mktemp(request.param)
     (home / "set.txt").write_text("shared")
-    pip = ["tomli==2.2.1", "torch==2.13.0", "bootcamp-test-indexed", "iniconfig"]
+    pip = ["tomli==2.2.1", "torch==2.13.0", "bootcamp-test-indexed", "iniconfig", "cuda-pathfinder==1.8.1"]
     pip.append("cloned @ git+file://localhost/srv/git")
     config = {
         "title": "Cöurse {{ x }}",
@@ -91,7 +98,7 @@ def built(tmp_path_factory, request, debian):
             book.base, flags = debian.with_name("nvidia"), ["--fakeroot", *QUICK]
             book.run_inside = ["apptainer", "exec", "--cleanenv", "--no-home", book.build / "images/main.sif"]
         else:
-            load = f"{engine} import --change 'ENV PIP_CONSTRAINT=/etc/constraint.txt' - {book.base}"
+            load = shlex.join([engine, "import", *(f"--change={each}" for each in LIKE_NVIDIAS), "-", book.base])
             book.sh(
                 "bash", "-c", f"set -o pipefail; tar --owner=0 --group=0 -c . | {load}", cwd=debian.with_name("nvidia")
             )
@@ -333,7 +340,8 @@ def test_the_nightly_jobs_own_commands_fail_once_the_image_has_lost_a_tool(built
     book.lessons(a=tiers + cell("!tree --version", "tier-full"))
     book.write({"containers/main.constraints.txt": (built.root / "containers/main.constraints.txt").read_text()})("ci")
     steps = YAML(typ="safe").load(book.root / ".github/workflows/bootcamp.yml")["jobs"]["nightly"]["steps"]
-    commands = [step["run"].split()[1:] for step in steps if step.get("run", "").startswith("bootcamp ")]
+    lines = [line for step in steps for line in step.get("run", "").splitlines()]
+    commands = [line.split()[1:] for line in lines if line.startswith("bootcamp ")]
 
     def nightly():
         return {words[0]: book(*words, status=None) for words in commands}
@@ -355,6 +363,19 @@ def test_the_nightly_jobs_own_commands_fail_once_the_image_has_lost_a_tool(built
     assert "tier plain, which omits the tree" in second["doctor"].text
     assert "it ran on tier plain, but was recorded on tier full" in (book.build / "summary.md").read_text()
     assert (book.root / "labs/lab1/a.recording.json").read_bytes() == recorded
+
+
+@only("podman")
+def test_a_trial_of_another_base_shows_what_it_breaks_and_leaves_the_image_alone(built, tmp_path):
+    recipe = f"FROM {built.base}\nRUN echo 'BASE = False; del BASE' >> /{PACKAGES}/torch.py\n"
+    built.sh("podman", "build", "--network=none", "--tag=localhost/base:next", "-", input=recipe)
+    built("run", "lab1/inside", "--container", "podman")
+    today = shutil.copy(built.build / "report.json", built.root / "today.json")
+    built("run", "lab1/inside", "--container", "podman", "--base", "localhost/base:next", status=1)
+    compared = built("compare", today, built.build / "report.json", status=1).text
+    assert ("Changed: image podman" in compared, "has no attribute 'BASE'" in compared) == (True, True), compared
+    assert "podman on localhost/base:next: 1 run, 1 failed" in built("history", "lab1/inside").text
+    assert "Built" not in built("run", "lab1/inside", "--container", "podman").text
 
 
 @only("podman")
