@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from bootcamp_build.formats import markdown
 from bootcamp_build.history.drift import standing_drift
 from bootcamp_build.history.store import History
+from bootcamp_build.labkit.claims import format_figure
 from bootcamp_build.model.book import Book, Lesson
-from bootcamp_build.model.reference import Figure
+from bootcamp_build.model.reference import Figure, is_same_hardware
 from bootcamp_build.model.results import Claim, Drift, LessonResult
 from bootcamp_build.site.outputs import LessonRuns
 from bootcamp_build.site.plots import Line
@@ -24,6 +25,13 @@ class ClaimRow:
     drift: Drift | None
     line: Line | None
     recorded_verdict: str = ""
+
+    @property
+    def recorded_text(self) -> str:
+        """The hardware is named only if it is not the run's."""
+        if self.recorded and is_same_hardware(self.recorded.hardware, self.result.hardware):
+            return format_figure(self.recorded.value, self.recorded.unit)
+        return str(self.recorded or "none")
 
     @property
     def change(self) -> float | None:
