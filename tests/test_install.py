@@ -29,7 +29,7 @@ def test_what_is_imported_is_what_is_declared():
     ]
     modules = [each.name for node in nodes if isinstance(node, ast.Import) for each in node.names]
     modules += [node.module for node in nodes if isinstance(node, ast.ImportFrom) and not node.level]
-    others = {name.partition(".")[0] for name in modules} - sys.stdlib_module_names - {"bootcamp_build"}
+    others = {name.partition(".")[0] for name in modules} - sys.stdlib_module_names - {"bootcamp_build", "labkit"}
     owners = packages_distributions()
     project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
     imported, declared = {plain(owners[name][0]) for name in others}, set(map(plain, project["dependencies"]))

@@ -61,7 +61,7 @@ def test_the_nightly_jobs_pass_it_by_name_and_upload_no_solution(book, monkeypat
     teaching.class_up(book.root, options=teaching.SeatOptions(kubernetes=True), seats=1)
     jobs = YAML().load(book.root / ".github/workflows/bootcamp.yml")["jobs"]
     given = {name: [step["run"].split()[1] for step in job["steps"] if "env" in step] for name, job in jobs.items()}
-    assert given == {"check": [], "nightly": ["doctor", "build", "record"], "publish": []}
+    assert given == {"check": [], "nightly": ["doctor", "build", "record"], "history": [], "publish": []}
     assert {"COURSE_LOGIN": "${{ secrets.COURSE_LOGIN }}"} in [step.get("env") for step in jobs["nightly"]["steps"]]
     *_, cron = YAML().load_all(book.build / "class/kubernetes/nightly.yaml")
     variable = cron["spec"]["jobTemplate"]["spec"]["template"]["spec"]["containers"][0]["env"][-1]

@@ -14,7 +14,8 @@ from bootcamp_build.cli import main
 PUBLISHING = [
     ["render"], ["build", "--record"], ["run"], ["record"], ["site"], ["slides"], ["containers"], ["ci"],
     ["export", "--solutions"], ["check", "--format", "github"], ["class", "publish", "{folder}/published"],
-    ["class", "up", "--seats", "1", "--no-start"],
+    ["class", "up", "--seats", "1", "--no-start"], ["history"],
+    ["compare", "{folder}/book/_build/report.json", "{folder}/book/_build/report.json"],
 ]  # fmt: skip
 # These write an author's own sources or state, or serve what the commands above make.
 OTHERS = {

@@ -4,7 +4,7 @@ import random
 
 import pytest
 from made_up_nights import STEADY, Nights
-from support import REPOSITORY
+from support import IS_THOROUGH, REPOSITORY
 
 from bootcamp_build.history.shifts import find_shift
 from bootcamp_build.model.recording import Recording
@@ -22,12 +22,11 @@ def steady_figures(nights):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(3))
-def test_the_whole_course_gives_at_most_one_false_alarm_in_thirty_nights(results, seed):
-    nights = Nights(results, seed)
-    alarms = [each for _ in range(90) for each in nights.add()]
-    assert len(nights.noise) > 130
-    assert len(alarms) <= 3, alarms
+def test_the_whole_course_gives_at_most_one_false_alarm_in_thirty_nights(results):
+    courses = [Nights(results, seed) for seed in range(12 if IS_THOROUGH else 4)]
+    alarms = [each for nights in courses for _ in range(120) for each in nights.add()]
+    assert len(courses[0].noise) > 130
+    assert len(alarms) <= 120 * len(courses) / 30, alarms
 
 
 @pytest.mark.slow

@@ -28,8 +28,7 @@ def course(tmp_path_factory, cluster):
     (base / "usr/local/bin/torchrun").chmod(0o755)
     settings = "title: Ranks\nseed: 1234\nenvironments: {pytorch: {pip: [torch, matplotlib]}}"
     book = BookFolder(home / "course/book", {"book.yml": settings}, cluster)
-    for lab in REPOSITORY.glob("labs/*"):
-        shutil.copytree(lab, book.root / "labs" / lab.name)
+    shutil.copytree(REPOSITORY / "labs", book.root / "labs")
     give_to_teacher(home)
     book.witness = home / "course/ranks"
     book.runner(partition="gpu", env={"WITNESS": str(book.witness)})
@@ -42,9 +41,8 @@ def course(tmp_path_factory, cluster):
     shutil.rmtree(home)
 
 
-def ranks_seen(book):
-    lines = book.witness.read_text().splitlines()
-    book.witness.unlink()
+def ranks_seen(file):
+    lines = file.read_text().splitlines()
     return Counter((node, is_inside) for node, _, is_inside in map(str.split, lines))
 
 
@@ -55,12 +53,12 @@ def test_lab4_runs_across_two_nodes_with_every_rank_in_the_image(course):
     assert results[-1]["status"] == "passed"
     assert {claim["name"]: claim["value"] for claim in results[0]["claims"]}["hosts"] == 2
     # The lessons launch nine times, with two ranks on each node.
-    assert ranks_seen(course) == {("gpu001", "True"): 18, ("gpu002", "True"): 18}
+    assert ranks_seen(course.witness) == {("gpu001", "True"): 18, ("gpu002", "True"): 18}
 
 
 def test_a_seat_in_the_image_submits_ranks_that_are_in_it_too(course, cluster):
     code = "import sys; sys.path.append('..'); import labkit; labkit.start()\n"
-    code += "labkit.launch('--no-python python3 -c pass', 4, nodes=2); print('done')"
+    code += "labkit.launch('--no-python python3 -c pass', 4, nodes=2, env={'WITNESS': 'ranks'}); print('done')"
     try:
         course("class", "up", "--seats", "1", "--runner", "cluster", "--container", "apptainer", "--hold", "none")
         wait_for(lambda: json.loads(course("class", "status", "--format", "json").text)[0]["state"] == "up")
@@ -69,5 +67,6 @@ def test_a_seat_in_the_image_submits_ranks_that_are_in_it_too(course, cluster):
     finally:
         course("class", "down")
     assert ("#SBATCH --gpus-per-node=4" in said, "Rehearsal" in said, "done" in said) == (True, False, True), said
-    assert ranks_seen(course) == {("gpu001", "True"): 4, ("gpu002", "True"): 4}
+    # A seat's ranks can write only in its workspace.
+    assert ranks_seen(seat.workspace / "lab4/ranks") == {("gpu001", "True"): 4, ("gpu002", "True"): 4}
     assert cluster.jobs() == []
