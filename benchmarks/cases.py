@@ -140,6 +140,8 @@ def course_edit(folder: Path) -> Case:
     contenders = []
     for number, (name, command) in enumerate(commands.items()):
         book = _course(folder / str(number))
+        # That release does not know the newer keys.
+        shutil.copy(released / "book.yml", book)
         with (book / "labs/lab1/01_timing.md").open("a") as lesson:
             lesson.write("\nIt takes time.\n")
         contenders.append(
