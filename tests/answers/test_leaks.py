@@ -19,6 +19,7 @@ SCRIPT = {"labs/lab1/s.py": "### BEGIN SOLUTION\nscaled = [2 * each for each in 
         ({"labs/lab1/copy.py": f"def rate(samples, seconds):\n\t{ANSWER}"}, "labs/lab1/copy.py:1"),
     ],
 )
+@pytest.mark.slow
 def test_a_solution_in_public_text_fails_the_build(book, files, place):
     done = book.lessons(a=EXERCISE).write(files)("build", status=1)
     assert done.text.startswith(place)

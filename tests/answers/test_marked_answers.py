@@ -276,6 +276,7 @@ SOUND = [
 
 
 @pytest.mark.parametrize("files", SOUND)
+@pytest.mark.slow
 def test_ordinary_talk_of_solutions_is_left_alone(book, files):
     findings = pipeline.check(book.write(files).root, levels={"undefined-name": "off", "unused-name": "off"})
     assert [each for each in findings if "solution" in each.rule and "plot-solution" not in each.problem] == []

@@ -85,6 +85,7 @@ def test_an_unreadable_source_is_named_and_the_last_build_survives(book, file, c
     assert book.tree("") == built
 
 
+@pytest.mark.slow
 def test_the_command_reports_every_fault_with_no_traceback(book):
     book.lessons(a="@{{ one }}\n@{{ two }}\n", b=front("timeout: soon")).write({"book.yml": "title: x\nsed: 1\n"})
     places = [line.partition(" ")[0] for line in book("build", status=2).text.splitlines()]
@@ -101,6 +102,7 @@ def test_the_command_reports_every_fault_with_no_traceback(book):
         (["run", "--tier", "gpu"], "no chosen lesson has a tier 'gpu'"),
     ],
 )
+@pytest.mark.slow
 def test_bad_usage_is_refused_before_anything_is_written(book, arguments, says):
     assert says in book.lessons(a=front("params: {steps: 1}"))(*arguments, status=2).text
     assert not (book.build / "workspace").exists()

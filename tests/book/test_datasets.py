@@ -193,6 +193,7 @@ REFUSED = {
 
 
 @pytest.mark.parametrize("case", REFUSED)
+@pytest.mark.slow
 def test_bad_data_is_refused_and_leaves_nothing(book, server, tmp_path, case):
     content, keys, status, says = REFUSED[case]
     spec = entry(server, "d", content, **keys)

@@ -42,6 +42,7 @@ def agenda_of(book, event):
     return re.findall(r"^(?:### (.*)|\| (\S+\d) \| [\[*]([^\]*]+))", book.text_of("start_here.ipynb", event), re.M)
 
 
+@pytest.mark.slow
 def test_an_event_has_its_own_workspace_with_a_clock_agenda(book):
     for name in ("short", "long"):
         assert f"events/{name}/workspace/start_here.ipynb" in book("render", "--event", name).text
@@ -115,6 +116,7 @@ def test_an_unknown_event_or_a_lesson_outside_it_is_named(book):
         (["--event", "short"], "course-short", ["lab1/a", "lab2/c"]),
     ],
 )
+@pytest.mark.slow
 def test_an_export_has_just_what_is_named(book, words, name, lessons):
     book("export", *words)
     (path,) = book.build.glob(f"**/export/{name}.tar.gz")

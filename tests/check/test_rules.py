@@ -89,6 +89,7 @@ def test_the_three_formats_give_the_place_and_the_levels_can_be_set(tmp_path):
     assert folder.write({".bootcamp.yml": "rules: {dead-link: off}"})("check").text == "No faults found\n"
 
 
+@pytest.mark.slow
 def test_fix_corrects_only_what_is_certain_and_keeps_every_other_byte(tmp_path):
     corrections = {
         "![é](../Images/plot%20one.png)": "![é](../images/Plot%20one.png)",
@@ -120,6 +121,7 @@ def test_a_badge_counts_as_a_link_and_noisy_rules_are_off(tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_a_baseline_excuses_old_findings_wherever_they_move_and_no_new_one(tmp_path):
     folder = plain_folder(tmp_path / "repo", {"a.md": "[x](gone)", ".bootcamp.yml": "baseline: known.json"})
     assert "--write-baseline" in folder("check", status=2).text
@@ -148,6 +150,7 @@ def test_other_sites_are_tried_only_on_request(tmp_path):
     assert ([(each.line, each.rule) for each in findings], len(asked)) == ([(2, "dead-url"), (3, "doubtful-link")], 3)
 
 
+@pytest.mark.slow
 def test_a_book_gets_the_same_rules_at_its_authors_lines(book):
     code = "import numpy\nn = numpy.random.rand()\nnumpy.random.default_rng()\n!echo {n} $HOME"
     book.lessons(a="# A\n" + cell(code)).write({"labs/lab1/job.sh": "#!/bin/sh\n#SBATCH --gpus=8\n"})
@@ -218,6 +221,7 @@ def test_one_new_file_adds_a_rule(tmp_path):
         ("dead-link", "", "[x](gone.py)", False),
     ],
 )
+@pytest.mark.slow
 def test_which_errors_stop_a_command_that_only_reads_the_book(book, rule, config, text, stops):
     book.write({"book.yml": f"title: T\nrules: {{{rule}: error}}\n{config}"}).lessons(a=f"# A\n\n{text}\n")
     assert f"[{rule}]" in book("render", status=int(stops)).text

@@ -104,6 +104,7 @@ def test_the_metrics_need_the_token_and_promtool_accepts_them(room):
     } <= set(metrics.splitlines())
 
 
+@pytest.mark.slow
 def test_collect_takes_all_of_peoples_own_work_or_fails_and_names_the_rest(room, tmp_path):
     workspace = seats_of(room)[0].workspace
     (workspace / "lab1/src/half.py").write_text("mine")

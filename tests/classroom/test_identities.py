@@ -57,6 +57,7 @@ def test_an_answer_moves_with_its_exercise(book):
 
 @pytest.mark.parametrize("name", ["rate", "exam"])
 @pytest.mark.parametrize("is_kept", [True, False])
+@pytest.mark.slow
 def test_a_new_lesson_under_a_released_name_stays_withheld(book, name, is_kept):
     first = "# A lesson\n" + solved("rate", "x / seconds_taken")
     deliver(book.lessons(a=first))
@@ -174,6 +175,7 @@ def rearrange(chance, lessons, word):
 
 
 @pytest.mark.parametrize("seed", range(25 if IS_THOROUGH else 4))
+@pytest.mark.slow
 def test_each_answer_result_and_release_stays_with_its_own_question(book, seed):
     chance = random.Random(seed)
     lessons = {

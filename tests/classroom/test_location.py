@@ -87,6 +87,7 @@ def test_data_is_stored_once_and_is_read_only(with_data):
     assert (real.read_text(), real.stat().st_mode & 0o222, real.parent.stat().st_mode & 0o222) == ("big", 0, 0)
 
 
+@pytest.mark.slow
 def test_a_file_that_was_saved_into_the_books_own_data_is_kept(with_data):
     with_data("data")
     pipeline.render(with_data.root)

@@ -13,6 +13,7 @@ ROSTER = "name,email\nZoë Müller,zoe@example.org\n=Bob,bob@example.org\n"
 
 @pytest.mark.parametrize("lost", [[], ["class.earlier.json"], ["seats.csv"]])
 @pytest.mark.parametrize("damage", [b"{", b"", b'{"schema": 1, "seats": 7}', None])
+@pytest.mark.slow
 def test_a_damaged_record_is_rebuilt_with_the_same_seats_and_tokens(book, damage, lost):
     roster, folder = book.lessons(a="# A").write({"roster.csv": ROSTER}).root / "roster.csv", book.build / "class"
     before = teaching.class_up(book.root, roster, with_start=False)

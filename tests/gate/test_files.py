@@ -87,6 +87,7 @@ WITHHELD = {
 
 
 @pytest.mark.parametrize("name", WITHHELD)
+@pytest.mark.slow
 def test_a_file_stays_behind_and_the_page_says_why(book, monkeypatch, name):
     monkeypatch.setenv("HF_TOKEN", SECRET)
     monkeypatch.setattr(archives, "MAX_UNPACKED_BYTES", 1_000_000)

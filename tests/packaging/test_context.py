@@ -73,6 +73,7 @@ def test_an_unpinned_requirement_is_a_warning_at_its_line(context, book):
 
 
 @pytest.mark.parametrize("command", [["containers", "--build"], ["run", "--container"]])
+@pytest.mark.slow
 def test_a_missing_engine_is_exit_3_with_what_to_install(book, command):
     book.lessons(a="").env["PATH"] = ""
     assert "apptainer is not on PATH; install Apptainer" in book(*command, "apptainer", status=3).text

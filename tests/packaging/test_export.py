@@ -43,6 +43,7 @@ def unpacked(archive, folder):
     return top
 
 
+@pytest.mark.slow
 def test_an_export_has_just_its_labs_and_no_dangling_link(course, tmp_path):
     course("render")
     course.write({"_build/workspace/lab1/own.py": "someone's work"})

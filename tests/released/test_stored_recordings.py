@@ -3,11 +3,13 @@
 import tarfile
 from pathlib import Path
 
+import pytest
 from support import BookFolder
 
 from bootcamp_build import pipeline
 
 
+@pytest.mark.slow
 def test_a_recording_is_shown_as_it_was_and_outlasts_a_comment_once_upgraded(tmp_path):
     book = BookFolder(tmp_path / "course")
     with tarfile.open(Path(__file__).with_name("999e069.tar.xz")) as archive:

@@ -27,6 +27,7 @@ def course(book):
     return book.lessons(a=first, b="# Second")
 
 
+@pytest.mark.slow
 def test_every_notebook_is_valid_and_the_same_on_every_build(course, tmp_path):
     course("render")
     twin = BookFolder(tmp_path / "elsewhere", {k: v for k, v in course.tree("..").items() if "_build" not in k})

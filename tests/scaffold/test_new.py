@@ -74,6 +74,7 @@ def test_a_lab_can_teach_c(book):
     assert ("// YOUR CODE HERE" in starter, "n + 1" in starter + book.text_of("lab1/a.ipynb")) == (True, False)
 
 
+@pytest.mark.slow
 def test_the_schema_is_current_and_agrees_with_the_reader(book):
     schema = json.loads(book("schema").text)
     assert schema == json.loads((REPOSITORY / "book.schema.json").read_text())

@@ -125,6 +125,7 @@ def test_a_deck_is_laid_out_for_print_although_no_frame_is_drawn(book, browser):
     assert boxes == [720 * number for number in range(6)]
 
 
+@pytest.mark.slow
 def test_slides_are_no_exercises_and_released_answers_have_no_notes(tmp_path):
     asked = "## Why?\n<!-- BEGIN SOLUTION -->\nBecause of latency.\n<!-- END SOLUTION -->\n"
     notes = "\n::::{slide} S\n:::{notes}\nSECRET-a\n:::\nSECRET-b\n::::\n\n```{notes}\nSECRET-c\n```\n"
@@ -136,6 +137,7 @@ def test_slides_are_no_exercises_and_released_answers_have_no_notes(tmp_path):
     assert (any(b"Because of latency" in data for data in files.values()), secrets_in(files)) == (True, set())
 
 
+@pytest.mark.slow
 def test_a_slide_whose_output_is_missing_and_a_pdf_with_no_browser_are_reported(tmp_path):
     book = small_book(tmp_path / "book")
     assert re.search(r"labs/lab1/a.md:\d+: warning: the cell above this slide has no output", book("slides").text)

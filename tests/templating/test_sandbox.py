@@ -14,6 +14,7 @@ RUNAWAYS = {
 
 
 @pytest.mark.parametrize("name", RUNAWAYS)
+@pytest.mark.slow
 def test_a_runaway_template_is_refused_at_its_line(name):
     with pytest.raises(SourceError, match=r"^a\.md:2: .*(over|too large)"):
         Templates({}).expand("\n" + RUNAWAYS[name], "a.md", {})
