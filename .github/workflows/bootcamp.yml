@@ -78,6 +78,7 @@ jobs:
           fetch-depth: 0
       - name: Require a GPU
         run: nvidia-smi
+      # Later steps wait for this one, or they could publish what an earlier job left on the runner.
       - name: Install bootcamp, and what the lessons need
         id: prepare
         run: |
@@ -94,10 +95,10 @@ jobs:
         run: |
           bootcamp build --force --edition attendee --require recorded --retries 1 --container docker
       - name: Write the job summary
-        if: ${{ !cancelled() && hashFiles('_build/summary.md') != '' }}
+        if: ${{ !cancelled() && steps.prepare.outcome == 'success' && hashFiles('_build/summary.md') != '' }}
         run: cat _build/summary.md >> "$GITHUB_STEP_SUMMARY"
       - name: Upload this run for the history
-        if: ${{ !cancelled() && hashFiles('_build/history/runs/**') != '' }}
+        if: ${{ !cancelled() && steps.prepare.outcome == 'success' && hashFiles('_build/history/runs/**') != '' }}
         uses: actions/upload-artifact@v4
         with:
           name: history-nightly-${{ github.run_attempt }}
@@ -106,7 +107,7 @@ jobs:
         if: ${{ !cancelled() && steps.prepare.outcome == 'success' }}
         run: bootcamp record
       - name: Upload the results
-        if: ${{ !cancelled() && hashFiles('_build/report.json') != '' }}
+        if: ${{ !cancelled() && steps.prepare.outcome == 'success' && hashFiles('_build/report.json') != '' }}
         uses: actions/upload-artifact@v4
         with:
           name: results
@@ -119,7 +120,7 @@ jobs:
             labs/*/reference.json
       - name: Upload the site, whose status page shows failures too
         id: site
-        if: ${{ !cancelled() && hashFiles('_build/site/index.html') != '' }}
+        if: ${{ !cancelled() && steps.prepare.outcome == 'success' && hashFiles('_build/site/index.html') != '' }}
         uses: actions/upload-pages-artifact@v4
         with:
           name: pages-${{ github.run_attempt }}
@@ -147,6 +148,7 @@ jobs:
           fetch-depth: 0
       - name: Require a GPU
         run: nvidia-smi
+      # Later steps wait for this one, or they could publish what an earlier job left on the runner.
       - name: Install bootcamp, and what the lessons need
         id: prepare
         run: |
@@ -163,16 +165,16 @@ jobs:
         run: |
           bootcamp run --force --edition attendee --require recorded --retries 1 --container apptainer
       - name: Write the job summary
-        if: ${{ !cancelled() && hashFiles('_build/summary.md') != '' }}
+        if: ${{ !cancelled() && steps.prepare.outcome == 'success' && hashFiles('_build/summary.md') != '' }}
         run: cat _build/summary.md >> "$GITHUB_STEP_SUMMARY"
       - name: Upload this run for the history
-        if: ${{ !cancelled() && hashFiles('_build/history/runs/**') != '' }}
+        if: ${{ !cancelled() && steps.prepare.outcome == 'success' && hashFiles('_build/history/runs/**') != '' }}
         uses: actions/upload-artifact@v4
         with:
           name: history-nightly-apptainer-${{ github.run_attempt }}
           path: _build/history
       - name: Upload the results
-        if: ${{ !cancelled() && hashFiles('_build/report.json') != '' }}
+        if: ${{ !cancelled() && steps.prepare.outcome == 'success' && hashFiles('_build/report.json') != '' }}
         uses: actions/upload-artifact@v4
         with:
           name: results-apptainer
@@ -183,7 +185,7 @@ jobs:
             _build/summary.md
       - name: Fetch the main job's results
         id: main
-        if: ${{ !cancelled() && hashFiles('_build/report.json') != '' }}
+        if: ${{ !cancelled() && steps.prepare.outcome == 'success' && hashFiles('_build/report.json') != '' }}
         continue-on-error: true
         uses: actions/download-artifact@v5
         with:
@@ -218,6 +220,7 @@ jobs:
           fetch-depth: 0
       - name: Require a GPU
         run: nvidia-smi
+      # Later steps wait for this one, or they could publish what an earlier job left on the runner.
       - name: Install bootcamp, and what the lessons need
         id: prepare
         continue-on-error: true
@@ -234,16 +237,16 @@ jobs:
         run: |
           bootcamp run --force --edition attendee --require recorded --retries 1 --container docker --base nvcr.io/nvidia/pytorch:26.02-py3
       - name: Write the job summary
-        if: ${{ !cancelled() && hashFiles('_build/summary.md') != '' }}
+        if: ${{ !cancelled() && steps.prepare.outcome == 'success' && hashFiles('_build/summary.md') != '' }}
         run: cat _build/summary.md >> "$GITHUB_STEP_SUMMARY"
       - name: Upload this run for the history
-        if: ${{ !cancelled() && hashFiles('_build/history/runs/**') != '' }}
+        if: ${{ !cancelled() && steps.prepare.outcome == 'success' && hashFiles('_build/history/runs/**') != '' }}
         uses: actions/upload-artifact@v4
         with:
           name: history-nightly-nvidia-pytorch-${{ github.run_attempt }}
           path: _build/history
       - name: Upload the results
-        if: ${{ !cancelled() && hashFiles('_build/report.json') != '' }}
+        if: ${{ !cancelled() && steps.prepare.outcome == 'success' && hashFiles('_build/report.json') != '' }}
         uses: actions/upload-artifact@v4
         with:
           name: results-nvidia-pytorch
@@ -254,7 +257,7 @@ jobs:
             _build/summary.md
       - name: Fetch the main job's results
         id: main
-        if: ${{ !cancelled() && hashFiles('_build/report.json') != '' }}
+        if: ${{ !cancelled() && steps.prepare.outcome == 'success' && hashFiles('_build/report.json') != '' }}
         continue-on-error: true
         uses: actions/download-artifact@v5
         with:
@@ -315,4 +318,4 @@ jobs:
         uses: actions/deploy-pages@v4
         with:
           artifact_name: ${{ needs.nightly.outputs.artifact }}
-# `bootcamp ci` replaces this file only while it has this digest: 0ab2a49d926c3362
+# `bootcamp ci` replaces this file only while it has this digest: e716f105f96b5d3d

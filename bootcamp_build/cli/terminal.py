@@ -111,6 +111,8 @@ class Terminal(Observer):
                 self._err.print(f"{result.id}: {result.shortfall}: {result.reason}", style="red")
             for warning in result.warnings:
                 self.warned(Diagnostic(result.id, 0, warning, severity="warning"))
+            if result.first_failure:
+                self._err.print(f"  Its first failure: {result.first_failure}")
         self._show("", _lesson_table(report.lessons), report.totals)
         if report.shortfall:
             self._err.print(report.shortfall, style="red")

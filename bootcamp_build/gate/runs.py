@@ -51,7 +51,7 @@ def mask_in_place(gate: Gate, folder: Path) -> None:
 
 def reported(gate: Gate, result: LessonResult) -> LessonResult:
     """Return a result for reports and the terminal. In CI, both are public."""
-    texts = {name: getattr(result, name) for name in ("reason", "warnings", "cell", "output")}
+    texts = {name: getattr(result, name) for name in ("reason", "warnings", "cell", "output", "first_failure")}
     return without_secrets(gate, replace(result, **map_texts(texts, gate.answers.hide)))
 
 
@@ -85,7 +85,8 @@ def public_execution(gate: Gate, execution: Execution, solved: Page) -> Executio
             withheld[name] = NAMES_THE_AUTHOR
         else:
             artifacts[name] = masked
-    result = map_texts(reported(gate, execution.result), gate.author.mask_output)
+    # An error's message may hold what a solved cell computed.
+    result = map_texts(reported(gate, replace(execution.result, first_failure=None)), gate.author.mask_output)
     return replace(
         execution, result=result, runs=runs, artifacts=artifacts, withheld={**execution.withheld, **withheld}
     )

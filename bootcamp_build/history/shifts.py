@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 LEAST_RUNS = 5
 # One odd night is no change.
 LEAST_AFTER = 2
-_LEAST_BEFORE = 3
+_LEAST_BEFORE = 2
 _LEAST_CHANGE = 0.05
 _NOISE_RUNS = 60
 _MOST_RUNS = 400
@@ -36,12 +36,14 @@ def find_shift(values: Sequence[float], start: int = 0) -> Shift | None:
     searched = values[start:]
     if len(searched) < LEAST_RUNS:
         return None
-    split = _best_split(searched)
+    # The runs that showed the last change were chosen for being extreme, so they alone are no level.
+    split = _best_split(searched, least_before=_LEAST_BEFORE + bool(start))
     before = median(searched[:split])
     difference = median(searched[split:]) - before
     if abs(difference) <= _LEAST_CHANGE * abs(before):
         return None
-    is_lasting = all((value - before) / difference > 0.5 for value in searched[-LEAST_AFTER:])
+    has_moved = [(value - before) / difference > 0.5 for value in searched]
+    is_lasting = all(has_moved[-LEAST_AFTER:]) and has_moved[:split].count(False) >= _LEAST_BEFORE
     differences = _differences(values, leaving_out=start + split)
     error = _noise(differences) * math.sqrt(1 / split + 1 / (len(searched) - split))
     if not is_lasting or abs(difference) <= (_THRESHOLD + _DOUBT / len(differences)) * error:
@@ -50,7 +52,7 @@ def find_shift(values: Sequence[float], start: int = 0) -> Shift | None:
     return shift._replace(began=start + shift.began)
 
 
-def _best_split(values: Sequence[float]) -> int:
+def _best_split(values: Sequence[float], least_before: int) -> int:
     """Return where two levels fit the values best."""
     sums = list(accumulate(values, initial=0.0))
     count = len(values)
@@ -60,7 +62,7 @@ def _best_split(values: Sequence[float]) -> int:
         after = (sums[count] - sums[split]) / (count - split)
         return abs(after - before) * math.sqrt(split * (count - split))
 
-    return max(range(_LEAST_BEFORE, count - LEAST_AFTER + 1), key=gain)
+    return max(range(least_before, count - LEAST_AFTER + 1), key=gain)
 
 
 def _differences(values: Sequence[float], leaving_out: int) -> list[float]:

@@ -23,6 +23,8 @@ BRANCH = "bootcamp-history"
 FOLDER = f"{BUILD_FOLDER}/history"
 # A job that runs on weekdays rests for three days.
 _LEAST_PATIENCE = timedelta(days=4)
+# One run does not show whether the schedule is nightly or monthly.
+_FIRST_PATIENCE = timedelta(days=35)
 
 Stored = TypeVar("Stored", bound=BaseModel)
 
@@ -63,7 +65,9 @@ class History:
             return None
         days = sorted({run.time.date() for run in self.runs if run.scheduled})[-10:]
         intervals = [(later - earlier).days for earlier, later in pairwise(days)]
-        usual = timedelta(days=statistics.median(intervals or [1]))
+        if not intervals:
+            return self.last_scheduled.time + _FIRST_PATIENCE
+        usual = timedelta(days=statistics.median(intervals))
         return self.last_scheduled.time + max(3 * usual, _LEAST_PATIENCE)
 
     @cached_property

@@ -83,7 +83,8 @@ class LessonResult:
     """One entry of report.json. The fields from `source` to `folder` describe a failure.
 
     `changes` are what differs from the lesson's recording, if it failed. `shortfall` says how it misses
-    `--require recorded`. A `flaky` lesson failed, and then passed when it was tried again.
+    `--require recorded`. A `flaky` lesson failed, for the reason in `first_failure`, and then passed when it was tried
+    again. `rank` counts the tiers above the one that ran.
     """
 
     id: str
@@ -108,6 +109,8 @@ class LessonResult:
     changes: Sequence[str] | None = None
     shortfall: str | None = None
     flaky: bool = False
+    first_failure: str | None = None
+    rank: int = 0
     drift: Sequence[Drift] = ()
 
     @classmethod

@@ -125,6 +125,8 @@ def _differences(id: str, before: LessonResult | None, after: LessonResult | Non
         return
     place = f", at {after.source}:{after.line}" if after.source else ""
     statuses = f"{before.status} -> {after.status}{place}"
+    if before.ran and after.ran:
+        statuses = f"tier {before.tier} -> {after.tier}"
     if _standing(after) < _standing(before):
         yield Difference("worse", cause_of(after) or after.reason, id, statuses)
     elif _standing(after) > _standing(before):
@@ -137,8 +139,8 @@ def _differences(id: str, before: LessonResult | None, after: LessonResult | Non
         yield from _changes_in_speed(before, after)
 
 
-def _standing(result: LessonResult) -> int:
-    return {"passed": 3, "reduced": 2, "skipped": 1}.get(result.status, 0)
+def _standing(result: LessonResult) -> tuple[int, int]:
+    return {"passed": 3, "reduced": 2, "skipped": 1}.get(result.status, 0), -result.rank if result.ran else 0
 
 
 def _changes_in_speed(before: LessonResult, after: LessonResult) -> Iterator[Difference]:

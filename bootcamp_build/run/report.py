@@ -16,7 +16,7 @@ from bootcamp_build.labkit._system.files import Files, to_json
 from bootcamp_build.model.results import LessonResult
 from bootcamp_build.run.causes import cause_of
 
-_OPTIONAL_FIELDS = ("source", "line", "cell", "output", "folder", "changes", "shortfall")
+_OPTIONAL_FIELDS = ("source", "line", "cell", "output", "folder", "changes", "shortfall", "first_failure")
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -130,7 +130,7 @@ class Report:
 def _add_properties(case: Element, lesson: LessonResult) -> None:
     values = [("drift", str(each)) for each in lesson.drift]
     if lesson.flaky:
-        values.append(("flaky", "true"))
+        values.append(("flaky", lesson.first_failure or "true"))
     if values:
         properties = SubElement(case, "properties")
         for name, value in values:

@@ -58,7 +58,8 @@ class Session:
         self._surroundings = Surroundings(self._runner.node_starts)
         self._hosts = {name: self._runner.host.with_kernel(kernel) for name, kernel in setting.kernels.items()}
         self.host = self._host_of(units[0]) if units else self._runner.host
-        check_options(units, options)
+        if units:
+            check_options(units, options)
         self._plan = list(map(self._plan_for, units))
         self._jobs = {planned.unit.id: self._jobs_for(planned) for planned in self._plan}
         self._done: dict[str, LessonResult] = {}
@@ -222,8 +223,12 @@ class Session:
         return all(job.name in self._done for job in self._jobs[planned.unit.id])
 
     def _result(self, planned: Plan) -> LessonResult:
-        result = self._setting.review(self._combined_result(planned), self._host_of(planned.unit))
-        return reported(self._gate, result)
+        result = self._combined_result(planned)
+        # The figures are the solved edition's. They are not new because its starter has run.
+        is_old = result.ran and self._done[self._jobs[result.id][0].name].cached
+        reviewed = self._setting.review(replace(result, cached=is_old), self._host_of(planned.unit))
+        rank = planned.unit.tiers.index(planned.tier) if planned.tier else 0
+        return reported(self._gate, replace(reviewed, cached=result.cached, rank=rank))
 
     def _combined_result(self, planned: Plan) -> LessonResult:
         """Combine the results of a lesson's editions. The first that failed stands for all."""
@@ -245,6 +250,7 @@ class Session:
             warnings=list(dict.fromkeys(warning for result in results for warning in result.warnings)),
             checks_proven=sum(result.checks_proven for result in results),
             flaky=all(result.ran for result in results) and any(result.flaky for result in results),
+            first_failure=next((result.first_failure for result in results if result.first_failure), None),
         )
 
     def _write_report(self) -> Report:
@@ -260,8 +266,9 @@ def _marked_flaky(execution: Execution, first_failure: LessonResult | None) -> E
     if not first_failure or not result.ran:
         return execution
     place = f" at {first_failure.source}:{first_failure.line}" if first_failure.source else ""
-    warning = f"it is flaky: it passed when tried again, but first failed{place}: {first_failure.reason}"
-    return replace(execution, result=replace(result, flaky=True, warnings=[*result.warnings, warning]))
+    warning = f"it is flaky: it passed when tried again, but first failed{place}"
+    marked = replace(result, flaky=True, first_failure=first_failure.reason, warnings=[*result.warnings, warning])
+    return replace(execution, result=marked)
 
 
 def _listed(changes: Sequence[str]) -> str:

@@ -64,7 +64,7 @@ class Reviewer:
 
     def finish(self, report: Report) -> None:
         """Add what was executed to the history. A result from the cache is there already."""
-        entries = [self._entries[each.id] for each in report.lessons if not each.cached]
+        entries = [self._entries[each.id] for each in report.lessons if each.id in self._entries]
         if all(entry.status == "skipped" for entry in entries):
             return
         run = self._run.model_copy(update={"machine": report.hardware, "lessons": entries})
@@ -73,6 +73,7 @@ class Reviewer:
 
     def _drift(self, result: LessonResult, lesson: Lesson, software: Software) -> list[Drift]:
         points = self._history.points_like(result, self._run.image)
+        self._entries.pop(result.id, None)
         if not result.cached:
             self._software[software.id] = software
             entry = Entry.of(result, software.id, digest_of(fingerprint(self._book, lesson, result.tier))[:8])

@@ -70,6 +70,13 @@ def test_a_step_names_its_commit_and_a_clone_has_the_history(book, tmp_path):
     assert drift["changes"] == ["the lesson's code or files", f"commit {first[:10]} -> {second[:10]}"]
 
 
+def test_running_only_the_starter_adds_no_measurement(book):
+    exercise = cell("### BEGIN SOLUTION\nx = 1\n### END SOLUTION") + cell("assert x", "check")
+    night(book.lessons(a=MEASURES + exercise), 100)
+    book("run", "--edition", "attendee")
+    assert (book.results()["a"]["checks_proven"], len(history(book))) == (1, 1)
+
+
 @pytest.mark.parametrize(
     ("unit", "at_most", "values", "is_near"),
     [

@@ -84,3 +84,7 @@ def test_these_are_no_change(values):
 
 def test_a_count_that_leaves_zero_is_a_step():
     assert first_shift([0, 0, 0, 0, 3, 3])[1] == ("step", 4, 0, 3)
+
+
+def test_a_step_on_the_third_night_is_found_on_the_fifth():
+    assert first_shift([100, 100, 50, 50, 50]) == (5, ("step", 2, 100, 50))

@@ -27,7 +27,12 @@ def test_retries_tell_a_flaky_lesson_from_a_broken_one(either_book, tmp_path):
         "sound": ("passed", False), "flaky": ("passed", True), "broken": ("failed", False),
     }  # fmt: skip
     assert [(tmp_path / name).read_text() for name in ("sound", "flaky", "broken")] == ["x", "xx", "xxx"]
-    assert "first failed at labs/lab1/flaky.md:4: AssertionError: not yet" in said
+    assert "first failed at labs/lab1/flaky.md:4\n  Its first failure: AssertionError: not yet" in said
+    book("record")
+    assert json.loads((book.root / "labs/lab1/flaky.recording.json").read_text())["result"].keys() & {
+        "flaky",
+        "first_failure",
+    } == {"flaky"}
     assert 'name="flaky"' in (book.build / "junit.xml").read_text()
     assert "1 run, 0 failed, 1 flaky" in book("history", "lab1/flaky").text
 
@@ -46,7 +51,7 @@ def test_changed_takes_the_lessons_whose_result_could_differ(book):
         return [step.name for step in pipeline.dry_run(book.root, options=pipeline.RunOptions(changed="main"))]
 
     assert chosen({"labs/lab1/a.md": "New text.\n" + cell("1")}) == []
-    assert "no lesson to run" in book("run", "--changed", "main").text
+    assert "no lesson to run" in book("run", "--changed", "main", "--tier", "full").text
     assert chosen({"labs/lab1/gpu.md": gpu + cell("4")}) == ["lab1/gpu"]
     assert "1 skipped" in book("run", "--changed", "main").text
     assert chosen({"labs/lab2/c.py": "1 / 0"}) == ["lab1/gpu", "lab2/c"]
@@ -82,6 +87,7 @@ def saved(folder, name, results, torch="2.11"):
         ({"seconds": 20}, {"seconds": 40}, ["worse"]),
         ({}, {"flaky": True}, ["worse"]),
         ({}, {"status": "reduced"}, ["worse"]),
+        ({"status": "reduced", "rank": 1}, {"status": "reduced", "rank": 2}, ["worse"]),
         ({}, {"status": "skipped"}, ["worse"]),
         ({"status": "failed"}, {}, ["better"]),
         ({"status": "failed"}, {"status": "failed"}, ["different"]),
