@@ -101,7 +101,7 @@ class Session:
                         finished(self._result(job.plan))
         finally:
             report = self._write_report()
-        self._setting.finish(report)
+        self._setting.finish(report.hardware)
         return report
 
     def _make_runner(self, units: Sequence[Unit], is_dry: bool) -> Runner:

@@ -10,7 +10,6 @@ from bootcamp_build.backends.schedulers import RunnerConfig
 from bootcamp_build.gate.clearance import Gate
 from bootcamp_build.model.results import LessonResult
 from bootcamp_build.run.host import Host
-from bootcamp_build.run.report import Report
 
 
 class DataSets(Protocol):
@@ -33,5 +32,5 @@ class Setting:
     data: DataSets | None = None
     # A last look at each result, before it is reported.
     review: Callable[[LessonResult, Host], LessonResult] = lambda result, host: result
-    # It is given the report of a run that was not interrupted.
-    finish: Callable[[Report], None] = lambda report: None
+    # It is called with the name of the machine's hardware, once a run has ended without being interrupted.
+    finish: Callable[[str], None] = lambda hardware: None

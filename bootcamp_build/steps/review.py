@@ -19,7 +19,6 @@ from bootcamp_build.model.results import Drift, LessonResult
 from bootcamp_build.model.staleness import changes_since_recording, fingerprint
 from bootcamp_build.run.host import Host
 from bootcamp_build.run.options import RunOptions
-from bootcamp_build.run.report import Report
 from bootcamp_build.steps.course import Course
 from bootcamp_build.steps.observer import Observer
 
@@ -62,12 +61,12 @@ class Reviewer:
             result = replace(result, changes=list(_changes(result, self._book, lesson, software)))
         return _held_to_recorded_tier(result, lab, lesson) if self._options.require_recorded else result
 
-    def finish(self, report: Report) -> None:
+    def finish(self, hardware: str) -> None:
         """Add what was executed to the history. A result from the cache is there already."""
-        entries = [self._entries[each.id] for each in report.lessons if each.id in self._entries]
+        entries = list(self._entries.values())
         if all(entry.status == "skipped" for entry in entries):
             return
-        run = self._run.model_copy(update={"machine": report.hardware, "lessons": entries})
+        run = self._run.model_copy(update={"machine": hardware, "lessons": entries})
         files = store.files_of(run, (self._software[entry.software] for entry in entries))
         write(self._book.root / store.FOLDER, self._course.clear(files, "world", self._observer))
 

@@ -18,6 +18,7 @@ import pytest
 from bootcamp_build.labkit._system.files import read_tree
 
 REPOSITORY = Path(__file__).parents[2]
+WITHOUT_A_SANDBOX = {"--no-start", "--kubernetes", "--openshift", "--trust-attendees", "--container"}
 IS_THOROUGH = bool(os.environ.get("THOROUGH"))
 
 
@@ -82,6 +83,8 @@ class Done:
 
 
 class BookFolder:
+    needs_sandbox = False
+
     def __init__(self, root, files=None, cluster=None):
         self.root, self.build = root, root / "_build"
         self.env = {**os.environ, "CUDA_VISIBLE_DEVICES": "", "BOOTCAMP_LEASE_DIR": str(root.parent / "leases")}
@@ -120,6 +123,10 @@ class BookFolder:
         return self.write({f"labs/lab1/{name}.md": text for name, text in texts.items()})
 
     def start(self, *arguments, **options):
+        starts_seats = arguments[:2] == ("class", "up") and not WITHOUT_A_SANDBOX.intersection(map(str, arguments))
+        self.needs_sandbox = self.needs_sandbox or starts_seats
+        if self.needs_sandbox:
+            program("bwrap")
         command = [*self.as_user, sys.executable, "-m", "bootcamp_build", "-C", self.root, *arguments]
         if self.is_teachers:
             from ordinary_users import give_to_teacher

@@ -113,7 +113,7 @@ def test_each_way_to_start_to_fail_and_to_look_gets_the_right_verdict(run_cells,
 
 # Where the lesson's code may run, apart from the kernel. BODY is that of a function.
 PLACES = {
-    "script": "!python NAME.py",
+    "script": "!python3 NAME.py",
     "module": "import subprocess; subprocess.run([sys.executable, '-m', 'NAME'], check=True)",
     "forked": "import NAME\nwith multiprocessing.get_context('fork').Pool(1) as pool: pool.apply(NAME.main)",
     "spawned": "import NAME\nwith multiprocessing.get_context('spawn').Pool(1) as pool: pool.apply(NAME.main)",
@@ -148,14 +148,14 @@ def test_the_rule_holds_in_every_python_that_the_lesson_starts(run_cells, tmp_pa
 
 
 def test_a_status_that_is_passed_on_is_for_its_receiver_to_look_at(run_cells):
-    passes_on = "!python -c 'import subprocess, sys; sys.exit(subprocess.call(\"false\"))'"
+    passes_on = "!python3 -c 'import subprocess, sys; sys.exit(subprocess.call(\"false\"))'"
     in_a_pool = "with multiprocessing.Pool(1) as pool: statuses = pool.map(os.system, ['false'])"
     cases = {
         passes_on: True,
         f"{passes_on} || true": False,
         in_a_pool: True,
         f"{in_a_pool}\nassert all(statuses)": False,
-        "!python -c 'import subprocess; subprocess.Popen(\"false\"); import time; time.sleep(0.3)'": True,
+        "!python3 -c 'import subprocess; subprocess.Popen(\"false\"); import time; time.sleep(0.3)'": True,
         "%%python\nimport asyncio\nasync def f(): 1 / 0\n"
         "async def g(): asyncio.create_task(f()); await asyncio.sleep(0.1)\nasyncio.run(g())": True,
     }
