@@ -58,7 +58,10 @@ def test_lab4_runs_across_two_nodes_with_every_rank_in_the_image(course):
 
 def test_a_seat_in_the_image_submits_ranks_that_are_in_it_too(course, cluster):
     code = "import sys; sys.path.append('..'); import labkit; labkit.start()\n"
-    code += "labkit.launch('--no-python python3 -c pass', 4, nodes=2, env={'WITNESS': 'ranks'}); print('done')"
+    # A seat's ranks can write only in its workspace.
+    script = WITNESS.replace("os.environ['WITNESS']", "'ranks'")
+    code += f"print({script!r}, file=open('seen.py', 'w'), flush=True)\n"
+    code += "labkit.launch('seen.py', 4, nodes=2); print('DONE'.lower())"
     try:
         course("class", "up", "--seats", "1", "--runner", "cluster", "--container", "apptainer", "--hold", "none")
         wait_for(lambda: json.loads(course("class", "status", "--format", "json").text)[0]["state"] == "up")
@@ -67,6 +70,5 @@ def test_a_seat_in_the_image_submits_ranks_that_are_in_it_too(course, cluster):
     finally:
         course("class", "down")
     assert ("#SBATCH --gpus-per-node=4" in said, "Rehearsal" in said, "done" in said) == (True, False, True), said
-    # A seat's ranks can write only in its workspace.
     assert ranks_seen(seat.workspace / "lab4/ranks") == {("gpu001", "True"): 4, ("gpu002", "True"): 4}
     assert cluster.jobs() == []

@@ -30,7 +30,8 @@ class Apptainer(ContainerEngine):
         # It shares the host's user, network, /dev/shm and limits. The host's Python packages must stay out.
         words = ["--cleanenv", "--no-home", *(["--nv"] if container.gpus else []), *container.mount_options()]
         if container.hidden:
-            words += ["--containall", "--no-mount=bind-paths,hostfs,cwd"]
+            # Ranks find each other by name, and many clusters list their nodes only in that file.
+            words += ["--containall", "--no-mount=bind-paths,hostfs,cwd", "--bind=/etc/hosts:/etc/hosts:ro"]
         # Its remarks on mounting would end up in a cell's output.
         quiet = [] if container.is_typed else ["--quiet"]
         return [
