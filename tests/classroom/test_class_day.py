@@ -176,6 +176,9 @@ def test_an_open_script_and_the_kernel_follow_a_renamed_lab(course, context):
     expect(editor.page.get_by_text("parts.py is now intro/parts.py")).to_be_visible()
     expect(editor).to_contain_text("# unsaved")
     expect(page.get_by_text("Run its cells again")).to_be_visible()
+    expect(page.locator(".jp-BreadCrumbs")).to_contain_text("intro")
+    listing = page.request.get(f"{course.seat.site}api/contents/lab1?token={course.seat.token}").json()
+    assert "intro/parts.py" in [each["path"] for each in listing["content"]]
     notebook = page.locator(".jp-NotebookPanel:visible")
     expect(run_new(notebook, "!pwd; tail -1 parts.py")).to_contain_text(re.compile(r"/intro\s+# unsaved"))
     assert not course.lab.exists()

@@ -32,6 +32,7 @@ class MergingContentsManager(LargeFileManager):
         self, path: str, content: bool = True, type: Any = None, format: Any = None, require_hash: bool = False
     ) -> Model:
         """JupyterLab compares hashes before it saves. Hide our own rewrites from it, since `save` deals with them."""
+        path = self._follow_folder(path)
         name = self._name_of(path) if require_hash else ""
         if not name:
             return dict(super().get(path, content, type, format, require_hash))
@@ -83,6 +84,15 @@ class MergingContentsManager(LargeFileManager):
             if old != new and not (version == ANY_VERSION and (self._state.workspace / old).exists()):
                 moved[f"{version} {self.path_of(old)}"] = self.path_of(new)
         return moved
+
+    def _follow_folder(self, path: str) -> str:
+        """List a renamed lab under its old name too, or the file browser would cover the page with an error."""
+        if self.exists(path):
+            return path
+        for key, new in self.moved_files().items():
+            if os.path.dirname(key.partition(" ")[2]) == path.strip("/"):
+                return os.path.dirname(new)
+        return path
 
     def _with_corrected_cells(self, name: str, model: Model) -> Model:
         lesson = self._lesson(name)

@@ -108,6 +108,7 @@
     for (const widget of [...app.shell.widgets("main")]) if (widget.context === context) widget.dispose();
     return () => {
       app.commands.execute("docmanager:open", { path, options: { activate } });
+      if (activate) app.commands.execute("filebrowser:go-to-path", { path: folderOf(path), dontShowBrowser: true });
       notify(app, `${name} is now ${path}. Your work is kept.${keepsKernel ? "" : " Run its cells again from the top."}`);
     };
   }
