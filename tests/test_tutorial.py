@@ -66,7 +66,7 @@ def test_the_tutorial_can_be_followed(tmp_path, book):
             # tests/test_install.py covers that step.
             assert "pip install" in text, f"nothing follows this block:\n{text}"
 
-    nightly = "bootcamp build --force --edition attendee --require recorded\n"
+    nightly = "bootcamp build --force --edition attendee --require recorded --retries 1\n"
     assert nightly in (folder / ".github/workflows/bootcamp.yml").read_text()
     assert "Our speed-up was" in (folder / "_build/site/lab1/02_lookup.html").read_text()
 

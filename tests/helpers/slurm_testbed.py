@@ -34,8 +34,8 @@ PreemptType=preempt/partition_prio
 PreemptMode=CANCEL
 ReturnToService=2
 KillWait=2
-# Tests count all jobs, so Slurm must not forget those that ended five minutes ago.
-MinJobAge=0
+# Tests count all jobs, so Slurm must not forget any. Release 22.05 reads 0 as two seconds.
+MinJobAge=36000
 MessageTimeout=5
 GresTypes=gpu,shard
 NodeName=DEFAULT Sockets=2 CoresPerSocket=16 ThreadsPerCore=1 RealMemory=192000 MemSpecLimit=4000

@@ -46,7 +46,7 @@ def read(browser):
 def test_a_fresh_clone_shows_the_recording_even_after_a_run_on_a_lower_tier(clone, read):
     clone("site")
     assert "output of the GPU" in read(clone, "lab1/a")
-    assert "share 46 ms at least 1 ms 46 ms (NVIDIA H100 80GB HBM3) holds" in read(clone, "status")
+    assert "share 46 ms at least 1 ms 46 ms holds" in read(clone, "status")
 
     clone.env["MARK"] = "the laptop"
     clone("build")

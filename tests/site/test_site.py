@@ -181,7 +181,8 @@ def test_the_sidebar_lists_the_course_in_order_and_marks_the_current_page(site):
 def test_the_status_page_has_every_lab_and_marks_drift(book, browser):
     page = browser.new_page()
     page.goto((book.build / "site/status.html").as_uri())
-    rows = {row.split("\t")[0].strip(): row.split("\t")[1:] for row in page.locator("tbody tr").all_inner_texts()}
+    texts = page.locator("table:not(.strips) tbody tr").all_inner_texts()
+    rows = {row.split("\t")[0].strip(): row.split("\t")[1:] for row in texts}
     assert [rows[id][0].strip() for id in ("lab1/a", "lab1/big", "lab 2/b")] == ["reduced", "skipped", "passed"]
     assert [rows["rate"][column].strip() for column in (0, 1, 3, 4)] == ["15", "at least 1", "drift +50%", "holds"]
     assert rows["steady"][3].strip() == "+0%"
