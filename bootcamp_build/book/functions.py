@@ -1,7 +1,7 @@
 """The functions that a lesson's template may call."""
 
 import posixpath
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,7 @@ from bootcamp_build.formats.text import as_text, clean_name
 from bootcamp_build.labkit._system.files import Files
 from bootcamp_build.labkit.claims import format_figure
 from bootcamp_build.model.book import INCLUDE_FIX
-from bootcamp_build.model.reference import Reference
+from bootcamp_build.model.reference import Figure, Reference
 from bootcamp_build.templating.templates import current_line
 
 
@@ -31,7 +31,8 @@ class TemplateFunctions:
     ignored: Collection[str]
 
     def names(self) -> Mapping[str, Any]:
-        return {name: getattr(self, name) for name in ("file", "output", "lesson", "snippet", "measured")}
+        functions = (self.file, self.output, self.lesson, self.snippet, self.measured, self.measured_on)
+        return {function.__name__: function for function in functions}
 
     def file(self, path: str, text: str = "") -> str:
         name = _normalize(path)
@@ -76,10 +77,16 @@ class TemplateFunctions:
         return self._report(f"{path} has no function, class or marked region '{name}'", fix)
 
     def measured(self, name: str, hardware: bool = True) -> str:
+        return self._quote(name, str if hardware else lambda figure: format_figure(figure.value, figure.unit))
+
+    def measured_on(self, name: str) -> str:
+        """Name a figure's hardware alone, so that a page can say it once and keep it out of its other sentences."""
+        return self._quote(name, lambda figure: figure.hardware)
+
+    def _quote(self, name: str, describe: Callable[[Figure], str]) -> str:
         recorded = {lesson: figures[name] for lesson, figures in self.reference.lessons.items() if name in figures}
         if self.lesson_name in recorded or len(recorded) == 1:
-            figure = recorded.get(self.lesson_name) or next(iter(recorded.values()))
-            return quoting.escape(figure if hardware else format_figure(figure.value, figure.unit))
+            return quoting.escape(describe(recorded.get(self.lesson_name) or next(iter(recorded.values()))))
         if recorded:
             return self._report(f"'{name}' is claimed by {choices(recorded)}", "give each claim its own name")
         known = (claim for figures in self.reference.lessons.values() for claim in figures)

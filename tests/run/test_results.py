@@ -90,10 +90,12 @@ def test_record_saves_figures_that_a_lower_tier_never_replaces(book):
     book.lessons(
         a=TIERS
         + "We saw @{{ measured('rate') }}. Just @{{ measured('rate', hardware=false) }}!\n"
+        + "That was on one @{{ measured_on('rate') }}.\n"
         + cell("labkit.claim('rate', steps, at_least=1, unit='ms')")
     )
     assert "a.md:7: warning: the figure 'rate' is not yet recorded" in book("render").text
     assert "We saw *(not yet recorded)*." in book.text_of("lab1/a.ipynb")
+    assert "That was on one *(not yet recorded)*." in book.text_of("lab1/a.ipynb")
     book.fake_gpus(1)
     book("run", "--record")
     assert [(each["name"], each["value"], each["at_least"]) for each in book.results()["a"]["claims"]] == [
@@ -103,6 +105,7 @@ def test_record_saves_figures_that_a_lower_tier_never_replaces(book):
     figure = json.loads((book.root / "labs/lab1/reference.json").read_text())["lessons"]["a"]["rate"]
     assert (figure["value"], figure["versions"]["driver"], len(figure["date"])) == (200, "580.1", 10)
     assert "We saw 200 ms (NVIDIA H100 80GB HBM3). Just 200 ms!" in book.text_of("lab1/a.ipynb")
+    assert "That was on one NVIDIA H100 80GB HBM3." in book.text_of("lab1/a.ipynb")
     book.lessons(a=TIERS + "@{{ params.steps }} steps.\n" + cell("labkit.claim('renamed', steps)"))
     assert "'rate' is recorded, but no longer claimed" in book("run").text
     assert "200 steps." in book.text_of("lab1/a.ipynb")
