@@ -14,54 +14,47 @@ events:
   two-hours:
     title: GPU profiling in two hours
     summary: Time GPU work correctly, annotate a training script, and find its idle time with Nsight Systems.
-    agenda: [lab1/01_timing, {break: 10m}, lab1/02_nsight_systems]
+    agenda: [lab1/01_timing, {break: 5m}, lab1/02_nsight_systems]
   one-day:
     title: GPU Bootcamp in one day
-    summary: Repair a training loop, write a kernel, make a GPT train fast, and take first steps with FP8 and several GPUs.
+    summary: Profile and repair a training loop, write kernels in Triton, and make a GPT train fast.
     agenda:
       - lab1/01_timing
       - lab1/02_nsight_systems
       - {break: 15m}
       - lab1/03_repair
-      - lab5/01_roofline
       - {break: 1h, title: Lunch}
+      - lab5/01_roofline
+      - {break: 10m}
       - lab5/03_triton
+      - {break: 15m}
       - lab6/01_speed
-      - {break: 15m}
-      - lab2/01_formats
-      - {break: 15m}
-      - lab2/02_tensor_cores
-      - lab3/01_collectives
   two-days:
     title: GPU Bootcamp in two days
+    summary: Profile and repair a training loop, write kernels, make a GPT train fast, and go on to FP8 and several GPUs.
     agenda:
-      - {day: "Day 1: profiles, kernels and FP8"}
+      - {day: "Day 1: profiles and kernels"}
       - lab1/01_timing
       - lab1/02_nsight_systems
       - {break: 15m}
       - lab1/03_repair
-      - lab1/04_diagnosis
       - {break: 1h, title: Lunch}
+      - lab1/04_diagnosis
       - lab5/01_roofline
+      - {break: 15m}
       - lab5/02_transpose
+      - {break: 10m}
       - lab5/03_triton
+      - {day: "Day 2: a GPT, FP8 and several GPUs"}
+      - lab6/01_speed
       - {break: 15m}
       - lab2/01_formats
-      - {break: 10m}
       - lab2/02_tensor_cores
-      - lab2/03_transformer_layer
-      - {day: "Day 2: a GPT, then more GPUs and nodes"}
-      - lab6/01_speed
-      - lab6/02_memory
-      - {break: 15m}
-      - lab6/03_launches
-      - lab6/04_challenge
-      - lab3/01_collectives
       - {break: 1h, title: Lunch}
+      - lab2/03_transformer_layer
+      - lab3/01_collectives
+      - {break: 15m}
       - lab3/02_data_parallel
-      - {break: 20m}
-      - lab4/01_launching
-      - lab4/02_profiling
   scaling-out:
     title: From one GPU to a cluster
     summary: Build each way of training a GPT on several GPUs, and then run it, profile it and fix it on several nodes.

@@ -1,4 +1,4 @@
 title: "Lab 1: Profiling"
 summary: >-
-  Time GPU work correctly, annotate a script and profile it with Nsight Systems, and use what you see to repair a slow
-  training loop without changing what the model learns.
+  How to find out where a training loop spends its time. The whole lab covers timing GPU work, profiling with Nsight
+  Systems, and repairing a slow loop without changing what the model learns.

@@ -1,4 +1,4 @@
 title: "Lab 2: FP8"
 summary: >-
-  See what eight bits can hold, run matrix products in FP8 on Tensor Cores, speed up a transformer layer with a kernel of
-  your own, and test that a model still learns with it.
+  How to train with eight-bit numbers. The whole lab covers the formats, matrix products on Tensor Cores, a faster
+  transformer layer with a kernel of your own, and testing that a model still learns.

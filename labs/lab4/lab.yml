@@ -1,4 +1,4 @@
 title: "Lab 4: Several nodes"
 summary: >-
-  Take the GPT to a cluster. Write its batch script, find the rank that holds up the others and the one that hangs them,
-  predict how far it will scale, and bring it back after a failure.
+  How to train a GPT on a cluster. The whole lab covers the batch script, finding a rank that slows or hangs the others,
+  predicting how far a job will scale, and resuming after a failure.

@@ -1,4 +1,4 @@
 title: "Lab 6: A GPT at full speed"
 summary: >-
-  Train a real GPT on one GPU. Count its arithmetic and its memory, mend what the profiler shows, remove the cost of
-  launches, and then race a compiled PyTorch loop.
+  How to train a real GPT fast on one GPU. The whole lab covers its arithmetic, its memory and the cost of launches, and
+  ends with a race against a compiled PyTorch loop.
