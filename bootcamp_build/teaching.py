@@ -8,7 +8,7 @@ import shutil
 import tempfile
 import time
 import webbrowser
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +16,7 @@ from pathlib import Path
 from bootcamp_build.book.load import load
 from bootcamp_build.book.selection import select_lessons
 from bootcamp_build.book.sources import find_root
-from bootcamp_build.classroom import collection, handouts, publishing, servers, workspaces
+from bootcamp_build.classroom import collection, handouts, publishing, servers
 from bootcamp_build.classroom.board.server import BoardServer
 from bootcamp_build.classroom.directory import ClassDirectory
 from bootcamp_build.classroom.handouts import Card
@@ -35,7 +35,8 @@ from bootcamp_build.steps import building, delivering, seating
 from bootcamp_build.steps.course import read
 from bootcamp_build.steps.locks import locked
 from bootcamp_build.steps.observer import QUIET, Observer, showing_progress
-from bootcamp_build.steps.venues import Change, venue_of
+from bootcamp_build.steps.venues import venue_of
+from bootcamp_build.steps.venues.venue import Change
 
 __all__ = [
     "SeatOptions",
@@ -166,8 +167,7 @@ def class_down(root: Path, who: str | None = None, *, observer: Observer = QUIET
         venue_of(directory, state, observer).down(seat)
     # A class that had to stay in _build can move now.
     with seating.open_class(root, observer) as (directory, state):
-        if venue_of(directory, state, observer).reachable_seats:
-            observer.note(f"{seat or 'The class'} is down. All work is kept in {directory.folder / 'workspaces'}")
+        observer.note(venue_of(directory, state, observer).after_down(seat))
         if state.published and not seat:
             observer.note(f"People's own accounts and servers are theirs to stop. {state.published} stays as it is")
 
@@ -180,12 +180,12 @@ def class_reset(root: Path, who: str, lesson: str, *, observer: Observer = QUIET
         chosen = select_lessons(course.book, [lesson])
         if len(chosen) != 1:
             raise UsageError(f"'{lesson}' is a whole lab; name one of its lessons")
-        if seat not in venue_of(directory, state, observer).reachable_seats:
-            fix = f"its owner can run labkit.reset({chosen[0].id!r}) there"
-            raise UsageError(f"this workspace is on the cluster; {fix}")
         files = delivering.class_files(directory, course, state, observer)
         files = delivering.for_runner(course, files, state.options.runner)
-        backup, moved = workspaces.reset(directory, seat, files, chosen[0].id)
+        try:
+            backup, moved = venue_of(directory, state, observer).reset(seat, files, chosen[0].id)
+        except OSError as error:
+            raise UsageError(f"{seat} could not be reset: {error}") from error
         kept = f"Their {', '.join(moved)} went to {backup}" if moved else "They had changed nothing in it"
         if set(moved) - {chosen[0].path}:
             kept += ". Other lessons may use those files too"
@@ -195,13 +195,11 @@ def class_reset(root: Path, who: str, lesson: str, *, observer: Observer = QUIET
 def class_release(root: Path, lessons: Sequence[str], *, observer: Observer = QUIET) -> None:
     """Give everyone the solutions of these lessons or labs, with any corrections that they do not have yet."""
     with seating.open_class(root, observer) as (directory, state):
-        venue = venue_of(directory, state, observer)
-        venue.require_workspaces("seats on Kubernetes get only what their image holds, and an image has no solutions")
         course = read(directory.root, observer, event=state.event)
         ids = [lesson.id for lesson in select_lessons(course.book, lessons)]
         if not answer_files(course.book, course.editions, ids):
             raise UsageError(f"there is no exercise in {choices(ids)}")
-        failures = delivering.deliver(directory, course, state, venue.reachable_seats, observer, releasing=ids)
+        failures = venue_of(directory, state, observer).deliver(course, releasing=ids)
         observer.note(f"Released {choices(ids)}. labkit.solution(N) shows an answer, and labkit.adopt(N) takes it")
         delivering.require_delivered(failures)
 
@@ -233,14 +231,18 @@ def class_board(root: Path, port: int = 0, *, observer: Observer = QUIET) -> Non
     """Serve the instructor's live page on loopback, until interrupted."""
     with seating.open_class(root, observer) as (directory, state):
         venue = venue_of(directory, state, observer)
-        venue.require_workspaces("the board cannot see seats on Kubernetes, whose files are on the cluster")
+        venue.state.write(directory.folder)
         book = load(directory.root)
         token = directory.board_token()
     title = book.agendas[state.event].title if state.event in book.agendas else book.title
     page = book.template("class/board.html", title=title, token=token, stuck_after=STUCK_AFTER)
-    with BoardServer(directory, port, token, page, book.template("class/board.js")) as server:
+
+    def cards(statuses: Mapping[str, ServerStatus]) -> list[Card]:
+        return venue_of(directory, directory.read_state(), QUIET).everyone(statuses)
+
+    with BoardServer(directory, cards, venue.watch, port, token, page, book.template("class/board.js")) as server:
         address = handouts.address_of(
-            SeatOptions(host=state.options.host), False, "", server.server_port, getpass.getuser()
+            SeatOptions(host=venue.own_host), False, "", server.server_port, getpass.getuser()
         )
         observer.note(f"Open {address.site}?token={token}\nFrom another computer, first run: {address.tunnel}")
         observer.note("Ctrl-C stops the board, and nothing else.")
@@ -251,16 +253,14 @@ def class_collect(root: Path, folder: Path | None = None, *, observer: Observer 
     """Copy what everyone has added or changed to a new folder, with results.csv. Return that folder."""
     with seating.open_class(root, observer) as (directory, state):
         venue = venue_of(directory, state, observer)
-        venue.require_workspaces("these workspaces are on the cluster; copy them with `kubectl cp`")
         folder = folder or directory.folder / "collected" / time.strftime("%Y-%m-%d-%H%M%S")
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise UsageError(f"{folder} holds other files; name a new or empty folder")
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        cards = directory.cards(state, [ServerStatus("unknown")] * len(state.seats))
-        missing = collection.collect_seats(directory, cards, folder)
+        missing = venue.collect(folder)
         if state.published:
             missing += collection.collect_accounts(Path(state.published, INBOX), folder)
-        cards += directory.account_cards(state)
+        cards = venue.everyone({})
         write_atomically(folder / collection.RESULTS, collection.results_table(cards, directory.lessons()))
         if missing:
             raise MachineError("\n  ".join([f"{folder} has the results and the work, except for:", *missing]))

@@ -5,6 +5,7 @@ import io
 import math
 import os
 import shutil
+import stat
 import zipfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,29 +16,32 @@ from bootcamp_build.classroom.board.summary import checks_of
 from bootcamp_build.classroom.directory import ClassDirectory
 from bootcamp_build.classroom.handouts import Card, as_text
 from bootcamp_build.classroom.serve.spec import HOME
+from bootcamp_build.classroom.state import Seat
+from bootcamp_build.labkit._system import archives
 from bootcamp_build.labkit._system.files import is_direct, open_regular, replacing
 from bootcamp_build.labkit._workspace import editors, work
 from bootcamp_build.labkit._workspace.course import LessonEntry
 from bootcamp_build.labkit._workspace.state import HANDED_IN, WorkspaceState
 
 RESULTS = "results.csv"
+UNSAVED = "any unsaved typing (their browser did not save it)"
 
 
-def collect_seats(directory: ClassDirectory, cards: Sequence[Card], folder: Path) -> list[str]:
+def collect_seats(directory: ClassDirectory, seats: Sequence[Seat], folder: Path) -> list[str]:
     """Copy each seat's work, once its open files are saved. Return what is missing."""
     with ThreadPoolExecutor(32) as pool:
-        unsaved = list(pool.map(_save_open_files, cards))
+        unsaved = list(pool.map(_save_open_files, map(directory.workspace, seats)))
     missing = []
-    for card, problem in zip(cards, unsaved, strict=True):
-        workspace = Path(card.workspace)
-        target = folder / card.seat.id
+    for seat, problem in zip(seats, unsaved, strict=True):
+        workspace = directory.workspace(seat)
+        target = folder / seat.id
         target.mkdir()
         left_out = _copy_work(workspace, work.own_work(workspace), target)
-        home = directory.private(card.seat) / HOME
+        home = directory.private(seat) / HOME
         if home.is_dir() and not home.is_symlink():
-            left_out |= _copy_work(home, work.contents_of(home, with_hidden=False), folder / f"{card.seat.id}-home")
-        missing += [f"{card.seat}: {problem}"] if problem else []
-        missing += [f"{card.seat}: {_printable(f'{name} ({why})')}" for name, why in left_out.items()]
+            left_out |= _copy_work(home, work.contents_of(home, with_hidden=False), folder / f"{seat.id}-home")
+        missing += [f"{seat}: {problem}"] if problem else []
+        missing += [f"{seat}: {_printable(f'{name} ({why})')}" for name, why in left_out.items()]
     return missing
 
 
@@ -50,12 +54,29 @@ def collect_accounts(inbox: Path, folder: Path) -> list[str]:
             continue
         try:
             _copy(files[HANDED_IN], folder / f"{login}.zip")
-            with zipfile.ZipFile(folder / f"{login}.zip") as archive:
-                names = archive.comment.decode(errors="replace").splitlines()
-            missing += [f"{login}: {_printable(name)} (labkit.hand_in() left it out)" for name in names]
+            names = _left_out_of(folder / f"{login}.zip")
+            missing += [f"{login}: {name} (labkit.hand_in() left it out)" for name in names]
         except (OSError, zipfile.BadZipFile) as error:
             missing.append(f"{login}: their archive ({error})")
     return missing
+
+
+def unpack_work(archive: Path, target: Path, room: float) -> list[str]:
+    """Unpack what a remote seat has sent. Return what is missing."""
+    target.mkdir()
+    try:
+        archives.unpack(archive, target, room)
+        names = _left_out_of(archive)
+    except (archives.ArchiveError, zipfile.BadZipFile) as error:
+        return [f"their work ({_printable(str(error))})"]
+    for path in (path for path in target.rglob("*") if not path.is_symlink()):
+        path.chmod(path.stat().st_mode | stat.S_IWUSR)
+    return [f"{name} (it is not a plain file, or is past {work.LARGEST_HAND_IN / 1e9:g} GB of work)" for name in names]
+
+
+def _left_out_of(archive: Path) -> list[str]:
+    with zipfile.ZipFile(archive) as opened:
+        return list(map(_printable, opened.comment.decode(errors="replace").splitlines()))
 
 
 def _printable(text: str) -> str:
@@ -63,11 +84,11 @@ def _printable(text: str) -> str:
     return text if text.isprintable() else ascii(text)
 
 
-def _save_open_files(card: Card) -> str:
+def _save_open_files(workspace: Path) -> str:
     try:
-        editors.save_all(WorkspaceState(Path(card.workspace)))
+        editors.save_all(WorkspaceState(workspace))
     except OSError:
-        return "any unsaved typing (their browser did not save it)"
+        return UNSAVED
     return ""
 
 

@@ -120,10 +120,10 @@ class ClassDirectory:
                     moved.append(card.seat)
         return moved
 
-    def cards(self, state: ClassState, statuses: Sequence[ServerStatus] | None = None) -> list[Card]:
+    def cards(self, state: ClassState, statuses: Sequence[ServerStatus]) -> list[Card]:
         cards = []
         lessons = self.lessons()
-        for seat, status in zip(state.seats, statuses or self.statuses(state.seats), strict=True):
+        for seat, status in zip(state.seats, statuses, strict=True):
             address = address_of(state.options, state.has_jobs, status.node, status.port or state.port_of(seat))
             workspace = self.workspace(seat)
             report = reports.of_workspace(workspace, lessons)

@@ -1,8 +1,6 @@
-"""The manifests of a class. The cluster runs them; we never speak to it."""
+"""The manifests of a class. The cluster runs them; we never speak to its API."""
 
-from bootcamp_build.classroom.handouts import Address, Card
 from bootcamp_build.classroom.placement import environment_of
-from bootcamp_build.classroom.servers import ServerStatus
 from bootcamp_build.classroom.state import ClassState, Seat, SeatOptions
 from bootcamp_build.diagnostics import UsageError
 from bootcamp_build.formats.names import slug
@@ -10,29 +8,31 @@ from bootcamp_build.labkit._system.files import Files, Private, digest
 from bootcamp_build.model.book import Book
 
 FOLDER = "kubernetes"
+OPTIONAL_FILES = ("0-priority.yaml", "gpu-test.yaml")
 # In addresses, until --host is given.
 _UNKNOWN_HOST = "ingress.invalid"
+_TEST_PRIORITY = "bootcamp-tests"
 
 
-def class_name(book: Book) -> str:
+def label_for(book: Book) -> str:
     return slug(book.config.title)[:36].strip("-")
 
 
-def seat_name(book: Book, seat: Seat) -> str:
-    return f"seat-{seat.number:03}-{class_name(book)}"
+def name_of(state: ClassState, seat: Seat) -> str:
+    return f"seat-{seat.number:03}-{state.label}"
 
 
-def seat_path(book: Book, seat: Seat) -> str:
-    return f"/{class_name(book)}/{seat.number:03}/"
+def site_of(state: ClassState, seat: Seat) -> str:
+    return f"https://{state.options.host or _UNKNOWN_HOST}{_path_of(state, seat)}"
 
 
-def manifests(book: Book, state: ClassState, gpu_test: str, replicas: int = 1) -> Files:
-    """Return the manifests by file name. `gpu_test` is the text of the script that the smoke test runs."""
+def manifests(book: Book, state: ClassState, gpu_test: str, is_up: bool) -> Files:
+    """Return the manifests by file name. `gpu_test` is the text of the script that tests a GPU."""
     options = state.options
-    if options.hold == "shard":
-        raise UsageError("shards are Slurm's; give --hold gpu, and name a MIG slice or a share with --gpu-resource")
+    _check(options)
+    needs_gpu = options.hold == "gpu" or any(tier.needs.gpus for lesson in book.lessons for tier in lesson.tiers)
     shared = {
-        "label": class_name(book),
+        "label": state.label,
         "image": options.image or book.image_name(environment_of(book, options)),
         "gpu": options.gpu_resource or "nvidia.com/gpu",
         # With no limit of its own, a pod would get the namespace's default, which may be below its request.
@@ -42,27 +42,42 @@ def manifests(book: Book, state: ClassState, gpu_test: str, replicas: int = 1) -
         "openshift": bool(options.openshift),
     }
 
-    def of_seat(seat: Seat) -> str:
-        names = {"name": seat_name(book, seat), "path": seat_path(book, seat), "host": options.host}
-        own = {"seat": seat, "replicas": 0 if seat.is_closed else replicas, "has_gpu": options.hold != "none"}
-        return book.template("class/kubernetes/seat.yaml", **shared, **names, **own)
+    def render(file: str, **own: object) -> bytes:
+        return book.template(f"class/kubernetes/{file}", **shared, **own).encode()
 
-    # A Job cannot be changed, so another image or test makes another Job.
-    version = digest(f"{shared} {gpu_test}".encode())[:6]
+    def of_seat(seat: Seat) -> bytes:
+        return render(
+            "seat.yaml",
+            seat=seat,
+            name=name_of(state, seat),
+            path=_path_of(state, seat),
+            host=(options.host or "").partition(":")[0],
+            replicas=int(is_up and not seat.is_closed),
+            has_gpu=needs_gpu and options.hold != "none",
+            options=options,
+        )
+
+    tests = {"has_gpu": needs_gpu, "priority": options.test_priority or _TEST_PRIORITY}
     repository = book.config.links.get("Repository", "")
-    nightly = book.template("class/kubernetes/nightly.sh", repository=repository)
-    jobs: dict[str, dict[str, object]] = {
-        "gpu-test.yaml": {"script": gpu_test, "version": version},
-        "nightly.yaml": {"script": nightly, "is_suspended": not _can_run_nightly(book), "secrets": book.secret_names},
+    nightly = render("nightly.sh", repository=repository, has_gpu=needs_gpu).decode()
+    is_suspended = not (is_up and _can_run_nightly(book))
+    files = {
+        "network.yaml": render("network.yaml", ranges=options.ingress_from or ()),
+        "nightly.yaml": render(
+            "nightly.yaml", **tests, script=nightly, is_suspended=is_suspended, secrets=book.secret_names
+        ),
+        "seats.yaml": Private(b"".join(map(of_seat, state.seats))),
     }
-    files = {name: book.template(f"class/kubernetes/{name}", **shared, **own).encode() for name, own in jobs.items()}
-    return files | {"seats.yaml": Private("".join(map(of_seat, state.seats)).encode())}
-
-
-def cards(book: Book, state: ClassState) -> list[Card]:
-    site = f"https://{state.options.host or _UNKNOWN_HOST}"
-    status = ServerStatus("unknown", f"kubectl get pods -l bootcamp/class={class_name(book)}")
-    return [Card(seat, seat_name(book, seat), Address(site + seat_path(book, seat)), status) for seat in state.seats]
+    if not options.test_priority:
+        # kubectl goes by name, and a pod is refused until its class of priority exists.
+        files["0-priority.yaml"] = render("priority.yaml", **tests)
+    if needs_gpu:
+        # A Job cannot be changed, so another image or test makes another Job.
+        version = digest(render("gpu-test.yaml", **tests, script=gpu_test, version="", is_suspended=False))[:6]
+        files["gpu-test.yaml"] = render(
+            "gpu-test.yaml", **tests, script=gpu_test, version=version, is_suspended=not is_up
+        )
+    return files
 
 
 def advice(book: Book, options: SeatOptions) -> list[str]:
@@ -71,9 +86,20 @@ def advice(book: Book, options: SeatOptions) -> list[str]:
         f"The seats' addresses say {_UNKNOWN_HOST} until you give the cluster's name with --host": not options.host,
         "The nightly job is suspended until book.yml has links.Repository and ci.package": not _can_run_nightly(book),
     }
-    if book.agenda:
-        lacks[f"Seats get their image's lessons, so build it with `containers --event {book.agenda.name}`"] = True
     return [line for line, is_lacking in lacks.items() if is_lacking]
+
+
+def _path_of(state: ClassState, seat: Seat) -> str:
+    return f"/{state.label}/{seat.number:03}/"
+
+
+def _check(options: SeatOptions) -> None:
+    if options.hold == "shard":
+        raise UsageError("shards are Slurm's; give --hold gpu, and name a MIG slice or a share with --gpu-resource")
+    if options.openshift and (options.ingress_class or options.certificate):
+        raise UsageError("a Route uses OpenShift's router and certificate; leave out --ingress-class and --certificate")
+    if options.certificate and not options.host:
+        raise UsageError("a certificate is for a host's name; give --host too")
 
 
 def _can_run_nightly(book: Book) -> bool:

@@ -25,11 +25,11 @@ STUCK_MINUTES = 20
 CheckKey = tuple[str, str]
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     return " ".join("".join(each if each.isprintable() else " " for each in text[:200]).split())
 
 
-_Line = Annotated[str, AfterValidator(_one_line)]
+_Line = Annotated[str, AfterValidator(one_line)]
 _Count = Annotated[int, Field(ge=0, le=10**6)]
 
 

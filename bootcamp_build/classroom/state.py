@@ -52,6 +52,11 @@ class SeatOptions:
     runtime_class: str | None = None
     trust_attendees: bool | None = None
     share: tuple[str, ...] | None = None
+    storage_class: str | None = None
+    ingress_class: str | None = None
+    certificate: str | None = None
+    ingress_from: tuple[str, ...] | None = None
+    test_priority: str | None = None
 
     @property
     def place(self) -> tuple[object, ...]:
@@ -91,6 +96,7 @@ class Seat:
 class ClassState:
     """`published` is the folder that accounts join from, and `account_options` shape their jobs. `event` is the one
     that is taught, if it is not the whole book. `released` has lessons' ids only until `identities` has taken them.
+    `label` names the class on Kubernetes. It is fixed, so that a new title does not part people from their volumes.
     """
 
     options: SeatOptions = SeatOptions()
@@ -100,6 +106,7 @@ class ClassState:
     published: str = ""
     account_options: SeatOptions = SeatOptions()
     event: str = ""
+    label: str = ""
 
     @property
     def has_people(self) -> bool:

@@ -46,6 +46,13 @@ def _shared(context: click.Context, option: click.Parameter, paths: tuple[str, .
     return tuple(os.path.abspath(path) for path in paths if path) if paths else None
 
 
+def _ranges(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> tuple[str, ...] | None:
+    try:
+        return tuple(str(ipaddress.ip_network(text)) for text in texts if text) if texts else None
+    except ValueError as error:
+        raise click.BadParameter(f"{error}; give a range, as in 10.0.0.0/24") from None
+
+
 def _require_event(context: click.Context, option: click.Parameter, name: str | None) -> None:
     if name is not None:
         own = api.teaching.class_event(context.obj)
@@ -59,7 +66,7 @@ _ITS_EVENT = click.option(
 _host = _matching(r"[a-z0-9][a-z0-9.:-]*", "a host's name in lower case, as in class.example.org")
 _resource = _matching(r"[a-z0-9.-]+/[\w.-]+", "a resource's name, as in nvidia.com/mig-1g.10gb")
 _memory = _matching(r"[1-9]\d{0,5}(\.\d+)?[MGT]i?", "a size, as in 16Gi")
-_runtime_class = _matching(r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?", "a runtime class's name, as in nvidia")
+_object = _matching(r"([a-z0-9]([a-z0-9.-]*[a-z0-9])?)?", "a name that Kubernetes allows, as in fast-ssd")
 _job_flags = with_options(
     click.option("--runner", metavar="NAME", help="As a job on this runner of book.yml."),
     click.option("--hold", type=click.Choice(["gpu", "shard", "none"]), help="What a job holds, all the time."),
@@ -111,7 +118,12 @@ def class_() -> None:
 @click.option("--gpu-resource", callback=_resource, help="What a pod claims. [default: nvidia.com/gpu]")
 @click.option("--pod-cpus", type=click.FloatRange(0.1, 1e4), metavar="N", help="Each pod's CPUs. [default: 1 to 4]")
 @click.option("--pod-memory", callback=_memory, metavar="SIZE", help="Each pod's memory. [default: 8Gi to 16Gi]")
-@click.option("--runtime-class", callback=_runtime_class, metavar="NAME", help="The pods' RuntimeClass.")
+@click.option("--runtime-class", callback=_object, metavar="NAME", help="The pods' RuntimeClass.")
+@click.option("--storage-class", callback=_object, metavar="NAME", help="The volumes' StorageClass.")
+@click.option("--ingress-class", callback=_object, metavar="NAME", help="The seats' IngressClass.")
+@click.option("--certificate", callback=_object, metavar="SECRET", help="The TLS Secret for --host.")
+@click.option("--ingress-from", multiple=True, callback=_ranges, metavar="CIDR", help="A load balancer's addresses.")
+@click.option("--test-priority", callback=_object, metavar="NAME", help="A low PriorityClass for the tests' pods.")
 @EVENT
 @click.pass_obj
 def up(folder: Path, /, roster: Path | None, seats: int | None, no_start: bool, **flags: Any) -> None:

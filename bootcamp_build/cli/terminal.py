@@ -58,7 +58,8 @@ class Terminal(Observer):
             self._live.stop()
 
     def note(self, message: str) -> None:
-        self._out.print(message)
+        if message:
+            self._out.print(message)
 
     def warned(self, warning: Diagnostic) -> None:
         self._err.print(str(warning), style="yellow")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ._workspace import subscription
 from ._workspace.delivery import Delivery
+from ._workspace.parcel import version_in
 from ._workspace.state import WorkspaceState
 
 _COURSE = WorkspaceState.own().workspace
@@ -16,8 +17,11 @@ _COURSE = WorkspaceState.own().workspace
 
 def main(arguments: Sequence[str]) -> None:
     """`python -m labkit FOLDER` delivers the course that holds this labkit to FOLDER."""
+    state = WorkspaceState(Path(*arguments))
+    # An image's course is older than the corrections that a class has sent since.
+    sent = state.originals() if version_in(state) else {}
     try:
-        Delivery.of_folder(_COURSE).to(Path(*arguments))
+        (Delivery(sent) if sent else Delivery.of_folder(_COURSE)).to(state.workspace)
     except OSError as error:
         sys.exit(f"The course could not be delivered: {error}")
 

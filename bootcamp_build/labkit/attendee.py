@@ -66,7 +66,7 @@ def hand_in() -> None:
     state = WorkspaceState.own()
     with _explaining(), _all_saved(state):
         work = own_work(state.workspace)
-        if not state.send(HANDED_IN, lambda file: pack_for_the_instructor(state, work, file)):
+        if not state.send(HANDED_IN, lambda file: pack_for_the_instructor(state.workspace, work, file)):
             raise LookupError("there is nothing to do: only a workspace that join.py made is handed in")
         print(f"Handed in: {_listed(work.files) or 'nothing'}.")
         _name_left_out(work.left_out)

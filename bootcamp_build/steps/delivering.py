@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from bootcamp_build.classroom import publishing, workspaces
+from bootcamp_build.classroom import publishing
 from bootcamp_build.classroom.class_data import keep
 from bootcamp_build.classroom.directory import ClassDirectory
 from bootcamp_build.classroom.placement import account_header
-from bootcamp_build.classroom.state import ClassState, Seat
+from bootcamp_build.classroom.state import ClassState
 from bootcamp_build.datasets import DataStore
 from bootcamp_build.diagnostics import MachineError, choices
 from bootcamp_build.gate.clearance import Cleared, joined
@@ -63,25 +63,6 @@ def class_files(
 
 def for_runner(course: Course, files: Cleared, runner: str | None) -> Cleared:
     return joined(files, course.clear(cluster_settings(course.book, runner), "attendees", QUIET))
-
-
-def deliver(
-    directory: ClassDirectory,
-    course: Course,
-    state: ClassState,
-    seats: Sequence[Seat],
-    observer: Observer,
-    releasing: Sequence[str] = (),
-) -> list[str]:
-    """Bring these seats and the published folder up to date. Return a message for each seat that could not be."""
-    files = class_files(directory, course, state, observer, releasing)
-    if state.published:
-        publish(course, files, state, observer)
-    if not seats:
-        return []
-    data = class_data(directory, course.book, observer)
-    files = for_runner(course, files, state.options.runner)
-    return workspaces.deliver(directory, seats, files, data, observer.note)
 
 
 def require_delivered(failures: Sequence[str]) -> None:

@@ -137,7 +137,7 @@ MAY_WRITE = {
     "run/cache/store.py", "run/runners/staging.py", "run/runners/submissions.py",
     "run/worker/protocol.py", "site/jupyter_book.py",
     "site/search.py", "slides/pdf.py", "run/worker/in_kernel/ledger.py", "classroom/class_data.py",
-    "classroom/identities.py", "classroom/location.py",
+    "classroom/identities.py", "classroom/location.py", "classroom/remote/outbox.py", "classroom/remote/seats.py",
 }  # fmt: skip
 
 

@@ -3,7 +3,7 @@
 import hmac
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from json import dumps
@@ -16,13 +16,9 @@ from bootcamp_build.classroom.board import metrics, summary
 from bootcamp_build.classroom.directory import ClassDirectory
 from bootcamp_build.classroom.handouts import Card
 from bootcamp_build.classroom.servers import ServerStatus
-from bootcamp_build.classroom.state import ClassState
 from bootcamp_build.diagnostics import BootcampError, MachineError
-from bootcamp_build.labkit._cluster.scheduler import SchedulerError
 
 log = logging.getLogger(__name__)
-# Asking every seat, and the scheduler, is too slow and too rude to do for each request.
-_STATUS_SECONDS = 10
 _HEADERS = {
     "Cache-Control": "no-store",
     "Referrer-Policy": "no-referrer",
@@ -32,7 +28,18 @@ _HEADERS = {
 
 
 class BoardServer(ThreadingHTTPServer):
-    def __init__(self, directory: ClassDirectory, port: int, token: str, page: str, script: str) -> None:
+    """`cards` returns everyone's, given the seats' statuses by id. `watch` keeps those fresh until its event is set."""
+
+    def __init__(
+        self,
+        directory: ClassDirectory,
+        cards: Callable[[Mapping[str, ServerStatus]], list[Card]],
+        watch: Callable[[dict[str, ServerStatus], threading.Event], None],
+        port: int,
+        token: str,
+        page: str,
+        script: str,
+    ) -> None:
         try:
             super().__init__(("127.0.0.1", port), _BoardHandler)
         except OSError as error:
@@ -40,6 +47,8 @@ class BoardServer(ThreadingHTTPServer):
                 f"the board cannot listen on port {port}: {error.strerror}; give another --port"
             ) from None
         self._directory = directory
+        self._cards = cards
+        self._watch = watch
         self.token = token
         self._statuses = dict[str, ServerStatus]()
         self._is_closed = threading.Event()
@@ -51,7 +60,7 @@ class BoardServer(ThreadingHTTPServer):
         }
 
     def serve(self) -> None:
-        watcher = threading.Thread(target=self._watch_seats, daemon=True)
+        watcher = threading.Thread(target=self._watch, args=(self._statuses, self._is_closed), daemon=True)
         try:
             watcher.start()
             self.serve_forever()
@@ -64,26 +73,11 @@ class BoardServer(ThreadingHTTPServer):
     def handle_error(self, request: Any, client_address: Any) -> None:
         log.debug("a request failed", exc_info=True)
 
-    def _watch_seats(self) -> None:
-        while not self._is_closed.is_set():
-            try:
-                seats = self._directory.read_state().seats
-                self._statuses = dict(zip((seat.id for seat in seats), self._directory.statuses(seats), strict=True))
-            except (BootcampError, SchedulerError, OSError):
-                log.debug("the seats' states are unknown", exc_info=True)
-                self._statuses = {}
-            self._is_closed.wait(_STATUS_SECONDS)
-
-    def _cards(self, state: ClassState) -> list[Card]:
-        statuses = [self._statuses.get(seat.id, ServerStatus("unknown")) for seat in state.seats]
-        return [*self._directory.cards(state, statuses), *self._directory.account_cards(state)]
-
     def _summary(self) -> bytes:
-        state = self._directory.read_state()
-        return dumps(summary.summarize(self._cards(state), self._directory.lessons())).encode()
+        return dumps(summary.summarize(self._cards(self._statuses), self._directory.lessons())).encode()
 
     def _metrics(self) -> bytes:
-        return metrics.exposition(self._cards(self._directory.read_state()), self._directory.lessons())
+        return metrics.exposition(self._cards(self._statuses), self._directory.lessons())
 
 
 class _BoardHandler(BaseHTTPRequestHandler):

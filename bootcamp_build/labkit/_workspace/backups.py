@@ -12,8 +12,9 @@ from .course import LessonEntry
 from .state import WorkspaceState
 
 
-def reset_lesson(state: WorkspaceState, lesson: LessonEntry, originals: Files) -> tuple[Path, list[str]]:
-    """Restore `originals`, also in open editors. Return the backup's folder, and the files that were moved there."""
+def reset_lesson(state: WorkspaceState, lesson: LessonEntry, course: Files) -> tuple[Path, list[str]]:
+    """Restore its files, also in open editors. Return the backup's folder, and the files that were moved there."""
+    originals = {name: course[name] for name in lesson.files if name in course}
     editors.save_all(state)
     with state.locked():
         backup, moved = _reset_files(state.workspace, originals, lesson.shipped)

@@ -32,10 +32,10 @@ def pack_for_home(state: WorkspaceState, file: BinaryIO) -> work.Contents:
     return found
 
 
-def pack_for_the_instructor(state: WorkspaceState, found: work.Contents, file: BinaryIO) -> None:
+def pack_for_the_instructor(folder: Path, found: work.Contents, file: BinaryIO) -> None:
     """The archive's comment names what it lacks, for `bootcamp class collect`."""
     with zipfile.ZipFile(file, "w") as archive:
-        work.add_to_zip(archive, state.workspace, found, room=work.LARGEST_HAND_IN)
+        work.add_to_zip(archive, folder, found, room=work.LARGEST_HAND_IN)
         archive.comment = "\n".join(found.left_out).encode(errors="replace")[:60_000]
 
 

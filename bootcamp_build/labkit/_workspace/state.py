@@ -25,6 +25,9 @@ SUBSCRIPTION = "subscription.json"
 PROGRESS = "progress.json"
 HEARTBEAT = "heartbeat.json"
 HANDED_IN = "work.zip"
+# In a pod: the version of the course that the class last sent, and the home folder.
+FROM_CLASS = "class.json"
+HOME = "home"
 # Where renamed notebooks now are, and answers whose exercises have gone to another lesson.
 MOVED = "moved.json"
 CARRIED = "carried.json"
@@ -133,13 +136,13 @@ class WorkspaceState:
             zipfile.ZipFile(io.BytesIO(read_regular(self.folder / ORIGINALS, limit)[0])) as archive,
         ):
             if sum(member.file_size for member in archive.infolist()) <= limit:
-                return {name: _unpacked(archive, name) for name in archive.namelist()}
+                return {name: unpacked(archive, name) for name in archive.namelist()}
         return {}
 
     def original(self, name: str) -> bytes | None:
         """Return a file as it was last delivered, or None if the course has none of that name."""
         with suppress(*_DAMAGED), zipfile.ZipFile(self.folder / ORIGINALS) as archive:
-            return _unpacked(archive, name)
+            return unpacked(archive, name)
         return None
 
     def checksums(self) -> dict[str, int]:
@@ -149,7 +152,7 @@ class WorkspaceState:
         return {}
 
 
-def _unpacked(archive: zipfile.ZipFile, name: str) -> bytes:
+def unpacked(archive: zipfile.ZipFile, name: str) -> bytes:
     data = archive.read(name)
     return Executable(data) if archive.getinfo(name).external_attr >> 16 & 0o100 else data
 

@@ -15,7 +15,7 @@ finally:
 
 c: Any = globals()["get_config"]()
 c.ServerApp.contents_manager_class = "labkit.server.contents.MergingContentsManager"
-c.ServerApp.jpserver_extensions.update({"labkit.server.live": True})
+c.ServerApp.jpserver_extensions.update({"labkit.server.live": True, "labkit.server.remote": True})
 for app in (c.LabApp, c.JupyterNotebookApp):
     app.extra_labextensions_path.append(str(_HERE / "extensions"))
 c.LabApp.default_url = "/lab/tree/start_here.ipynb"

@@ -1,100 +1,63 @@
-"""Where a class's seats run: as servers that we start, or as pods that a cluster starts from our manifests."""
+"""Seats that we start: JupyterLabs on this machine, or as a scheduler's jobs. Their workspaces are folders here."""
 
-from abc import ABC, abstractmethod
+import logging
+import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from pathlib import Path
 
 from bootcamp_build.backends import sandbox
-from bootcamp_build.book.load import load
-from bootcamp_build.classroom import handouts, isolation, kubernetes, servers
-from bootcamp_build.classroom.directory import ClassDirectory
+from bootcamp_build.classroom import collection, isolation, servers, workspaces
 from bootcamp_build.classroom.handouts import Card
 from bootcamp_build.classroom.placement import Placement
 from bootcamp_build.classroom.serve.spec import ServerSpec
 from bootcamp_build.classroom.servers import ServerStatus
-from bootcamp_build.classroom.state import ClassState, Seat
-from bootcamp_build.diagnostics import MachineError, UsageError, choices
-from bootcamp_build.doctor.on_node import gpu_monitor
-from bootcamp_build.gate.clearance import Gate
-from bootcamp_build.gate.writing import write
+from bootcamp_build.classroom.state import Seat
+from bootcamp_build.classroom.workspaces import Receipt
+from bootcamp_build.diagnostics import BootcampError, MachineError, choices
+from bootcamp_build.gate.clearance import Cleared
+from bootcamp_build.labkit._cluster.scheduler import SchedulerError
 from bootcamp_build.model.book import Book
 from bootcamp_build.steps import delivering
 from bootcamp_build.steps.course import Course
-from bootcamp_build.steps.observer import Observer, showing_progress
+from bootcamp_build.steps.observer import showing_progress
 from bootcamp_build.steps.seating import in_the_image
+from bootcamp_build.steps.venues.venue import Change, Venue
 
+log = logging.getLogger(__name__)
 _QUEUE_SECONDS = 15
-
-
-@dataclass(frozen=True)
-class Change:
-    """What `class up` is to do. `statuses` are those of the new state's seats, and `is_new_port` overrides theirs."""
-
-    before: ClassState
-    statuses: Sequence[ServerStatus]
-    with_start: bool
-    is_new_port: bool
-
-
-@dataclass
-class Venue(ABC):
-    directory: ClassDirectory
-    state: ClassState
-    observer: Observer
-
-    @property
-    @abstractmethod
-    def reachable_seats(self) -> Sequence[Seat]:
-        """The seats whose workspaces this machine can read and write."""
-
-    @abstractmethod
-    def up(self, course: Course, change: Change) -> list[Card]:
-        """Save the state, and bring the seats up to date with it and with the course."""
-
-    @abstractmethod
-    def down(self, seat: Seat | None) -> None:
-        """Stop one seat, or all."""
-
-    @abstractmethod
-    def cards(self, book: Book | None) -> list[Card]: ...
-
-    def require_workspaces(self, otherwise: str) -> None:
-        """Refuse a command that would have nobody's workspace to act on."""
-        if self.state.seats and not self.reachable_seats and not self.state.published:
-            raise UsageError(otherwise)
-
-    def write_handouts(self, book: Book | None) -> list[Card]:
-        cards = self.cards(book)
-        folder = self.directory.folder
-        if book:
-            write(folder, Gate(book).clear(handouts.handouts(book, cards), "staff"))
-        self.observer.note(
-            f"Addresses and tokens are in {folder / handouts.TABLE}, and for printing in {handouts.CARDS}"
-        )
-        unplaced = sum(not card.address.site for card in cards)
-        if unplaced:
-            self.observer.note(f"Seats that have no address until their jobs run: {unplaced}")
-        moved = self.directory.update_addresses(cards) if book else []
-        if moved:
-            names = choices(map(str, moved), 30)
-            self.observer.note(f"These have a new address, so give them their cards again: {names}")
-        return cards
-
-
-def venue_of(directory: ClassDirectory, state: ClassState, observer: Observer) -> Venue:
-    return (Pods if state.options.kubernetes else Servers)(directory, state, observer)
+# Asking every seat, and the scheduler, is too slow and too rude to do for each of the board's requests.
+_STATUS_SECONDS = 10
 
 
 class Servers(Venue):
-    """JupyterLabs on this machine, or as a scheduler's jobs."""
+    def statuses(self) -> list[ServerStatus]:
+        return self.directory.statuses(self.state.seats)
 
-    @property
-    def reachable_seats(self) -> Sequence[Seat]:
-        return self.state.seats
+    def watch(self, statuses: dict[str, ServerStatus], is_closed: threading.Event) -> None:
+        while not is_closed.is_set():
+            try:
+                seats = self.directory.read_state().seats
+                statuses.update(zip((seat.id for seat in seats), self.directory.statuses(seats), strict=True))
+            except (BootcampError, SchedulerError, OSError):
+                log.debug("the seats' states are unknown", exc_info=True)
+                statuses.clear()
+            is_closed.wait(_STATUS_SECONDS)
 
-    def cards(self, book: Book | None) -> list[Card]:
-        return self.directory.cards(self.state)
+    def cards(self, statuses: Sequence[ServerStatus]) -> list[Card]:
+        return self.directory.cards(self.state, statuses)
+
+    def reset(self, seat: Seat, files: Cleared, lesson_id: str) -> tuple[str, Sequence[str]]:
+        backup, moved = workspaces.reset(self.directory, seat, files, lesson_id)
+        return str(backup), moved
+
+    def collect(self, folder: Path) -> list[str]:
+        return collection.collect_seats(self.directory, self.state.seats, folder)
+
+    def _deliver_to_seats(self, course: Course, files: Cleared) -> tuple[list[Receipt], list[str]]:
+        data = delivering.class_data(self.directory, course.book, self.observer)
+        return workspaces.deliver(self.directory, self.state.seats, files, data)
 
     def up(self, course: Course, change: Change) -> list[Card]:
         placement = Placement.of(course.book, self.state.options, self.observer.note, change.with_start)
@@ -107,7 +70,7 @@ class Servers(Venue):
         strays = 0 if change.before.seats else servers.stop_strays(self.directory.folder, placement.is_batch)
         if strays:
             self.observer.note(f"Stopped {strays} servers of an earlier class, whose folder was deleted")
-        undelivered = delivering.deliver(self.directory, course, self.state, self.state.seats, self.observer)
+        undelivered = self.deliver(course)
         # One that is merely slow to answer may hold someone's running kernel.
         ports = {
             seat: (0 if change.is_new_port else status.port) or self.state.port_of(seat)
@@ -128,6 +91,10 @@ class Servers(Venue):
         if not seat:
             servers.stop_strays(self.directory.folder, self.state.has_jobs)
             self.directory.release()
+
+    def after_down(self, seat: Seat | None) -> str:
+        kept = self.directory.folder / "workspaces"
+        return f"{seat or 'The class'} is down. All work is kept in {kept}" if self.state.seats else ""
 
     def _isolated(self, placement: Placement, course: Course) -> Placement:
         """Put seats in their container or in a sandbox, unless the instructor trusts them."""
@@ -179,32 +146,3 @@ class Servers(Venue):
             statuses = servers.start(specs, placement.scheduler, scripts, on_progress, blanks, _QUEUE_SECONDS)
         failed = {folder: status for folder, status in statuses.items() if status.state in ("down", "starting")}
         return [f"{folder.name}: {servers.explain_failure(folder, status)}" for folder, status in failed.items()]
-
-
-class Pods(Venue):
-    """Seats on Kubernetes. We write the manifests, and the instructor applies them."""
-
-    @property
-    def reachable_seats(self) -> Sequence[Seat]:
-        return ()
-
-    def cards(self, book: Book | None) -> list[Card]:
-        return kubernetes.cards(book or load(self.directory.root), self.state)
-
-    def up(self, course: Course, change: Change) -> list[Card]:
-        self._write_manifests(course.book, replicas=1)
-        return self.write_handouts(course.book)
-
-    def down(self, seat: Seat | None) -> None:
-        self._write_manifests(load(self.directory.root), replicas=int(bool(seat)))
-
-    def _write_manifests(self, book: Book, replicas: int) -> None:
-        folder = self.directory.folder / kubernetes.FOLDER
-        files = kubernetes.manifests(book, self.state, gpu_monitor.script(), replicas)
-        self.state.write(self.directory.folder)
-        write(folder, Gate(book).clear(files, "staff"))
-        advice = kubernetes.advice(book, self.state.options) if replicas else []
-        if advice:
-            self.observer.note("\n".join(advice))
-        does = "brings the cluster up to date" if replicas else "stops the seats, and keeps their volumes"
-        self.observer.note(f"This {does}: kubectl apply --server-side -f {folder}")
