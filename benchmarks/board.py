@@ -26,9 +26,12 @@ class BoardLag(Contender):
     seats: int = 200
 
     def run(self) -> float:
+        cards = teaching.class_up(self.folder, seats=self.seats, with_start=False)
+        return self.worst_lag([Path(card.workspace) for card in cards])
+
+    def worst_lag(self, workspaces: Sequence[Path]) -> float:
         from playwright.sync_api import sync_playwright
 
-        cards = teaching.class_up(self.folder, seats=self.seats, with_start=False)
         checks = checks_of(ClassDirectory(self.folder).lessons())
         command = [sys.executable, "-m", "bootcamp_build", *self.command]
         with subprocess.Popen(command, cwd=self.folder, stdout=subprocess.PIPE, text=True) as board:
@@ -44,7 +47,7 @@ class BoardLag(Contender):
                         # So that the change falls anywhere between two of the page's requests.
                         time.sleep(random.random())
                         started = time.perf_counter()
-                        _report([Path(card.workspace) for card in cards], checks, streak)
+                        _report(workspaces, checks, streak)
                         page.wait_for_function(_SHOWS_ALL, arg=f"{streak}!")
                         lags.append(time.perf_counter() - started)
                     return max(lags)

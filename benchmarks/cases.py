@@ -12,6 +12,7 @@ from pathlib import Path
 from benchmarks import work
 from benchmarks.board import BoardLag
 from benchmarks.editing import Edit, PreviewEdit
+from benchmarks.pods import Correction, PodBoardLag
 from benchmarks.timing import Contender
 
 _REPOSITORY = Path(__file__).parent.parent
@@ -175,10 +176,22 @@ def board(folder: Path) -> Case:
     return Case("the board's worst lag, at 200 seats", 2, [contender], rounds=1, with_warm_up=False)
 
 
+def pod_board(folder: Path) -> Case:
+    contender = PodBoardLag("the board", ["class", "board"], _course(folder / "book"))
+    return Case("the board's worst lag, at 200 stand-in pods", 2, [contender], rounds=1, with_warm_up=False)
+
+
+def pod_correction(folder: Path) -> Case:
+    contender = Correction("class up", ["bootcamp", "class", "up"], _course(folder / "book"), lesson="lab1/01_timing")
+    return Case("a correction to this course, at 200 stand-in pods", 10, [contender], rounds=1, with_warm_up=False)
+
+
 CASES: dict[str, Callable[[Path], Case]] = {
     **{case.__name__: case for case in (start, render, rebuild, edit, preview, run, test, check, cells, site)},
     "course-edit": course_edit,
     "render-2000": _growth("render"),
     "check-2000": _growth("check"),
     **{case.__name__: case for case in (course, workspaces, seats, board)},
+    "pod-board": pod_board,
+    "pod-correction": pod_correction,
 }

@@ -16,7 +16,8 @@ from pathlib import Path
 from bootcamp_build.book.load import load
 from bootcamp_build.book.selection import select_lessons
 from bootcamp_build.book.sources import find_root
-from bootcamp_build.classroom import collection, handouts, publishing, servers
+from bootcamp_build.classroom import collection, handouts, isolation, publishing, servers
+from bootcamp_build.classroom.board import dashboard
 from bootcamp_build.classroom.board.server import BoardServer
 from bootcamp_build.classroom.directory import ClassDirectory
 from bootcamp_build.classroom.handouts import Card
@@ -26,12 +27,15 @@ from bootcamp_build.classroom.roster.people import read_roster
 from bootcamp_build.classroom.servers import ServerStatus
 from bootcamp_build.classroom.state import SeatOptions, new_token
 from bootcamp_build.diagnostics import BootcampError, MachineError, UsageError, choices
+from bootcamp_build.gate.clearance import Gate
 from bootcamp_build.gate.writing import write
+from bootcamp_build.grading.work import people_in
 from bootcamp_build.labkit._notebook.solutions import SOLUTIONS_VARIABLE
 from bootcamp_build.labkit._system.files import Private, write_atomically
 from bootcamp_build.labkit._workspace.state import INBOX, WorkspaceState
 from bootcamp_build.render.exercises import answer_files
-from bootcamp_build.steps import building, delivering, seating
+from bootcamp_build.run.options import RunOptions
+from bootcamp_build.steps import building, delivering, grading, seating
 from bootcamp_build.steps.course import read
 from bootcamp_build.steps.locks import locked
 from bootcamp_build.steps.observer import QUIET, Observer, showing_progress
@@ -42,8 +46,10 @@ __all__ = [
     "SeatOptions",
     "class_board",
     "class_collect",
+    "class_dashboard",
     "class_down",
     "class_event",
+    "class_grade",
     "class_publish",
     "class_release",
     "class_reset",
@@ -268,6 +274,47 @@ def class_collect(root: Path, folder: Path | None = None, *, observer: Observer 
             f"Everyone's work is in {folder}, with the results in {collection.RESULTS} (people: {len(cards)})"
         )
         return folder
+
+
+def class_grade(
+    root: Path,
+    folder: Path,
+    *,
+    runner: str | None = None,
+    container: str | None = None,
+    tier: str | None = None,
+    jobs: int | None = None,
+    force: bool = False,
+    event: str | None = None,
+    observer: Observer = QUIET,
+) -> Path:
+    """Judge the work that `class_collect` put in a folder. Write grades.csv and feedback there, and return the first.
+
+    The runner, the container, the event and the shared folders are by default the class's.
+    """
+    people = people_in(folder)
+    with locked(root, observer) as root:
+        directory = ClassDirectory(root)
+        state = directory.read_state()
+        course = read(root, observer, event=state.event if event is None else event)
+        options = RunOptions(
+            runner=runner or state.options.runner or "local",
+            container=container or state.options.container,
+            tier=tier,
+            jobs=jobs,
+            force=force,
+        )
+        hidden = [*isolation.hidden_folders(course.book, directory), folder.resolve()]
+        return grading.grade(course, people, folder, options, hidden, isolation.shared_folders(state.options), observer)
+
+
+def class_dashboard(root: Path, file: Path, *, observer: Observer = QUIET) -> None:
+    """Write a Grafana dashboard that joins the board's metrics to a DCGM exporter's."""
+    book = load(find_root(root))
+    if file.exists() and not dashboard.is_ours(file):
+        raise UsageError(f"{file} is not a dashboard as bootcamp wrote it; name another file, or remove this one")
+    write(file.parent, Gate(book).clear({file.name: dashboard.for_grafana(book.title)}, "staff"))
+    observer.note(f"Import {file} into Grafana. Its Prometheus must scrape `bootcamp class board` and a DCGM exporter")
 
 
 def class_event(root: Path) -> str:

@@ -14,9 +14,10 @@ from pathlib import Path
 from bootcamp_build.classroom import reports
 from bootcamp_build.classroom.board.summary import checks_of
 from bootcamp_build.classroom.directory import ClassDirectory
-from bootcamp_build.classroom.handouts import Card, as_text
+from bootcamp_build.classroom.handouts import Card
 from bootcamp_build.classroom.serve.spec import HOME
 from bootcamp_build.classroom.state import Seat
+from bootcamp_build.formats.quoting import for_a_spreadsheet
 from bootcamp_build.labkit._system import archives
 from bootcamp_build.labkit._system.files import is_direct, open_regular, replacing
 from bootcamp_build.labkit._workspace import editors, work
@@ -123,13 +124,13 @@ def results_table(cards: Sequence[Card], lessons: Sequence[LessonEntry]) -> byte
     scores = [(lesson.id, name) for lesson in lessons for name in lesson.scores]
     headings = [f"{lesson}: {name}" for lesson, name in checks]
     headings += [f"{lesson}: {name}{part}" for lesson, name in scores for part in ("", ", tier")]
-    rows: list[list[object]] = [["seat", "name", "contact", "passed", "adopted", *map(as_text, headings)]]
+    rows: list[list[object]] = [["seat", "name", "contact", "passed", "adopted", *map(for_a_spreadsheet, headings)]]
     for card in cards:
         marks = [card.report.mark(key) for key in checks]
-        who = [card.seat.number or "", as_text(card.seat.name), as_text(card.seat.contact)]
+        who = [card.seat.number or "", for_a_spreadsheet(card.seat.name), for_a_spreadsheet(card.seat.contact)]
         rows.append([*who, marks.count("passed"), marks.count("adopted"), *marks])
         for score in map(card.report.scores.get, scores):
-            rows[-1] += [score.value, as_text(score.tier)] if score else ["", ""]
+            rows[-1] += [score.value, for_a_spreadsheet(score.tier)] if score else ["", ""]
     table = io.StringIO()
     csv.writer(table).writerows(rows)
     return table.getvalue().encode(errors="replace")

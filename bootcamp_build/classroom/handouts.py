@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from bootcamp_build.classroom.reports import PersonReport
 from bootcamp_build.classroom.servers import ServerStatus
 from bootcamp_build.classroom.state import Seat, SeatOptions
+from bootcamp_build.formats.quoting import for_a_spreadsheet
 from bootcamp_build.labkit._system.files import Files, Private
 from bootcamp_build.model.book import START_PAGE, Book
 
@@ -71,16 +72,11 @@ def handouts(book: Book, cards: Sequence[Card]) -> Files:
     rows = [["name", "url", "workspace", "contact"]]
     for card in cards:
         url = signed_in(card.address.site, card.seat.token)
-        rows.append([as_text(card.seat.name), url, card.workspace, as_text(card.seat.contact)])
+        rows.append([for_a_spreadsheet(card.seat.name), url, card.workspace, for_a_spreadsheet(card.seat.contact)])
     has_contacts = any(card.seat.contact for card in cards)
     csv.writer(table).writerows(row if has_contacts else row[:-1] for row in rows)
     page = book.template(f"class/{CARDS}", cards=cards, signed_in=signed_in)
     return {TABLE: Private(table.getvalue().encode(errors="replace")), CARDS: Private(page.encode(errors="replace"))}
-
-
-def as_text(cell: str) -> str:
-    """Quote what a spreadsheet would take for a formula."""
-    return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell
 
 
 def _bracketed(host: str) -> str:

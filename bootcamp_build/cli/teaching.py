@@ -204,6 +204,28 @@ def collect(folder: Path, target: Path | None) -> None:
 
 
 @class_.command()
+@click.argument("target", metavar="DIR", type=EXISTING_FOLDER)
+@click.option("--runner", metavar="NAME", help="Execute on this runner. [default: the class's]")
+@click.option("--container", type=ENGINES, help="Inside each lab's image. [default: the class's]")
+@click.option("--tier", metavar="NAME", help="Use this tier instead of the first that fits.")
+@click.option("-j", "--jobs", type=POSITIVE, metavar="N", help="Runs at once. [default: the runner's]")
+@click.option("--force", is_flag=True, help="Execute even what the cache holds.")
+@EVENT
+@click.pass_obj
+def grade(folder: Path, /, target: Path, **flags: Any) -> None:
+    """Run the checks and the hidden tests on the answers that `class collect` put in DIR, and write DIR/grades.csv."""
+    api.teaching.class_grade(folder, target, observer=new_terminal(), **flags)
+
+
+@class_.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.pass_obj
+def dashboard(folder: Path, file: Path) -> None:
+    """Write a Grafana dashboard of the class and its GPUs."""
+    api.teaching.class_dashboard(folder, file, observer=new_terminal())
+
+
+@class_.command()
 @click.argument("target", metavar="DIR", type=_FOLDER)
 @_job_flags
 @EVENT

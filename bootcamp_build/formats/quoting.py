@@ -20,3 +20,8 @@ def code_span(text: str) -> str:
 def fenced(text: str, language: str = "") -> str:
     ticks = "`" * max(3, max(map(len, re.findall("`+", text)), default=0) + 1)
     return f"{ticks}{language}\n{text.rstrip()}\n{ticks}"
+
+
+def for_a_spreadsheet(cell: str) -> str:
+    """Quote what a spreadsheet would take for a formula."""
+    return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell

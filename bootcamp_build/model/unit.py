@@ -33,6 +33,18 @@ class FreshCopy:
 
 
 @dataclass(frozen=True)
+class Submission:
+    """Marks a unit that holds other people's code. It runs in a sandbox, and goes on past a cell that fails.
+
+    `key` tells it from other submissions. It must not see the `hidden` folders, and may read the `shared` ones.
+    """
+
+    key: str
+    hidden: Sequence[str] = ()
+    shared: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
 class Unit:
     """`cells` are its code cells, and `digests` name and cover all in its source that could change the result."""
 
@@ -61,6 +73,7 @@ class Unit:
     has_setup_cell: bool = True
     # The same lesson unsolved, if it has checks to prove.
     starter: "Unit | None" = None
+    submission: Submission | None = None
     warnings: Sequence[str] = ()
     skip_reason: str = ""
     # Why it cannot be read.

@@ -64,7 +64,8 @@ class Job:
         """A path of its own, which lies inside no other job's."""
         lab = self.unit.copy.lab
         name = self.unit.copy.notebook.removeprefix(f"{lab}/").removesuffix(".ipynb")
-        return f"{self.unit.edition}/{lab}/{name.replace('/', '+')}"
+        top = self.unit.submission.key if self.unit.submission else self.unit.edition
+        return f"{top}/{lab}/{name.replace('/', '+')}"
 
     @property
     def key(self) -> str:

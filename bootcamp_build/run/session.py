@@ -104,6 +104,10 @@ class Session:
         self._setting.finish(report.hardware)
         return report
 
+    def execution_of(self, unit_id: str) -> Execution | None:
+        """Return what a unit's run gave, or None if it was skipped."""
+        return next((self._cache.load(job.key) for job in self._jobs[unit_id]), None)
+
     def _make_runner(self, units: Sequence[Unit], is_dry: bool) -> Runner:
         config = self._setting.runner
         needs = needs_of(units)
@@ -149,7 +153,15 @@ class Session:
     def _judge(self, run: FinishedJob) -> Execution:
         data = self._setting.data
         changed = [name for name in run.job.unit.copy.data if data and not data.is_intact(name)]
-        execution = verdict.judge(run, self._gate, changed)
+        try:
+            execution = verdict.judge(run, self._gate, changed)
+            if execution.result.ran:
+                execution = with_footprint(execution, run, self._surroundings)
+        except (TypeError, ValueError, LookupError, AttributeError):
+            # Other people's code writes some of what is read here, and must not stop everyone else's.
+            if not run.job.unit.submission:
+                raise
+            execution = Execution(LessonResult(run.job.unit.id, "error", reason="its kernel's report is unreadable"))
         if data:
             data.fetch(changed)
         return execution
@@ -200,10 +212,8 @@ class Session:
         result = execution.result
         log.debug("the worker of %s logged:\n%s", run.job.name, without_secrets(self._gate, run.log).rstrip())
         log.debug("caching %s as %s, key %s", run.job.name, result.status, run.job.key)
-        if result.ran:
-            execution = with_footprint(execution, run, self._surroundings)
         # Removing the folder is also what makes room to report a full disk.
-        if result.status != "failed":
+        if result.status != "failed" or run.job.unit.submission:
             with suppress(OSError):
                 remove_tree(run.folder)
             execution = replace(execution, result=replace(result, folder=None))

@@ -4,10 +4,12 @@ import re
 import shutil
 import signal
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
+
+from pydantic import TypeAdapter
 
 from bootcamp_build.diagnostics import CRASH_MESSAGE, CRASH_STATUS, without_colour
 from bootcamp_build.formats.names import KEEP_FILE
@@ -24,6 +26,7 @@ from bootcamp_build.run.runners.runner import FinishedJob
 from bootcamp_build.run.worker.error_lines import program_errors
 from bootcamp_build.run.worker.protocol import UNSEEN, WORKSPACE, SupervisorResult, WorkerResult, read_progress
 
+_CLAIM = TypeAdapter(Claim)
 _OUTPUT_LINES = 25
 _WHOLE_OUTPUT = 10_000
 _FULL_DISK_BYTES = 100_000_000
@@ -50,7 +53,7 @@ def judge(finished: FinishedJob, gate: Gate, changed_data: Sequence[str] = ()) -
     supervision = SupervisorResult.read(folder)
     lab = folder / WORKSPACE / job.unit.copy.lab
     cells = outcome.cells if outcome else []
-    is_solved = not job.is_starter
+    is_solved = not job.is_starter and not job.unit.submission
     artifacts, withheld = collect_artifacts(lab, job.outputs if is_solved else (), gate)
     refused = [f"the output {name} is not kept, since {reason}" for name, reason in withheld.items()]
     usage = supervision.gpu if supervision else None
@@ -72,18 +75,30 @@ def judge(finished: FinishedJob, gate: Gate, changed_data: Sequence[str] = ()) -
         faults = [_Fault(finished.fault, read_progress(folder), status="error", output=finished.log)]
     elif outcome is None:
         faults = [_lost_worker(job, folder, supervision, finished.log)]
+    elif job.unit.submission:
+        faults = list(_early_ending(job, outcome))
     else:
         in_cells = _solution_faults(job, outcome, lab) if is_solved else _starter_faults(job, cells)
         faults = [*_early_ending(job, outcome), *in_cells]
         faults += [_Fault(_CHANGED_DATA.format(name)) for name in changed_data]
     runs = [{"execution_count": cell["execution_count"], "outputs": _apply_returns(cell["outputs"])} for cell in cells]
+    if job.unit.submission:
+        runs = [_graded_run(index, *pair) for index, pair in enumerate(zip(job.unit.cells, cells, strict=False))]
     if faults:
         result = _failed(result, job, faults, runs, folder)
-    elif not is_solved:
+    elif job.is_starter:
         result = replace(
             result, checks_proven=sum("check" in cell.tags and _runs_on_tier(cell, job) for cell in job.cells)
         )
     return Execution(without_secrets(gate, result), runs, artifacts, withheld=withheld)
+
+
+def _graded_run(index: int, cell: Cell, seen: Mapping[str, Any]) -> dict[str, Any]:
+    """A submission's cells may fail. Keep why each did, at which line, and what it claimed."""
+    fault = _raised(index, cell, seen) if _is_unexpected(cell, seen) else _Fault("")
+    claims = [asdict(claim) for claim in map(_CLAIM.validate_python, seen["claims"]) if claim.applies]
+    failure = fault.problem.removesuffix(f"; {UNSEEN}") or ("it failed" if fault.cell is not None else "")
+    return {"outputs": [], "failure": failure, "line": fault.line, "claims": claims}
 
 
 def _failed(
@@ -134,7 +149,7 @@ def _early_ending(job: Job, outcome: WorkerResult) -> Iterator[_Fault]:
     elif outcome.ending == "died" and not outcome.cells[last]["error"]:
         hint = " (the system does that when memory runs out)" if outcome.exit_status == -signal.SIGKILL else ""
         yield _Fault(f"the kernel {_how_it_ended(outcome.exit_status)}{hint}", last, output=outcome.detail)
-    elif outcome.ending == "died" and (job.is_starter or job.unit.cells[last].may_raise):
+    elif outcome.ending == "died" and (job.is_starter or job.unit.submission or job.unit.cells[last].may_raise):
         yield _Fault(f"the kernel {_how_it_ended(outcome.exit_status)}", last, output=outcome.detail)
 
 

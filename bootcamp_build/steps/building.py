@@ -1,6 +1,6 @@
 """The steps that the commands in `pipeline` share. Here the products meet."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -69,10 +69,17 @@ def session_for(
         chosen &= changed_lessons(course, options.changed)
     lessons = [lesson for lesson in book.lessons if lesson.id in chosen]
     options = _with_engine(book, options)
-    images, base = _images_for(course, lessons, options, observer, is_dry)
+    images, base = images_for(course, lessons, options, observer, is_dry)
     reviewer = Reviewer(course, options, base, observer)
     store = DataStore(book, observer.progress)
-    setting = Setting(
+    setting = replace(setting_for(course, options, images, store), review=reviewer.review, finish=reviewer.finish)
+    units = units_of(course, lessons, store, with_starters=options.edition == "attendee")
+    return Session(list(units), setting, options, observer.progress, is_dry)
+
+
+def setting_for(course: Course, options: RunOptions, images: Mapping[str, Image], store: DataStore) -> Setting:
+    book = course.book
+    return Setting(
         output=book.build_dir,
         gate=course.gate,
         template=book.template,
@@ -80,14 +87,10 @@ def session_for(
         runner_secrets=book.secret_env.get(("runners", options.runner), {}),
         kernels=images,
         data=store,
-        review=reviewer.review,
-        finish=reviewer.finish,
     )
-    units = _units_of(course, lessons, store, with_starters=options.edition == "attendee")
-    return Session(list(units), setting, options, observer.progress, is_dry)
 
 
-def _units_of(course: Course, lessons: Iterable[Lesson], store: DataStore, with_starters: bool) -> Iterator[Unit]:
+def units_of(course: Course, lessons: Iterable[Lesson], store: DataStore, with_starters: bool) -> Iterator[Unit]:
     data = {name: store.folder_of(name) for name in course.book.data_names}
     solved = UnitMaker(course.book, course.editions["solutions"], "solutions")
     unsolved = UnitMaker(course.book, course.editions["attendee"], "attendee") if with_starters else None
@@ -106,7 +109,7 @@ def _with_engine(book: Book, options: RunOptions) -> RunOptions:
     return replace(options, container=book.config.ci.engine)
 
 
-def _images_for(
+def images_for(
     course: Course, lessons: Iterable[Lesson], options: RunOptions, observer: Observer, is_dry: bool
 ) -> tuple[dict[str, Image], str]:
     """Return the image of each environment, and the base that stands in for the book's own, if one does."""

@@ -149,7 +149,10 @@ def test_the_work_is_collected_and_graded_and_one_lesson_reset(course):
     assert sorted(path.name for path in (got / "002-bob/lab1").iterdir()) == ["a.ipynb", "key"]
     with (got / "results.csv").open() as table:
         assert [(row["name"], row["passed"]) for row in csv.DictReader(table)] == [("Ada", "1"), ("Bob", "0")]
-    # GRADE
+    course("class", "grade", got)
+    with (got / "grades.csv").open() as table:
+        grades = [(row["name"], row["passed"], row["lab1/a: Exercise: double"]) for row in csv.DictReader(table)]
+    assert grades == [("Ada", "1", "passed"), ("Bob", "0", "failed")]
 
     assert "lab1/a.ipynb went to /workspace/backup-" in course("class", "reset", "Bob", "lab1/a").text
     assert course.inside(course.bob, "!grep -l 'return 5' a.ipynb ../backup-*/lab1/a.ipynb").startswith("../backup-")

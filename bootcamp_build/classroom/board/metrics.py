@@ -20,6 +20,7 @@ def exposition(cards: Sequence[Card], lessons: Sequence[LessonEntry]) -> bytes:
     stuck = gauge("seat_checks_stuck", "Checks on which this person is stuck.", "seat")
     score = gauge("seat_score", "This person's best score.", "seat", "lesson", "claim", "tier")
     # The DCGM exporter names a GPU by this label too.
+    held = gauge("seat_gpu_held", "1 for each GPU that this person can use.", "seat", "UUID")
     busy = gauge("seat_gpu_busy_ratio", "How busy a GPU is that this person can use.", "seat", "UUID")
     memory = gauge("seat_gpu_memory_bytes", "Memory in use on that GPU.", "seat", "UUID")
     people = gauge("check_people", "People at each stage of a check.", "lesson", "check", "stage")
@@ -33,6 +34,7 @@ def exposition(cards: Sequence[Card], lessons: Sequence[LessonEntry]) -> bytes:
         for key, each in report.scores.items():
             score.labels(seat, *key, each.tier).set(each.value)
         for gpu in report.gpus:
+            held.labels(seat, gpu.uuid).set(1)
             if gpu.busy_percent is not None:
                 busy.labels(seat, gpu.uuid).set(gpu.busy_percent / 100)
             if gpu.memory_mib is not None:

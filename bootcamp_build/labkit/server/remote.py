@@ -40,23 +40,8 @@ class SeatHandler(APIHandler):
 class StatusHandler(SeatHandler):
     @web.authenticated
     def get(self) -> None:
-        status = {
-            "version": version_in(self.state),
-            "kernels": len(self.kernel_manager.list_kernel_ids()),
-            "last_activity": self.application.last_activity().isoformat(),  # type: ignore[attr-defined]
-            "reports": {name: self._report(name) for name in (PROGRESS, HEARTBEAT)},
-        }
-        self.finish(status)
-
-    def _report(self, name: str) -> tuple[str, float] | None:
-        """Return its text and its time. The instructor's side judges whether it is sound."""
-        try:
-            data, status = read_regular(self.state.folder / name, LARGEST_REPORT)
-        except FileNotFoundError:
-            return None
-        except OSError:
-            return "", 0
-        return data.decode(errors="replace"), status.st_mtime
+        last_activity = self.application.last_activity().isoformat()  # type: ignore[attr-defined]
+        self.finish(status_of(self.state, len(self.kernel_manager.list_kernel_ids()), last_activity))
 
 
 class CourseHandler(SeatHandler):
@@ -107,7 +92,23 @@ class WorkHandler(SeatHandler):
             pack_for_the_instructor(folder, found, pipe)
 
 
-def handlers(base_url: str, state: WorkspaceState) -> list[Any]:
+def status_of(state: WorkspaceState, kernels: int, last_activity: str) -> dict[str, Any]:
+    reports = {name: _report(state, name) for name in (PROGRESS, HEARTBEAT)}
+    return {"version": version_in(state), "kernels": kernels, "last_activity": last_activity, "reports": reports}
+
+
+def _report(state: WorkspaceState, name: str) -> tuple[str, float] | None:
+    """Return its text and its time. The instructor's side judges whether it is sound."""
+    try:
+        data, status = read_regular(state.folder / name, LARGEST_REPORT)
+    except FileNotFoundError:
+        return None
+    except OSError:
+        return "", 0
+    return data.decode(errors="replace"), status.st_mtime
+
+
+def _handlers(base_url: str, state: WorkspaceState) -> list[Any]:
     kinds = {
         "status": StatusHandler,
         "course": CourseHandler,
@@ -123,7 +124,7 @@ def _jupyter_server_extension_points() -> list[dict[str, str]]:
 
 
 def _load_jupyter_server_extension(server: Any) -> None:
-    routes = handlers(server.base_url, WorkspaceState.own())
+    routes = _handlers(server.base_url, WorkspaceState.own())
     # People type a seat's address without its last slash.
     if server.base_url != "/":
         routes.append((server.base_url.rstrip("/"), web.RedirectHandler, {"url": server.base_url}))

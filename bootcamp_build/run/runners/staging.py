@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from bootcamp_build import installation
+from bootcamp_build.backends import sandbox
 from bootcamp_build.formats.names import KEEP_FILE
 from bootcamp_build.labkit._system.files import write_tree
 from bootcamp_build.labkit._system.layout import link_data
@@ -59,15 +60,20 @@ def stage(job: Job, folder: Path, env: Mapping[str, str], **placement: Any) -> N
             path.removeprefix(prefix) for path in copy.files if path.startswith(prefix) and not path.endswith(KEEP_FILE)
         ],
         secrets=list(job.secrets),
-        keep_going=job.is_starter,
+        keep_going=job.is_starter or bool(job.unit.submission),
         outputs=list(job.outputs),
         data=list(map(str, copy.data.values())),
         debug=logging.getLogger(__name__).isEnabledFor(logging.DEBUG),
         **placement,
     )
     image = job.host.image
-    if image:
-        request.container = {"engine": image.engine, "image": image.reference, "name": f"bootcamp-{uuid.uuid4().hex}"}
+    submission = job.unit.submission
+    if submission:
+        request.hidden = list(submission.hidden)
+        request.data += submission.shared
+    if image or submission:
+        engine, reference = (image.engine, image.reference) if image else (sandbox.NAME, "")
+        request.container = {"engine": engine, "image": reference, "name": f"bootcamp-{uuid.uuid4().hex}"}
     elif not job.unit.has_setup_cell:
         request.python = job.host.kernel.reference if job.host.kernel else sys.executable
     request.write(folder)

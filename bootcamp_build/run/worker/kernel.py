@@ -9,20 +9,22 @@ from typing import Any
 
 from jupyter_client.kernelspec import KernelSpec
 
+from bootcamp_build.backends import sandbox
 from bootcamp_build.backends.engines import Container, container_gpus
 from bootcamp_build.backends.relay import ContainerSpec
+from bootcamp_build.backends.sandbox import software
 from bootcamp_build.labkit.claims import CLAIMS_VARIABLE
 
 from . import in_kernel
 from .papermill_engine.manager import StrictKernelManager
-from .protocol import CLAIMS, WORKSPACE, Request
+from .protocol import ACCOUNTS, CLAIMS, USE_LOG, WORKSPACE, Request
 
 _ARGUMENTS = ("-m", "ipykernel_launcher", "-f", "{connection_file}", "--HistoryManager.enabled=False")
 # The shell stays, to reap orphans and to report the signal that ends the kernel.
 _START = """\
 SHELL=$(command -v bash || echo /bin/sh)
 export SHELL USER="${USER:-attendee}"
-python3 "$@"
+"$@"
 exit $?
 """
 
@@ -65,13 +67,30 @@ class PrivateKernelManager(StrictKernelManager):
 
 
 def _container_command(request: Request, folder: Path, scratch: Path, variables: Mapping[str, str]) -> list[str]:
-    """Start the kernel inside an image. The rest of the worker stays outside, so the image needs only ipykernel."""
+    """Start the kernel in an image or a sandbox. The worker stays outside, so an image needs only ipykernel."""
     assert request.container
     home = scratch / "home"
     home.mkdir()
     engine, image, name = (request.container[key] for key in ("engine", "image", "name"))
-    spec = ContainerSpec(engine, image, [str(folder)], [os.path.dirname(in_kernel.__file__), *request.data])
+    mounts = _kernels_own_files(folder) if request.hidden else [str(folder)]
+    read_only = [os.path.dirname(in_kernel.__file__), *request.data]
+    spec = ContainerSpec(engine, image, mounts, read_only, hidden=request.hidden)
     gpus = container_gpus(request.gpus, {**os.environ, **variables})
     container = Container(str(folder / WORKSPACE / request.working_folder), gpus, [str(scratch)], name=name)
-    secrets = {name: os.environ[name] for name in request.secrets}
-    return spec.command(_START, _ARGUMENTS, container, {**variables, **secrets, "HOME": str(home)}, scratch)
+    inside = {**variables, **{name: os.environ[name] for name in request.secrets}, "HOME": str(home)}
+    if request.hidden:
+        # With it, the code could submit any job as us.
+        inside.pop("SLURM_JWT", None)
+    python = "python3"
+    if engine == sandbox.NAME:
+        python = sys.executable
+        inside = software.variables() | inside
+    return spec.command(_START, [python, *_ARGUMENTS], container, inside, scratch)
+
+
+def _kernels_own_files(folder: Path) -> list[str]:
+    """Each is mounted alone. With the whole folder, the code could put a link where the worker is about to write."""
+    (folder / ACCOUNTS).mkdir()
+    (folder / CLAIMS).touch()
+    (folder / USE_LOG).touch()
+    return [str(folder / name) for name in (WORKSPACE, ACCOUNTS, CLAIMS, USE_LOG)]

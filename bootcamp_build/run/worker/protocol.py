@@ -12,6 +12,8 @@ CLAIMS = "claims.jsonl"
 LOG = "worker.log"
 # What the lesson's Pythons read and ran, as in_kernel/every_python writes it.
 USE_LOG = "used.log"
+# The folder in which each of those Pythons lists the work that it started.
+ACCOUNTS = "accounts"
 UNSEEN = "the lesson never looked at this failure, so check its result, or tag the cell `raises-exception` to show it"
 # Every process of a job inherits this variable, so that they can be found even if the supervisor is killed.
 JOB_VARIABLE = "BOOTCAMP_JOB"
@@ -39,6 +41,7 @@ class Request(_JsonFile):
     `container` has an engine, an image and a name, and `data` the folders that it must be able to read.
     `python` is the kernel's, for a notebook that has no set-up cell to put it on PATH.
     `secrets` names the variables of the worker's own environment that the kernel must get too.
+    With `hidden` folders, the code is someone else's, and must reach neither those nor the worker's own files.
     """
 
     notebook: dict[str, Any]
@@ -58,6 +61,7 @@ class Request(_JsonFile):
     debug: bool = False
     python: str = ""
     secrets: list[str] = field(default_factory=list)
+    hidden: list[str] = field(default_factory=list)
 
 
 @dataclass

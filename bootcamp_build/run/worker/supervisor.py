@@ -14,7 +14,7 @@ import psutil
 
 from bootcamp_build import installation
 from bootcamp_build.backends import processes
-from bootcamp_build.backends.engines import find_engine
+from bootcamp_build.backends.sandbox import find_runtime
 from bootcamp_build.diagnostics import CRASH_STATUS
 from bootcamp_build.labkit._system.files import remove_tree, short_temporary_folder
 
@@ -66,7 +66,7 @@ def supervise(folder: Path, request: Request, keep_alive: Sequence[int] = ()) ->
 
 def remove_container(request: Request | None) -> None:
     if request and request.container:
-        find_engine(request.container["engine"]).remove(request.container["name"])
+        find_runtime(request.container["engine"]).remove(request.container["name"])
 
 
 def import_executor() -> Callable[[Path, Request, Path], WorkerResult]:

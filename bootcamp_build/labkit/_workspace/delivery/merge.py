@@ -56,6 +56,19 @@ def changed_cells(theirs: Notebook) -> dict[int, str]:
     return {at: text_of(cell) for at, cell, each in pairs if cell and fingerprint_of(cell) != each.fingerprint}
 
 
+def attempts_in(theirs: Notebook, lesson: Notebook) -> dict[int, str]:
+    """Return what the attendee has made of each of the lesson's cells that they changed, by its position there."""
+    merged = merge(theirs, lesson)
+    positions = {each.id: at for at, each in enumerate(_stamp_of(merged))}
+    # A correction of a starter leaves their version below it.
+    below = {
+        positions[cell["id"]]: text_of(following)
+        for cell, following in pairwise(merged["cells"])
+        if cell["id"] in positions and following["id"] not in positions and is_starter(following)
+    }
+    return below | changed_cells(merged)
+
+
 def fill_in(theirs: Notebook, answers: Mapping[int, str]) -> None:
     """Put answers into the untouched cells at these positions of the stamp."""
     for at, each in enumerate(_stamp_of(theirs)):

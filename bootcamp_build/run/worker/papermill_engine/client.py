@@ -17,7 +17,7 @@ from bootcamp_build.formats.cell_marks import MAY_RAISE, marks_of
 from bootcamp_build.labkit.claims import CLAIMS_VARIABLE, HEADLESS_VARIABLE
 
 from .. import in_kernel
-from ..protocol import USE_LOG, WorkerResult, read_use_log
+from ..protocol import ACCOUNTS, USE_LOG, WorkerResult, read_use_log
 from ..shell_checks.instrument import instrument
 from ..shell_checks.server import serving
 from . import unseen
@@ -34,7 +34,6 @@ module.settle = module.install(server, root, log, accounts)
 """
 # ipykernel stops capturing the output of child processes when it believes that it is under pytest.
 _NOT_INHERITED = ("PYTEST_CURRENT_TEST", "MPLBACKEND")
-_ACCOUNTS = "accounts"
 # How long work that is still running after the last cell is given to end.
 GRACE_SECONDS = 3
 
@@ -90,7 +89,7 @@ class StrictClient(NotebookClient):
                 finally:
                     result.exit_status = kernel.exit_status()
                     # They quote commands, which may hold a secret.
-                    shutil.rmtree(use_log.with_name(_ACCOUNTS), ignore_errors=True)
+                    shutil.rmtree(use_log.with_name(ACCOUNTS), ignore_errors=True)
         except CellTimeoutError:
             result.ending = "timeout" if result.cells else "no-kernel"
         except (DeadKernelError, RuntimeError) as error:
@@ -127,7 +126,7 @@ class StrictClient(NotebookClient):
         self.nb.metadata["language_info"] = language = self._await_reply(self.kc.kernel_info())["language_info"]
         if language["name"] == "python":
             names = {"server": server, "root": str(self._given.root), "log": str(use_log)}
-            accounts = use_log.with_name(_ACCOUNTS)
+            accounts = use_log.with_name(ACCOUNTS)
             names["accounts"] = str(accounts)
             accounts.mkdir(exist_ok=True)
             self._run_silently(f"exec({_INSTALL!r}, {names!r})")
@@ -190,7 +189,7 @@ class StrictClient(NotebookClient):
         deadline = time.monotonic() + GRACE_SECONDS
         while self._is_busy() and time.monotonic() < deadline:
             time.sleep(0.05)
-        accounts = [json.loads(path.read_text()) for path in sorted(use_log.with_name(_ACCOUNTS).glob("*.json"))]
+        accounts = [json.loads(path.read_text()) for path in sorted(use_log.with_name(ACCOUNTS).glob("*.json"))]
         fatal = {text for kind, text in read_use_log(use_log) if kind == "raise"}
         unseen.judge(self._notes[1:], accounts, fatal, self._given)
 
