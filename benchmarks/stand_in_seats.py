@@ -1,29 +1,49 @@
-"""One process that answers for every pod of a class, over TLS, with labkit's own code and a workspace for each."""
+"""One process that answers for every pod of a class, over TLS.
+
+Pods merge a correction at the same time, each on its own core. So only the first seat merges here, and the others
+ask for what they lack, unpack it, and store the notebooks.
+"""
 
 import asyncio
 import os
 import ssl
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import ClassVar
 
 from tornado import httpserver, netutil, web
 
+from bootcamp_build.labkit._system.files import write_atomically
 from bootcamp_build.labkit._workspace.parcel import Parcel
-from bootcamp_build.labkit._workspace.state import WorkspaceState
+from bootcamp_build.labkit._workspace.state import FROM_CLASS, WorkspaceState
 from bootcamp_build.labkit.server.remote import status_of
 
 
 class Seat(web.RequestHandler):
+    fingerprints: ClassVar[dict[str, Mapping[str, str]]] = {}
+
     def get(self, number: str) -> None:
         self.finish(status_of(WorkspaceState(Path(number)), 0, ""))
 
     async def put(self, number: str) -> None:
-        # Pods would each have a core, so none may hold up the others' answers.
         parcel = Parcel.unpack(self.request.body)
-        await self.finish(await asyncio.to_thread(parcel.deliver_to, WorkspaceState(Path(number))))
+        state = WorkspaceState(Path(number))
+        if int(number) == 1:
+            await self.finish(await asyncio.to_thread(parcel.deliver_to, state))
+            return
+        has = self.fingerprints.get(number, {})
+        lacks = [name for name, each in parcel.fingerprints.items() if has.get(name) != each]
+        if not parcel.files.keys() >= set(lacks):
+            await self.finish({"lacks": lacks})
+            return
+        for name in (name for name in lacks if name.endswith(".ipynb")):
+            write_atomically(state.workspace / name, parcel.files[name])
+        self.fingerprints[number] = parcel.fingerprints
+        state.write(FROM_CLASS, {"version": parcel.version})
+        await self.finish({"changed": lacks})
 
 
 @contextmanager
