@@ -14,7 +14,7 @@ from bootcamp_build.book.load import load
 from bootcamp_build.book.selection import select_runner
 from bootcamp_build.book.sources import find_root
 from bootcamp_build.diagnostics import UsageError, without_colour
-from bootcamp_build.doctor import cluster, gpu_rates, hardware, software, storage
+from bootcamp_build.doctor import cluster, gpu_rates, hardware, preparation, software, storage
 from bootcamp_build.doctor.cluster import ProbeResults
 from bootcamp_build.doctor.finding import Finding, last_line, with_odd_ones_marked
 from bootcamp_build.doctor.on_node.facts import Facts, collect
@@ -25,7 +25,7 @@ from bootcamp_build.labkit._system.machine import Machine, software_in
 from bootcamp_build.labkit.tiers import first_fit, why_not
 from bootcamp_build.model.book import Book, Lesson
 from bootcamp_build.model.schema import needs_of
-from bootcamp_build.packaging.images import ImageBuilder
+from bootcamp_build.packaging.images import ImageBuilder, context_files
 from bootcamp_build.run.host import as_the_kernel_sees
 from bootcamp_build.steps.building import ledger
 from bootcamp_build.steps.observer import QUIET, Observer, showing_progress
@@ -85,7 +85,7 @@ def doctor(
 
 
 def write_playbook(root: Path, *, gpu_test: bool = False, observer: Observer = QUIET) -> Path:
-    """Write an Ansible playbook that examines hosts with no scheduler. Return its path."""
+    """Write an Ansible playbook that examines hosts, and beside it one that prepares them. Return the first's path."""
     book = load(find_root(root))
     folder = book.build_dir / "doctor" / "ansible"
     command = [sys.executable, "-m", "bootcamp_build", "-C", str(book.root), "doctor", "--hosts", str(folder / "hosts")]
@@ -93,8 +93,11 @@ def write_playbook(root: Path, *, gpu_test: bool = False, observer: Observer = Q
         "doctor.yml": book.template("doctor/playbook.yml", command=command).encode(),
         "probe.pyz": cluster.program(_request(book, gpu_test) | {"modules": []}),
     }
+    recipes = {lab.environment: context_files(book, lab.environment, {}) for lab in book.labs}
+    files |= preparation.files_for(book, recipes)
     observer.wrote(sync(folder, Gate(book).clear(files, "staff"), ledger(book.build_dir, "ansible")))
-    observer.note(f"Next: ansible-playbook -i INVENTORY {folder / 'doctor.yml'}")
+    observer.note(f"To examine the hosts: ansible-playbook -i INVENTORY {folder / 'doctor.yml'}")
+    observer.note(f"To set them up, first with --check: ansible-playbook -i INVENTORY {folder / preparation.PLAYBOOK}")
     return folder / "doctor.yml"
 
 

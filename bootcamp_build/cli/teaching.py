@@ -244,7 +244,7 @@ def publish(folder: Path, /, target: Path, event: str | None, **flags: Any) -> N
 @click.option("--runner", metavar="NAME", default="local", help="Examine every node of this cluster's runner.")
 @click.option("--container", type=ENGINES, help="Judge the lessons by the software in their images.")
 @click.option("--wait", type=click.IntRange(min=0), default=300, metavar="SECONDS", help="For busy nodes; 300.")
-@click.option("--ansible", is_flag=True, help="Write a playbook that examines hosts with no scheduler.")
+@click.option("--ansible", is_flag=True, help="Write playbooks that examine hosts, and that set them up.")
 @click.option("--hosts", type=EXISTING_FOLDER, help="Judge what that playbook collected in this folder.")
 @click.option("--explain", "log", type=click.File("rb"), metavar="LOG", help="Name the known failures in a log.")
 @click.pass_obj

@@ -31,6 +31,7 @@ def findings(facts: Facts, bases: Sequence[str], modules: Sequence[str]) -> Iter
     yield _nccl(facts, torch)
     yield from (_mpi(facts), _ucx(facts), _infiniband(facts), _nsys(facts), _counters(facts), _modules(facts, modules))
     yield from _engines(facts)
+    yield _sandbox(facts)
     yield _slurm(facts)
 
 
@@ -226,6 +227,16 @@ def _engines(facts: Facts) -> Iterator[Finding]:
             yield Finding(engine, "warning", f"{_version(text)}, is not set up for GPUs", fix)
         else:
             yield Finding(engine, "ok", _version(text) + (", is set up for GPUs" if facts.machine.gpus else ""))
+
+
+def _sandbox(facts: Facts) -> Finding:
+    if "sandbox" not in facts.command_results:
+        return Finding("sandbox", "warning", "bubblewrap is not installed", "install it, for seats and for grading")
+    status, text = facts.command_results["sandbox"]
+    if status:
+        fix = "let ordinary users make user namespaces, or run seats with --container"
+        return Finding("sandbox", "warning", f"bubblewrap does not work: {last_line(text)}", fix)
+    return Finding("sandbox", "ok", "bubblewrap works")
 
 
 def _slurm(facts: Facts) -> Finding:

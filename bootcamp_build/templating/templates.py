@@ -73,6 +73,7 @@ class Templates:
             json=lambda value: json.dumps(value, ensure_ascii=False),
             python=lambda value: repr(str(value)),
             docker=lambda value: '"' + re.sub(r'[\\"$]', r"\\\g<0>", " ".join(str(value).splitlines())) + '"',
+            tcl=lambda value: '"' + re.sub(r'[][\\"${}]', r"\\\g<0>", " ".join(str(value).splitlines())) + '"',
             oneline=lambda value: " ".join(str(value).split()),
         )
 

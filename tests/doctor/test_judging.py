@@ -45,6 +45,7 @@ SOUND = Facts(
         "nsys": (0, "NVIDIA Nsight Systems version 2025.3.1.0"),
         "profile": (0, ""),
         "modules": (0, ""),
+        "sandbox": (0, ""),
         "docker": (0, "28.2.2 nvidia runc"),
         "podman": (0, "podman version 4.3.1"),
         "apptainer": (0, "apptainer version 1.4.5"),

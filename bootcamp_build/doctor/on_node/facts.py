@@ -37,6 +37,7 @@ _COMMANDS = {
     "ucx": ["ucx_info", "-v"],
     "ucx transports": ["sh", "-c", "ucx_info -d | grep Transport:"],
     "slurm": ["scontrol", "ping"],
+    "sandbox": ["bwrap", "--unshare-user-try", "--unshare-pid", "--ro-bind", "/", "/", "--proc", "/proc", "true"],
 }
 _FILES = (
     "/proc/driver/nvidia/params", "/proc/sys/kernel/perf_event_paranoid", "/proc/self/status",
@@ -88,7 +89,7 @@ def collect(
     """
     places = (path for place in _NSYS_PLACES for path in sorted(glob.glob(f"{system}{place}/nsys"), reverse=True))
     paths = {name: find_tool(name) or "" for name in ("nsys", "nvidia-container-runtime-hook", "nvidia-cdi-hook")}
-    paths |= {"nsys elsewhere": next(places, ""), "book": folder if os.path.isdir(folder) else ""}
+    paths |= {"nsys elsewhere": next(places, ""), "book": folder if os.path.isfile(f"{folder}/book.yml") else ""}
     loads = "".join(f"\nmodule load {shlex.quote(name)} || exit 1" for name in modules)
     try_modules = ["bash", "-c", f"{DEFINE_MODULE}\ntype module >/dev/null || exit 127{loads}"]
     commands = {**_COMMANDS, **engines, "modules": try_modules}
