@@ -73,8 +73,7 @@ class Answers:
         spans = [()] * len(task.cells) + list(task.files.values())
         for (theirs, text), own in zip(pairs, spans, strict=True):
             for answer in (each for each in text.answers if not own or is_inside(each, own)):
-                lines = b"".join(answer.lines).strip()
-                if theirs and lines in theirs and markers.HINT.search(lines.decode(errors="replace")):
+                if theirs and b"".join(answer.lines).strip() in theirs and any(map(_is_marked, answer.lines)):
                     return True
         return False
 
@@ -93,6 +92,11 @@ def _cells(person: Person, scheme: Scheme) -> Iterator[tuple[int, bytes]]:
         text = by_id.get(scheme.cells[index].id)
         if text is not None and text.strip() != scheme.texts[index].starter.decode().strip():
             yield index, text.encode(errors="replace")
+
+
+def _is_marked(line: bytes) -> bool:
+    text = line.decode(errors="replace").rstrip()
+    return bool(markers.parse(text, is_prose=False) or markers.SOLVED_LINE.fullmatch(text))
 
 
 def _is_in_the_way(name: str, scheme: Scheme) -> bool:

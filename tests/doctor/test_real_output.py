@@ -16,7 +16,8 @@ QUERY = (CAPTURED / "h100-query.txt").read_text()
 
 def judged(query):
     facts = cluster.answer_in(MARK + (CAPTURED / "h100-facts.json").read_text().replace("\n", ""))
-    facts = replace(facts, command_results={**facts.command_results, "smi": (0, query)})
+    # The capture has no trial of the sandbox.
+    facts = replace(facts, command_results={**facts.command_results, "smi": (0, query), "sandbox": (0, "")})
     found = [*hardware.findings(facts), *software.findings(facts, [], []), *storage.findings(facts)]
     return {each.check: each for each in found}
 
