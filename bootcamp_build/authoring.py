@@ -20,7 +20,7 @@ from bootcamp_build.folder.tree import Tree
 from bootcamp_build.gate.runs import reported
 from bootcamp_build.importer.convert import BASELINE, convert
 from bootcamp_build.labkit._system.files import Executable, Files, write_atomically
-from bootcamp_build.model.book import BUILD_FOLDER
+from bootcamp_build.model.book import BUILD_FOLDER, one_of_each
 from bootcamp_build.model.staleness import changes_since_recording
 from bootcamp_build.run.options import RunOptions
 from bootcamp_build.scaffold import skeleton
@@ -104,7 +104,7 @@ def import_notebooks(source: Path, folder: Path, *, observer: Observer = QUIET) 
 def edit(root: Path, lesson: str, *, port: int | None = None, observer: Observer = QUIET) -> None:
     """Serve a JupyterLab that shows the lesson's source as a notebook, with its set-up done, until interrupted."""
     book = load(find_root(root))
-    chosen = select_lessons(book, [lesson])
+    chosen = one_of_each(select_lessons(book, [lesson]))
     if len(chosen) != 1:
         raise UsageError(f"{lesson} is a lab; name one of its lessons: {choices(each.id for each in chosen)}")
     if not find_spec("jupyterlab"):

@@ -64,7 +64,8 @@ class DataStore:
         for lab in (lab for lab in self._book.labs if (workspace / lab.id).is_dir() and is_direct(workspace, lab.id)):
             for name in (name for name in lab.data if self.folder_of(name).is_dir()):
                 link_data(workspace, name, self.folder_of(name))
-                link_data(workspace / lab.id, name, workspace / "data" / name)
+                for place in self._book.config.places_of(name):
+                    link_data(workspace / lab.id, name, workspace / "data" / name, place)
 
     def prune(self) -> None:
         """Remove downloaded archives, and data sets that the book no longer has."""

@@ -62,14 +62,16 @@ def build(
     with_run: bool = True,
     with_site: bool = True,
     event: str | None = None,
+    variant: str | None = None,
     observer: Observer = QUIET,
 ) -> Report | None:
     """Render, check, run, and write the container files and the whole site. Return the run's report, if it ran.
 
     Here and below, `event` is a name under `events` in book.yml. Only its lessons are taken.
+    With a `variant`, the other variants are left out.
     """
     with locked(root, observer) as root:
-        course = read(root, observer, links_must_work=True, all_rules=True, event=event)
+        course = read(root, observer, links_must_work=True, all_rules=True, event=event, variant=variant)
         if with_site:
             jupyter_book.require()
         session = building.session_for(course, labs, options, observer) if with_run else None
@@ -83,10 +85,17 @@ def build(
         return report
 
 
-def render(root: Path, labs: Sequence[str] = (), *, event: str | None = None, observer: Observer = QUIET) -> None:
+def render(
+    root: Path,
+    labs: Sequence[str] = (),
+    *,
+    event: str | None = None,
+    variant: str | None = None,
+    observer: Observer = QUIET,
+) -> None:
     """Write the attendee and the solutions edition of these labs, or of all."""
     with locked(root, observer) as root:
-        building.write_editions(read(root, observer, event=event), labs, observer)
+        building.write_editions(read(root, observer, event=event, variant=variant), labs, observer)
 
 
 def check(
@@ -193,11 +202,12 @@ def run(
     options: RunOptions = _DEFAULTS,
     *,
     event: str | None = None,
+    variant: str | None = None,
     observer: Observer = QUIET,
 ) -> Report:
     """Render, then execute these labs or lessons, or all of them. Return the report."""
     with locked(root, observer) as root:
-        course = read(root, observer, event=event)
+        course = read(root, observer, event=event, variant=variant)
         session = building.session_for(course, targets, options, observer)
         building.write_editions(course, targets, observer)
         report = building.execute(course, session, observer)
@@ -213,10 +223,15 @@ def record(root: Path, targets: Sequence[str] = (), *, observer: Observer = QUIE
 
 
 def dry_run(
-    root: Path, targets: Sequence[str] = (), options: RunOptions = _DEFAULTS, *, event: str | None = None
+    root: Path,
+    targets: Sequence[str] = (),
+    options: RunOptions = _DEFAULTS,
+    *,
+    event: str | None = None,
+    variant: str | None = None,
 ) -> list[Step]:
     """Return what `run` would do, and why. Nothing is written."""
-    course = read(find_root(root), QUIET, event=event)
+    course = read(find_root(root), QUIET, event=event, variant=variant)
     return building.session_for(course, targets, options, QUIET, is_dry=True).steps()
 
 
@@ -244,11 +259,12 @@ def containers(
     engine: str | None = None,
     options: BuildOptions = _PLAIN_BUILD,
     event: str | None = None,
+    variant: str | None = None,
     observer: Observer = QUIET,
 ) -> None:
     """Write each environment's build context. With an `engine`, also build and smoke-test its image."""
     with locked(root, observer) as root:
-        course = read(root, observer, event=event)
+        course = read(root, observer, event=event, variant=variant)
         building.write_containers(course, observer)
         if engine:
             for name in course.book.environments:
@@ -273,13 +289,14 @@ def export(
     to: Path | None = None,
     solutions: bool = False,
     event: str | None = None,
+    variant: str | None = None,
     observer: Observer = QUIET,
 ) -> Path:
     """Pack these labs or lessons into an archive, and return its path. With `solutions`, write a second one too."""
     if to and not to.name.endswith(ENDING):
         raise UsageError(f"an export is a {ENDING} archive; end the name {to.name} with that")
     with locked(root, observer) as root:
-        source = read(root, observer, links_must_work=True, event=event)
+        source = read(root, observer, links_must_work=True, event=event, variant=variant)
         chosen = [lesson.id for lesson in select_lessons(source.book, labs)]
         book = source.book.with_lessons(chosen, source.book.agenda)
         course = Course.of(book, source.whole)
@@ -290,7 +307,9 @@ def export(
         # A whole lab goes by its own name, and a part of one by its lessons'.
         sizes = {lab.id: len(lab.lessons) for lab in source.book.labs}
         parts = [[lab] if len(lab.lessons) == sizes[lab.id] else lab.lessons for lab in book.labs if labs]
-        name = slug(" ".join([book.config.title, event or "", *(each.id for part in parts for each in part)]))
+        name = slug(
+            " ".join([book.config.title, event or "", variant or "", *(each.id for part in parts for each in part)])
+        )
         path = to or book.products_dir / "export" / f"{name}{ENDING}"
         recipes = building.container_files(course, {lab.environment for lab in book.labs})
         given = {**course.editions["attendee"].files, **{f"containers/{name}": data for name, data in recipes.items()}}
@@ -299,21 +318,28 @@ def export(
             solved = path.with_name(f"{path.name.removesuffix(ENDING)}-solutions{ENDING}")
             archives[solved] = course.clear(course.editions["solutions"].files, "staff", observer)
         for each, files in archives.items():
-            write_archive(each, files, book.labs, {name: store.folder_of(name) for name in book.data_names})
+            write_archive(each, files, book, {name: store.folder_of(name) for name in book.data_names})
             observer.note(f"Wrote {each} ({each.stat().st_size / 1e6:.1f} MB)")
         return path
 
 
-def site(root: Path, *, event: str | None = None, observer: Observer = QUIET) -> None:
+def site(root: Path, *, event: str | None = None, variant: str | None = None, observer: Observer = QUIET) -> None:
     """Write the site from the results that still hold. Nothing is executed."""
     with locked(root, observer) as root:
-        building.write_site(read(root, observer, links_must_work=True, event=event), observer)
+        building.write_site(read(root, observer, links_must_work=True, event=event, variant=variant), observer)
 
 
-def slides(root: Path, *, event: str | None = None, with_pdf: bool = False, observer: Observer = QUIET) -> Path:
+def slides(
+    root: Path,
+    *,
+    event: str | None = None,
+    variant: str | None = None,
+    with_pdf: bool = False,
+    observer: Observer = QUIET,
+) -> Path:
     """Write a deck for each lab, from the results that still hold. Return the page that lists them."""
     with locked(root, observer) as root:
-        course = read(root, observer, links_must_work=True, event=event)
+        course = read(root, observer, links_must_work=True, event=event, variant=variant)
         building.write_slides(course, with_pdf, observer)
         return course.book.products_dir / "slides" / "index.html"
 

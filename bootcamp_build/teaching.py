@@ -33,6 +33,7 @@ from bootcamp_build.grading.work import people_in
 from bootcamp_build.labkit._notebook.solutions import SOLUTIONS_VARIABLE
 from bootcamp_build.labkit._system.files import Private, write_atomically
 from bootcamp_build.labkit._workspace.state import INBOX, WorkspaceState
+from bootcamp_build.model.book import one_of_each
 from bootcamp_build.render.exercises import answer_files
 from bootcamp_build.run.options import RunOptions
 from bootcamp_build.steps import building, delivering, grading, seating
@@ -67,11 +68,12 @@ def launch(
     *,
     open_browser: bool = False,
     event: str | None = None,
+    variant: str | None = None,
     observer: Observer = QUIET,
 ) -> None:
     """Serve the workspace, or an event's, to one person, until interrupted or shut down from JupyterLab's menu."""
     with locked(root, observer) as root:
-        course = read(root, observer, event=event)
+        course = read(root, observer, event=event, variant=variant)
         placement = Placement.of(course.book, options, observer.note)
         store = delivering.fetched_data(course.book, observer)
         if options.container:
@@ -122,25 +124,27 @@ def class_up(
     name_column: str | None = None,
     contact_column: str | None = None,
     event: str | None = None,
+    variant: str | None = None,
     folder: Path | None = None,
     observer: Observer = QUIET,
 ) -> list[Card]:
     """Give each new person a seat, deliver the course, and start the seats that are down. Return everyone's card.
 
     `seats` fills the class up with unnamed ones. `encoding` and the columns settle any doubt in reading the roster.
-    The class remembers its `event`, and "" returns it to the whole book. It is kept in `folder`, if that is given.
+    It remembers its `event` and `variant`, and "" returns it to the whole book. It is kept in `folder`, if given.
     """
     hints = {"encoding": encoding, "name_column": name_column, "contact_column": contact_column}
     people = read_roster(roster, observer.warned, **hints) if roster else []
     with seating.open_class(root, observer, is_new=bool(people or seats), place=folder) as (directory, before):
         state = replace(
-            seating.for_event(before, event, observer).with_people(people, seats), options=options.over(before.options)
+            seating.for_part(before, event, variant, observer).with_people(people, seats),
+            options=options.over(before.options),
         )
         statuses = directory.statuses(state.seats)
         is_any_up = any(each.state != "down" for each in statuses)
         if state.options.place != before.options.place and is_any_up:
             raise UsageError("seats are up with another runner, container or --ip; run `bootcamp class down` first")
-        course = read(directory.root, observer, event=state.event)
+        course = read(directory.root, observer, event=state.event, variant=state.variant)
         change = Change(before, statuses, with_start, is_new_port=bool(options.port))
         return venue_of(directory, state, observer).up(course, change)
 
@@ -182,10 +186,11 @@ def class_reset(root: Path, who: str, lesson: str, *, observer: Observer = QUIET
     """Give one person a lesson afresh. What they had changed is first moved to a folder in their workspace."""
     with seating.open_class(root, observer) as (directory, state):
         seat = state.find(who)
-        course = read(directory.root, QUIET, event=state.event)
+        course = read(directory.root, QUIET, event=state.event, variant=state.variant)
         chosen = select_lessons(course.book, [lesson])
         if len(chosen) != 1:
-            raise UsageError(f"'{lesson}' is a whole lab; name one of its lessons")
+            what = "is a whole lab" if one_of_each(chosen)[1:] else "has variants"
+            raise UsageError(f"'{lesson}' {what}; name one of its lessons: {choices(each.id for each in chosen)}")
         files = delivering.class_files(directory, course, state, observer)
         files = delivering.for_runner(course, files, state.options.runner)
         try:
@@ -198,28 +203,41 @@ def class_reset(root: Path, who: str, lesson: str, *, observer: Observer = QUIET
         observer.note(f"{seat.name} has {chosen[0].id} afresh. {kept}")
 
 
-def class_release(root: Path, lessons: Sequence[str], *, observer: Observer = QUIET) -> None:
-    """Give everyone the solutions of these lessons or labs, with any corrections that they do not have yet."""
+def class_release(root: Path, lessons: Sequence[str], *, up_to: int | None = None, observer: Observer = QUIET) -> None:
+    """Give everyone the solutions of these lessons or labs, with any corrections that they do not have yet.
+
+    With `up_to`, give those of one lesson's first exercises.
+    """
     with seating.open_class(root, observer) as (directory, state):
-        course = read(directory.root, observer, event=state.event)
-        ids = [lesson.id for lesson in select_lessons(course.book, lessons)]
+        course = read(directory.root, observer, event=state.event, variant=state.variant)
+        chosen = select_lessons(course.book, lessons)
+        if up_to and one_of_each(chosen)[1:]:
+            raise UsageError("--up-to counts the exercises of one lesson; name one")
+        ids = [lesson.id for lesson in chosen]
         if not answer_files(course.book, course.editions, ids):
             raise UsageError(f"there is no exercise in {choices(ids)}")
-        failures = venue_of(directory, state, observer).deliver(course, releasing=ids)
-        observer.note(f"Released {choices(ids)}. labkit.solution(N) shows an answer, and labkit.adopt(N) takes it")
+        failures = venue_of(directory, state, observer).deliver(course, dict.fromkeys(ids, up_to))
+        released = choices(ids) + (f", up to exercise {up_to}" if up_to else "")
+        observer.note(f"Released {released}. labkit.solution(N) shows an answer, and labkit.adopt(N) takes it")
         delivering.require_delivered(failures)
 
 
 def class_publish(
-    root: Path, folder: Path, options: SeatOptions = _AS_BEFORE, *, event: str | None = None, observer: Observer = QUIET
+    root: Path,
+    folder: Path,
+    options: SeatOptions = _AS_BEFORE,
+    *,
+    event: str | None = None,
+    variant: str | None = None,
+    observer: Observer = QUIET,
 ) -> None:
     """Write the attendee edition to a shared folder, or bring it up to date. People join from their own accounts.
 
     Of `options`, the runner, `hold` and `hours` shape the jobs that JupyterHub and Open OnDemand start.
     """
     with seating.open_class(root, observer, is_new=True) as (directory, state):
-        state = seating.for_event(state, event, observer)
-        course = read(directory.root, observer, event=state.event)
+        state = seating.for_part(state, event, variant, observer)
+        course = read(directory.root, observer, event=state.event, variant=state.variant)
         folder = folder.resolve()
         publishing.check_folder(folder, course.book)
         if state.published not in ("", str(folder)):
@@ -286,6 +304,7 @@ def class_grade(
     jobs: int | None = None,
     force: bool = False,
     event: str | None = None,
+    variant: str | None = None,
     observer: Observer = QUIET,
 ) -> Path:
     """Judge the work that `class_collect` put in a folder. Write grades.csv and feedback there, and return the first.
@@ -296,7 +315,8 @@ def class_grade(
     with locked(root, observer) as root:
         directory = ClassDirectory(root)
         state = directory.read_state()
-        course = read(root, observer, event=state.event if event is None else event)
+        state = seating.for_part(state, event, variant, QUIET)
+        course = read(root, observer, event=state.event, variant=state.variant)
         options = RunOptions(
             runner=runner or state.options.runner or "local",
             container=container or state.options.container,

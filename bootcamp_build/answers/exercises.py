@@ -3,10 +3,10 @@
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from bootcamp_build.answers import graders
+from bootcamp_build.answers import graders, steps
 from bootcamp_build.answers.notes import without_boxes
 from bootcamp_build.answers.shown_parts import Span, shown_spans
 from bootcamp_build.formats import markdown
@@ -25,6 +25,8 @@ class Exercise:
     text: str = ""
     # The lines of each of its starter files that it shows.
     spans: dict[str, list[Span]] = field(default_factory=dict)
+    # If it is a step of an exercise in steps: the answer to each of its files.
+    step_answers: dict[str, str] = field(default_factory=dict)
 
 
 def starter_files(lab: Lab) -> list[str]:
@@ -37,24 +39,35 @@ def exercises_of(lab: Lab) -> dict[str, list[Exercise]]:
 
     A file's solution goes with the exercises that show its starter. If none does, it goes with the first that names
     the file, or else with the lab's last check. An exercise of that lesson which names it, and has no other answer,
-    gets it too.
+    gets it too, and so do that lesson's other variants if they name it.
     """
-    found = {lesson.id: list(_split(lesson)) for lesson in lab.lessons}
-    every = [exercise for exercises in found.values() for exercise in exercises]
-    if not every:
-        return found
-    checked = [exercise for exercise in every if exercise.check]
+    # Or the answer to a lesson that an event leaves out would go with another.
+    lab = lab.parent or lab
+    found = {lesson.id: list(_split(lab, lesson)) for lesson in lab.lessons}
     for lesson in lab.lessons:
         _find_shown_files(lab, lesson, found[lesson.id])
-    for name in (name for name in starter_files(lab) if not any(name in each.files for each in every)):
-        # A lesson's closing words may mention a file whose exercise is still to come.
-        mentioning = (each for each in (*checked, *every) if mentions(each.text, name))
-        first = next(mentioning, (checked or every)[-1])
-        first.files.append(name)
-        for each in next(own for own in found.values() if first in own):
-            if each.check and not each.answers and not each.files and mentions(each.text, name):
-                each.files.append(name)
-    return {id: _named([each for each in own if each.check or each.answers or each.files]) for id, own in found.items()}
+    for name in starter_files(lab):
+        owners = [each for own in found.values() for each in own if name in each.files]
+        if not owners and found:
+            _find_owners(name, lab, found)
+    named = {id: [each for each in own if each.check or each.answers or each.files] for id, own in found.items()}
+    return {id: _named(own) for id, own in named.items()}
+
+
+def _find_owners(name: str, lab: Lab, found: Mapping[str, Sequence[Exercise]]) -> None:
+    lessons = [lesson for lesson in lab.lessons if name in lab.files_for("solutions", lesson.variant_name)]
+    every = [(lesson, exercise) for lesson in lessons for exercise in found[lesson.id]]
+    checked = [pair for pair in every if pair[1].check]
+    # A lesson's closing words may mention a file whose exercise is still to come.
+    mentioning = [pair for pair in (*checked, *every) if mentions(pair[1].text, name)]
+    firsts = mentioning or (checked or every)[-1:]
+    for lesson in (lesson for lesson in lessons if firsts and lesson.family == firsts[0][0].family):
+        first = next((exercise for owner, exercise in firsts if owner is lesson), None)
+        if first:
+            first.files.append(name)
+            for each in found[lesson.id]:
+                if each.check and not each.answers and not each.files and mentions(each.text, name):
+                    each.files.append(name)
 
 
 def _find_shown_files(lab: Lab, lesson: Lesson, exercises: Sequence[Exercise]) -> None:
@@ -70,7 +83,7 @@ def _find_shown_files(lab: Lab, lesson: Lesson, exercises: Sequence[Exercise]) -
         exercise.files += exercise.spans
 
 
-def _split(lesson: Lesson) -> Iterator[Exercise]:
+def _split(lab: Lab, lesson: Lesson) -> Iterator[Exercise]:
     starters = {cell.id: cell for cell in lesson.cells["attendee"]}
     removed = {cell.id for cell in lesson.cells["solutions"] if graders.is_solved_copy(cell)}
     exercise = Exercise()
@@ -78,6 +91,18 @@ def _split(lesson: Lesson) -> Iterator[Exercise]:
     has_starter = False
     for cell in lesson.cells["solutions"]:
         starter = starters.get(cell.id)
+        step = steps.step_taken_by(cell)
+        if step is not None:
+            if step and exercise.step_answers:
+                yield exercise
+                exercise = Exercise()
+            if step:
+                exercise.step_answers = steps.answers_of(lab, step, lesson.variant_name)
+                exercise.files += exercise.step_answers
+                exercise.name = exercise.name or _last_heading(prose) or f"Step {step}"
+                prose = []
+                has_starter = True
+            continue
         exercise.text += f"\n{without_boxes(cell)}"
         is_check = starter is not None and starter.kind == "code" and "check" in starter.tags
         # Slides, notes and the numbers of figures also make the editions differ.

@@ -29,6 +29,7 @@ class TemplateFunctions:
     reference: Reference
     faults: list[Diagnostic]
     ignored: Collection[str]
+    variant: str = ""
 
     def names(self) -> Mapping[str, Any]:
         functions = (self.file, self.output, self.lesson, self.snippet, self.measured, self.measured_on)
@@ -53,7 +54,8 @@ class TemplateFunctions:
         name = clean_name(id).removesuffix(".md").removesuffix(".ipynb")
         is_whole = "/" in name and (name in self.lesson_ids or f"{self.lab_id}/{name}" not in self.lesson_ids)
         name = name if is_whole else f"{self.lab_id}/{name}"
-        if name not in self.lesson_ids:
+        # A variant's name is checked with the other links, once every lesson has been read.
+        if name not in self.lesson_ids and name.rpartition("-")[0] not in self.lesson_ids:
             fix = did_you_mean(name, self.lesson_ids, f"the lessons are {choices(self.lesson_ids)}")
             return self._report(f"dead link: there is no lesson '{id}'", fix, "dead-link")
         return f"[{text}]({markdown.url_from(f'{self.lab_id}/{self.lesson_name}', f'{name}.ipynb')})"
@@ -76,19 +78,27 @@ class TemplateFunctions:
         fix = did_you_mean(name, spans, f"it has {choices(spans)}")
         return self._report(f"{path} has no function, class or marked region '{name}'", fix)
 
-    def measured(self, name: str, hardware: bool = True) -> str:
-        return self._quote(name, str if hardware else lambda figure: format_figure(figure.value, figure.unit))
+    def measured(self, name: str, hardware: bool = True, variant: str = "") -> str:
+        return self._quote(name, str if hardware else lambda figure: format_figure(figure.value, figure.unit), variant)
 
     def measured_on(self, name: str) -> str:
         """Name a figure's hardware alone, so that a page can say it once and keep it out of its other sentences."""
         return self._quote(name, lambda figure: figure.hardware)
 
-    def _quote(self, name: str, describe: Callable[[Figure], str]) -> str:
+    def _quote(self, name: str, describe: Callable[[Figure], str], variant: str = "") -> str:
         recorded = {lesson: figures[name] for lesson, figures in self.reference.lessons.items() if name in figures}
+        wanted = variant or self.variant
+        if wanted:
+            # Another variant's figure must never stand in for one that is not recorded yet.
+            own = [each for each in recorded if each.endswith(f"-{wanted}")]
+            shared = [each for each in recorded if not variant and f"{self.lab_id}/{each}" in self.lesson_ids]
+            recorded = {each: recorded[each] for each in own or shared}
         if self.lesson_name in recorded or len(recorded) == 1:
             return quoting.escape(describe(recorded.get(self.lesson_name) or next(iter(recorded.values()))))
         if recorded:
-            return self._report(f"'{name}' is claimed by {choices(recorded)}", "give each claim its own name")
+            return self._report(
+                f"'{name}' is claimed by {choices(recorded)}", "give each its own name, or pass variant="
+            )
         known = (claim for figures in self.reference.lessons.values() for claim in figures)
         fix = did_you_mean(name, known, f"run `bootcamp run {self.lab_id} --record`")
         self._report(f"the figure '{name}' is not yet recorded", fix, "unrecorded-figure")

@@ -1,11 +1,14 @@
 """Read one lab in both editions: its lessons, its README and the files that it ships."""
 
+import posixpath
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bootcamp_build.answers import DOUBT, editions
+from bootcamp_build.answers.steps import with_steps
 from bootcamp_build.book import file_editions, lessons
 from bootcamp_build.book.functions import TemplateFunctions
 from bootcamp_build.book.lessons import Draft, Expander
@@ -13,13 +16,14 @@ from bootcamp_build.book.myst.blocks import trim
 from bootcamp_build.book.myst.normal import Normalizer
 from bootcamp_build.book.shipping import LabFiles
 from bootcamp_build.book.sources import SourceReader
+from bootcamp_build.book.variants import files_by_variant, read_drafts
 from bootcamp_build.diagnostics import Diagnostic, SourceError, collecting, did_you_mean
 from bootcamp_build.formats.names import KEEP_FILE, is_within
 from bootcamp_build.formats.text import as_text, clean_name, encode_like
 from bootcamp_build.formats.yaml_source import Model
 from bootcamp_build.labkit._system.files import Files
 from bootcamp_build.model import recording, reference
-from bootcamp_build.model.book import COMPILED, Lab, Lesson, environments_of
+from bootcamp_build.model.book import COMPILED, Lab, Lesson, Variant, environments_of
 from bootcamp_build.model.cells import Cell, Edition, Solution
 from bootcamp_build.model.schema import BookConfig, LabConfig
 from bootcamp_build.templating.templates import Templates
@@ -51,22 +55,20 @@ class LabReader:
         drafts = self._read_drafts(paths, expander, config.verbatim)
         stored = self._read_recorded(folder / reference.FILE_NAME, reference.Reference)
         figures = self.references.get(id) or stored or reference.Reference()
-        outputs = {path for draft in drafts.values() for path in draft.front.all_outputs}
+        outputs = {path for _, draft in drafts for path in draft.front.all_outputs}
 
-        def expander_for(name: str) -> Expander:
+        def expander_for(name: str, variant: str = "") -> Expander:
             functions = TemplateFunctions(
-                id, name, files["solutions"], outputs, self.lesson_ids, figures, [], listing.ignored
+                id, name, files["solutions"], outputs, self.lesson_ids, figures, [], listing.ignored, variant
             )
             return replace(expander, functions=functions)
 
         read = []
-        for name, draft in drafts.items():
+        for name, draft in drafts:
             with collecting(self.faults):
-                expanded = lessons.expand(draft, expander_for(name), self._normalizer(paths[name], folder))
-                cells = _split_editions(expanded, solutions)
-                lesson_title = draft.front.title or lessons.title_of(cells["attendee"]) or name
-                recorded = self._read_recorded(paths[name].with_suffix(recording.SUFFIX), recording.Recording)
-                read.append(Lesson(f"{id}/{name}", draft.file, lesson_title, draft.front, cells, recorded))
+                own = expander_for(name + draft.suffix, draft.variant.get("name", ""))
+                cells = _split_editions(lessons.expand(draft, own, self._normalizer(paths[name], folder)), solutions)
+                read.append(self._lesson(f"{id}/{name}", draft, cells, paths[name]))
         intro = _split_editions((), solutions)
         with collecting(self.faults):
             intro = _split_editions(self._read_intro(listing, expander_for("")), solutions)
@@ -84,19 +86,29 @@ class LabReader:
             data=_find_data_used(self.book, read, files["solutions"]) if config.data is None else config.data,
             ignored=tuple(listing.ignored),
             withheld=dict.fromkeys(listing.compiled, COMPILED),
+            variant_files=files_by_variant(config, files["solutions"], read, f"labs/{id}/lab.yml", self.faults),
+            steps=config.steps,
         )
-        self.faults.extend(_find_clashes(lab))
-        return lab
+        self.faults.extend(_find_clashes(lab, self.book))
+        # A lesson that could not be read may hold the missing steps.
+        return with_steps(lab, self.faults) if len(read) >= len(paths) else lab
+
+    def _lesson(self, family: str, draft: Draft, cells: Mapping[Edition, tuple[Cell, ...]], path: Path) -> Lesson:
+        title = draft.front.title or lessons.title_of(cells["attendee"]) or family.partition("/")[2]
+        recorded = self._read_recorded(path.with_name(path.stem + draft.suffix + recording.SUFFIX), recording.Recording)
+        variant = Variant(draft.variant["name"], str(draft.variant["title"]), family) if draft.variant else None
+        return Lesson(family + draft.suffix, draft.file, title, draft.front, cells, recorded, variant=variant)
 
     def _read_drafts(
         self, paths: Mapping[str, Path], expander: Expander, verbatim: Collection[str]
-    ) -> dict[str, Draft]:
-        drafts = {}
+    ) -> list[tuple[str, Draft]]:
+        drafts = []
         for name, path in paths.items():
             with collecting(self.faults):
                 text = self.sources.read_text(path)
                 is_verbatim = f"{name}{path.suffix}" in verbatim
-                drafts[name] = lessons.read_draft(text, self.sources.name(path), expander, is_verbatim)
+                found = read_drafts(text, self.sources.name(path), expander, is_verbatim)
+                drafts += [(name, draft) for draft in found]
         return drafts
 
     def _read_recorded(self, path: Path, model: type[Model]) -> Model | None:
@@ -123,7 +135,7 @@ class LabReader:
                 continue
             file = self.sources.name(path)
             name = clean_name(path.relative_to(folder).as_posix())
-            if name in (f"data/{each}/{KEEP_FILE}" for each in self.book.data):
+            if name in (f"{place}/{KEEP_FILE}" for each in self.book.data for place in self.book.places_of(each)):
                 continue
             with collecting(self.faults):
                 data = self.sources.read_bytes(path)
@@ -135,7 +147,7 @@ class LabReader:
                 if name in solved or is_a_page:
                     raise SourceError(Diagnostic(file, 1, f"two files would become {name}", "remove or rename one"))
                 solved[name] = data if is_verbatim else file_editions.normalize_source(name, data)
-                if _is_withheld(name, config):
+                if is_within(name, config.answer_paths):
                     continue
                 starter[name], taken, findings = file_editions.strip_file(file, solved[name], is_verbatim)
                 is_vouched_for = listing.is_included(name)
@@ -162,8 +174,10 @@ class LabReader:
         """Solve each starter with its twin."""
         solved = dict(files["solutions"])
         starter = dict(files["attendee"])
-        withheld = [*config.twins.values(), *config.withheld]
-        for name in (*config.twins, *withheld):
+        stepped = [name for each in config.steps.values() for name in each]
+        for name in sorted(config.twins.keys() & stepped):
+            self.faults.append(Diagnostic(f"{folder}/lab.yml", 1, f"'{name}' has both a twin and steps", "keep one"))
+        for name in (*config.twins, *stepped, *config.answer_paths):
             if not any(f"{path}/".startswith(f"{name}/") for path in solved):
                 fix = did_you_mean(name, solved, "remove it from the list")
                 self.faults.append(Diagnostic(f"{folder}/lab.yml", 1, f"the lab ships no file '{name}'", fix))
@@ -175,10 +189,6 @@ class LabReader:
         return {"solutions": solved, "attendee": starter}
 
 
-def _is_withheld(name: str, config: LabConfig) -> bool:
-    return is_within(name, (*config.twins.values(), *config.withheld))
-
-
 def _split_editions(cells: Sequence[Cell], solutions: list[Solution]) -> dict[Edition, tuple[Cell, ...]]:
     """Return the cells in both editions, and add what is stripped from them to `solutions`."""
     starters, taken = editions.strip_cells(cells)
@@ -186,16 +196,21 @@ def _split_editions(cells: Sequence[Cell], solutions: list[Solution]) -> dict[Ed
     return {"solutions": editions.solved_cells(cells), "attendee": starters}
 
 
-def _find_clashes(lab: Lab) -> Iterator[Diagnostic]:
+def _find_clashes(lab: Lab, config: BookConfig) -> Iterator[Diagnostic]:
     shipped = lab.files["solutions"]
+    counts = Counter(lesson.id for lesson in lab.lessons)
     for lesson in lab.lessons:
+        if lesson.variant and (counts[lesson.id] > 1 or f"{lesson.name}.ipynb" in shipped):
+            problem = f"this variant and another file would both become {lesson.name}.ipynb"
+            yield Diagnostic(lesson.source, 1, problem, "rename one")
         for output in shipped.keys() & lesson.outputs:
             problem = f"the output '{output}' is also shipped, so nothing shows that the lesson makes it"
             yield Diagnostic(lesson.source, 1, problem, "delete the file from the lab")
     for name in lab.data:
-        if any(f"{path}/".startswith(f"data/{name}/") for path in shipped):
-            problem = f"the lab ships data/{name}, which is where the data set of that name appears"
-            yield Diagnostic(f"labs/{lab.id}/data/{name}", 0, problem, "rename one of them")
+        for place in config.places_of(name):
+            if any(is_within(path, [place]) or is_within(place, [path]) for path in shipped):
+                problem = f"the lab ships {place}, which is where the data set '{name}' appears"
+                yield Diagnostic(f"labs/{lab.id}/{place}", 0, problem, "rename one of them")
 
 
 def _find_data_used(config: BookConfig, lessons: Sequence[Lesson], files: Mapping[str, bytes]) -> tuple[str, ...]:
@@ -205,7 +220,11 @@ def _find_data_used(config: BookConfig, lessons: Sequence[Lesson], files: Mappin
     code = [cell.text for lesson in lessons for cell in lesson.cells["solutions"] if cell.kind == "code"]
     params = [f"{lesson.front.params} {tier.params}" for lesson in lessons for tier in lesson.tiers]
     text = "\n".join([*code, *params, *filter(None, map(as_text, files.values()))])
-    named = tuple(name for name in config.data if re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", text))
+
+    def is_named(place: str) -> bool:
+        return bool(re.search(rf"(?<![\w-]){re.escape(posixpath.basename(place))}(?![\w-])", text))
+
+    named = tuple(name for name in config.data if any(map(is_named, config.places_of(name))))
     return named or (tuple(config.data) if re.search(r"""\bdata/|["'/]data["']""", text) else ())
 
 

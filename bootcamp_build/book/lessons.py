@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from bootcamp_build.answers import stray_marks
@@ -36,11 +36,20 @@ _CELL_OPTIONS = (
 
 @dataclass(frozen=True)
 class Draft:
-    """A lesson before expansion. A text notebook is one cell until then, since a template may span cells."""
+    """A lesson before expansion. A text notebook is one cell until then, since a template may span cells.
+
+    `variant` is what its templates know by that name.
+    """
 
     file: str
     front: FrontMatter
     cells: Sequence[Cell]
+    variant: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def suffix(self) -> str:
+        """What the lesson's name has after that of its source."""
+        return f"-{self.variant['name']}" if self.variant else ""
 
 
 @dataclass(frozen=True)
@@ -51,6 +60,9 @@ class Expander:
     context: Mapping[str, Any]
     faults: list[Diagnostic]
     functions: TemplateFunctions | None = None
+
+    def knowing(self, names: Mapping[str, Any]) -> "Expander":
+        return replace(self, context={**self.context, **names})
 
     def lines(self, lines: Sequence[Line], file: str) -> tuple[Line, ...]:
         def in_file(fault: Diagnostic) -> Diagnostic:
@@ -95,9 +107,9 @@ def read_draft(text: str, file: str, expander: Expander, is_verbatim: bool = Fal
 
 def expand(draft: Draft, expander: Expander, normalizer: Normalizer) -> list[Cell]:
     if any(cell.is_verbatim for cell in draft.cells):
-        return with_ids(draft.cells)
+        return with_ids(_of_its_variant(draft.cells, draft, expander.faults))
     cells = []
-    expander = replace(expander, context={**expander.context, "params": draft.front.params})
+    expander = expander.knowing({"params": draft.front.params} | ({"variant": draft.variant} if draft.variant else {}))
     for cell in draft.cells:
         with collecting(expander.faults):
             lines = expander.lines(cell.lines, draft.file)
@@ -105,12 +117,24 @@ def expand(draft: Draft, expander: Expander, normalizer: Normalizer) -> list[Cel
                 cells.append(replace(cell, lines=lines))
             else:
                 cells += [_apply_options(each, expander) for each in myst.parse_cells(lines, draft.file)]
+    cells = _of_its_variant(cells, draft, expander.faults)
     own = draft.front.myst.get("substitutions")
     names = {**normalizer.substitutions, **draft.front.substitutions, **(own if isinstance(own, dict) else {})}
     with collecting(expander.faults):
         cells = replace(normalizer, substitutions=names).cells(cells)
     expander.faults.extend(_find_unknown_tiers(cells, draft.front))
     return with_ids(cells)
+
+
+def _of_its_variant(cells: Sequence[Cell], draft: Draft, faults: list[Diagnostic]) -> list[Cell]:
+    known = draft.front.variants
+    if not known:
+        return list(cells)
+    for cell in cells:
+        for name in (name for name in cell.variants if name not in known):
+            fix = did_you_mean(name, known, f"its variants are {choices(known)}")
+            faults.append(cell.finding(f"the tag 'variant-{name}' names no variant of this lesson", fix, ""))
+    return [cell for cell in cells if not cell.variants or draft.variant["name"] in cell.variants]
 
 
 def _apply_options(cell: Cell, expander: Expander) -> Cell:

@@ -63,7 +63,11 @@ def _pages(book: Book, edition: Edition) -> _Pages:
 
 def _convert(book: Book, pages: _Pages, is_for_sphinx: bool = False, left_out: Collection[str] = ()) -> Converted:
     titles = {lab.readme: lab.title for lab in book.labs} | {lesson.path: lesson.title for lesson in book.lessons}
-    documents = [Document(path, path.partition("/")[0], titles[path], cells) for path, cells in pages.items()]
+    variants = {lesson.path: lesson.variant_name for lesson in book.lessons}
+    documents = [
+        Document(path, path.partition("/")[0], titles[path], cells, variants.get(path, ""))
+        for path, cells in pages.items()
+    ]
     files = {f"{lab.id}/{name}" for lab in book.labs for name in lab.files["solutions"]}
     files |= {f"{lesson.lab_id}/{name}" for lesson in book.lessons for name in lesson.outputs}
     return convert(documents, files, book.bib_files, is_for_sphinx, left_out)

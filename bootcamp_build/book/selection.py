@@ -10,7 +10,7 @@ from bootcamp_build.model.book import Book, Lesson
 
 def select_lessons(book: Book, targets: Sequence[str]) -> list[Lesson]:
     """Return the named lessons in the book's order, or all of them. A path such as labs/lab1/a.md is a name too."""
-    known = [*(lab.id for lab in book.labs), *(lesson.id for lesson in book.lessons)]
+    known = [*(lab.id for lab in book.labs), *(id for lesson in book.lessons for id in (lesson.id, lesson.family))]
     wanted = set()
     faults = []
     owner = f"the event '{book.agenda.name}'" if book.agenda else "the book"
@@ -24,7 +24,7 @@ def select_lessons(book: Book, targets: Sequence[str]) -> list[Lesson]:
             faults.append(f"{owner} has no lab or lesson '{target}'; {fix} (labs: {labs})")
     if faults:
         raise UsageError(*faults)
-    return [lesson for lesson in book.lessons if not targets or wanted & {lesson.id, lesson.lab_id}]
+    return [lesson for lesson in book.lessons if not targets or wanted & {lesson.id, lesson.family, lesson.lab_id}]
 
 
 def select_labs(book: Book, targets: Sequence[str]) -> set[str]:
@@ -38,7 +38,22 @@ def select_event(book: Book, name: str) -> Book:
     if not agenda:
         fix = f"there is {choices(book.agendas)}" if book.agendas else "describe it under 'events' in book.yml"
         raise UsageError(f"the book has no event '{name}'; {did_you_mean(name, book.agendas, fix)}")
-    return book.with_lessons(agenda.lesson_ids, agenda)
+    chosen = book.with_lessons(agenda.lesson_ids, agenda)
+    variant = book.config.events[name].variant
+    return chosen.with_variant(variant) if variant else chosen
+
+
+def select_variant(book: Book, name: str) -> Book:
+    known = variants_in(book)
+    if name not in known:
+        owner = f"the event '{book.agenda.name}'" if book.agenda else "the book"
+        fix = f"there is {choices(known)}" if known else "a lesson lists them under 'variants' in its front matter"
+        raise UsageError(f"{owner} has no variant '{name}'; {did_you_mean(name, known, fix)}")
+    return book.with_variant(name)
+
+
+def variants_in(book: Book) -> list[str]:
+    return list(dict.fromkeys(lesson.variant_name for lesson in book.lessons if lesson.variant))
 
 
 def select_runner(book: Book, name: str) -> RunnerConfig:

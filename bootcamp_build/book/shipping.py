@@ -50,7 +50,7 @@ class LabFiles:
         if self.config.include and path.is_dir() and not path.is_symlink():
             return True
         # Authors keep answers out of a public repository, and lab.yml still names them.
-        answers = (*self.config.twins.values(), *self.config.withheld)
+        answers = self.config.answer_paths
         if self.is_included(name) or is_within(name, answers) or any(is_within(each, [name]) for each in answers):
             return True
         self.ignored[name] = None

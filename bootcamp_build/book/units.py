@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from bootcamp_build.answers import steps
 from bootcamp_build.labkit._system.files import Executable, Files, digest, digest_of
 from bootcamp_build.labkit._system.layout import DATA_FILE, LESSONS_FILE
 from bootcamp_build.labkit._workspace.course import INDEX_FILE
-from bootcamp_build.model.book import Book, Lesson
-from bootcamp_build.model.cells import Edition
+from bootcamp_build.model.book import Book, Lab, Lesson
+from bootcamp_build.model.cells import Cell, Edition
 from bootcamp_build.model.pages import Page, Workspace
 from bootcamp_build.model.parameters import cell_defaults
 from bootcamp_build.model.unit import FreshCopy, Unit
@@ -29,23 +30,26 @@ class UnitMaker:
             if path.startswith("labkit/") and path not in _NOT_FOR_RUNS
         }
         self._labkit_digest = _digest_of_files(self._labkit)
-        self._shipped = {
-            lab.id: {f"{lab.id}/{path}": data for path, data in lab.files[edition].items()} for lab in book.labs
-        }
-        self._shipped_digests = {id: _digest_of_files(files) for id, files in self._shipped.items()}
+        views = {(lesson.lab_id, lesson.variant_name) for lesson in book.lessons}
+        labs = {lab.id: lab for lab in book.labs}
+        self._shipped = {(id, variant): _files_of(labs[id], edition, variant) for id, variant in views}
+        self._shipped_digests = {view: _digest_of_files(files) for view, files in self._shipped.items()}
 
     def unit(self, lesson: Lesson, data: Mapping[str, Path], starter: Unit | None = None) -> Unit:
         """`data` has the folder of each of the book's data sets."""
         lab = self._book.lab_of(lesson)
         page = self._workspace.pages[lesson.path]
-        files = self._labkit | self._shipped[lab.id] | self._mentioned(page)
+        files = {**self._labkit, **self._shipped[lab.id, lesson.variant_name], **self._mentioned(page)}
         tags = {tag for cell in page.code for tag in cell.tags}
-        is_unchecked = "exercise" in tags and "check" not in tags
+        has_steps = bool(lab.steps) and any(cell.steps for cell in page.code)
+        is_unchecked = ("exercise" in tags or has_steps) and "check" not in tags
+        sets = self._book.config.data
+        links = {f"{lab.id}/{sets[name].path}": f"data/{name}" for name in lab.data if sets[name].path}
         return Unit(
             id=lesson.id,
             source=lesson.source,
-            cells=page.code,
-            copy=FreshCopy(lab.id, lesson.path, files, data={name: data[name] for name in lab.data}),
+            cells=self._code(lesson),
+            copy=FreshCopy(lab.id, lesson.path, files, links=links, data={name: data[name] for name in lab.data}),
             digests=self.digests(lesson),
             tiers=lesson.tiers,
             timeout=lesson.front.timeout,
@@ -66,22 +70,28 @@ class UnitMaker:
         lab = self._book.lab_of(lesson)
         page = self._workspace.pages[lesson.path]
         front = lesson.front
+        shipped = self._shipped_digests[lab.id, lesson.variant_name]
         return {
             "lesson": lesson.id,
             "seed": str(self._book.config.seed),
-            "code": digest_of([(cell.text, cell.tags) for cell in page.code]),
-            "shipped files": digest_of([self._shipped_digests[lab.id], _digest_of_files(self._mentioned(page))]),
+            "code": digest_of([(cell.text, cell.tags) for cell in self._code(lesson)]),
+            "shipped files": digest_of([shipped, _digest_of_files(self._mentioned(page))]),
             "front matter": digest_of([front.timeout, front.outputs, [tier.outputs for tier in front.tiers]]),
             "labkit": self._labkit_digest,
             "environment variables": digest_of(self._book.variables_of(lab)),
             "data": digest_of({name: self._book.config.data[name].model_dump() for name in lab.data}),
         }
 
+    def _code(self, lesson: Lesson) -> list[Cell]:
+        code = self._workspace.pages[lesson.path].code
+        return code if self._edition == "solutions" else steps.one_step_behind(code, self._book.lab_of(lesson), lesson)
+
     def _mentioned(self, page: Page) -> dict[str, bytes]:
         """Find the generated files that the code names. With all of them, each edit would rerun the whole lab."""
         assert page.lab
+        assert page.lesson
         lab = page.lab
-        texts = [_code_of(page), *self._shipped[lab.id].values()]
+        texts = [_code_of(page), *self._shipped[lab.id, page.lesson.variant_name].values()]
 
         def is_named(name: str) -> bool:
             return any(name.encode() in text for text in texts)
@@ -102,6 +112,13 @@ class UnitMaker:
         if is_named("what_can_run"):
             paths.append(f"labkit/{LESSONS_FILE}")
         return {path: self._workspace.files[path] for path in paths}
+
+
+def _files_of(lab: Lab, edition: Edition, variant: str) -> Files:
+    """A starter's run needs the steps' answers too."""
+    answers = {answer for step in lab.steps for answer in steps.answers_of(lab, step, variant).values()}
+    files = {**lab.files_for(edition, variant), **{name: lab.files["solutions"][name] for name in sorted(answers)}}
+    return {f"{lab.id}/{path}": data for path, data in files.items()}
 
 
 def _code_of(page: Page) -> bytes:

@@ -25,10 +25,11 @@ def find_stale_recordings(tree: BookTree) -> Iterator[Diagnostic]:
 
 @rule({STALE_RECORDING: "warning"}, scope="book", stage="check")
 def find_stray_recordings(tree: BookTree) -> Iterator[Diagnostic]:
+    variants = {f"labs/{lesson.id}{SUFFIX}" for lesson in tree.book.lessons if lesson.variant}
     for path in sorted((tree.root / "labs").rglob(f"*{SUFFIX}")):
         stem = path.name.removesuffix(SUFFIX)
-        if not any(PurePosixPath(each.name).stem == stem for each in path.parent.iterdir()):
-            file = path.relative_to(tree.root).as_posix()
+        file = path.relative_to(tree.root).as_posix()
+        if file not in variants and not any(PurePosixPath(each.name).stem == stem for each in path.parent.iterdir()):
             yield Diagnostic(
                 file, 1, f"there is no lesson {stem}", "rename it with its lesson, or delete it", STALE_RECORDING
             )

@@ -11,6 +11,7 @@ from bootcamp_build.classroom.handouts import Address, Card, address_of
 from bootcamp_build.classroom.identities import Identities
 from bootcamp_build.classroom.servers import ServerStatus
 from bootcamp_build.classroom.state import STATE_FILE, ClassState, DamagedState, Seat, new_token
+from bootcamp_build.classroom.variants import as_one
 from bootcamp_build.diagnostics import UsageError, choices
 from bootcamp_build.labkit._system.files import Files, Private, write_atomically
 from bootcamp_build.labkit._workspace.course import INDEX_FILE, LessonEntry, parse_index
@@ -78,7 +79,7 @@ class ClassDirectory:
 
     def lessons(self) -> list[LessonEntry]:
         with suppress(FileNotFoundError, ValueError):
-            return parse_index((self.folder / INDEX_FILE).read_bytes())
+            return as_one(parse_index((self.folder / INDEX_FILE).read_bytes()))
         return []
 
     def board_token(self) -> str:

@@ -22,6 +22,9 @@ from bootcamp_build.labkit._workspace.state import UNMERGEABLE
 
 FILE = "identities.json"
 
+# The ids of lessons, each with how many of its exercises to release, or None for all.
+Releases = Mapping[str, int | None]
+
 # An answer that is less like the released one than this is another answer.
 _SAME_ANSWER = 0.5
 
@@ -54,7 +57,7 @@ class Identities(BaseModel):
         """Work them out from what a workspace was given. Format 1 released whole lessons, by their ids."""
         with suppress(*UNMERGEABLE):
             found = cls().for_course(files, lambda message: None)
-            found.release(released)
+            found.release(dict.fromkeys(released))
             return found
         return cls()
 
@@ -79,9 +82,10 @@ class Identities(BaseModel):
             note(message)
         return Identities(lessons=[*lessons, *retired_lessons], exercises=[*exercises, *retired])
 
-    def release(self, lesson_ids: Collection[str]) -> None:
-        for exercise in self.exercises:
-            exercise.is_released |= bool(exercise.place) and exercise.place[0] in lesson_ids
+    def release(self, releases: Releases) -> None:
+        for id, count in releases.items():
+            for exercise in [each for each in self.exercises if each.place[:1] == (id,)][:count]:
+                exercise.is_released = True
 
     def for_attendees(self, index: bytes, answers: Files) -> Files:
         """Return the index with the keys in it, and those of the answers that are released."""

@@ -147,13 +147,18 @@ def of_files(paths: Mapping[str, Path], lessons: Sequence[LessonEntry]) -> Perso
     written = max(0, time.time() - progress_age)
     for lesson in lessons:
         for exercise in lesson.exercises:
-            check = known.checks.get(exercise.key[0], {}).get(exercise.key[1])
+            tries = (known.checks.get(id, {}).get(name) for id, name in (exercise.key, *exercise.other_keys))
+            # Of several variants, the one in which they did best.
+            check = max(filter(None, tries), key=lambda each: (each.has_passed, each.time), default=None)
             if check:
                 # Format 1 had no times.
                 check.time = check.time or written
                 checks[lesson.id, exercise.name] = check
-        claimed = known.claims.get(lesson.key, {})
-        scores |= {(lesson.id, name): claimed[name] for name in lesson.scores if name in claimed}
+        claimed = [known.claims.get(key, {}) for key in (lesson.key, *lesson.other_keys)]
+        for name, best in lesson.scores.items():
+            own = sorted((each[name] for each in claimed if name in each), key=lambda claim: claim.value)
+            if own:
+                scores[lesson.id, name] = own[0 if best == "lowest" else -1]
     gpus = {gpu.uuid: gpu for gpu in heartbeat.gpus} if heartbeat and is_live else {}
     server_state: Literal["up", "down", "unknown"] = "up" if is_live else "down" if age < math.inf else "unknown"
     return PersonReport(checks, scores, list(gpus.values()), server_state, not progress or not heartbeat)

@@ -107,6 +107,7 @@ class ClassState:
     account_options: SeatOptions = SeatOptions()
     event: str = ""
     label: str = ""
+    variant: str = ""
 
     @property
     def has_people(self) -> bool:

@@ -12,9 +12,9 @@ import click
 import bootcamp_build as api
 from bootcamp_build.cli.common import (
     ENGINES,
-    EVENT,
     EXCLUDE,
     EXISTING_FOLDER,
+    PART,
     POSITIVE,
     lab_names,
     new_terminal,
@@ -48,7 +48,7 @@ _common_flags = with_options(
 )
 _run_flags = with_options(
     _common_flags,
-    EVENT,
+    PART,
     click.option("--tier", metavar="NAME", help="Use this tier instead of the first that fits."),
     click.option("--container", type=ENGINES, help="Execute inside each lab's image, building it if need be."),
     click.option(
@@ -75,11 +75,11 @@ _run_flags = with_options(
 def _execute(
     command: Callable[..., Any], folder: Path, targets: Sequence[str], dry_run: bool, require: str | None, **flags: Any
 ) -> None:
-    event = flags.pop("event")
+    part = {name: flags.pop(name) for name in ("event", "variant")}
     options = api.pipeline.RunOptions(require_full=require == "full", require_recorded=require == "recorded", **flags)
     if dry_run:
-        new_terminal().show_plan(api.pipeline.dry_run(folder, targets, options, event=event))
-    elif report := command(folder, targets, options, event=event, observer=new_terminal()):
+        new_terminal().show_plan(api.pipeline.dry_run(folder, targets, options, **part))
+    elif report := command(folder, targets, options, **part, observer=new_terminal()):
         sys.exit(report.exit_status)
 
 
@@ -98,11 +98,11 @@ def build(folder: Path, /, labs: tuple[str, ...], no_run: bool, no_site: bool, *
 
 @click.command()
 @click.argument("labs", nargs=-1, shell_complete=lab_names)
-@EVENT
+@PART
 @click.pass_obj
-def render(folder: Path, labs: tuple[str, ...], event: str | None) -> None:
+def render(folder: Path, /, labs: tuple[str, ...], **part: Any) -> None:
     """Write the attendee and the solutions edition."""
-    api.pipeline.render(folder, labs, event=event, observer=new_terminal())
+    api.pipeline.render(folder, labs, **part, observer=new_terminal())
 
 
 @click.command()
@@ -167,14 +167,18 @@ def record(folder: Path, targets: tuple[str, ...]) -> None:
 @click.option("--fakeroot", is_flag=True, help="For Apptainer: build without being root.")
 @click.option("--sandbox", is_flag=True, help="For Apptainer: build a folder instead of a .sif file.")
 @click.option("--engine-option", "extra", multiple=True, metavar="WORD", help="Pass this on to the engine's build.")
-@EVENT
+@PART
 @click.pass_obj
-def containers(folder: Path, /, engine: str | None, base: str, event: str | None, **flags: Any) -> None:
+def containers(
+    folder: Path, /, engine: str | None, base: str, event: str | None, variant: str | None, **flags: Any
+) -> None:
     """Write each environment's Dockerfile and Apptainer.def."""
     if not engine and (base or any(flags.values())):
         raise click.UsageError("these options are for building; add --build ENGINE")
     options = api.pipeline.BuildOptions(base, **flags)
-    api.pipeline.containers(folder, engine=engine, options=options, event=event, observer=new_terminal())
+    api.pipeline.containers(
+        folder, engine=engine, options=options, event=event, variant=variant, observer=new_terminal()
+    )
 
 
 @click.command()
@@ -188,7 +192,7 @@ def data(folder: Path) -> None:
 @click.argument("labs", nargs=-1, metavar="[LAB or LESSON]...", shell_complete=lab_names)
 @click.option("-o", "--output", "to", type=click.Path(dir_okay=False, path_type=Path), help="The .tar.gz to write.")
 @click.option("--solutions", is_flag=True, help="Also write a second archive, with the solutions.")
-@EVENT
+@PART
 @click.pass_obj
 def export(folder: Path, /, labs: tuple[str, ...], **flags: Any) -> None:
     """Pack labs or lessons, their data and container files into one archive."""
@@ -196,16 +200,16 @@ def export(folder: Path, /, labs: tuple[str, ...], **flags: Any) -> None:
 
 
 @click.command()
-@EVENT
+@PART
 @click.pass_obj
-def site(folder: Path, event: str | None) -> None:
+def site(folder: Path, /, **part: Any) -> None:
     """Write the site from runs and recordings. Nothing is executed."""
     start_sphinx()
-    api.pipeline.site(folder, event=event, observer=new_terminal())
+    api.pipeline.site(folder, **part, observer=new_terminal())
 
 
 @click.command()
-@EVENT
+@PART
 @click.option("--pdf", "with_pdf", is_flag=True, help="Also print each deck, without its notes. Needs Chromium.")
 @click.pass_obj
 def slides(folder: Path, /, **flags: Any) -> None:

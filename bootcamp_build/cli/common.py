@@ -18,12 +18,17 @@ Callback = TypeVar("Callback", bound=Callable[..., Any])
 ENGINES = click.Choice(backends.names("engines"))
 POSITIVE = click.IntRange(min=1)
 EXISTING_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
-EVENT = click.option("--event", metavar="NAME", help="Take only the lessons of this event of book.yml.")
 EXCLUDE = click.option("--exclude", multiple=True, metavar="GLOB", help="Leave out these paths, as in .gitignore.")
 
 
 def with_options(*options: Callable[[Any], Any]) -> Callable[[Callback], Callback]:
     return lambda command: reduce(lambda done, option: option(done), reversed(options), command)
+
+
+PART: Callable[[Any], Any] = with_options(
+    click.option("--event", metavar="NAME", help="Take only the lessons of this event of book.yml."),
+    click.option("--variant", metavar="NAME", help="Take only this variant of the lessons that have variants."),
+)
 
 
 def new_terminal(use_stderr: bool = False, says_what_to_open: bool = True) -> "Terminal":

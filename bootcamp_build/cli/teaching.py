@@ -13,8 +13,8 @@ import click
 import bootcamp_build as api
 from bootcamp_build.cli.common import (
     ENGINES,
-    EVENT,
     EXISTING_FOLDER,
+    PART,
     POSITIVE,
     echo_json,
     lab_names,
@@ -85,15 +85,16 @@ _seat_flags = with_options(
 @click.command()
 @_seat_flags
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
-@EVENT
+@PART
 @click.pass_obj
-def launch(folder: Path, /, no_browser: bool, event: str | None, **flags: Any) -> None:
+def launch(folder: Path, /, no_browser: bool, **flags: Any) -> None:
     """Open start_here.ipynb in JupyterLab, for one person."""
     # With no screen, Python would start a text browser in this very terminal.
     has_screen = any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
+    part = {name: flags.pop(name) for name in ("event", "variant")}
     options = api.teaching.SeatOptions(**flags)
     terminal = new_terminal(says_what_to_open=False)
-    api.teaching.launch(folder, options, open_browser=has_screen and not no_browser, event=event, observer=terminal)
+    api.teaching.launch(folder, options, open_browser=has_screen and not no_browser, **part, observer=terminal)
 
 
 @click.group("class")
@@ -124,7 +125,7 @@ def class_() -> None:
 @click.option("--certificate", callback=_object, metavar="SECRET", help="The TLS Secret for --host.")
 @click.option("--ingress-from", multiple=True, callback=_ranges, metavar="CIDR", help="A load balancer's addresses.")
 @click.option("--test-priority", callback=_object, metavar="NAME", help="A low PriorityClass for the tests' pods.")
-@EVENT
+@PART
 @click.pass_obj
 def up(folder: Path, /, roster: Path | None, seats: int | None, no_start: bool, **flags: Any) -> None:
     """Seat the people in ROSTER, a spreadsheet or a CSV file.
@@ -132,7 +133,7 @@ def up(folder: Path, /, roster: Path | None, seats: int | None, no_start: bool, 
     Run it again to add late arrivals, restart dead seats and deliver corrections. It remembers its options.
     """
     terminal = new_terminal()
-    hints = {name: flags.pop(name) for name in ("encoding", "name_column", "contact_column", "event")}
+    hints = {name: flags.pop(name) for name in ("encoding", "name_column", "contact_column", "event", "variant")}
     hints["folder"] = flags.pop("place")
     options = api.teaching.SeatOptions(**flags)
     cards = api.teaching.class_up(
@@ -178,11 +179,12 @@ def reset(folder: Path, who: str, lesson: str) -> None:
 
 @class_.command()
 @click.argument("lessons", nargs=-1, required=True, metavar="LESSON...", shell_complete=lab_names)
+@click.option("--up-to", type=POSITIVE, metavar="N", help="Only the lesson's first N exercises or steps.")
 @_ITS_EVENT
 @click.pass_obj
-def release(folder: Path, lessons: tuple[str, ...]) -> None:
+def release(folder: Path, lessons: tuple[str, ...], up_to: int | None) -> None:
     """Give everyone the solutions of a LESSON, or of a whole lab."""
-    api.teaching.class_release(folder, lessons, observer=new_terminal())
+    api.teaching.class_release(folder, lessons, up_to=up_to, observer=new_terminal())
 
 
 @class_.command()
@@ -210,7 +212,7 @@ def collect(folder: Path, target: Path | None) -> None:
 @click.option("--tier", metavar="NAME", help="Use this tier instead of the first that fits.")
 @click.option("-j", "--jobs", type=POSITIVE, metavar="N", help="Runs at once. [default: the runner's]")
 @click.option("--force", is_flag=True, help="Execute even what the cache holds.")
-@EVENT
+@PART
 @click.pass_obj
 def grade(folder: Path, /, target: Path, **flags: Any) -> None:
     """Run the checks and the hidden tests on the answers that `class collect` put in DIR, and write DIR/grades.csv."""
@@ -228,14 +230,15 @@ def dashboard(folder: Path, file: Path) -> None:
 @class_.command()
 @click.argument("target", metavar="DIR", type=_FOLDER)
 @_job_flags
-@EVENT
+@PART
 @click.pass_obj
-def publish(folder: Path, /, target: Path, event: str | None, **flags: Any) -> None:
+def publish(folder: Path, /, target: Path, **flags: Any) -> None:
     """Write the course to a shared folder. Each person joins with `python3 DIR/join.py`, in their own account.
 
     Run it again to deliver corrections. The options shape the jobs that JupyterHub and Open OnDemand start.
     """
-    api.teaching.class_publish(folder, target, api.teaching.SeatOptions(**flags), event=event, observer=new_terminal())
+    part = {name: flags.pop(name) for name in ("event", "variant")}
+    api.teaching.class_publish(folder, target, api.teaching.SeatOptions(**flags), **part, observer=new_terminal())
 
 
 @click.command()

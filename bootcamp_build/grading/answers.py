@@ -101,5 +101,5 @@ def _is_marked(line: bytes) -> bool:
 
 def _is_in_the_way(name: str, scheme: Scheme) -> bool:
     """Tell whether a file would take the place of a file, a folder or a data set of the instructor's."""
-    ours = [*scheme.lab.files["solutions"], *(f"data/{each}" for each in scheme.lab.data)]
+    ours = [*scheme.lab.files["solutions"], *scheme.data_places]
     return any(f"{name}/".startswith(f"{each}/") or each.startswith(f"{name}/") for each in ours)

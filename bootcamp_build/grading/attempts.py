@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
+from bootcamp_build.answers.steps import step_taken_by
 from bootcamp_build.grading.answers import Answers
 from bootcamp_build.grading.scheme import Scheme
 from bootcamp_build.labkit._system.files import digest, digest_of
@@ -51,7 +52,10 @@ def unit_for(attempt: Attempt, answers: Answers, scheme: Scheme, solved: Unit, s
 def _cell(index: int, attempt: Attempt, answers: Answers, scheme: Scheme) -> Cell:
     cell = scheme.cells[index]
     theirs = [task for number, task in enumerate(scheme.tasks) if number not in attempt.ours]
-    if index in attempt.left_out or any(index in task.solved_copies for task in theirs):
+    # People have only the last version of a file that is solved in steps. It must pass every step's check.
+    has_their_file = any(scheme.stepped_files & task.files.keys() for task in theirs)
+    replaces_theirs = has_their_file and step_taken_by(cell) is not None
+    if index in attempt.left_out or replaces_theirs or any(index in task.solved_copies for task in theirs):
         code = "pass"
     elif any(index in task.cells for task in theirs):
         text = scheme.texts[index]

@@ -16,7 +16,8 @@ from bootcamp_build.model.cells import Cell
 from bootcamp_build.model.results import Claim, Execution
 from bootcamp_build.model.unit import Unit
 
-Mark = Literal["passed", "adopted", "failed", "not attempted", "not on this tier", "not graded"]
+# Of two variants, the mark that is earlier here counts.
+Mark = Literal["passed", "not graded", "adopted", "failed", "not on this tier", "not attempted"]
 
 _HIDDEN = "A hidden test fails."
 
@@ -127,7 +128,7 @@ class Examination:
         self._open.remove(check)
 
     def _is_adopted(self, check: Check) -> bool:
-        is_reported = self._reported.get(f"{self.scheme.lesson.id}: {check.name}") == "adopted"
+        is_reported = self._reported.get(f"{self.scheme.lesson.family}: {check.name}") == "adopted"
         return is_reported or self.answers.adopts(self.scheme.tasks[check.task], self.scheme)
 
     def _take_scores(self, execution: Execution) -> None:

@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from bootcamp_build.answers import graders
+from bootcamp_build.answers import graders, steps
 from bootcamp_build.answers.exercises import Exercise, exercises_of, starter_files
 from bootcamp_build.answers.shown_parts import Span
 from bootcamp_build.formats import languages, markdown
 from bootcamp_build.grading.texts import Text
-from bootcamp_build.model.book import Lab, Lesson
+from bootcamp_build.model.book import Book, Lab, Lesson
 from bootcamp_build.model.cells import Cell, Edition
 from bootcamp_build.model.pages import Page, Workspace
 from bootcamp_build.model.uses import likely_modules, named_files
@@ -40,15 +40,22 @@ class Check:
 class Scheme:
     """`cells` are the solved lesson's code cells. `texts` has both editions of those that attendees have too."""
 
-    def __init__(self, lab: Lab, lesson: Lesson, editions: Mapping[Edition, Workspace]) -> None:
+    def __init__(self, book: Book, lesson: Lesson, editions: Mapping[Edition, Workspace]) -> None:
+        whole = book.lab_of(lesson)
+        lab = replace(whole, files={each: whole.files_for(each, lesson.variant_name) for each in whole.files})
         self.lab = lab
+        self.data_places = [place for name in lab.data for place in book.config.places_of(name)]
         self.lesson = lesson
         self.starter = editions["attendee"].pages[lesson.path]
         generated = (lab.readme, *(each.path for each in lab.lessons))
         self.notebooks = {path: editions["attendee"].files[path] for path in generated}
         solved = editions["solutions"].pages[lesson.path]
         self.cells = solved.code
-        self.files = {name: _text_of_file(lab, name) for name in starter_files(lab)}
+        last_answers = {name: name for name in starter_files(lab)}
+        for step in lab.steps:
+            last_answers |= steps.answers_of(lab, step, lesson.variant_name)
+        self.files = {name: _text_of_file(lab, name, answer) for name, answer in last_answers.items()}
+        self.stepped_files = {name for name, answer in last_answers.items() if name != answer}
         starters = {cell.id: cell.text.encode() for cell in self.starter.code}
         self.texts = {
             index: Text.of(starters[cell.id], cell.text.encode(), languages.of_cell(cell.text))
@@ -58,7 +65,7 @@ class Scheme:
         self.tasks = [Task()]
         self.checks: list[Check] = []
         self._open: Check | None = None
-        self._read(solved, exercises_of(lab)[lesson.id])
+        self._read(solved, exercises_of(whole)[lesson.id])
         self._name_apart()
         self.own_tasks = list(self.tasks)
         self._add_other_lessons_files()
@@ -75,7 +82,7 @@ class Scheme:
         indices = {cell.id: index for index, cell in enumerate(self.cells)}
         heading = ""
         for cell in solved.cells:
-            if cell.id in indices:
+            if cell.id in indices and steps.step_taken_by(cell) is None:
                 self._read_code(cell, indices[cell.id], by_check.get(cell.id), heading)
             elif cell.kind == "markdown":
                 for each in (each for each in markdown.headings(cell.text) if each.level > 1):
@@ -122,7 +129,8 @@ class Scheme:
     def _answer_files(self, exercise: Exercise | None) -> dict[str, Sequence[Span]]:
         if not exercise:
             return {}
-        return {name: exercise.spans.get(name, ()) for name in exercise.files if self.files[name].answers}
+        solved = [name for name in exercise.files if name in self.files and self.files[name].answers]
+        return {name: exercise.spans.get(name, ()) for name in solved}
 
     def _add_other_lessons_files(self) -> None:
         """Other lessons' answers that this one uses are a first task with no check, so that they cost it nothing."""
@@ -148,6 +156,6 @@ class Scheme:
                 check.name += f" (hidden tests {seen[check.name] - 1})"
 
 
-def _text_of_file(lab: Lab, name: str) -> Text:
-    solved = lab.files["solutions"][name]
+def _text_of_file(lab: Lab, name: str, answer: str) -> Text:
+    solved = lab.files["solutions"][answer]
     return Text.of(lab.files["attendee"][name], solved, languages.of_file(name, solved.decode(errors="replace")))

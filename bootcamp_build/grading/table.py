@@ -11,7 +11,7 @@ from bootcamp_build.grading.examination import Sheet
 from bootcamp_build.grading.scheme import Scheme
 from bootcamp_build.grading.work import Person
 from bootcamp_build.labkit._system.files import Files, Private
-from bootcamp_build.model.book import Book
+from bootcamp_build.model.book import Book, one_of_each
 
 GRADES = "grades.csv"
 FEEDBACK = "feedback"
@@ -19,7 +19,7 @@ FEEDBACK = "feedback"
 
 @dataclass(frozen=True)
 class Transcript:
-    """One person's sheets, by the lesson's id."""
+    """One person's sheets, by the lesson's id, less any variant."""
 
     person: Person
     sheets: Mapping[str, Sheet]
@@ -31,7 +31,7 @@ class Transcript:
 
 def files_of(book: Book, schemes: Sequence[Scheme], transcripts: Sequence[Transcript]) -> Files:
     files = {GRADES: Private(_table(schemes, transcripts))}
-    lessons = [scheme.lesson for scheme in schemes]
+    lessons = one_of_each(scheme.lesson for scheme in schemes)
     for each in (each for each in transcripts if each.person.path):
         page = book.template("class/feedback.html", title=book.title, lessons=lessons, transcript=each)
         files[f"{FEEDBACK}/{each.person.id}.html"] = Private(page.encode(errors="replace"))
@@ -39,8 +39,8 @@ def files_of(book: Book, schemes: Sequence[Scheme], transcripts: Sequence[Transc
 
 
 def _table(schemes: Sequence[Scheme], transcripts: Sequence[Transcript]) -> bytes:
-    checks = [(scheme.lesson.id, check.name) for scheme in schemes for check in scheme.checks]
-    scores = [(scheme.lesson.id, name) for scheme in schemes for name in scheme.lesson.front.scores]
+    checks = dict.fromkeys((scheme.lesson.family, check.name) for scheme in schemes for check in scheme.checks)
+    scores = dict.fromkeys((scheme.lesson.family, name) for scheme in schemes for name in scheme.lesson.front.scores)
     headings = ["seat", "name", "contact", "passed", "adopted", *(f"{lesson}: {name}" for lesson, name in checks)]
     headings += [f"{lesson}: {name}{part}" for lesson, name in scores for part in ("", ", tier")]
     rows: list[list[object]] = [list(map(for_a_spreadsheet, headings))]

@@ -17,7 +17,7 @@ from bootcamp_build.folder.as_shown import as_shown, top_of
 from bootcamp_build.folder.needs import guess_needs
 from bootcamp_build.folder.tree import Tree
 from bootcamp_build.formats import yaml_source
-from bootcamp_build.formats.names import MAX_FILE_BYTES
+from bootcamp_build.formats.names import MAX_FILE_BYTES, slug
 from bootcamp_build.gate.credentials import is_credentials
 from bootcamp_build.importer import environment, footer, writing
 from bootcamp_build.importer.pages import Pages
@@ -86,7 +86,9 @@ class _Converter:
             path for path in self.usable if path not in self.pages.cells and path not in self.pages.merged
         )
         self.parts = divide(tree, list(self.pages.cells))
-        Placer(tree, as_shown(tree), self.pages.cells, self.files).place(self.parts, self.pages.twin_files)
+        Placer(tree, as_shown(tree), self.pages.cells, self.files).place(
+            self.parts, self.pages.twin_files, self.pages.steps
+        )
         for part in self.parts:
             part.places |= {path: self._lesson_file(part.places[path], path) for path in part.lessons}
         self.moves = {
@@ -130,6 +132,7 @@ class _Converter:
             "Withheld from attendees, as solutions",
         )
         result.note(pages.marked, "Cells that are named like answers are now tagged `solution` in")
+        result.note([step.name for step in pages.steps], "Answers in steps. Check the cell that each has tagged")
         result.note(list(pages.twin_files), "Starters that are run as their solved twins")
         result.note(
             [path for path in pages.unlinked if path in pages.cells],
@@ -174,9 +177,12 @@ class _Converter:
 
     def _environments(self, settings: dict[str, Any]) -> dict[str, str]:
         """Add them to the book's settings. Return the name of each lab's, if they differ."""
-        chosen = {part.id: environment.recipes_for(self.tree, part.folder) for part in self.parts}
+        chosen = {part.id: environment.recipes_for(self.tree, part.folder, part.lessons) for part in self.parts}
         names = {paths: id if len(set(chosen.values())) > 1 else "main" for id, paths in reversed(chosen.items())}
-        read = {names[paths]: environment.EnvironmentReader(self.tree, paths) for paths in chosen.values()}
+        for path in environment.other_dockerfiles(self.tree, chosen.values()):
+            names[path,] = slug(path)
+        order = dict.fromkeys([*chosen.values(), *names])
+        read = {names[paths]: environment.EnvironmentReader(self.tree, paths) for paths in order}
         if any(each.settings for each in read.values()):
             settings["environments"] = {name: each.settings for name, each in read.items()}
         self.result.note(
@@ -221,6 +227,11 @@ class _Converter:
             "environment": environment_name,
             "lessons": [part.places[path] for path in part.lessons],
             "twins": {part.places[starter]: part.places[twin] for starter, twin in twins.items()},
+            "steps": {
+                step.name: {part.places[starter]: part.places[answer] for starter, answer in step.answers.items()}
+                for step in self.pages.steps
+                if step.lesson in part.lessons
+            },
             "withheld": [
                 part.places[path] for path in self.pages.withheld if path in shipped and path not in twins.values()
             ],
@@ -259,7 +270,7 @@ class _Converter:
             if front:
                 self.guessed.append(path)
         own = [cell for cell in cells if "solution" not in cell.tags]
-        title = lessons.first_heading(own)
+        title = lessons.title_of(own) or lessons.first_heading(own)
         if title != lessons.title_of(own):
             front["title"] = title
         if path in self.pages.texts:

@@ -3,7 +3,7 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -12,26 +12,54 @@ from pydantic import ValidationError
 from bootcamp_build.folder import commands, recipes
 from bootcamp_build.folder.tree import Tree
 from bootcamp_build.formats import yaml_source
+from bootcamp_build.formats.names import is_within, slug
 from bootcamp_build.model.schema import Environment
 
 _LIST = re.compile(r"(.*[-_.])?requirements\.txt|environment\.ya?ml")
 _RECIPE_FOLDERS = re.compile(r"(^|/)(docker|containers?|\.?binder|\.devcontainer|brev|envs?|setup)$", re.I)
 _PIP_OPTIONS_WITH_VALUES = ("-c", "--constraint", "-f", "--find-links", "-t", "--target", "--trusted-host", "--python")
 _INDEX_OPTIONS = ("-i", "--index-url", "--extra-index-url")
+_TIDYING = ("rm", "cd", "mkdir", "echo", "set", "chmod", "chown", "ln")
 # conda's names for what the base image, or PyPI under another name, provides.
 _CONDA_NAMES = {"pip": "", "python": "", "pytorch": "torch", "cudatoolkit": "", "cuda-toolkit": "", "cuda-version": ""}
 
 
-def recipes_for(tree: Tree, folder: str) -> tuple[str, ...]:
-    """Return the recipes in this folder or the nearest above it that has any, or else the first of the repository."""
+def recipes_for(tree: Tree, folder: str, lessons: Sequence[str]) -> tuple[str, ...]:
+    """Return the recipes in this folder or the nearest above it that has any, or else the first of the repository.
+
+    Of several Dockerfiles, take the one that copies these lessons in, or that is named after their folder.
+    """
     by_folder: dict[str, list[str]] = {}
     for path in tree.paths:
         if _LIST.fullmatch(posixpath.basename(path)) or recipes.is_dockerfile(path):
             by_folder.setdefault(_RECIPE_FOLDERS.sub("", posixpath.dirname(path)), []).append(path)
     above = [each for each in by_folder if not each or f"{folder}/".startswith(f"{each}/")]
     found = by_folder[max(above, key=len)] if above else next(iter(by_folder.values()), [])
-    dockerfiles = sorted(filter(recipes.is_dockerfile, found), key=len)
+
+    def distance(path: str) -> tuple[int, bool, int]:
+        copied = [posixpath.normpath(source) for sources, _ in _copies(tree.text(path) or "") for source in sources]
+        depths = [source.count("/") + 1 for source in copied if any(is_within(each, [source]) for each in lessons)]
+        is_namesake = bool(set(slug(posixpath.basename(path)).split("-")) & set(slug(folder).split("-")))
+        return -max(depths, default=0), not is_namesake, len(path)
+
+    dockerfiles = sorted(filter(recipes.is_dockerfile, found), key=distance)
     return (*dockerfiles[:1], *(path for path in found if path not in dockerfiles))
+
+
+def other_dockerfiles(tree: Tree, chosen: Iterable[Sequence[str]]) -> list[str]:
+    """Return those that stand beside a chosen one. Each is an environment too, although no lab uses it yet."""
+    used = {path for paths in chosen for path in paths if recipes.is_dockerfile(path)}
+    folders = set(map(posixpath.dirname, used))
+    beside = (path for path in tree.paths if posixpath.dirname(path) in folders and path not in used)
+    return list(filter(recipes.is_dockerfile, beside))
+
+
+def _copies(dockerfile: str) -> Iterator[tuple[list[str], str]]:
+    """Yield the sources and the destination of each COPY and ADD."""
+    for rest in re.findall(r"(?im)^\s*(?:COPY|ADD)\s+(.*)", dockerfile):
+        words = [word for word in re.findall(r"""[^\s\[\],"']+""", rest) if not word.startswith("--")]
+        if words[1:]:
+            yield words[:-1], words[-1]
 
 
 class EnvironmentReader:
@@ -76,8 +104,7 @@ class EnvironmentReader:
         variables: dict[str, str] = {}
         for instruction, rest in re.findall(r"(?im)^\s*(ARG|ENV|RUN)\s+(.*)", text):
             if instruction.upper() == "RUN":
-                for command in commands.of_script(re.sub(r"^(--\S+\s+)*", "", rest), ".", dict(variables)):
-                    self._read_command(command.words, path)
+                self._read_run(re.sub(r"^(--\S+\s+)*", "", rest).strip(), variables, path)
                 continue
             for name, value in _assignments(rest):
                 variables[name] = value
@@ -87,12 +114,29 @@ class EnvironmentReader:
                 elif instruction.upper() == "ENV":
                     self._add("env", {name: value})
 
-    def _read_command(self, words: Sequence[str], path: str) -> None:
-        program = next((word for word in words[:4] if re.fullmatch(r"(.*/)?pip[\d.]*|apt(-get)?", word)), "")
+    def _read_run(self, script: str, variables: Mapping[str, str], path: str) -> None:
+        """Take the packages out of a RUN. If it does more than install them, it becomes a step."""
+        found = [command.words for command in commands.of_script(script, ".", dict(variables))]
+        for words in found:
+            self._read_install(words, path)
+        if all(_installer_of(words) or words[0] in _TIDYING for words in found):
+            return
+        text = self._tree.text(path) or ""
+        copied = [name for sources, to in _copies(text) for name in (*map(posixpath.basename, sources), to.rstrip("/"))]
+        # Our image has neither the files that theirs copies in, nor its working folder.
+        lacks = [name for name in copied if name.strip("./") and re.search(rf"(?<![\w-]){re.escape(name)}\b", script)]
+        if lacks or script.startswith(("[", "<<")) or re.search(r"(?im)^\s*WORKDIR\b", text.partition(script[:20])[0]):
+            self.skipped.append(f"RUN {' '.join(script.split())[:40]}")
+            return
+        used = [name for name in variables if re.search(rf"\${{?{re.escape(name)}\b", script) and name != "PATH"]
+        settings = "".join(f'{name}="{variables[name]}"; ' for name in used)
+        self.settings.setdefault("run", []).append(settings + re.sub(r"[ \t]{2,}", " ", script))
+
+    def _read_install(self, words: Sequence[str], path: str) -> None:
+        program = _installer_of(words)
         if not program or "install" not in words:
-            if not program and words[0] not in ("rm", "cd", "mkdir", "echo", "set", "chmod", "chown", "ln"):
-                self.skipped.append(f"RUN {' '.join(words)[:40]}")
-        elif program.startswith("apt"):
+            return
+        if program.startswith("apt"):
             for name in (word for word in words[words.index("install") + 1 :] if not word.startswith("-")):
                 self._add("apt", [name])
         else:
@@ -159,6 +203,10 @@ class EnvironmentReader:
                     # To conda, =1.2 is any 1.2.
                     bound = f"=={version}.*" if relation in ("", "=") else relation + version
                     self._add_requirement(name + bound if version else name)
+
+
+def _installer_of(words: Sequence[str]) -> str:
+    return next((word for word in words[:4] if re.fullmatch(r"(.*/)?pip[\d.]*|apt(-get)?", word)), "")
 
 
 def _assignments(text: str) -> Iterator[tuple[str, str]]:

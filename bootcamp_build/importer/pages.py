@@ -13,6 +13,7 @@ from bootcamp_build.folder.tree import Tree
 from bootcamp_build.folder.twins import Twins
 from bootcamp_build.importer import merge, writing
 from bootcamp_build.importer.parts import is_archived
+from bootcamp_build.importer.steps import find_steps
 from bootcamp_build.model.cells import Cell
 
 _PRINTS_A_FILE = re.compile(r"[!%]\s*(cat|pycat|head|tail|less|more|pygmentize|sed|diff|load)\b|\bCode\(")
@@ -59,8 +60,14 @@ class Pages:
         twins = {starter: each[0] for starter, each in copies.items() if each[0] not in self.not_python}
         self._given_prose = "\n".join(cell.text for path in order for cell in tree.workspace.pages[path].prose)
         self.cells = {path: self._read(path, twins.get(path)) for path in order}
+        self.steps = find_steps(tree, self.cells, usable, self.twin_files)
+        for step in self.steps:
+            self.cells[step.lesson][step.cell] = self.cells[step.lesson][step.cell].tagged(f"step-{step.name}")
+        self._stepped = [starter for step in self.steps for starter in step.answers]
+        self.texts = [path for path in self.texts if not any(step.lesson == path for step in self.steps)]
+        self.twin_files = {starter: twin for starter, twin in self.twin_files.items() if starter not in self._stepped}
         # In a course that has no exercises, a file may be named so for another reason.
-        has_exercises = bool(copies or self._twins.files)
+        has_exercises = bool(copies or self._twins.files or self.steps)
         named = (
             path
             for path in usable
@@ -128,7 +135,7 @@ class Pages:
             if cell.kind == "code" and not {"solution", STARTER_TAG} & set(cell.tags):
                 if names_any(cell, self.withheld):
                     cells[index] = cell.tagged("solution")
-                elif _PRINTS_A_FILE.search(cell.text) and names_any(cell, list(self.twin_files)):
+                elif _PRINTS_A_FILE.search(cell.text) and names_any(cell, [*self.twin_files, *self._stepped]):
                     cells[index] = cell.tagged("exercise")
                 if cells[index] is not cell and path in self.texts:
                     self.texts.remove(path)

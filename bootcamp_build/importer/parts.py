@@ -11,6 +11,7 @@ from bootcamp_build.folder.as_shown import Shown, top_of
 from bootcamp_build.folder.tree import Tree
 from bootcamp_build.formats import languages
 from bootcamp_build.formats.names import slug
+from bootcamp_build.importer.steps import Step
 from bootcamp_build.model.cells import Cell
 
 # The one lab of a course that has no parts.
@@ -84,7 +85,7 @@ class Placer:
         self._cells = cells
         self._files = files
 
-    def place(self, parts: Sequence[Part], twins: Mapping[str, str]) -> None:
+    def place(self, parts: Sequence[Part], twins: Mapping[str, str], steps: Sequence[Step]) -> None:
         if parts[0].id == WHOLE and len(parts) == 1:
             paths = (
                 *parts[0].lessons,
@@ -93,7 +94,9 @@ class Placer:
             parts[0].places = {path: f"{slug(self._tree.root.name)}/{path}" for path in paths}
         else:
             for part in parts:
-                self._place_needed(part, [each for each in parts if each is not part], twins)
+                own = [step.answers for step in steps if step.lesson in part.lessons]
+                stepped = [path for answers in own for path in (*answers, *answers.values())]
+                self._place_needed(part, [each for each in parts if each is not part], twins, stepped)
         # What is only linked to needs one copy, wherever that is.
         for part in parts:
             pages = (
@@ -106,13 +109,16 @@ class Placer:
                 if not any(path in each.places for each in parts):
                     part.places[path] = f"shared/{path}"
 
-    def _place_needed(self, part: Part, others: Sequence[Part], twins: Mapping[str, str]) -> None:
+    def _place_needed(
+        self, part: Part, others: Sequence[Part], twins: Mapping[str, str], stepped: Sequence[str]
+    ) -> None:
         is_shared = any(is_under(path, part.folder) for other in others for path in other.lessons)
         needed = dict.fromkeys(
             path
             for path in self._files
             if not is_shared and is_under(path, part.folder) and not is_archived(path.removeprefix(part.folder))
         )
+        needed |= dict.fromkeys(stepped)
         tops = {top for path in part.lessons if (top := top_of(self._tree, path)) is not None}
         for path in (path for path in part.lessons if tops):
             # A directive's path cannot be rewritten as a link can.

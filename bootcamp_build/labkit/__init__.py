@@ -8,6 +8,7 @@ from .lesson import overrides, param, start, tier
 from .ranks import launch, rank_device
 from .resources import what_can_run
 from .seeds import current_seed
+from .steps import put_answers
 
 __all__ = [
     "adopt",
@@ -19,6 +20,7 @@ __all__ = [
     "launch",
     "overrides",
     "param",
+    "put_answers",
     "rank_device",
     "reset",
     "run",

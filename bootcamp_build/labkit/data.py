@@ -1,7 +1,6 @@
 """The book's data sets: one copy of each, which every lab that uses it sees as data/NAME."""
 
 import hashlib
-import json
 import os
 import string
 import uuid
@@ -12,7 +11,7 @@ from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
 from ._system.archives import ArchiveError, unpack
-from ._system.layout import DATA_FILE, LABKIT, WORKSPACE, link_data
+from ._system.layout import WORKSPACE, data_sets_of, link_data
 
 SCHEMES = ("https", "http", "file")
 TIMEOUT_SECONDS = 60
@@ -30,8 +29,7 @@ def fetch_data(names: Iterable[str] | None = None) -> None:
     """Fetch the data sets that this workspace lacks, or just those named. It needs only Python."""
     from http.client import HTTPException
 
-    listing = LABKIT / DATA_FILE
-    specs = json.loads(listing.read_text(encoding="utf-8")) if listing.exists() else {}
+    specs = data_sets_of(WORKSPACE)
     for name in specs if names is None else names:
         folder = WORKSPACE / "data" / name
         if not folder.exists():
@@ -48,6 +46,10 @@ def provide(names: Iterable[str]) -> None:
         if not Path("data", name).exists():
             fetch_data([name])
             link_data(Path.cwd(), name, WORKSPACE / "data" / name)
+        place = data_sets_of(WORKSPACE).get(name, {}).get("path")
+        if place:
+            lab = next(each for each in (Path.cwd(), *Path.cwd().parents) if (each.parent / "labkit").exists())
+            link_data(lab, name, WORKSPACE / "data" / name, place)
 
 
 def download(spec: Spec, path: Path, on_progress: Progress) -> None:

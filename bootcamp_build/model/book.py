@@ -25,6 +25,15 @@ COMPILED = "it was compiled, and the lab must build from its sources"
 
 
 @dataclass(frozen=True)
+class Variant:
+    """`family` is the id that the lesson would have with no variants, which all that come from its source share."""
+
+    name: str
+    title: str
+    family: str
+
+
+@dataclass(frozen=True)
 class Lesson:
     id: str
     source: str
@@ -34,6 +43,15 @@ class Lesson:
     recording: Recording | None = None
     # The attendee's cells while they are still MyST, with slides and notes. The site and the decks are made from them.
     myst: tuple[Cell, ...] = ()
+    variant: Variant | None = None
+
+    @property
+    def family(self) -> str:
+        return self.variant.family if self.variant else self.id
+
+    @property
+    def variant_name(self) -> str:
+        return self.variant.name if self.variant else ""
 
     @property
     def lab_id(self) -> str:
@@ -84,6 +102,8 @@ class Lab:
 
     `data` names the data sets that it uses. `withheld` says why the gate keeps a file from both editions, and
     `ignored` lists the files and folders that are not shipped because git ignores them.
+    `variant_files` are the files that belong to each variant alone. `steps` maps each step to the files that it solves,
+    and those to their answers. A lab that has been cut down keeps the whole as its `parent`.
     """
 
     id: str
@@ -100,6 +120,25 @@ class Lab:
     intro_myst: tuple[Cell, ...] = ()
     withheld: Mapping[str, str] = field(default_factory=dict)
     ignored: tuple[str, ...] = ()
+    variant_files: Mapping[str, Collection[str]] = field(default_factory=dict)
+    steps: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    parent: "Lab | None" = None
+
+    @cached_property
+    def listed_lessons(self) -> list[Lesson]:
+        return one_of_each(self.lessons)
+
+    def variants_of(self, lesson: Lesson) -> list[Lesson]:
+        """Return the lessons that come from its source, or nothing if there is no choice."""
+        found = [each for each in self.lessons if each.family == lesson.family] if lesson.variant else []
+        return found if found[1:] else []
+
+    def files_for(self, edition: Edition, variant: str) -> Files:
+        """Leave out the files that belong only to other variants."""
+        if not variant or not self.variant_files:
+            return self.files[edition]
+        others = set[str]().union(*self.variant_files.values()).difference(self.variant_files.get(variant, ()))
+        return {name: data for name, data in self.files[edition].items() if name not in others}
 
     @cached_property
     def file_digests(self) -> dict[str, str]:
@@ -118,7 +157,7 @@ class Lab:
 
     @property
     def time(self) -> str:
-        return _time(self.duration or sum(lesson.front.duration or 0 for lesson in self.lessons))
+        return _time(self.duration or sum(lesson.front.duration or 0 for lesson in self.listed_lessons))
 
 
 @dataclass(frozen=True)
@@ -127,6 +166,7 @@ class Book:
 
     `bib_files` are the BibTeX files, if any page cites one.
     `agendas` are those of all its events, and `agenda` that of the event to which it has been cut down.
+    `variant` is the one to which it has been cut down.
     `secret_env` has the secrets that were taken out of `config`, by section and name, as in ("runners", "cluster").
     `passwords` are the passwords and tokens that are written in its settings and lessons.
     """
@@ -140,6 +180,7 @@ class Book:
     bib_files: Files = field(default_factory=dict)
     agendas: Mapping[str, Agenda] = field(default_factory=dict)
     agenda: Agenda | None = None
+    variant: str = ""
     secret_env: Mapping[tuple[str, str], Mapping[str, str]] = field(default_factory=dict, repr=False)
     passwords: tuple[str, ...] = field(default=(), repr=False)
 
@@ -220,17 +261,35 @@ class Book:
             chosen.setdefault(lesson.lab_id, []).append(lesson)
 
         def cut(lab: Lab, kept: Sequence[Lesson]) -> Lab:
-            return replace(lab, lessons=tuple(kept), duration=lab.duration if len(kept) == len(lab.lessons) else None)
+            duration = lab.duration if len(one_of_each(kept)) == len(lab.listed_lessons) else None
+            return replace(lab, lessons=tuple(kept), duration=duration, parent=lab.parent or lab)
 
         return replace(self, labs=tuple(cut(labs[id], kept) for id, kept in chosen.items()), agenda=agenda)
 
+    def with_variant(self, name: str) -> Self:
+        """Keep the lessons of this variant, those that have none, and the files that go with them."""
+        ids = [lesson.id for lesson in self.lessons if lesson.variant_name in ("", name)]
+        book = self.with_lessons(ids, self.agenda and self.agenda.with_only(ids))
+        labs = (replace(lab, files={each: lab.files_for(each, name) for each in lab.files}) for lab in book.labs)
+        return replace(book, labs=tuple(labs), variant=name)
+
     def like(self, part: "Book") -> Self:
         """Cut this book down as `part` has been."""
-        return self.with_lessons(part.agenda.lesson_ids, part.agenda) if part.agenda else self
+        book = self.with_lessons(part.agenda.lesson_ids, part.agenda) if part.agenda else self
+        return book.with_variant(part.variant) if part.variant else book
 
     def template(self, name: str, /, **context: Any) -> str:
         shared = {"book": self.config, "vars": self.config.vars, "labs": self.labs, "event": self.agenda}
         return self.templates.render(name, **shared, **context)
+
+
+def one_of_each(lessons: Iterable[Lesson], variant: str = "") -> list[Lesson]:
+    """Return one lesson of each family: that of this variant, or else the first."""
+    chosen: dict[str, Lesson] = {}
+    for lesson in lessons:
+        if lesson.family not in chosen or lesson.variant_name == variant:
+            chosen[lesson.family] = lesson
+    return list(chosen.values())
 
 
 def environments_of(config: BookConfig) -> Mapping[str, Environment]:

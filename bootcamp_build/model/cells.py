@@ -51,6 +51,15 @@ class Cell:
         return [tag.removeprefix("tier-") for tag in self.tags if tag.startswith("tier-") and not self.is_verbatim]
 
     @property
+    def variants(self) -> list[str]:
+        return [tag.removeprefix("variant-") for tag in self.tags if tag.startswith("variant-")]
+
+    @property
+    def steps(self) -> list[str]:
+        """The steps whose answers this cell is the first to need."""
+        return [tag.removeprefix("step-") for tag in self.tags if tag.startswith("step-")]
+
+    @property
     def is_skipped(self) -> bool:
         return has_mark(SKIP, self.text, self.tags)
 

@@ -1,5 +1,6 @@
 """A book as it is rendered: its pages, and all the files of one edition."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -49,6 +50,15 @@ class Workspace:
     @cached_property
     def folders(self) -> set[str]:
         return {str(folder) for path in (*self.files, *self.outputs) for folder in PurePosixPath(path).parents}
+
+    @cached_property
+    def families(self) -> dict[str, list[Lesson]]:
+        """The variants of each lesson that has any."""
+        found = defaultdict(list)
+        for page in self.pages.values():
+            if page.lesson and page.lesson.variant:
+                found[page.lesson.family].append(page.lesson)
+        return dict(found)
 
     def is_output(self, path: str) -> bool:
         return path in self.outputs or any(str(folder) in self.outputs for folder in PurePosixPath(path).parents)

@@ -90,6 +90,7 @@ def _runner_of_its_kind(data: Any) -> Any:
 Url = Annotated[str, matching(r"[A-Za-z][\w+.-]*:.+", "a whole address, as in https://example.org")]
 Timeout = Annotated[float, BeforeValidator(lambda value: _seconds(value, "s"), str | float)]
 Duration = Annotated[float, BeforeValidator(lambda value: _seconds(value, "m"), str | float)]
+VariantName = Annotated[Text, matching(r"[a-z0-9][a-z0-9_]*", "a name of small letters, digits and '_', as in cpp")]
 LabPath = Annotated[Text, AfterValidator(_lab_path)]
 Params = dict[Annotated[str, AfterValidator(_variable)], Annotated[Any, AfterValidator(plain_value)]]
 Size = Annotated[float, BeforeValidator(_gigabytes, str | float)]
@@ -157,6 +158,7 @@ class FrontMatter(Section):
     needs: Needs | None = None
     tiers: tuple[Tier, ...] = ()
     scores: dict[Text, Literal["highest", "lowest"]] = {}
+    variants: dict[VariantName, dict[str, Any] | None] = {}
     substitutions: dict[str, Any] = {}
     myst: dict[str, Any] = {}
     # The keys of Jupytext, MyST-NB and Sphinx are accepted, so that a file can serve them too.
@@ -205,6 +207,14 @@ class LabConfig(Section):
     twins: dict[LabPath, LabPath] = {}
     withheld: LabPaths = ()
     include: Texts = ()
+    variants: dict[VariantName, Texts] = {}
+    steps: dict[Name, dict[LabPath, LabPath]] = {}
+
+    @property
+    def answer_paths(self) -> tuple[str, ...]:
+        """The files and folders that attendees do not get."""
+        of_steps = (answer for files in self.steps.values() for answer in files.values())
+        return (*self.twins.values(), *of_steps, *self.withheld)
 
 
 class Environment(Section):
@@ -214,6 +224,7 @@ class Environment(Section):
     pip: Annotated[tuple[Requirement, ...], ListOf] = ()
     indexes: Annotated[tuple[_Index, ...], ListOf] = ()
     env: Variables = {}
+    run: Texts = ()
 
     @property
     def base_image(self) -> str:
@@ -240,6 +251,7 @@ class DataSet(Section):
     unpack: bool = False
     max_size: Size = 20.0
     secret: VariableName | None = None
+    path: LabPath | None = None
 
 
 class MatrixEntry(Section):
@@ -307,6 +319,7 @@ class EventConfig(Section):
     title: Text = ""
     summary: Text = ""
     start: _Clock = "09:00"
+    variant: VariantName | None = None
     agenda: tuple[Annotated[AgendaItem, BeforeValidator(_agenda_item, AgendaItem | str)], ...]
 
 
@@ -334,6 +347,11 @@ class BookConfig(Section):
     ci: CiConfig = CiConfig()
     rules: Levels = {}
     baseline: LabPath | None = None
+
+    def places_of(self, data_set: str) -> list[str]:
+        """Return where a lab sees a data set."""
+        own = self.data[data_set].path if data_set in self.data else None
+        return list(dict.fromkeys(filter(None, [f"data/{data_set}", own])))
 
     @model_validator(mode="after")
     def _colab_can_fetch_the_lab(self) -> Self:

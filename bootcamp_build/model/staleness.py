@@ -45,8 +45,11 @@ def uses_of(book: Book, lesson: Lesson, seen: Collection[str] | None = None) -> 
     lab = book.lab_of(lesson)
     data = {name: str(book.config.data[name].sha256) for name in lab.data}
     cells = _essences(lesson)
-    files = lab.files["solutions"]
-    return Uses.of(cells, files, likely_modules(cells, files) if seen is None else seen, data)
+    files = lab.files_for("solutions", lesson.variant_name)
+    uses = Uses.of(cells, files, likely_modules(cells, files) if seen is None else seen, data)
+    # Code reaches these without naming them.
+    placed = {name: checksum for name, checksum in data.items() if book.config.data[name].path}
+    return uses.model_copy(update={"data": uses.data | placed})
 
 
 def changes_since_recording(book: Book, lesson: Lesson) -> list[str]:
@@ -63,7 +66,7 @@ def changes_since_recording(book: Book, lesson: Lesson) -> list[str]:
     if "code" in changes and uses.cells == list(map(line_digests, _essences(lesson))):
         changes.remove("code")
     changes = [name for name in changes if name not in ("shipped files", "data")]
-    files = list(uses.changed_files(lab.files["solutions"], lab.file_digests))
+    files = list(uses.changed_files(lab.files_for("solutions", lesson.variant_name), lab.file_digests))
     if files:
         changes.append(f"shipped files ({', '.join(files[:5])})")
     if any(name not in lab.data or str(book.config.data[name].sha256) != old for name, old in uses.data.items()):

@@ -3,17 +3,17 @@
 import gzip
 import io
 import tarfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from bootcamp_build.gate.clearance import Cleared
 from bootcamp_build.labkit._system.files import Executable, replacing
-from bootcamp_build.model.book import Lab
+from bootcamp_build.model.book import Book
 
 ENDING = ".tar.gz"
 
 
-def write_archive(path: Path, files: Cleared, labs: Sequence[Lab], data: Mapping[str, Path]) -> None:
+def write_archive(path: Path, files: Cleared, book: Book, data: Mapping[str, Path]) -> None:
     """Pack `files` and `data` under one folder, named like the archive. Labs get symlinks to their data sets."""
     top = path.name.removesuffix(ENDING)
     with (
@@ -29,10 +29,13 @@ def write_archive(path: Path, files: Cleared, labs: Sequence[Lab], data: Mapping
             archive.addfile(_reset_metadata(member), io.BytesIO(content))
         for name, folder in sorted(data.items()):
             archive.add(folder, f"{top}/data/{name}", filter=_reset_metadata)
-        for id, name in ((lab.id, name) for lab in labs for name in lab.data):
-            member = tarfile.TarInfo(f"{top}/{id}/data/{name}")
+        links = (
+            (lab.id, name, place) for lab in book.labs for name in lab.data for place in book.config.places_of(name)
+        )
+        for lab_id, name, place in links:
+            member = tarfile.TarInfo(f"{top}/{lab_id}/{place}")
             member.type = tarfile.SYMTYPE
-            member.linkname = f"../../data/{name}"
+            member.linkname = "../" * (place.count("/") + 1) + f"data/{name}"
             archive.addfile(_reset_metadata(member))
 
 

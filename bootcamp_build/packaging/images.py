@@ -73,7 +73,8 @@ def _recipes(book: Book, name: str, spec: str) -> dict[str, bytes]:
         "has_constraints": constraints is not None,
         "labels": labels | {_SPEC_LABEL: spec},
     }
-    files = {file: book.template(f"containers/{file}", **context).encode() for file in _FILES}
+    names = [*_FILES, *(["run.sh"] if environment.run else [])]
+    files = {file: book.template(f"containers/{file}", **context).encode() for file in names}
     files["start.sh"] = Executable(files["start.sh"])
     return files | ({} if constraints is None else {"constraints.txt": constraints.encode()})
 

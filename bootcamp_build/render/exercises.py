@@ -20,7 +20,8 @@ def index_file(book: Book, pages: Mapping[str, Page]) -> Files:
     index: dict[str, Any] = {"title": book.title, "labs": {}, "lessons": [], "identities": {}}
     for lab in book.labs:
         shipped = [f"{lab.id}/{name}" for name in lab.files["attendee"]]
-        starters = [f"{lab.id}/{name}" for name in starter_files(lab)]
+        stepped = [name for files in lab.steps.values() for name in files if name in lab.files["attendee"]]
+        starters = [f"{lab.id}/{name}" for name in dict.fromkeys([*starter_files(lab), *stepped])]
         index["labs"][lab.id] = {"shipped": shipped, "starters": starters}
         exercises = exercises_of(lab)
         # A reset must leave alone the file that holds another lesson's answers.
@@ -35,6 +36,7 @@ def _identity(page: Page, exercises: Sequence[Exercise]) -> dict[str, object]:
     assert page.lesson
     code = {cell.id: cell.text for cell in page.code}
     return {
+        **({"variant": page.lesson.variant_name, "family": page.lesson.family} if page.lesson.variant else {}),
         "ids": {"author": page.lesson.front.id} if page.lesson.front.id else {},
         "exercises": [{"check_lines": line_fingerprints(code.get(each.check, ""))} for each in exercises],
     }
@@ -78,8 +80,8 @@ def answer_files(book: Book, editions: Mapping[Edition, Workspace], lesson_ids: 
 
 
 def _answer(exercise: Exercise, every: Sequence[Exercise], starter: Page, solved: Page) -> dict[str, object]:
-    lab = solved.lab
-    assert lab
+    assert solved.lab
+    lab = solved.lab.parent or solved.lab
     # With these, JupyterLab finds the starter in the notebook's stamp.
     places = {
         cell.id: {"position": position, "starter": fingerprint(cell.text, cell.kind), "blank": cell.text}
@@ -88,10 +90,12 @@ def _answer(exercise: Exercise, every: Sequence[Exercise], starter: Page, solved
     }
     cells = [cell for cell in solved.cells if cell.id in exercise.answers]
     others = {name: _spans_of_others(exercise, every, name) for name in exercise.files}
+    files = {name: _solved_part(lab, name, others[name]) for name in exercise.files}
+    files |= {name: lab.files["solutions"][answer] for name, answer in exercise.step_answers.items()}
     return {
         "name": exercise.name,
         "cells": [{"kind": cell.kind, "text": without_boxes(cell), **places.get(cell.id, {})} for cell in cells],
-        "files": {f"{lab.id}/{name}": _solved_part(lab, name, others[name]) for name in exercise.files},
+        "files": {f"{lab.id}/{name}": data.decode(errors="replace") for name, data in files.items()},
         "others": {f"{lab.id}/{name}": spans for name, spans in others.items() if spans},
     }
 
@@ -102,10 +106,10 @@ def _spans_of_others(exercise: Exercise, every: Sequence[Exercise], name: str) -
     return [span for span in spans if not any(start <= span[0] and span[1] <= end for start, end in own)]
 
 
-def _solved_part(lab: Lab, name: str, others: Sequence[Span]) -> str:
+def _solved_part(lab: Lab, name: str, others: Sequence[Span]) -> bytes:
     """Return a file with its answers, but for those that belong to other exercises."""
     starter = lab.files["attendee"][name]
     solved = lab.files["solutions"][name]
     if others:
         solved = lines.changed(starter, [each for each in answers_in(starter, solved) if not is_inside(each, others)])
-    return solved.decode(errors="replace")
+    return solved

@@ -10,7 +10,7 @@ from bootcamp_build.formats.markdown import Link, Span
 from bootcamp_build.formats.names import is_within
 from bootcamp_build.formats.text import as_text
 from bootcamp_build.labkit._notebook.jupyter import DOWNLOAD_CLASS
-from bootcamp_build.model.book import START_PAGE, Book
+from bootcamp_build.model.book import START_PAGE, Book, one_of_each
 from bootcamp_build.model.cells import Cell
 from bootcamp_build.model.pages import Page, Workspace
 
@@ -78,6 +78,9 @@ def _path_of(link: Link, page: Page, workspace: Workspace) -> str:
     path = link.path_from(page.path)
     # Authors link to a lesson by its source's name, which works in their editor too.
     notebook = path.removesuffix(".md") + ".ipynb"
+    variants = workspace.families.get(posixpath.splitext(path)[0]) if path.endswith((".md", ".ipynb")) else None
+    if variants and path not in workspace.files:
+        return one_of_each(variants, page.lesson.variant_name if page.lesson else "")[0].path
     return notebook if path not in workspace.files and notebook in workspace.pages else path
 
 

@@ -1,6 +1,7 @@
 """Assemble each page of the course: the lessons, a README for each lab, and start_here."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
@@ -11,7 +12,7 @@ from bootcamp_build.book.myst.cells import parse_cells
 from bootcamp_build.book.myst.convert import flattened
 from bootcamp_build.formats import markdown, quoting
 from bootcamp_build.labkit._notebook.jupyter import tier_line
-from bootcamp_build.model.book import GUIDE_PAGE, START_PAGE, Book, Lab, Lesson
+from bootcamp_build.model.book import GUIDE_PAGE, START_PAGE, Book, Lab, Lesson, one_of_each
 from bootcamp_build.model.cells import Cell, Edition
 from bootcamp_build.model.pages import Page
 from bootcamp_build.model.parameters import parameters_cell_index
@@ -24,8 +25,12 @@ _NO_NAVIGATION = dict.fromkeys(("previous", "next", "contents"))
 def assemble(book: Book, edition: Edition, has_sidebar: bool = False) -> list[Page]:
     """With a sidebar to lead the way, only a page's footer links to its neighbours."""
     pages = [_start_page(book), _guide(book)]
-    chain = [None, *book.lessons, None]
-    neighbours = {lesson.id: (chain[index], chain[index + 2]) for index, lesson in enumerate(book.lessons)}
+    neighbours = {}
+    for variant in {lesson.variant_name for lesson in book.lessons}:
+        chain = [None, *one_of_each(book.lessons, variant), None]
+        for before, lesson, after in zip(chain, chain[1:], chain[2:], strict=False):
+            if lesson and lesson.variant_name == variant:
+                neighbours[lesson.id] = (before, after)
     for lab in book.labs:
         pages.append(_readme(book, lab, edition))
         pages += [
@@ -40,26 +45,48 @@ def _from_template(book: Book, name: str, id: str, **context: object) -> Cell:
 
 
 def _navigation(
-    page: str, lab: Lab | None = None, previous: Lesson | None = None, following: Lesson | None = None
+    book: Book,
+    page: str,
+    lab: Lab | None = None,
+    previous: Lesson | None = None,
+    following: Lesson | None = None,
+    variant: str = "",
 ) -> dict[str, object]:
     """Return the template variables that every page has."""
-    before, after = (
-        {"title": each.title, "url": markdown.url_from(page, each.path)} if each else None
-        for each in (previous, following)
-    )
+
+    def step_to(lesson: Lesson) -> dict[str, object]:
+        # A reader who is in a variant stays in it. Any other must choose.
+        choice = [] if variant == lesson.variant_name else book.lab_of(lesson).variants_of(lesson)
+        return {"title": lesson.title, "url": markdown.url_from(page, lesson.path), "switch": _switch(choice, page)}
+
+    before, after = (step_to(each) if each else None for each in (previous, following))
     contents = None if page == START_PAGE else markdown.url_from(page, START_PAGE)
-    return {"lab": lab, "lesson": None, "previous": before, "next": after, "contents": contents}
+
+    def switch_for(lesson: Lesson) -> str:
+        return _switch(book.lab_of(lesson).variants_of(lesson), page)
+
+    return {"lab": lab, "lesson": None, "previous": before, "next": after, "contents": contents, "switch": switch_for}
+
+
+def _switch(variants: Sequence[Lesson], page: str) -> str:
+    """Link to each variant of a lesson. The site's script leaves links with this title as they are."""
+    links = []
+    for lesson in variants:
+        title = quoting.escape(lesson.variant.title if lesson.variant else "")
+        url = markdown.url_from(page, lesson.path)
+        links.append(f"**{title}**" if lesson.path == page else f'[{title}]({url} "Switch to this variant")')
+    return " / ".join(links)
 
 
 def _start_page(book: Book) -> Page:
-    context = _navigation(START_PAGE, following=book.lessons[0] if book.lessons else None)
+    context = _navigation(book, START_PAGE, following=book.lessons[0] if book.lessons else None)
     file = book.templates.file_name("start_here.md")
     cells = _cells_of(book.template("start_here.md", **context), file)
     # A book's own template need not know of events.
     if book.agenda:
         own = book.templates.override(file)
         if own and not re.search(r"agenda\.md|event\.days", own):
-            cells = (*cells, _from_template(book, "agenda.md", "agenda"))
+            cells = (*cells, _from_template(book, "agenda.md", "agenda", **context))
     footer = _from_template(book, "footer.md", "footer", **context)
     return Page(START_PAGE, book.title, (*lessons.with_ids(cells), footer))
 
@@ -78,7 +105,7 @@ def _guide(book: Book) -> Page:
             commands = {engine.name: _image_commands(book, name, engine) for engine in engines.all_engines()}
             ways.append({"name": name, "environment": environment, "labs": labs, "commands": commands})
     body = _from_template(book, GUIDE_PAGE, "guide", ways=ways, secrets=book.secret_names)
-    footer = _from_template(book, "footer.md", "footer", **_navigation(GUIDE_PAGE))
+    footer = _from_template(book, "footer.md", "footer", **_navigation(book, GUIDE_PAGE))
     return Page(GUIDE_PAGE, "Set up this course", (body, footer))
 
 
@@ -95,7 +122,7 @@ def _image_commands(book: Book, name: str, engine: engines.ContainerEngine) -> d
 
 
 def _readme(book: Book, lab: Lab, edition: Edition) -> Page:
-    context = _navigation(lab.readme, lab)
+    context = _navigation(book, lab.readme, lab)
     names = list(lab.files[edition])
     listing = {"files": names[:_MAX_LISTED_FILES], "unlisted": len(names[_MAX_LISTED_FILES:])}
     intro = lab.intro[edition]
@@ -113,8 +140,8 @@ def _lesson_page(
     neighbours: tuple[Lesson | None, Lesson | None],
     has_sidebar: bool,
 ) -> Page:
-    number = [each.id for each in lab.lessons].index(lesson.id) + 1
-    context = _navigation(lesson.path, lab, *neighbours)
+    number = [each.family for each in lab.listed_lessons].index(lesson.family) + 1
+    context = _navigation(book, lesson.path, lab, *neighbours, lesson.variant_name)
     context |= {"lesson": lesson, "edition": edition, "number": number}
     body = [_folded(_limited_to_tiers(cell)) for cell in _sharing_definitions(lesson.cells[edition])]
     if edition == "attendee":

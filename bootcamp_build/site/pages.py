@@ -103,8 +103,9 @@ def site_source(
         documents |= {f"{path}.md": _file_page(book, path, links) for path in pending}
     history = History(book.root)
     documents["status.md"] = _status_page(book, runs, history)
-    documents[SIDEBAR] = _render(book, "sidebar.html")
-    documents |= {f"_static/{name}": _render(book, name) for name in ("bootcamp.css", "bootcamp.js")}
+    families = [{each.variant_name: each.id for each in own} for own in attendee.families.values()]
+    documents[SIDEBAR] = _render(book, "sidebar.html", families=families)
+    documents |= {f"_static/{name}": _render(book, name, families=families) for name in ("bootcamp.css", "bootcamp.js")}
     served["_static/schedule.js"] = _render(book, "schedule.js", last=history.last_scheduled, due=history.overdue_at)
     served["_static/searchtools.js"] = _render(book, "search.js")
     documents |= {path: links.copied[path] for path in sorted(links.pictures)}

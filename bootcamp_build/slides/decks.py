@@ -57,7 +57,7 @@ def _slides(source: DeckSource, lab: Lab, findings: list[Diagnostic]) -> Iterato
     """The first is the title slide, which has only the notes that open the lab's README."""
     notes, opening = marked_slides(source.cells[lab.readme], {}, findings)
     chosen = [(lab.readme, "", [Slide(notes=notes), *opening])]
-    for lesson in lab.lessons:
+    for lesson in lab.listed_lessons:
         cells = source.cells[lesson.path]
         runs = source.runs.get(lesson.path, {})
         notes, slides = marked_slides(cells, runs, findings)

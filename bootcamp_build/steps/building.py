@@ -167,7 +167,8 @@ def record(course: Course, targets: Sequence[str], observer: Observer, report: R
     lessons = [lesson for lesson in select_lessons(course.book, targets) if lesson.id not in failed]
     if not write_recordings(course.whole, lessons, observer):
         return course
-    course = read(course.book.root, QUIET, event=course.book.agenda.name if course.book.agenda else None)
+    event = course.book.agenda.name if course.book.agenda else None
+    course = read(course.book.root, QUIET, event=event, variant=course.book.variant)
     write_editions(course, targets, observer)
     _write_executed(course, observer)
     return course

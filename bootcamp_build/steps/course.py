@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import get_args
 
 from bootcamp_build.book.load import load
-from bootcamp_build.book.selection import select_event
+from bootcamp_build.book.selection import select_event, select_variant
 from bootcamp_build.check import baseline, links, rules
 from bootcamp_build.check.book_tree import BookTree
 from bootcamp_build.diagnostics import CheckError, Diagnostic
@@ -75,14 +75,21 @@ class Course:
 
 
 def read(
-    root: Path, observer: Observer, links_must_work: bool = False, all_rules: bool = False, event: str | None = None
+    root: Path,
+    observer: Observer,
+    links_must_work: bool = False,
+    all_rules: bool = False,
+    event: str | None = None,
+    variant: str | None = None,
 ) -> Course:
-    """Load, render and check a book, and return it or its `event`.
+    """Load, render and check a book, and return it, or its `event` and `variant`.
 
     Nothing is written, so the last good build outlives a bad edit.
     """
     course = Course.of(load(root))
     chosen = select_event(course.book, event) if event else None
+    if variant:
+        chosen = select_variant(chosen or course.book, variant)
 
     def stops(finding: Diagnostic) -> bool:
         if finding.rule == rules.STALE_RECORDING:

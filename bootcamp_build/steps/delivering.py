@@ -7,6 +7,7 @@ from pathlib import Path
 from bootcamp_build.classroom import publishing
 from bootcamp_build.classroom.class_data import keep
 from bootcamp_build.classroom.directory import ClassDirectory
+from bootcamp_build.classroom.identities import Releases
 from bootcamp_build.classroom.placement import account_header
 from bootcamp_build.classroom.state import ClassState
 from bootcamp_build.datasets import DataStore
@@ -42,14 +43,14 @@ def class_data(directory: ClassDirectory, book: Book, observer: Observer) -> Dat
 
 
 def class_files(
-    directory: ClassDirectory, course: Course, state: ClassState, observer: Observer, releasing: Sequence[str] = ()
+    directory: ClassDirectory, course: Course, state: ClassState, observer: Observer, releasing: Releases | None = None
 ) -> Cleared:
     """Return the attendee edition with the class's keys and released answers, and save both with the class."""
     book = course.book
     files = dict(course.editions["attendee"].files)
     answers = answer_files(book, course.editions, [lesson.id for lesson in book.lessons])
     identities = directory.identities(state).for_course({**files, **answers}, observer.note)
-    identities.release(releasing)
+    identities.release(releasing or {})
     released = identities.for_attendees(files[f"labkit/{INDEX_FILE}"], answers)
     # deployment.md needs them, once the workspace has been taken home.
     for name in {lab.environment for lab in book.labs}:

@@ -11,7 +11,7 @@ from bootcamp_build.diagnostics import BootcampError
 from bootcamp_build.editor import LESSON_VARIABLE, ROOT_VARIABLE
 from bootcamp_build.gate.clearance import Gate
 from bootcamp_build.gate.writing import sync
-from bootcamp_build.model.book import Book, Lesson
+from bootcamp_build.model.book import Book, Lesson, one_of_each
 from bootcamp_build.model.pages import Workspace
 from bootcamp_build.model.parameters import parameters_cell_index
 from bootcamp_build.render import workspace
@@ -43,8 +43,9 @@ class AuthorsKernel:
     def _find_lesson(self, book: Book) -> Lesson:
         """Any of the book's lessons may be opened."""
         name = os.environ.get("JPY_SESSION_NAME", "")
+        asked = next((each for each in book.lessons if each.id == os.environ[LESSON_VARIABLE]), book.lessons[0])
         opened = (each for each in book.lessons if name.endswith((each.source, f"{each.source}.ipynb")))
-        return next(opened, None) or next(each for each in book.lessons if each.id == os.environ[LESSON_VARIABLE])
+        return next(iter(one_of_each(opened, asked.variant_name)), asked)
 
     def _copy(self) -> Workspace:
         solved = workspace.render(self._book, "solutions")
@@ -74,12 +75,16 @@ class AuthorsKernel:
             return lines
         lab = self._book.lab_of(self._lesson)
         config = self._book.config
-        context = {
+        context: dict[str, Any] = {
             "book": config,
             "vars": config.vars,
             "lab": {"id": lab.id, "title": lab.title},
             "params": self._lesson.front.params,
         }
+        variant = self._lesson.variant
+        if variant:
+            values = self._lesson.front.variants[variant.name] or {}
+            context["variant"] = {**values, "name": variant.name, "title": variant.title}
         return [f"{line}\n" for _, line in self._book.templates.expand(text, self._lesson.source, context)]
 
     def _override(self, result: Any) -> None:

@@ -17,6 +17,7 @@ from bootcamp_build.grading.attempts import Attempt, unit_for
 from bootcamp_build.grading.examination import Examination, Grade, Proof, Sheet
 from bootcamp_build.grading.scheme import Scheme
 from bootcamp_build.grading.table import Transcript
+from bootcamp_build.grading.variants import as_one, name_alike
 from bootcamp_build.grading.work import Person, strays
 from bootcamp_build.model.results import Execution, LessonResult
 from bootcamp_build.model.unit import Submission, Unit
@@ -68,8 +69,9 @@ class _Grader:
         self._observer = observer
         self._gate = course.gate
         self._sandbox = Submission("", list(map(str, hidden)), list(map(str, shared)))
-        schemes = (Scheme(book.lab_of(lesson), lesson, course.editions) for lesson in book.lessons)
+        schemes = (Scheme(book, lesson, course.editions) for lesson in book.lessons)
         self.schemes = [scheme for scheme in schemes if scheme.is_graded]
+        name_alike(self.schemes)
         if not self.schemes:
             raise UsageError("no lesson has a check, a hidden test or a score, so there is nothing to grade")
         lessons = [scheme.lesson for scheme in self.schemes]
@@ -103,7 +105,8 @@ class _Grader:
                 examinations.append(Examination(scheme, proof, answers, people[number].reported))
                 sheets[number][scheme.lesson.id] = examinations[-1].sheet
         self._examine(examinations)
-        return [Transcript(person, self._masked(own)) for person, own in zip(people, sheets, strict=True)]
+        joined = (as_one(own, self.schemes) for own in sheets)
+        return [Transcript(person, self._masked(own)) for person, own in zip(people, joined, strict=True)]
 
     def _prove(self, schemes: Sequence[Scheme]) -> dict[Scheme, Proof | str]:
         """Run the instructor's own answers as everyone's will be run. Return why, where that fails."""

@@ -1,7 +1,7 @@
 """Write what `--record` keeps into a book's sources."""
 
+import posixpath
 from collections.abc import Collection
-from pathlib import PurePosixPath
 
 from bootcamp_build.diagnostics import Diagnostic
 from bootcamp_build.gate.runs import find_leaks, public_execution
@@ -80,7 +80,7 @@ def _upgrade(course: Course, lesson: Lesson, observer: Observer) -> bool:
 
 
 def _file_of(lesson: Lesson) -> str:
-    return str(PurePosixPath(lesson.source).with_suffix(recording.SUFFIX))
+    return posixpath.splitext(lesson.source)[0] + lesson.id.removeprefix(lesson.family) + recording.SUFFIX
 
 
 def _write_figures(course: Course, lab: Lab, new: reference.Reference, observer: Observer) -> bool:

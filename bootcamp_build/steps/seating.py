@@ -78,7 +78,9 @@ def _moved(directory: ClassDirectory, place: Path | None, observer: Observer) ->
     return ClassDirectory(directory.root, target)
 
 
-def for_event(state: ClassState, event: str | None, observer: Observer) -> ClassState:
+def for_part(state: ClassState, event: str | None, variant: str | None, observer: Observer) -> ClassState:
+    if variant is not None:
+        state = replace(state, variant=variant)
     if event is None or event == state.event:
         return state
     if state.has_people:

@@ -37,7 +37,9 @@ def convert(
     left_out: Collection[str] = (),
 ) -> Converted:
     """Return each page's cells as plain Markdown, or as Sphinx should read them. `files` are the paths beside them."""
-    catalogue = Catalogue({each.path: each.title for each in documents}, files, Bibliography(bib_files), left_out)
+    titles = {each.path: each.title for each in documents}
+    families = {each.path: each.path.rpartition("-")[0] + ".ipynb" for each in documents if each.variant}
+    catalogue = Catalogue(titles, files, Bibliography(bib_files), left_out, families)
     counts = Counter[str]()
     first_pass = []
     for document in documents:

@@ -20,6 +20,7 @@ class Document(NamedTuple):
     top: str
     title: str
     cells: Sequence[Cell]
+    variant: str = ""
 
 
 class Target(NamedTuple):
@@ -43,6 +44,8 @@ class Catalogue:
     files: Collection[str]
     bibliography: Bibliography
     left_out: Collection[str] = ()
+    # The path that each variant's page would have with no variants.
+    families: Mapping[str, str] = field(default_factory=dict)
     targets: dict[str, list[Target]] = field(default_factory=lambda: defaultdict(list))
     # The keys that each page cites, under "cite" and "footcite".
     cited: dict[tuple[str, str], dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
@@ -78,12 +81,17 @@ class Scope:
         return f'<a id="{html.escape(anchor)}"></a>' if label else ""
 
     def find(self, label: str) -> Target | None:
-        """Of labels with one name, take this page's, then this lab's, then the first."""
+        """Of labels with one name, take this page's, then this lab's, then this variant's, then the first."""
         self.has_looked_up = True
         path = self.document.path
         top = f"{self.document.top}/"
         found = self.catalogue.targets.get(" ".join(label.lower().split()), ())
-        return min(found, key=lambda each: (each.page != path, not each.page.startswith(top)), default=None)
+        ending = f"-{self.document.variant}.ipynb"
+
+        def distance(each: Target) -> tuple[bool, ...]:
+            return each.page != path, not each.page.startswith(top), not each.page.endswith(ending)
+
+        return min(found, key=distance, default=None)
 
     def url_of(self, target: Target) -> str:
         return markdown.url_from(self.document.path, target.page, target.anchor)
@@ -96,7 +104,9 @@ class Scope:
         """Find the page that is named with or without its suffix."""
         path = self.path_of(written)
         stem = path.removesuffix(".md")
-        return next((each for each in (path, f"{stem}.ipynb", f"{stem}.md") if each in self.catalogue.titles), None)
+        names = (path, f"{stem}.ipynb", f"{stem}.md", f"{stem}-{self.document.variant}.ipynb")
+        variants = (each for each, family in self.catalogue.families.items() if family == f"{stem}.ipynb")
+        return next((each for each in names if each in self.catalogue.titles), None) or next(variants, None)
 
     def file_url(self, written: str) -> str:
         """Return a file's address from this page. As in Sphinx, `logo.*` is whichever picture there is."""

@@ -26,6 +26,8 @@ class ExerciseEntry:
     # What results are stored under: the lesson and the name that it had when the class first saw it.
     key: Sequence[str] = ()
     is_released: bool = False
+    # On the board, the keys of the same exercise in the lesson's other variants.
+    other_keys: Sequence[Sequence[str]] = ()
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,9 @@ class LessonEntry:
     shipped: Sequence[str] = ()
     starters: Sequence[str] = ()
     ids: Mapping[str, str] = field(default_factory=dict)
+    variant: str = ""
+    family: str = ""
+    other_keys: Sequence[str] = ()
 
     @property
     def path(self) -> str:
@@ -65,7 +70,8 @@ def parse_index(data: bytes) -> list[LessonEntry]:
         pairs = zip_longest(lesson["exercises"], identity.get("exercises", ()), fillvalue=dict[str, Any]())
         exercises = [ExerciseEntry(**each | {"key": [lesson["id"], each["name"]]} | more) for each, more in pairs]
         of_its_lab = index["labs"][lesson["id"].partition("/")[0]]
-        found.append(LessonEntry(**lesson | {"exercises": exercises}, **of_its_lab, ids=identity.get("ids", {})))
+        known_as = {name: identity[name] for name in ("ids", "variant", "family") if name in identity}
+        found.append(LessonEntry(**lesson | {"exercises": exercises}, **of_its_lab, **known_as))
     return found
 
 

@@ -1,12 +1,11 @@
 """Pack a workspace into one archive that runs on another machine."""
 
-import json
 import zipfile
 from pathlib import Path
 from typing import BinaryIO
 
 from .._system.files import Executable
-from .._system.layout import DATA_FILE, SETTINGS_FILE
+from .._system.layout import SETTINGS_FILE, data_sets_of
 from . import work
 from .state import FOLDER, LEDGER, ORIGINALS, WorkspaceState
 
@@ -41,8 +40,7 @@ def pack_for_the_instructor(folder: Path, found: work.Contents, file: BinaryIO) 
 
 def _data_to_carry(workspace: Path) -> list[str]:
     """Lessons fetch the other data sets again, from their public addresses."""
-    listing = workspace / "labkit" / DATA_FILE
-    specs = json.loads(listing.read_bytes()) if listing.exists() else {}
+    specs = data_sets_of(workspace)
     return [name for name, spec in specs.items() if spec["url"].startswith("file:") or spec.get("secret")]
 
 

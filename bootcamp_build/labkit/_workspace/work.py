@@ -45,7 +45,7 @@ def contents_of(workspace: Path, with_hidden: bool = True) -> Contents:
             found.left_out[name] = "it is not a plain file"
         elif (target := Path(os.path.realpath(path))).is_relative_to(top):
             found.links[name] = os.path.relpath(target, path.parent)
-        elif not _is_our_link(path):
+        elif not _is_our_link(path, top):
             found.left_out[name] = f"it is a link to {os.readlink(path)}"
     return found
 
@@ -57,6 +57,8 @@ def own_work(workspace: Path) -> Contents:
     changed = [
         name for name in found.files if name not in delivered or _digest(workspace / name) not in delivered[name]
     ]
+    changed = [name for name in changed if not _is_fetched(workspace, name)]
+    found.links = {name: to for name, to in found.links.items() if not _leads_to_data(workspace, name)}
     found.files = sorted(changed, key=lambda name: (name not in delivered, not name.endswith(".ipynb"), name))
     return found
 
@@ -97,10 +99,22 @@ def _walk(top: Path, found: Contents, with_hidden: bool) -> Iterator[Path]:
         yield from (Path(parent, name) for name in sorted({*files, *links} - skipped))
 
 
-def _is_our_link(path: Path) -> bool:
-    """`data/NAME` leads to a data set, and a lab's link of that name leads there too."""
-    is_of_a_set = re.fullmatch(rf"{re.escape(path.name)}-[0-9a-f]{{12}}", os.path.basename(os.path.realpath(path)))
-    return path.parent.name == "data" and bool(is_of_a_set)
+def _is_our_link(path: Path, workspace: Path) -> bool:
+    """`data/NAME` leads to a data set, and a lab's links lead there too."""
+    target = os.path.realpath(path)
+    named = re.fullmatch(r"(.+)-[0-9a-f]{12}", os.path.basename(target))
+    return bool(named and os.path.realpath(workspace / "data" / named[1]) == target)
+
+
+def _leads_to_data(workspace: Path, name: str) -> bool:
+    return (workspace / name).resolve().parent == workspace.resolve() / "data" and (workspace / name).is_dir()
+
+
+def _is_fetched(workspace: Path, name: str) -> bool:
+    """A pod fetches data sets into its workspace, where they are read-only."""
+    with suppress(OSError):
+        return name.startswith("data/") and not (workspace / name).lstat().st_mode & 0o222
+    return False
 
 
 def _digest(path: Path) -> str:

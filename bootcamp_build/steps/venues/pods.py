@@ -49,7 +49,8 @@ class Pods(Venue):
     def down(self, seat: Seat | None) -> None:
         # The last results, for `class status` and the board.
         self.statuses()
-        self._write_manifests(read(self.directory.root, QUIET, event=self.state.event).book, is_up=bool(seat))
+        course = read(self.directory.root, QUIET, event=self.state.event, variant=self.state.variant)
+        self._write_manifests(course.book, is_up=bool(seat))
 
     def after_down(self, seat: Seat | None) -> str:
         return "Run `class collect` before that, since it can reach only seats that are up"

@@ -9,6 +9,7 @@ from pathlib import Path
 from bootcamp_build.classroom import handouts, workspaces
 from bootcamp_build.classroom.directory import ClassDirectory
 from bootcamp_build.classroom.handouts import Card
+from bootcamp_build.classroom.identities import Releases
 from bootcamp_build.classroom.servers import ServerStatus
 from bootcamp_build.classroom.state import ClassState, Seat
 from bootcamp_build.classroom.workspaces import Receipt
@@ -76,7 +77,7 @@ class Venue(ABC):
         """The name by which people reach this machine, if the class was given it."""
         return self.state.options.host
 
-    def deliver(self, course: Course, releasing: Sequence[str] = ()) -> list[str]:
+    def deliver(self, course: Course, releasing: Releases | None = None) -> list[str]:
         """Bring the seats and the published folder up to date. Return a message for each seat that failed."""
         files = delivering.class_files(self.directory, course, self.state, self.observer, releasing)
         if self.state.published:

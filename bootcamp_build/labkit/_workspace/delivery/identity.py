@@ -21,11 +21,15 @@ _COMMON_WORDS = frozenset(
 
 @dataclass(frozen=True)
 class Description:
-    """`traits` are what a thing is like, and `hints` only choose between equals. `ids` settle it, if both have one."""
+    """`traits` are what a thing is like, and `hints` only choose between equals. `ids` settle it, if both have one.
+
+    Things of two variants are never the same, however alike they are.
+    """
 
     traits: Mapping[str, Words]
     hints: Words = frozenset()
     ids: Mapping[str, str] = field(default_factory=dict)
+    variant: str = ""
 
 
 def words(*texts: str) -> Words:
@@ -64,9 +68,9 @@ def match_lists(old: Sequence[Description], new: Sequence[Description]) -> dict[
 
 def _without_shared_traits(things: Mapping[int, Description]) -> dict[int, Description]:
     """What several things have alike, such as a blank starter, says nothing of which is which."""
-    counts = Counter(trait for each in things.values() for trait in each.traits.items())
+    counts = Counter((each.variant, trait) for each in things.values() for trait in each.traits.items())
     return {
-        key: replace(each, traits={name: value for name, value in each.traits.items() if counts[name, value] == 1})
+        key: replace(each, traits=dict(trait for trait in each.traits.items() if counts[each.variant, trait] == 1))
         for key, each in things.items()
     }
 
@@ -80,6 +84,8 @@ def _by_rarity(*sides: Iterable[Description]) -> Callable[[str, Words], float]:
 
 
 def _score(old: Description, new: Description, weigh: Callable[[str, Words], float]) -> float:
+    if old.variant and new.variant and old.variant != new.variant:
+        return 0
     names = [name for name in old.traits if old.traits[name] and new.traits.get(name)]
     total = sum(
         _WEIGHTS.get(name, 1) * likeness(old.traits[name], new.traits[name], partial(weigh, name)) for name in names

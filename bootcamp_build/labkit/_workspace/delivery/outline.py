@@ -37,13 +37,13 @@ class Outline:
         own = [cell for cell in self.cells[lesson.id] if not is_generated(cell)]
         code = words(*(text_of(cell) for cell in own if cell["cell_type"] == "code"))
         prose = words(*(text_of(cell) for cell in own if cell["cell_type"] != "code"))
-        return Description({"text": code, "prose": prose}, frozenset([lesson.id]), lesson.ids)
+        return Description({"text": code, "prose": prose}, frozenset([lesson.id]), lesson.ids, lesson.variant)
 
     def describe_exercises(self, lesson: LessonEntry) -> Iterator[Description]:
         rest = [cell for cell in self.cells[lesson.id] if not is_generated(cell)]
         for exercise in lesson.exercises:
             end = next((at + 1 for at, cell in enumerate(rest) if cell["id"] == exercise.check_id), len(rest))
-            yield _describe_exercise(exercise.name, rest[:end])
+            yield replace(_describe_exercise(exercise.name, rest[:end]), variant=lesson.variant)
             rest = rest[end:]
 
     def starters(self) -> dict[tuple[str, int], Description]:
@@ -53,7 +53,8 @@ class Outline:
             own = self.cells[lesson.id]
             for at, description in enumerate(describe(own)):
                 if is_starter(own[at]):
-                    found[lesson.path, at] = replace(description, hints=description.hints | {lesson.key})
+                    hints = description.hints | {lesson.key}
+                    found[lesson.path, at] = replace(description, hints=hints, variant=lesson.variant)
         return found
 
 
