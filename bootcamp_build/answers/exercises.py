@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from bootcamp_build.answers import graders, steps
+from bootcamp_build.answers import graders, markers, steps
 from bootcamp_build.answers.notes import without_boxes
 from bootcamp_build.answers.shown_parts import Span, shown_spans
 from bootcamp_build.formats import markdown
@@ -105,8 +105,7 @@ def _split(lab: Lab, lesson: Lesson) -> Iterator[Exercise]:
             continue
         exercise.text += f"\n{without_boxes(cell)}"
         is_check = starter is not None and starter.kind == "code" and "check" in starter.tags
-        # Slides, notes and the numbers of figures also make the editions differ.
-        is_starter = starter is not None and not is_check and "exercise" in starter.tags and starter.text != cell.text
+        is_starter = starter is not None and not is_check and _lacks_an_answer(starter, cell)
         if is_starter or (cell.id in removed and not starter):
             exercise.answers.append(cell.id)
         if starter and starter.kind == "markdown":
@@ -121,6 +120,15 @@ def _split(lab: Lab, lesson: Lesson) -> Iterator[Exercise]:
             prose = []
             has_starter = False
     yield exercise if has_starter else Exercise(text=exercise.text)
+
+
+def _lacks_an_answer(starter: Cell, solved: Cell) -> bool:
+    """Slides, notes, the numbers of figures and hidden tests also make the editions differ."""
+    lines = solved.text.split("\n")
+    has_a_stub = not set(starter.text.split("\n")) <= {"", *lines}
+    is_marked = any(markers.marks_answer(line, solved.kind == "markdown") for line in lines)
+    hides_only_tests = "HIDDEN TESTS" in solved.text and not has_a_stub and not is_marked
+    return "exercise" in starter.tags and starter.text != solved.text and not hides_only_tests
 
 
 def _last_heading(prose: Sequence[Cell]) -> str:

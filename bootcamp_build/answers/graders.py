@@ -48,6 +48,23 @@ def assign_roles(cells: Sequence[Cell]) -> Iterator[tuple[Cell, Role]]:
         raise SourceError(_unpaired(opened["SOLUTION"]))
 
 
+def questions_of_tests(cells: Sequence[Cell]) -> dict[str, str]:
+    """Return the name of the question of each of Otter's test cells, by the cell's id."""
+    found = {}
+    name = ""
+    is_test = False
+    for cell in cells:
+        delimiter = _read_delimiter(cell)
+        if delimiter:
+            words = [word.upper() for word in delimiter.groups("")]
+            is_test = words == ["BEGIN", "TESTS"]
+            if words == ["BEGIN", "QUESTION"]:
+                name = next(iter(re.findall(r"^name: *(\S+)", cell.text, re.M)), "")
+        elif is_test and cell.kind == "code":
+            found[cell.id] = name
+    return found
+
+
 def find_written_answer(cell: Cell, is_otter: bool) -> int | None:
     """Return the index of the line `**SOLUTION:**`. Other letter cases are ordinary prose, except among questions."""
     if cell.kind != "markdown":

@@ -97,6 +97,7 @@ class ClassState:
     """`published` is the folder that accounts join from, and `account_options` shape their jobs. `event` is the one
     that is taught, if it is not the whole book. `released` has lessons' ids only until `identities` has taken them.
     `label` names the class on Kubernetes. It is fixed, so that a new title does not part people from their volumes.
+    `is_down` says that its manifests stop every pod.
     """
 
     options: SeatOptions = SeatOptions()
@@ -108,6 +109,7 @@ class ClassState:
     event: str = ""
     label: str = ""
     variant: str = ""
+    is_down: bool = False
 
     @property
     def has_people(self) -> bool:

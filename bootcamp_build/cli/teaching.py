@@ -140,7 +140,7 @@ def up(folder: Path, /, roster: Path | None, seats: int | None, no_start: bool, 
         folder, roster, options, seats=seats or 0, with_start=not no_start, observer=terminal, **hints
     )
     if no_start:
-        terminal.note(f"Workspaces laid out: {len(cards)}")
+        terminal.note(f"Seats prepared, and not started: {len(cards)}")
     else:
         terminal.show_seats(cards, in_full=False)
 

@@ -1,7 +1,6 @@
 """Take a person's answers to a lesson, and nothing else of theirs, out of their work."""
 
-import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Self
@@ -9,11 +8,11 @@ from typing import Self
 from bootcamp_build.answers import markers
 from bootcamp_build.answers.shown_parts import is_inside
 from bootcamp_build.formats.text import as_text
-from bootcamp_build.grading.scheme import Scheme, Task
+from bootcamp_build.grading.notebooks import answers_in
+from bootcamp_build.grading.scheme import Scheme
+from bootcamp_build.grading.tasks import Task
 from bootcamp_build.grading.work import Person
 from bootcamp_build.labkit._system.files import Executable, Files
-from bootcamp_build.labkit._workspace.delivery.merge import attempts_in
-from bootcamp_build.labkit._workspace.state import LARGEST_NOTEBOOK, UNMERGEABLE
 from bootcamp_build.model.uses import likely_modules, named_files
 
 _LARGEST_FILE = 10**6
@@ -47,20 +46,18 @@ class Answers:
                 # A program that they built must be built again.
                 if as_text(data) is not None and not _is_in_the_way(name, scheme):
                     added[name] = Executable(data) if data.startswith(b"#!") else data
-        return cls(dict(_cells(person, scheme)), files, added)
+        return cls(answers_in(person, scheme), files, added)
 
     def named_by(self, task: Task, scheme: Scheme) -> dict[str, bytes]:
         """Return those of their own files that their answer to a task uses."""
         texts = [self.cells.get(index, scheme.texts[index].starter) for index in task.cells]
+        texts += [self.cells.get(index, b"") for index in task.solved_copies]
         texts += [self.files.get(name, scheme.files[name].starter) for name in task.files]
         code = [text.decode(errors="replace") for text in texts]
         return {name: self.added[name] for name in named_files(code, self.added, likely_modules(code, self.added))}
 
     def attempts(self, task: Task, scheme: Scheme) -> bool:
-        """A check that has no answer of its own may test any of them."""
-        if not task.cells and not task.files and not task.solved_copies:
-            return bool(self.cells or self.files)
-        has_changed = self.cells.keys() & task.cells or self.files.keys() & task.files.keys()
+        has_changed = self.cells.keys() & {*task.cells, *task.solved_copies} or self.files.keys() & task.files.keys()
         return bool(has_changed or self.named_by(task, scheme))
 
     def attempts_any(self, scheme: Scheme) -> bool:
@@ -76,22 +73,6 @@ class Answers:
                 if theirs and b"".join(answer.lines).strip() in theirs and any(map(_is_marked, answer.lines)):
                     return True
         return False
-
-
-def _cells(person: Person, scheme: Scheme) -> Iterator[tuple[int, bytes]]:
-    path = scheme.lesson.path
-    if path not in person.files:
-        return
-    data = person.read(path, LARGEST_NOTEBOOK)
-    try:
-        attempts = attempts_in(json.loads(data), json.loads(scheme.notebooks[path]))
-    except UNMERGEABLE as error:
-        raise OSError(f"{path} is damaged, or is not this lesson") from error
-    by_id = {scheme.starter.cells[position].id: text for position, text in attempts.items()}
-    for index in (index for task in scheme.tasks for index in task.cells):
-        text = by_id.get(scheme.cells[index].id)
-        if text is not None and text.strip() != scheme.texts[index].starter.decode().strip():
-            yield index, text.encode(errors="replace")
 
 
 def _is_marked(line: bytes) -> bool:

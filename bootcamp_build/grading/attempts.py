@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from bootcamp_build.answers.steps import step_taken_by
 from bootcamp_build.grading.answers import Answers
 from bootcamp_build.grading.scheme import Scheme
+from bootcamp_build.grading.tasks import Task
 from bootcamp_build.labkit._system.files import digest, digest_of
 from bootcamp_build.model.cells import Cell
 from bootcamp_build.model.unit import Submission, Unit
@@ -16,7 +17,7 @@ from bootcamp_build.model.uses import likely_modules, named_files
 class Attempt:
     """The tasks in `ours` get the instructor's answers. It runs the first `length` cells, except the `left_out`."""
 
-    ours: Collection[int]
+    ours: Collection[Task]
     length: int
     left_out: Collection[int] = ()
 
@@ -51,12 +52,14 @@ def unit_for(attempt: Attempt, answers: Answers, scheme: Scheme, solved: Unit, s
 
 def _cell(index: int, attempt: Attempt, answers: Answers, scheme: Scheme) -> Cell:
     cell = scheme.cells[index]
-    theirs = [task for number, task in enumerate(scheme.tasks) if number not in attempt.ours]
+    theirs = [task for task in scheme.tasks if task not in attempt.ours]
     # People have only the last version of a file that is solved in steps. It must pass every step's check.
     has_their_file = any(scheme.stepped_files & task.files.keys() for task in theirs)
     replaces_theirs = has_their_file and step_taken_by(cell) is not None
-    if index in attempt.left_out or replaces_theirs or any(index in task.solved_copies for task in theirs):
+    if index in attempt.left_out or replaces_theirs:
         code = "pass"
+    elif any(index in task.solved_copies for task in theirs):
+        code = answers.cells.get(index, b"pass").decode(errors="replace")
     elif any(index in task.cells for task in theirs):
         text = scheme.texts[index]
         code = text.with_answers(answers.cells.get(index, text.starter), scheme.is_test(index)).decode(errors="replace")
@@ -67,8 +70,8 @@ def _cell(index: int, attempt: Attempt, answers: Answers, scheme: Scheme) -> Cel
 
 
 def _files(attempt: Attempt, answers: Answers, scheme: Scheme) -> Iterator[tuple[str, bytes]]:
-    ours = [task for number, task in enumerate(scheme.tasks) if number in attempt.ours]
-    theirs = [task for number, task in enumerate(scheme.tasks) if number not in attempt.ours]
+    ours = [task for task in scheme.tasks if task in attempt.ours]
+    theirs = [task for task in scheme.tasks if task not in attempt.ours]
     shipped = scheme.lab.files["attendee"]
     trusted = []
     for name in shipped:

@@ -1,40 +1,22 @@
 """What is graded in a lesson: where people write, and which cells test what they wrote."""
 
+import posixpath
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from fnmatch import fnmatchcase
 
 from bootcamp_build.answers import graders, steps
 from bootcamp_build.answers.exercises import Exercise, exercises_of, starter_files
 from bootcamp_build.answers.shown_parts import Span
 from bootcamp_build.formats import languages, markdown
+from bootcamp_build.grading.tasks import Check, Task, defined_in, named_by
 from bootcamp_build.grading.texts import Text
 from bootcamp_build.model.book import Book, Lab, Lesson
 from bootcamp_build.model.cells import Cell, Edition
 from bootcamp_build.model.pages import Page, Workspace
 from bootcamp_build.model.uses import likely_modules, named_files
-
-
-@dataclass
-class Task:
-    """What is answered together. `cells` are indices of code cells, and `files` have the lines that are this task's.
-
-    `solved_copies` are cells that only the instructor has. People answer those in the cell above.
-    """
-
-    cells: list[int] = field(default_factory=list)
-    solved_copies: list[int] = field(default_factory=list)
-    files: dict[str, Sequence[Span]] = field(default_factory=dict)
-
-
-@dataclass(eq=False)
-class Check:
-    """One column of the grades: a check, with the hidden tests next to it. `task` is an index."""
-
-    name: str
-    task: int
-    cells: list[int] = field(default_factory=list)
-    is_public: bool = False
 
 
 class Scheme:
@@ -62,12 +44,15 @@ class Scheme:
             for index, cell in enumerate(self.cells)
             if cell.id in starters
         }
-        self.tasks = [Task()]
+        questions = graders.questions_of_tests(solved.cells)
+        # Otter's tests pass if they print what they print for the instructor.
+        self.otter_tests = {index: questions[cell.id] for index, cell in enumerate(self.cells) if cell.id in questions}
+        self.tasks: list[Task] = []
         self.checks: list[Check] = []
         self._open: Check | None = None
+        self._untested: list[Task] = []
         self._read(solved, exercises_of(whole)[lesson.id])
         self._name_apart()
-        self.own_tasks = list(self.tasks)
         self._add_other_lessons_files()
 
     @property
@@ -76,6 +61,13 @@ class Scheme:
 
     def is_test(self, index: int) -> bool:
         return any(index in check.cells for check in self.checks)
+
+    def hidden_files_run_by(self, code: Sequence[str]) -> list[str]:
+        files = self.lab.files["solutions"]
+        seen = likely_modules(code, files)
+        if re.search(r"\b(pytest|unittest)\b", "\n".join(code)):
+            seen += [name for name in files if fnmatchcase(posixpath.basename(name), "*test*.py")]
+        return [name for name in named_files(code, files, seen) if name in self.files and self.files[name].hidden]
 
     def _read(self, solved: Page, exercises: Sequence[Exercise]) -> None:
         by_check = {each.check: each for each in exercises}
@@ -89,42 +81,75 @@ class Scheme:
                     heading = each.text
                     self._open = None
         # Files that no check follows are tested, if at all, by the last hidden test.
-        self.tasks[self.checks[-1].task if self.checks else -1].files |= self._answer_files(by_check.get(""))
+        files = self._answer_files(by_check.get(""))
+        if files:
+            self.tasks.append(Task(self._below(self.checks[:-1]), files=files))
+            for check in self.checks[-1:]:
+                check.tasks.append(self.tasks[-1])
 
     def _read_code(self, cell: Cell, index: int, exercise: Exercise | None, heading: str) -> None:
         text = self.texts.get(index)
-        files = self._answer_files(exercise)
-        if text and text.answers:
-            self._next_task().cells.append(index)
+        if text and (text.answers or ("exercise" in cell.tags and not exercise)):
+            self._add(Task(index, cells=[index], names=defined_in(cell.text)))
         elif not text and graders.is_solved_copy(cell):
             self._add_solved_copy(index)
             return
+        files = self._answer_files(exercise)
         if files:
-            self._next_task().files |= files
+            self._add(Task(self._below(self.checks), files=files))
         is_hidden = bool(text.hidden) if text else not cell.is_skipped
-        if not (exercise or is_hidden or cell.metadata.get("nbgrader", {}).get("grade")):
-            return
-        if not self._open or (exercise and self._open.is_public):
-            self._open = Check(heading or "Hidden tests", len(self.tasks) - 1)
-            self.checks.append(self._open)
-        self._open.cells.append(index)
-        if exercise:
-            self._open.name = exercise.name
-            self._open.is_public = True
+        is_a_graders = index in self.otter_tests or cell.metadata.get("nbgrader", {}).get("grade")
+        if exercise or is_hidden or is_a_graders:
+            self._add_test(index, exercise, self.otter_tests.get(index) or heading or "Hidden tests")
+
+    def _add(self, task: Task) -> None:
+        self.tasks.append(task)
+        self._untested.append(task)
+        self._open = None
 
     def _add_solved_copy(self, index: int) -> None:
-        task = self._next_task()
-        task.solved_copies.append(index)
+        task = Task(index, solved_copies=[index], names=defined_in(self.cells[index].text))
         above = max((each for each in self.texts if each < index), default=None)
-        if not task.cells and above is not None and not self.is_test(above) and not self.cells[above].is_generated:
+        if above is not None and not self._untested and self._may_be_an_answer(above):
+            task.start = above
             task.cells.append(above)
+        self._add(task)
 
-    def _next_task(self) -> Task:
-        """Return the task that the next answer belongs to: a new one, if the last has been tested."""
-        self._open = None
-        if self.checks and self.checks[-1].task == len(self.tasks) - 1:
-            self.tasks.append(Task())
-        return self.tasks[-1]
+    def _may_be_an_answer(self, index: int) -> bool:
+        cell = self.cells[index]
+        is_scoring = "claim(" in cell.text and bool(self.lesson.front.scores)
+        return not (is_scoring or self.is_test(index) or cell.is_generated)
+
+    def _add_test(self, index: int, exercise: Exercise | None, name: str) -> None:
+        cell = self.cells[index]
+        tasks = self._untested or self._tested_again(cell.text)
+        self._untested = []
+        check = self._open
+        fits = check and set(tasks) <= set(check.tasks) and cell.tiers == self.cells[check.cells[0]].tiers
+        if not check or not fits or (exercise and check.is_public):
+            check = Check(name, list(tasks))
+            self.checks.append(check)
+        self._open = check
+        check.cells.append(index)
+        if exercise:
+            check.name = exercise.name
+            check.is_public = True
+
+    def _tested_again(self, code: str) -> list[Task]:
+        """A test with no new answer above it tests those that it names, or else the same as the last test."""
+        if not self.checks:
+            return []
+        last = self.checks[-1]
+        named = named_by(code, self.tasks)
+        # Two answers may stand above their two checks.
+        named_there = named_by("\n".join(self.cells[index].text for index in last.cells), last.tasks)
+        if named_there:
+            last.tasks = [task for task in last.tasks if task in named_there or task not in named]
+        return named or last.tasks
+
+    @staticmethod
+    def _below(checks: Sequence[Check]) -> int:
+        return checks[-1].cells[-1] + 1 if checks else 0
 
     def _answer_files(self, exercise: Exercise | None) -> dict[str, Sequence[Span]]:
         if not exercise:
@@ -133,19 +158,19 @@ class Scheme:
         return {name: exercise.spans.get(name, ()) for name in solved}
 
     def _add_other_lessons_files(self) -> None:
-        """Other lessons' answers that this one uses are a first task with no check, so that they cost it nothing."""
-        # A check with no answer of its own may be the one that tests them.
-        if self.tasks[0] == Task():
-            return
+        """Other lessons' answers that this one uses are one more task, so that they cost its own checks nothing."""
         code = [cell.text for cell in self.cells]
         shipped = self.lab.files["solutions"]
         used = named_files(code, shipped, likely_modules(code, shipped))
         own = {name for task in self.tasks for name in task.files}
         others = [name for name in used if name in self.files and self.files[name].answers and name not in own]
-        if others:
-            self.tasks.insert(0, Task(files=dict.fromkeys(others, ())))
-            for check in self.checks:
-                check.task += 1
+        borrowed = [Task(0, files=dict.fromkeys(others, ()))] if others else []
+        self.own_tasks = self.tasks or borrowed
+        self.tasks = [*borrowed, *self.tasks]
+        for check in (check for check in self.checks if not check.tasks):
+            check.tasks = borrowed
+        # The others test nothing that a person writes.
+        self.checks = [check for check in self.checks if check.tasks]
 
     def _name_apart(self) -> None:
         """A public check keeps the name that it has on the board."""
@@ -159,3 +184,15 @@ class Scheme:
 def _text_of_file(lab: Lab, name: str, answer: str) -> Text:
     solved = lab.files["solutions"][answer]
     return Text.of(lab.files["attendee"][name], solved, languages.of_file(name, solved.decode(errors="replace")))
+
+
+def unrun_files(schemes: Sequence[Scheme]) -> list[str]:
+    """List the files whose hidden tests no check runs. A lesson that the event leaves out may run some."""
+    unrun = {f"{each.lab.id}/{name}" for each in schemes for name, text in each.files.items() if text.hidden}
+    for scheme in schemes:
+        code = [scheme.cells[index].text for check in scheme.checks for index in check.cells]
+        taught = {lesson.id for lesson in scheme.lab.lessons}
+        left_out = [lesson for lesson in (scheme.lab.parent or scheme.lab).lessons if lesson.id not in taught]
+        code += [cell.text for lesson in left_out for cell in lesson.cells["solutions"] if cell.kind == "code"]
+        unrun -= {f"{scheme.lab.id}/{name}" for name in scheme.hidden_files_run_by(code)}
+    return sorted(unrun)

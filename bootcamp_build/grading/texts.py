@@ -63,7 +63,9 @@ class Text:
     def _at_a_stub(self, edit: Change) -> Change | None:
         touched = [stub for stub in self.answers if edit.start <= stub.end and stub.start <= edit.end]
         if not touched:
-            return None
+            # New lines above a stub are imports or helpers.
+            is_above = bool(self.answers) and edit.start == edit.end <= self.answers[-1].start
+            return edit if is_above else None
         return Change(max(edit.start, touched[0].start), min(edit.end, touched[-1].end), edit.lines)
 
 

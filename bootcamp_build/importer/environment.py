@@ -119,7 +119,7 @@ class EnvironmentReader:
         found = [command.words for command in commands.of_script(script, ".", dict(variables))]
         for words in found:
             self._read_install(words, path)
-        if all(_installer_of(words) or words[0] in _TIDYING for words in found):
+        if any(map(_installer_of, found)) and all(_installer_of(words) or words[0] in _TIDYING for words in found):
             return
         text = self._tree.text(path) or ""
         copied = [name for sources, to in _copies(text) for name in (*map(posixpath.basename, sources), to.rstrip("/"))]

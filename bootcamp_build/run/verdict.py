@@ -16,6 +16,7 @@ from bootcamp_build.formats.names import KEEP_FILE
 from bootcamp_build.gate.clearance import Gate
 from bootcamp_build.gate.runs import without_secrets
 from bootcamp_build.gpu import known_errors
+from bootcamp_build.labkit._system.files import digest_of
 from bootcamp_build.labkit.claims import with_unit
 from bootcamp_build.model.cells import Cell
 from bootcamp_build.model.results import Claim, Execution, LessonResult, Status
@@ -94,11 +95,14 @@ def judge(finished: FinishedJob, gate: Gate, changed_data: Sequence[str] = ()) -
 
 
 def _graded_run(index: int, cell: Cell, seen: Mapping[str, Any]) -> dict[str, Any]:
-    """A submission's cells may fail. Keep why each did, at which line, and what it claimed."""
+    """A submission's cells may fail. Keep why each did, at which line, what it claimed, and a digest of its text."""
     fault = _raised(index, cell, seen) if _is_unexpected(cell, seen) else _Fault("")
     claims = [asdict(claim) for claim in map(_CLAIM.validate_python, seen["claims"]) if claim.applies]
     failure = fault.problem.removesuffix(f"; {UNSEEN}") or ("it failed" if fault.cell is not None else "")
-    return {"outputs": [], "failure": failure, "line": fault.line, "claims": claims}
+    outputs = (each for each in seen["outputs"] if each.get("name") != "stderr")
+    texts = ("".join(each.get("text") or each.get("data", {}).get("text/plain", "")) for each in outputs)
+    shown = digest_of("".join(texts).split())
+    return {"outputs": [], "failure": failure, "line": fault.line, "claims": claims, "shown": shown}
 
 
 def _failed(
@@ -182,7 +186,9 @@ def _starter_faults(job: Job, cells: Sequence[Mapping[str, Any]]) -> Iterator[_F
     """Find the checks that pass. Any cell may fail for want of a solution, but each check must."""
     for index, (cell, seen) in enumerate(zip(job.unit.cells, cells, strict=False)):
         if "check" in cell.tags and _runs_on_tier(cell, job) and not seen["error"]:
-            yield _Fault("this check passes on the untouched starter, so it proves nothing; make it stricter", index)
+            has_steps = any(each.steps for each in job.unit.cells[: index + 1])
+            start = "the file as it is before this step" if has_steps else "the untouched starter"
+            yield _Fault(f"this check passes on {start}, so it proves nothing; make it stricter", index)
 
 
 def _warnings(job: Job, cells: Sequence[Mapping[str, Any]], usage: Mapping[str, float] | None) -> Iterator[str]:

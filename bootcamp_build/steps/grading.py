@@ -14,8 +14,9 @@ from bootcamp_build.gate.writing import write
 from bootcamp_build.grading import table
 from bootcamp_build.grading.answers import Answers
 from bootcamp_build.grading.attempts import Attempt, unit_for
-from bootcamp_build.grading.examination import Examination, Grade, Proof, Sheet
-from bootcamp_build.grading.scheme import Scheme
+from bootcamp_build.grading.examination import Examination, Grade, Sheet
+from bootcamp_build.grading.proof import Proof
+from bootcamp_build.grading.scheme import Scheme, unrun_files
 from bootcamp_build.grading.table import Transcript
 from bootcamp_build.grading.variants import as_one, name_alike
 from bootcamp_build.grading.work import Person, strays
@@ -74,6 +75,9 @@ class _Grader:
         name_alike(self.schemes)
         if not self.schemes:
             raise UsageError("no lesson has a check, a hidden test or a score, so there is nothing to grade")
+        unrun = unrun_files(self.schemes)
+        if unrun:
+            raise UsageError(f"no check runs the hidden tests in {choices(unrun, 8)}; run each, by name, in a check")
         lessons = [scheme.lesson for scheme in self.schemes]
         store = DataStore(book, observer.progress)
         self._solved = {unit.id: unit for unit in building.units_of(course, lessons, store, with_starters=False)}
@@ -98,11 +102,11 @@ class _Grader:
         proofs = self._prove([scheme for scheme in self.schemes if scheme in attempted])
         examinations = []
         for (number, scheme), answers in found.items():
-            proof = proofs.get(scheme, Proof(scheme.checks, {}))
+            proof = proofs.get(scheme, Proof(scheme))
             if isinstance(proof, str):
                 sheets[number][scheme.lesson.id] = Sheet.ungraded(scheme, proof)
             else:
-                examinations.append(Examination(scheme, proof, answers, people[number].reported))
+                examinations.append(Examination(proof, answers, people[number].reported))
                 sheets[number][scheme.lesson.id] = examinations[-1].sheet
         self._examine(examinations)
         joined = (as_one(own, self.schemes) for own in sheets)
@@ -110,7 +114,7 @@ class _Grader:
 
     def _prove(self, schemes: Sequence[Scheme]) -> dict[Scheme, Proof | str]:
         """Run the instructor's own answers as everyone's will be run. Return why, where that fails."""
-        attempts = {scheme: Attempt(range(len(scheme.tasks)), len(scheme.cells)) for scheme in schemes}
+        attempts = {scheme: Attempt(scheme.tasks, len(scheme.cells)) for scheme in schemes}
         units = {scheme: self._unit(attempt, Answers(), scheme) for scheme, attempt in attempts.items()}
         executions = self._run(units.values(), "Trying your own answers")
         proofs: dict[Scheme, Proof | str] = {}

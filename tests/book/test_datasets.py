@@ -224,3 +224,14 @@ def test_a_lab_uses_the_data_that_it_names(book, code, listed, used):
     with_data(book, **{name: {"url": "file:///x", "sha256": "..."} for name in ("a", "a-b")}).lessons(one=cell(code))
     book.write({"labs/lab1/lab.yml": f"data: {listed or ''}"})
     assert pipeline.load(book.root).labs[0].data == used
+
+
+@pytest.mark.slow
+def test_a_data_set_appears_at_a_path_of_the_labs_choice(book, tmp_path):
+    (tmp_path / "n.txt").write_text("42")
+    entry = {"url": (tmp_path / "n.txt").as_uri(), "sha256": hashlib.sha256(b"42").hexdigest(), "path": "src/input"}
+    book.write({"book.yml": json.dumps({"title": "T", "data": {"d": entry}}), "labs/lab1/lab.yml": "data: [d]"})
+    book.lessons(a=cell("print(open('src/input/n.txt').read())"))("run")
+    assert book.printed("a") == "42\n"
+    book("class", "up", "--seats", "1", "--no-start")
+    assert next(book.build.glob("class/workspaces/*/lab1")).joinpath("src/input/n.txt").read_text() == "42"

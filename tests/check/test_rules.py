@@ -19,6 +19,7 @@ from bootcamp_build.labkit._system.machine import find_tool
 
 TESTED_ELSEWHERE = {
     "stopped-schedule",
+    "unanswered-exercise",
     "untested-version",
     "dead-url",
     "missing-prerequisite",
@@ -238,3 +239,11 @@ def test_the_generated_parameters_cell_hides_no_names(tmp_path):
     text = notebook_json("globals().update(labkit.overrides())", "!echo {size}").replace("c0", "bootcamp-parameters")
     findings = pipeline.check(plain_folder(tmp_path / "repo", {"a.ipynb": text}).root)
     assert [(each.rule, each.cell) for each in findings if each.rule != "no-footer"] == [("unexpanded-variable", 2)]
+
+
+def test_a_starter_with_no_answer_is_found(book):
+    answered = cell("# TODO: add\n### BEGIN SOLUTION\ntotal = 1 + 2\n### END SOLUTION")
+    book.write({"labs/lab1/sum.c": "int a;\n/* TODO: add */\n", "labs/lab1/unlinked.c": "// TODO\n"})
+    book.lessons(a=f"# A\n\nEdit `sum.c`.\n{cell('# TODO: add')}", b=f"# B\n{answered}")
+    found = [line for line in book("check", status=None).text.splitlines() if "[unanswered-exercise]" in line]
+    assert sorted(line.partition(": ")[0] for line in found) == ["labs/lab1/a.md:5", "labs/lab1/sum.c:2"]

@@ -55,6 +55,7 @@ def test_a_real_api_server_accepts_200_seats(book, kubectl):
         assert seat.site == f"https://{rule['host']}:1{rule['http']['paths'][0]['path']}/"
 
     book("class", "down")
+    book("class", "down", "2")
     kubectl(
         "apply",
         "--server-side",

@@ -161,3 +161,22 @@ def test_import_then_render_keeps_any_notebooks_cells(tmp_path_factory, notebook
         for edition in ("workspace", "solutions"):
             rendered = json.loads((home / f"book/_build/{edition}/course/src/d/{number}.ipynb").read_bytes())["cells"]
             assert kept([each for each in rendered if each["id"] not in GENERATED_CELLS]) == kept(cells)
+
+
+def test_each_dockerfile_gives_an_environment_and_a_level_1_heading_the_title(tmp_path):
+    files = {
+        "Dockerfile": "FROM example.org/compilers:1\nRUN mkdir /opt/tools\nCOPY c /labs/c\n",
+        "Dockerfile_python": "FROM example.org/cuda:1\nRUN pip3 install cupy-cuda12x\nCOPY py /labs/py\n",
+        "c/a.ipynb": notebook_json("md:## Goals\n\n# Loops in C", "1"),
+        "py/b.ipynb": notebook_json("md:## Goals\n\n# Arrays in CuPy", "import cupy"),
+    }
+    source = plain_folder(tmp_path / "theirs", files)
+    source("import", source.root, tmp_path / "book")
+    book = load(tmp_path / "book")
+    found = {lesson.title: book.config.environments[book.lab_of(lesson).environment] for lesson in book.lessons}
+    assert {title: each.base for title, each in found.items()} == {
+        "Loops in C": "example.org/compilers:1",
+        "Arrays in CuPy": "example.org/cuda:1",
+    }
+    assert list(found["Loops in C"].run) == ["mkdir /opt/tools"]
+    assert "cupy-cuda12x" in found["Arrays in CuPy"].pip

@@ -30,6 +30,7 @@ SECRET = "the_answer_is_here = sum(range(1234567))"
 INSIDE = front("outputs: [made]\nneeds: {packages: [tomli, indexed, cloned]}") + cell("""
     import json, os, shutil, tomli, torch, cuda.pathfinder
     assert os.environ["TORCH_ALLOW_TF32_CUBLAS_OVERRIDE"] == "0"
+    assert (open("/opt/steps/value").read(), open("/opt/steps/folder").read().strip()) == (os.environ["V"], "/")
     seen = [tomli.__version__, torch.BASE, os.environ["V"], os.getenv("SITE"), os.getenv("ONLY_OUTSIDE")]
     print(json.dumps([*seen, shutil.disk_usage("/dev/shm").total > 2**30, open("data/set/set.txt").read()]))
     !python -c 'open("made", "w")'; touch data/set/new 2>/dev/null && exit 1 || true
@@ -83,10 +84,12 @@ def built(tmp_path_factory, request, debian):
     (home / "set.txt").write_text("shared")
     pip = ["tomli==2.2.1", "torch==2.13.0", "bootcamp-test-indexed", "iniconfig", "cuda-pathfinder==1.8.1"]
     pip.append("cloned @ git+file://localhost/srv/git")
+    steps = ['mkdir /opt/steps && cd /opt/steps && printf %s "$V" > value', "tree --version && pwd > /opt/steps/folder"]
+    environment = {"pip": pip, "indexes": "file:///srv/index", "apt": ["tree"], "env": {"V": VALUE}, "run": steps}
     config = {
         "title": "Cöurse {{ x }}",
         "copyright": "{{ y }}",
-        "environments": {"main": {"pip": pip, "indexes": "file:///srv/index", "apt": ["tree"], "env": {"V": VALUE}}},
+        "environments": {"main": environment},
         "data": {"set": {"url": (home / "set.txt").as_uri(), "sha256": hashlib.sha256(b"shared").hexdigest()}},
     }
     exercise = cell(f"def f():\n    ### BEGIN SOLUTION\n    {SECRET}\n    ### END SOLUTION")

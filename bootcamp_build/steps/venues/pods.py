@@ -50,7 +50,7 @@ class Pods(Venue):
         # The last results, for `class status` and the board.
         self.statuses()
         course = read(self.directory.root, QUIET, event=self.state.event, variant=self.state.variant)
-        self._write_manifests(course.book, is_up=bool(seat))
+        self._write_manifests(course.book, is_up=bool(seat) and not self.state.is_down)
 
     def after_down(self, seat: Seat | None) -> str:
         return "Run `class collect` before that, since it can reach only seats that are up"
@@ -116,6 +116,7 @@ class Pods(Venue):
     def _write_manifests(self, book: Book, is_up: bool) -> None:
         folder = self.directory.folder / kubernetes.FOLDER
         files = kubernetes.manifests(book, self.state, gpu_monitor.script(), is_up)
+        self.state = replace(self.state, is_down=not is_up)
         self.state.write(self.directory.folder)
         write(folder, Gate(book).clear(files, "staff"))
         for name in set(kubernetes.OPTIONAL_FILES) - files.keys():

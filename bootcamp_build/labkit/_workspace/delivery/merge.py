@@ -69,6 +69,20 @@ def attempts_in(theirs: Notebook, lesson: Notebook) -> dict[int, str]:
     return below | changed_cells(merged)
 
 
+def added_code(theirs: Notebook, lesson: Notebook) -> dict[int, list[str]]:
+    """Return the attendee's own code cells, by the position in the lesson of the cell above them."""
+    merged = merge(theirs, lesson)
+    positions = {each.id: at for at, each in enumerate(_stamp_of(merged))}
+    added: dict[int, list[str]] = {}
+    above = -1
+    for cell in merged["cells"]:
+        if cell["id"] in positions:
+            above = positions[cell["id"]]
+        elif cell["cell_type"] == "code" and text_of(cell).strip():
+            added.setdefault(above, []).append(text_of(cell))
+    return added
+
+
 def fill_in(theirs: Notebook, answers: Mapping[int, str]) -> None:
     """Put answers into the untouched cells at these positions of the stamp."""
     for at, each in enumerate(_stamp_of(theirs)):
