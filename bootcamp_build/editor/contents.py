@@ -12,6 +12,7 @@ from tornado.web import HTTPError
 
 from bootcamp_build.book.labs import is_lesson
 from bootcamp_build.editor import AS_NOTEBOOK, ipynb, text
+from bootcamp_build.editor.pictures import with_pictures_saved
 from bootcamp_build.formats.text import as_text
 from bootcamp_build.labkit._system.files import replacing
 
@@ -37,6 +38,14 @@ class SourceContents(LargeFileManager):
             model["content"] += [self.get(f"{each['path']}.ipynb", content=False) for each in lessons]
         return model
 
+    def rename_file(self, old_path: str, new_path: str) -> None:
+        old, new = (self._get_os_path(path.strip("/")) for path in (old_path, new_path))
+        endings = {Path(old).suffix, Path(new).suffix}
+        if endings == {".md", ".ipynb"}:
+            ending = AS_NOTEBOOK if old.endswith(".md") else f".ipynb, and not in {AS_NOTEBOOK}"
+            raise HTTPError(400, f"a new name does not change a lesson's format; end the name in {ending}")
+        super().rename_file(old_path, new_path)
+
     def _read_notebook(self, os_path: str, *_: Any, raw: bool = False, **__: Any) -> Any:
         data = Path(os_path).read_bytes()
         self._opened[os_path] = as_text(data) or ""
@@ -49,16 +58,18 @@ class SourceContents(LargeFileManager):
 
     def _save_notebook(self, os_path: str, nb: Any, capture_validation_error: Any = None) -> None:
         path = Path(os_path)
-        if not path.exists():
+        is_text = os_path.endswith(".md")
+        if not path.exists() and not is_text:
             super()._save_notebook(os_path, nb, capture_validation_error)
             return
+        if not path.exists():
+            path.touch()
         data = path.read_bytes()
         now = as_text(data) or ""
-        new = (
-            text.to_text(nb["cells"])
-            if os_path.endswith(".md")
-            else ipynb.to_text(nb["cells"], self._opened.get(os_path, now))
-        )
+        if is_text:
+            new = text.to_text([with_pictures_saved(cell, path.parent) for cell in nb["cells"]])
+        else:
+            new = ipynb.to_text(nb, self._opened.get(os_path, now))
         if new.strip() != now.strip():
             encoding = json.detect_encoding(data)
             with replacing(path.resolve()) as partial:

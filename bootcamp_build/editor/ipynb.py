@@ -2,8 +2,10 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
+
+from bootcamp_build.editor import metadata
 
 _Json = Mapping[str, Any]
 _INDEX = "bootcamp_index"
@@ -16,13 +18,13 @@ def to_notebook(text: str) -> dict[str, Any]:
     return notebook
 
 
-def to_text(cells: Sequence[_Json], opened: str) -> str:
+def to_text(notebook: _Json, opened: str) -> str:
     """`opened` is the file's text when JupyterLab read it."""
     before = json.loads(opened)
     has_ids = before.get("nbformat_minor", 0) >= 5
     used = set()
     saved = []
-    for cell in cells:
+    for cell in notebook["cells"]:
         index = cell["metadata"].get(_INDEX)
         is_old = index in range(len(before["cells"])) and index not in used
         used.add(index)
@@ -32,11 +34,15 @@ def to_text(cells: Sequence[_Json], opened: str) -> str:
             old = _blank(cell, has_ids)
         saved.append(_updated(old, cell))
     # JupyterLab gives an empty notebook a cell.
-    if saved == before["cells"] or not (before["cells"] or any(each["source"] for each in saved)):
+    is_empty = not (before["cells"] or any(each["source"] for each in saved))
+    after = before | {"cells": [] if is_empty else saved}
+    if metadata.changes(before.get("metadata", {}), notebook["metadata"]):
+        after["metadata"] = metadata.updated(before.get("metadata", {}), notebook["metadata"])
+    if after == before:
         return opened
     indent = re.match(r"\s*\{\n([ \t]*)", opened)
     is_escaped = opened.isascii() and "\\u" in opened
-    text = json.dumps(before | {"cells": saved}, indent=indent[1] if indent else None, ensure_ascii=is_escaped)
+    text = json.dumps(after, indent=indent[1] if indent else None, ensure_ascii=is_escaped)
     return text + opened[len(opened.rstrip()) :]
 
 
@@ -54,12 +60,8 @@ def _updated(old: _Json, new: _Json) -> dict[str, Any]:
     source = "".join(new["source"])
     if source != "".join(old["source"]):
         made["source"] = source if isinstance(old["source"], str) else re.findall(r"[^\n]*\n|[^\n]+", source)
-    for key in ("tags", "slideshow"):
-        value = new["metadata"].get(key) or None
-        if value != (old.get("metadata", {}).get(key) or None):
-            made["metadata"] = {
-                name: each for name, each in {**made.get("metadata", {}), key: value}.items() if each is not None
-            }
+    if metadata.changes(old.get("metadata", {}), new["metadata"]):
+        made["metadata"] = metadata.updated(old.get("metadata", {}), new["metadata"])
     if (new.get("attachments") or {}) != (old.get("attachments") or {}):
         made["attachments"] = new.get("attachments") or {}
     return made

@@ -4,18 +4,19 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from bootcamp_build.book.myst import cells as myst
 from bootcamp_build.book.myst.blocks import Fence, NotebookSource, Source, join, trim
 from bootcamp_build.book.myst.options import split_options
 from bootcamp_build.diagnostics import SourceError
+from bootcamp_build.editor import metadata
 from bootcamp_build.model.cells import Cell, CellKind
 from bootcamp_build.model.notebook import notebook_of
 
 # In a cell's metadata: the text before and after its source, and what the cell was when it was read.
 _FRAME = "bootcamp_frame"
-_TAGS_LINE = re.compile(r"^[ \t]*:?tags:.*\n(?:[ \t]*- .*\n)*", re.M)
 _Json = Mapping[str, Any]
 
 
@@ -27,7 +28,7 @@ class _Piece(NamedTuple):
     end: int
     last: int
     indent: str = ""
-    tags: Sequence[str] = ()
+    options: _Json = MappingProxyType({})
 
 
 def to_notebook(text: str) -> dict[str, Any]:
@@ -36,19 +37,15 @@ def to_notebook(text: str) -> dict[str, Any]:
     pieces = list(_pieces(text)) or [_Piece("markdown", 0, len(source.lines), len(source.lines))]
     cells = []
     done = 0
-    for index, (kind, first, end, last, indent, tags) in enumerate(pieces):
+    for index, (kind, first, end, last, indent, options) in enumerate(pieces):
         start, stop = source.span(first, end) if end > first else (source.span(first, first + 1)[0],) * 2
         close = len(text) if index == len(pieces) - 1 else min(source.span(first, last)[1] + 1, len(text))
         body = "\n".join(line.removeprefix(indent) for line in text[start:stop].split("\n"))
         frame = {
             "before": text[done:start], "written": text[start:stop], "after": text[stop:close], "indent": indent,
-            "kind": kind, "tags": list(tags), "index": index, "is_front": kind == "raw" and last == end,
+            "kind": kind, "options": dict(options), "index": index, "is_front": kind == "raw" and last == end,
         }  # fmt: skip
-        cells.append(
-            Cell(kind, "", (), {_FRAME: frame} | ({"tags": list(tags)} if tags else {}), id=f"cell-{index}").with_text(
-                body
-            )
-        )
+        cells.append(Cell(kind, "", (), {**options, _FRAME: frame}, id=f"cell-{index}").with_text(body))
         done = close
     return notebook_of(cells)
 
@@ -56,7 +53,7 @@ def to_notebook(text: str) -> dict[str, Any]:
 def _pieces(text: str) -> Iterator[_Piece]:
     lines = list(enumerate(text.split("\n")))
     done = 0
-    tags = list[str]()
+    options: _Json = {}
     with suppress(SourceError):
         done = myst.split_front_matter(text, "")[2]
         if done:
@@ -67,21 +64,21 @@ def _pieces(text: str) -> Iterator[_Piece]:
     def prose(end: int) -> Iterator[_Piece]:
         filled = trim(lines[done:end])
         if filled:
-            yield _Piece("markdown", filled[0][0], filled[-1][0] + 1, filled[-1][0] + 1, "", tags)
+            yield _Piece("markdown", filled[0][0], filled[-1][0] + 1, filled[-1][0] + 1, "", options)
 
     for token in (token for token in source.tokens if token.map):
         assert token.map
         if myst.is_break(token):
             yield from prose(offset + token.map[0])
             done = offset + token.map[1]
-            tags = _tags_of(f"{lines[offset + token.map[0]][1]}\nx")
+            options = _options_of(f"{lines[offset + token.map[0]][1]}\nx")
         elif (fence := myst.cell_fence(source, token)) and fence.is_closed:
             yield from prose(offset + fence.first)
             done = offset + fence.end
-            tags = []
+            options = {}
             first = _first_line(fence, offset)
-            own_tags = _tags_of(join(lines[offset + fence.first : done]).lstrip())
-            yield _Piece(myst.CELL_KINDS[fence.name], first, done - 1, done, fence.prefix, own_tags)
+            own = _options_of(join(lines[offset + fence.first : done]).lstrip())
+            yield _Piece(myst.CELL_KINDS[fence.name], first, done - 1, done, fence.prefix, own)
     yield from prose(len(lines))
 
 
@@ -91,12 +88,11 @@ def _first_line(fence: Fence, offset: int) -> int:
     return offset + fence.first + 1
 
 
-def _tags_of(text: str) -> list[str]:
+def _options_of(text: str) -> _Json:
     with suppress(SourceError):
-        return [
-            tag for cell in myst.parse_cells(list(enumerate(text.split("\n"), 1)), "", False)[:1] for tag in cell.tags
-        ]
-    return []
+        for cell in myst.parse_cells(list(enumerate(text.split("\n"), 1)), "", False):
+            return cell.metadata
+    return {}
 
 
 def to_text(cells: Sequence[_Json]) -> str:
@@ -120,17 +116,16 @@ def to_text(cells: Sequence[_Json]) -> str:
 def _written(cell: _Json, frame: _Json) -> str:
     kind = cell["cell_type"]
     source = "".join(cell["source"])
-    tags = cell["metadata"].get("tags", [])
     is_fenced = kind != "markdown" and not frame.get("is_front")
     before: str = frame.get("before", f"```{{{kind}-cell}}\n" * is_fenced)
     after: str = frame.get("after", "\n```\n" if is_fenced else "\n")
     indent = frame.get("indent", "")
-    if tags != frame.get("tags", []) and not frame.get("is_front"):
-        before = (
-            _with_tags(before, tags, indent)
-            if is_fenced
-            else "\n+++" + f" {json.dumps({'tags': tags})}" * bool(tags) + "\n\n"
-        )
+    changes = metadata.changes(frame.get("options", {}), cell["metadata"])
+    if changes and is_fenced:
+        before = _with_options(before, changes, indent)
+    elif changes and not frame.get("is_front"):
+        options = metadata.updated(frame.get("options", {}), cell["metadata"])
+        before = "\n+++" + f" {json.dumps(options)}" * bool(options) + "\n\n"
     if frame and source == "\n".join(line.removeprefix(indent) for line in frame["written"].split("\n")):
         return f"{before}{frame['written']}{after}"
     if is_fenced:
@@ -142,8 +137,14 @@ def _written(cell: _Json, frame: _Json) -> str:
     return before + "\n".join(indent + line if line else "" for line in source.split("\n")) + after
 
 
-def _with_tags(before: str, tags: Sequence[str], indent: str) -> str:
-    before = _TAGS_LINE.sub("", before)
+def _with_options(before: str, changes: _Json, indent: str) -> str:
     opening = list(re.finditer(r"-cell\}.*\n([ \t]*---\n)?", before))[-1]
-    line = f"{indent}{'' if opening[1] else ':'}tags: [{', '.join(tags)}]\n" if tags else ""
-    return before[: opening.end()] + line + before[opening.end() :]
+    kept = before[opening.end() :]
+    lines = ""
+    for key, value in changes.items():
+        # With the lines that continue it, which are list items or are indented further.
+        kept = re.sub(rf"(?m)^([ \t]*):?{re.escape(key)}:.*\n(?:\1(?:[ \t]+\S|- ).*\n)*", "", kept)
+        if value is not None:
+            written = f"[{', '.join(value)}]" if key == "tags" else json.dumps(value)
+            lines += f"{indent}{'' if opening[1] else ':'}{key}: {written}\n"
+    return before[: opening.end()] + lines + kept

@@ -1,5 +1,6 @@
 """`bootcamp edit`: saving changes only what was edited, and cells run as in the lesson."""
 
+import base64
 import json
 import re
 
@@ -7,11 +8,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from notebook_ui import run, write
+from other_courses import PNG
 from playwright.sync_api import expect
 from support import REPOSITORY, cell, front, notebook_json, wait_for
+from tornado.web import HTTPError
 
+from bootcamp_build.book.load import load
 from bootcamp_build.book.myst.cells import parse_cells
 from bootcamp_build.editor import ipynb, text
+from bootcamp_build.editor.contents import SourceContents
 
 LINES = [
     *(
@@ -67,12 +72,51 @@ def test_new_moved_and_retagged_cells_read_back():
 
 def test_an_ipynb_keeps_its_layout_and_gains_no_outputs():
     opened = notebook_json("md:# é", "old", metadata={"mine": 1})
-    cells = ipynb.to_notebook(opened)["cells"]
+    notebook = ipynb.to_notebook(opened)
+    cells = notebook["cells"]
     cells[1] |= {"execution_count": 1, "outputs": [{"output_type": "stream"}]}
-    assert ipynb.to_text(cells, opened) == opened
+    cells[1]["metadata"] |= {"trusted": True, "editable": True, "slideshow": {"slide_type": ""}, "tags": []}
+    notebook["metadata"]["language_info"] = {"name": "python"}
+    assert ipynb.to_text(notebook, opened) == opened
     cells[1]["source"] = "new"
-    assert ipynb.to_text(cells, opened) == opened.replace('"old"', '"new"')
-    assert len(json.loads(ipynb.to_text(cells * 2, opened))["cells"]) == 4
+    assert ipynb.to_text(notebook, opened) == opened.replace('"old"', '"new"')
+    assert len(json.loads(ipynb.to_text(notebook | {"cells": cells * 2}, opened))["cells"]) == 4
+
+
+@pytest.mark.parametrize("name", ["a.md.ipynb", "b.ipynb"])
+def test_a_pasted_picture_and_metadata_are_saved(book, name):
+    block = "```{code-cell}\n---\nmystnb:\n  a: 1\ntags:\n- one\n---\n1\n```\n"
+    files = {"a.md": f"# A\n{block}", "b.ipynb": notebook_json("md:# B", "1")}
+    book.write({f"labs/lab1/{each}": content for each, content in files.items()})
+    contents = SourceContents(root_dir=str(book.root))
+    model = contents.get(f"labs/lab1/{name}")
+    prose, code = model["content"]["cells"]
+    added = {"slideshow": {"slide_type": "slide"}, "jupyter": {"source_hidden": True}}
+    prose["source"] += "\n\n![a dot](attachment:a%20dot.png)"
+    prose["attachments"] = {"a dot.png": {"image/png": base64.b64encode(PNG).decode()}}
+    prose["metadata"].update(added)
+    code["metadata"].update(added, mystnb={"b": 2}, tags=["two"])
+    for _ in range(2):
+        contents.save(model, model["path"])
+    lesson = next(each for each in load(book.root).lessons if each.name == name[0])
+    prose, code = lesson.cells["solutions"]
+    assert dict(prose.metadata) == added
+    assert dict(code.metadata) == added | {"mystnb": {"b": 2}, "tags": ["two"]}
+    pictures = {f"images/{path.name}": path.read_bytes() for path in book.root.glob("labs/lab1/images/*")}
+    assert [data for path, data in pictures.items() if path in prose.text] == [PNG] * (name[0] == "a")
+    assert bool(prose.attachments) == (name[0] == "b")
+
+
+def test_a_renamed_or_copied_text_lesson_stays_text(book):
+    contents = SourceContents(root_dir=str(book.lessons(a="# A\n").root))
+    with pytest.raises(HTTPError, match=r"end the name in \.md\.ipynb"):
+        contents.rename("labs/lab1/a.md.ipynb", "labs/lab1/b.ipynb")
+    contents.rename("labs/lab1/a.md.ipynb", "labs/lab1/b.md.ipynb")
+    contents.copy("labs/lab1/b.md.ipynb", "labs/lab1/c.md.ipynb")
+    assert {path.name: path.read_text() for path in book.root.glob("labs/lab1/*.*") if path.is_file()} == {
+        "b.md": "# A\n",
+        "c.md": "# A\n",
+    }
 
 
 @pytest.mark.slow

@@ -1,0 +1,30 @@
+"""Tell the metadata that an author has set from what JupyterLab adds by itself."""
+
+from collections.abc import Mapping
+from typing import Any
+
+# These record a run or a view, or are the editor's own.
+_PASSING = {"trusted", "collapsed", "scrolled", "execution", "ExecuteTime", "bootcamp_frame", "bootcamp_index"}
+_OF_THE_KERNEL = {"kernelspec", "language_info", "orig_nbformat", "widgets"}
+# The property inspector writes these as soon as it is opened.
+_DEFAULTS = {"editable": True, "slideshow": {"slide_type": ""}, "raw_mimetype": "", "tags": [], "jupyter": {}}
+
+
+def meant(metadata: Mapping[str, Any]) -> dict[str, Any]:
+    own = {key: value for key, value in metadata.items() if key not in _PASSING | _OF_THE_KERNEL}
+    if isinstance(own.get("jupyter"), dict):
+        # It mirrors `collapsed`.
+        own["jupyter"] = {key: value for key, value in own["jupyter"].items() if key != "outputs_hidden"}
+    return {key: value for key, value in own.items() if value is not None and value != _DEFAULTS.get(key)}
+
+
+def changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
+    """Return each key that the author has changed. One that they removed has None."""
+    before = meant(old)
+    after = meant(new)
+    return {key: after.get(key) for key in before | after if before.get(key) != after.get(key)}
+
+
+def updated(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
+    changed = changes(old, new)
+    return {key: value for key, value in {**old, **changed}.items() if value is not None or key not in changed}
