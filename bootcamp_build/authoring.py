@@ -18,7 +18,7 @@ from bootcamp_build.diagnostics import BootcampError, MachineError, UsageError, 
 from bootcamp_build.editor.server import serve
 from bootcamp_build.folder.tree import Tree
 from bootcamp_build.gate.runs import reported
-from bootcamp_build.importer.convert import BASELINE, convert
+from bootcamp_build.importer.convert import BASELINE, REPORT, convert
 from bootcamp_build.labkit._system.files import Executable, Files, write_atomically
 from bootcamp_build.model.book import BUILD_FOLDER, one_of_each
 from bootcamp_build.model.staleness import changes_since_recording
@@ -90,14 +90,16 @@ def import_notebooks(source: Path, folder: Path, *, observer: Observer = QUIET) 
         findings = Course.of(load(draft)).findings("check")
         known = list(filter(baseline.can_hold, findings))
         write_atomically(draft / BASELINE, baseline.dump(known))
-    counts = ", ".join(f"{count} {rule}" for rule, count in Counter(each.rule for each in known).most_common())
-    review = [f"Faults that came with the source are in {BASELINE}, and stop nothing: {counts}"] if known else []
-    leaks = [each for each in findings if not baseline.can_hold(each) and each.severity == "error"]
-    review += [f"The build stops until you decide on this: {each}" for each in leaks] + imported.review
+        counts = ", ".join(f"{count} {rule}" for rule, count in Counter(each.rule for each in known).most_common())
+        review = [f"Faults that came with the source are in {BASELINE}, and stop nothing: {counts}"] if known else []
+        leaks = [each for each in findings if not baseline.can_hold(each) and each.severity == "error"]
+        review += [f"The build stops until you decide on this: {each}" for each in leaks] + imported.review
+        write_atomically(draft / REPORT, imported.report(review))
     observer.note(
         f"Made a book in {folder} (labs: {imported.labs}, lessons: {imported.lessons}). Please look at these:"
     )
     observer.note("\n".join(f"- {line}" for line in review))
+    observer.note(f"Every list is whole in {folder / REPORT}")
     return review
 
 
@@ -143,6 +145,9 @@ def preview(root: Path, *, port: int | None = None, with_run: bool = True, obser
                         known = fingerprints(course.book, course.editions["solutions"])
                         stale = [id for id in known if before.get(id) != known[id]] if before else _unrun(course)
                         show(course)
+                        # Only now, so that the page does not wait for these rules.
+                        for finding in (each for each in course.findings("build") if each.severity == "warning"):
+                            observer.warned(finding)
                         if stale and with_run:
                             building.execute(
                                 course, building.session_for(course, stale, RunOptions(), observer), observer

@@ -101,4 +101,4 @@ def did_you_mean(name: str, known: Iterable[str], otherwise: str) -> str:
 def choices(known: Iterable[str], most: int = 12) -> str:
     """List names for a message."""
     names = list(dict.fromkeys(known))
-    return ", ".join(names[:most]) + (", ..." if len(names) > most else "") or "none"
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "") or "none"

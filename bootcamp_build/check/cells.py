@@ -19,6 +19,7 @@ _RUNS_ITS_ARGUMENT = re.compile(
 )
 _SOURCE = re.compile(r"[^-].*\.(py|sh|sbatch|slurm|cu|c|cc|cpp|f90)", re.I)
 _BRINGS_FILES = ("git", "unzip", "tar", "wget", "curl", "gdown", "hf", "cp", "mv", "ln", "rsync", "cmake", "make")
+_BELOW_A_COMMENT = re.compile(r"\s*(?:#.*\n\s*)+(%%[a-zA-Z]\w*)")
 _IS_GUARDED = re.compile(r"\|\||\b(if|test|for|while) |\[ ")
 
 
@@ -30,6 +31,15 @@ def find_syntax_errors(tree: Tree) -> Iterator[Diagnostic]:
             if not twins.has_placeholder(each.cell.text) and (error := _syntax_error(each.cell.text)):
                 index = max(0, (error.lineno or 1) - 1)
                 yield each.cell.finding(f"the cell does not parse: {error.msg}", "", "syntax-error", index)
+
+
+@rule({"late-magic": "warning"})
+def find_late_cell_magics(tree: Tree) -> Iterator[Diagnostic]:
+    for cell in (each.cell for notebook in _meant_to_work(tree) for each in notebook.codes):
+        found = _BELOW_A_COMMENT.match(cell.text)
+        if found and not _may_fail(cell):
+            problem = f"{found[1]} works only on a cell's first line"
+            yield cell.finding(problem, "move it above the comment", "late-magic", cell.index_at(found.start(1)))
 
 
 def _syntax_error(text: str) -> SyntaxError | None:

@@ -162,6 +162,9 @@ class FolderLinks(LinkResolver):
         return super()._check_target(link, cell, path)
 
     def _has_anchor(self, page: Page, anchor: str) -> bool:
+        # In a Marp deck, a number names a slide.
+        if anchor.isdigit() and re.search(r"^marp: *true", self.tree.text(page.path) or "", re.M):
+            return True
         # GitHub numbers a heading that is repeated.
         return anchor in page.anchors or re.sub(r"-\d+$", "", anchor) in page.anchors
 

@@ -1,5 +1,6 @@
 """Find dead links, pictures and anchors, and pictures with no alt text."""
 
+import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -8,6 +9,7 @@ from bootcamp_build.check.book_tree import BookTree
 from bootcamp_build.check.link_targets import BookLinks, FolderLinks, LinkResolver
 from bootcamp_build.check.rules import rule
 from bootcamp_build.diagnostics import Diagnostic, Severity
+from bootcamp_build.folder import toc
 from bootcamp_build.folder.as_shown import as_shown
 from bootcamp_build.folder.tree import Tree
 from bootcamp_build.formats import markdown
@@ -28,6 +30,8 @@ def find_dead_links_in_a_book(tree: BookTree) -> Iterator[Diagnostic]:
 def find_dead_links_in_a_folder(tree: Tree) -> Iterator[Diagnostic]:
     shown = as_shown(tree)
     yield from shown.dead_includes
+    for path in (path for path in tree.paths if posixpath.basename(path) in toc.FILE_NAMES):
+        yield from toc.dead_entries(tree.text(path) or "", path, tree.paths)
     yield from _check_links(FolderLinks(shown.tree))
 
 

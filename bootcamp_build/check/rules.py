@@ -22,8 +22,8 @@ Stage = Literal["read", "build", "check", "urls"]
 
 # On public courses, few of these rules' findings were worth acting on. A book tells us more, and keeps them on.
 OFF_IN_FOLDERS = (
-    "absolute-path", "base-mismatch", "doubtful-link", "invalid-notebook", "no-footer", "unlinked-file", "unseeded",
-    "unused-name",
+    "absolute-path", "base-mismatch", "doubtful-link", "image-alt", "invalid-notebook", "no-footer", "orphan-notebook",
+    "unlinked-file", "unseeded", "unused-name",
 )  # fmt: skip
 # Only `check` fails on it, whatever its level, since the cure is to build and record.
 STALE_RECORDING = "stale-recording"

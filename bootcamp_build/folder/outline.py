@@ -4,10 +4,16 @@ import posixpath
 import re
 from collections.abc import Mapping
 
+from bootcamp_build.book.sources import natural_key
 from bootcamp_build.folder.tree import Tree
+from bootcamp_build.formats import markdown
+from bootcamp_build.formats.numerals import with_digits
 from bootcamp_build.model.pages import Page
 
 _MAX_CANDIDATES = 50
+# A heading below the title, or an item with no link that has a list under it.
+_ITEM = r"(?:[-*]|\d+\.) +"
+_TITLE = re.compile(rf"^#{{2,6}} +(?P<heading>[^\[\n]+)$|^{_ITEM}(?P<item>[^\[\n]+)\n+(?=[ \t]+{_ITEM})", re.M)
 _START_NAME = re.compile(r"^[\d_ -]*(start(?!ing)|index\.|contents\.|readme|welcome)|start.?here", re.I)
 
 
@@ -38,11 +44,28 @@ def reading_order(tree: Tree) -> tuple[list[str], list[str]]:
     start = start_page(tree)
     seen = set[str]()
     notebooks = [notebook.page.path for notebook in tree.notebooks]
+    if any(with_digits(path) != path for path in notebooks):
+        notebooks.sort(key=lambda path: natural_key(with_digits(path)))
     reached = _walk(start.path, graph, seen) if start else []
     linked = {path for page in notebooks for path in graph[page]}
     roots = sorted(notebooks, key=lambda path: (not is_named_like_a_start(path), path in linked))
     rest = [path for root in roots for path in _walk(root, graph, seen)]
     return [path for path in reached if path in notebooks], [path for path in rest if path in notebooks]
+
+
+def sections(tree: Tree) -> dict[str, str]:
+    """Map each page that the start page lists to the heading, or the item of a list, that it stands under."""
+    start = start_page(tree)
+    if not start:
+        return {}
+    text = "\n\n".join(cell.text for cell in start.prose)
+    titles = list(_TITLE.finditer(markdown.prose_only(text)))
+    found: dict[str, str] = {}
+    for link in markdown.links(text):
+        above = [each["heading"] or each["item"] for each in titles if each.start() < link.span[0]]
+        for path in tree.targets(link, start) if above else ():
+            found.setdefault(path, above[-1].strip(" *_:#"))
+    return found
 
 
 def _build_link_graph(tree: Tree) -> dict[str, list[str]]:

@@ -127,8 +127,8 @@ class Tree:
 
     @cached_property
     def tocs(self) -> dict[str, list[toc.TocPart]]:
-        """The parts of each Jupyter Book in a plain folder, by the folder that holds its _toc.yml."""
-        files = (path for path in self.paths if posixpath.basename(path) == toc.FILE_NAME)
+        """The parts of each Jupyter Book in a plain folder, by the folder that holds its table of contents."""
+        files = (path for name in toc.FILE_NAMES for path in self.paths if posixpath.basename(path) == name)
         return {posixpath.dirname(path): toc.parts_of(self.text(path) or "", path, self.paths) for path in files}
 
     @cached_property
@@ -136,13 +136,18 @@ class Tree:
         return colab.badge_targets(self.root, self.workspace)
 
     def linked_paths(self, page: Page) -> list[str]:
-        """Return where a page's links lead. A Colab badge counts as one."""
-        links = (link for cell in page.prose for link in markdown.links(cell.text))
-        return [
-            self.badges.get(link.target) or link.path_from(page.path)
-            for link in links
-            if link.is_local or link.target in self.badges
-        ]
+        """Return where a page's links lead. A Colab badge counts as one, and a folder leads to the pages in it."""
+        return [path for cell in page.prose for link in markdown.links(cell.text) for path in self.targets(link, page)]
+
+    def targets(self, link: markdown.Link, page: Page) -> list[str]:
+        if link.target in self.badges:
+            return [self.badges[link.target]]
+        if not link.is_local:
+            return []
+        path = link.path_from(page.path)
+        if path in self.workspace.files or page.path.startswith(f"{path}/"):
+            return [path]
+        return [path, *(each for each in self.workspace.pages if posixpath.dirname(each) == path)]
 
     def language(self, notebook: str) -> str:
         return languages.of_kernel(self.metadata.get(notebook))

@@ -19,7 +19,7 @@ from bootcamp_build.folder.tree import Tree
 from bootcamp_build.formats import yaml_source
 from bootcamp_build.formats.names import MAX_FILE_BYTES, slug
 from bootcamp_build.gate.credentials import is_credentials
-from bootcamp_build.importer import environment, footer, writing
+from bootcamp_build.importer import downloads, environment, footer, writing
 from bootcamp_build.importer.pages import Pages
 from bootcamp_build.importer.parts import Part, Placer, divide, is_under
 from bootcamp_build.importer.relink import Relinker
@@ -28,6 +28,8 @@ from bootcamp_build.templating.templates import Templates
 
 BASELINE = "baseline.json"
 UNUSED = "unused"
+REPORT = "import-report.txt"
+_SETTINGS_FILES = ("_config.yml", "myst.yml")
 
 
 @dataclass
@@ -44,6 +46,8 @@ class ImportResult:
     labs: int = 0
     lessons: int = 0
     review: list[str] = field(default_factory=list)
+    # Each list that `review` shortens, in full.
+    lists: dict[str, Sequence[str]] = field(default_factory=dict)
 
     def lab_files(self) -> dict[str, bytes]:
         return {f"labs/{id}/lab.yml": writing.dump_yaml(settings) for id, settings in self.lab_settings.items()}
@@ -60,6 +64,12 @@ class ImportResult:
     def note(self, paths: Sequence[str], what: str) -> None:
         if paths:
             self.review.append(f"{what}: {choices(paths, 6)}")
+            self.lists[what] = paths
+
+    def report(self, review: Sequence[str]) -> bytes:
+        remarks = [line for line in review if not line.startswith(tuple(self.lists))]
+        lists = ["\n  ".join([f"{what}:", *paths]) for what, paths in self.lists.items()]
+        return ("\n\n".join([*remarks, *lists]) + "\n").encode(errors="replace")
 
 
 def convert(tree: Tree) -> ImportResult:
@@ -141,6 +151,7 @@ class _Converter:
         result.note(self.guessed, "Check the needs and outputs that were guessed, in the front matter")
         result.note(without_footer, "These ended otherwise, and now get templates/footer.md.j2 as well")
         result.note(self.verbatim, "Listed as verbatim in lab.yml, so no template is expanded in")
+        result.note(list(downloads.find(tree, pages.cells)), "These download something. Make it a data set in book.yml")
         result.note(pages.not_python, "Not run, since they are not Python")
         result.note(
             [page for parts in tree.tocs.values() for part in parts for page in part.pages if page.endswith(".rst")],
@@ -153,6 +164,7 @@ class _Converter:
         reasons = f"over {MAX_FILE_BYTES // 10**6} MB, a link to a folder or to elsewhere, or oddly named"
         result.note(self.unshippable, f"Left out, as {reasons}")
         result.note(self.private, "Left out, since git ignores them or they hold credentials")
+        result.lists["The lessons"] = [f"{path} is now labs/{self.moves[path]}" for path in pages.cells]
         result.review.append("Give book.yml a copyright and a license, and check its environments")
         return result
 
@@ -161,12 +173,14 @@ class _Converter:
         return stem + (".md" if path in self.pages.texts else ".ipynb")
 
     def _book_settings(self) -> dict[str, Any]:
-        found = (
-            yaml_source.parse_value(self.tree.text(posixpath.join(top, "_config.yml")) or "") for top in self.tree.tocs
-        )
+        texts = (self.tree.text(posixpath.join(top, name)) for top in self.tree.tocs for name in _SETTINGS_FILES)
+        found = (yaml_source.parse_value(text) for text in texts if text)
         config = next((each for each in found if isinstance(each, dict)), {})
+        config = config["project"] if isinstance(config.get("project"), dict) else config
         start = self.tree.workspace.pages.get("README.md") if self.tree.tocs else outline.start_page(self.tree)
         title = str(config.get("title") or "").strip() or (lessons.first_heading(start.cells) if start else "")
+        readme = self.tree.workspace.pages.get("README.md")
+        title = title or (lessons.first_heading(readme.cells) if readme else "")
         substitutions = config["parse"].get("myst_substitutions") if isinstance(config.get("parse"), dict) else None
         return {
             "title": title or self.tree.root.name.strip() or "Course",
@@ -178,7 +192,8 @@ class _Converter:
     def _environments(self, settings: dict[str, Any]) -> dict[str, str]:
         """Add them to the book's settings. Return the name of each lab's, if they differ."""
         chosen = {part.id: environment.recipes_for(self.tree, part.folder, part.lessons) for part in self.parts}
-        names = {paths: id if len(set(chosen.values())) > 1 else "main" for id, paths in reversed(chosen.items())}
+        ids = {id: id if id.isascii() else f"part-{number}" for number, id in enumerate(chosen, 1)}
+        names = {paths: ids[id] if len(set(chosen.values())) > 1 else "main" for id, paths in reversed(chosen.items())}
         for path in environment.other_dockerfiles(self.tree, chosen.values()):
             names[path,] = slug(path)
         order = dict.fromkeys([*chosen.values(), *names])

@@ -15,7 +15,7 @@ from bootcamp_build.formats import yaml_source
 from bootcamp_build.formats.names import is_within, slug
 from bootcamp_build.model.schema import Environment
 
-_LIST = re.compile(r"(.*[-_.])?requirements\.txt|environment\.ya?ml")
+_LIST = re.compile(r"(.*[-_.])?requirements\.txt|environment\.ya?ml|apt\.txt|runtime\.txt|postBuild")
 _RECIPE_FOLDERS = re.compile(r"(^|/)(docker|containers?|\.?binder|\.devcontainer|brev|envs?|setup)$", re.I)
 _PIP_OPTIONS_WITH_VALUES = ("-c", "--constraint", "-f", "--find-links", "-t", "--target", "--trusted-host", "--python")
 _INDEX_OPTIONS = ("-i", "--index-url", "--extra-index-url")
@@ -73,6 +73,8 @@ class EnvironmentReader:
         for path in paths:
             if recipes.is_dockerfile(path):
                 self._read_dockerfile(path)
+            elif posixpath.basename(path) in ("apt.txt", "runtime.txt", "postBuild"):
+                self._read_binders(path)
             elif path.endswith(".txt"):
                 self._read_requirements(path)
             else:
@@ -94,6 +96,18 @@ class EnvironmentReader:
             self.settings.setdefault(key, []).extend(value if not names & known - {"git"} else [])
         else:
             self.settings[key] = value
+
+    def _read_binders(self, path: str) -> None:
+        words = re.sub(r"#.*", "", self._tree.text(path) or "").split()
+        python = re.fullmatch(r"python-(3\.\d+)[\d.]*", " ".join(words))
+        if path.endswith("apt.txt"):
+            for name in words:
+                self._add("apt", [name])
+        elif python:
+            self._add("python", python[1])
+        else:
+            # postBuild runs in the repository, which our image lacks.
+            self.skipped.append(path)
 
     def _read_dockerfile(self, path: str) -> None:
         bases = [each.image for each in recipes.find_bases(self._tree) if each.path == path]

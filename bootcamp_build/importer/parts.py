@@ -2,11 +2,13 @@
 
 import posixpath
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from bootcamp_build.book.load import RESERVED_LABS
-from bootcamp_build.folder import reach
+from bootcamp_build.folder import outline, reach
 from bootcamp_build.folder.as_shown import Shown, top_of
 from bootcamp_build.folder.tree import Tree
 from bootcamp_build.formats import languages
@@ -35,7 +37,7 @@ def is_archived(path: str) -> bool:
 
 
 def divide(tree: Tree, lessons: Sequence[str]) -> list[Part]:
-    """Take the parts of _toc.yml, or else the first folders at which the lessons' paths branch."""
+    """Take the parts of the table of contents, the first folders at which paths branch, or the start page's outline."""
     groups: dict[tuple[str, str], list[str]] = {}
     listed = {
         page: (f"{top}/{index}", part.title or posixpath.basename(top))
@@ -50,14 +52,36 @@ def divide(tree: Tree, lessons: Sequence[str]) -> list[Part]:
         name = name if is_deeper and path.startswith(above) else "More" if listed else "Overview"
         groups.setdefault(listed.get(path) or ("", name), []).append(path)
     if len(groups) == 1 or (not listed and len(groups.keys() - {("", "Overview")}) < 2):
+        groups = {} if listed else _by_outline(tree, lessons)
+    if not groups:
         return [Part(WHOLE, "", list(lessons), common_folder(lessons))]
     parts: list[Part] = []
     for (_, title), paths in groups.items():
-        id = slug(title, "part")
+        id = _id_for(title)
         while id in RESERVED_LABS or any(id == each.id for each in parts):
             id += "-lab"
         parts.append(Part(id, title, paths, common_folder(paths)))
     return parts
+
+
+def _by_outline(tree: Tree, lessons: Sequence[str]) -> dict[tuple[str, str], list[str]]:
+    """A lesson that the start page does not list stays with the one before it."""
+    titles = {path: title for path, title in outline.sections(tree).items() if path in lessons}
+    if sum(count > 1 for count in Counter(titles.values()).values()) < 2:
+        return {}
+    groups: dict[tuple[str, str], list[str]] = {}
+    title = next(iter(titles.values()))
+    for path in lessons:
+        title = titles.get(path, title)
+        groups.setdefault(("", title), []).append(path)
+    return groups
+
+
+def _id_for(title: str) -> str:
+    """A name in another script keeps its letters."""
+    if all(unicodedata.name(letter, "").startswith("LATIN") for letter in title if letter.isalpha()):
+        return slug(title, "part")
+    return "-".join(re.findall(r"[^\s/\\.:#?%*\"'<>|,()\[\]{}@$`&;!]+", title.lower()))[:60]
 
 
 def _trunk(paths: Sequence[str]) -> str:

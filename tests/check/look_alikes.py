@@ -20,6 +20,8 @@ def case(*cells, **files):
 
 FIRES = {
     "dead-link": [
+        case(_toc_dot_yml="format: jb-book\nroot: nb/a\nchapters:\n- file: nb/b\n- file: nb/gone  # old\n"),
+        case(myst_dot_yml="project:\n  toc:\n  - file: nb/a.ipynb\n  - file: 'nb/gone.md'\n"),
         case("md:[x](gone.py)"),
         case("md:![x](../images/plot%20one.png)"),
         case('md:<img src="images/a.png" alt="x">'),
@@ -54,6 +56,12 @@ FIRES = {
     "lfs-pointer": [case("md:![x](p.png)", nb__p_dot_png=LFS_POINTER)],
     "syntax-error": [case("print 'x'"), case("!ls\nif x\n    y")],
     "saved-error": [case(SAVED_ERROR)],
+    "late-magic": [case("# time it\n\n%%time\nsum(range(9))")],
+    "late-sbatch": [
+        case(job_dot_sbatch="#!/bin/bash\nset -eu\n#SBATCH -N 2\n#SBATCH -t 5\n"),
+        case("%%writefile job\n#!/bin/sh\nmodule load cuda\n#SBATCH -N 2"),
+    ],
+    "dos-script": [case(job_dot_sh="#!/bin/bash\r\n#SBATCH -N 2\r\nhostname\r\n")],
     "missing-script": [
         case("!python ../src/trian.py"),
         case("!cd ../source && python train.py"),
@@ -116,6 +124,12 @@ FIRES = {
 }
 
 QUIET = {
+    "late-magic": [case("\n%%time\n# it\n1", "# %%time\n1", "%%bash\n# it\n%%time", "# it\n%time 1")],
+    "late-sbatch": [
+        case("%%writefile job\n#!/bin/sh\n\n# two\n#SBATCH -N 2\nls\n##SBATCH -t 5"),
+        case(make_dot_sh="#!/bin/sh\nsbatch <<END\n#!/bin/sh\n#SBATCH -N 2\nEND\n"),
+    ],
+    "dos-script": [case(job_dot_sh="#!/bin/bash\n#SBATCH -N 2\n", notes_dot_txt="#SBATCH -N 2\r\n")],
     "spaced-link": [case("md:![x](<../images/Plot one.png>)", 'md:<img src="../images/Plot one.png" alt="x">')],
     "lfs-pointer": [case("md:![x](../src/train.py)", nb__p_dot_png=LFS_POINTER)],
     "syntax-error": [
@@ -156,7 +170,7 @@ QUIET = {
         case("md:[train.py](../src/train.py), or `train.py`."),
         case("md:Run `python train.py`, write new.py, see https://example.org/train.py or torch.nn."),
     ],
-    "orphan-notebook": [case("md:[b](b.ipynb#old)", README_dot_md="[a](nb/a.ipynb)")],
+    "orphan-notebook": [case("md:[b](b.ipynb#old)", README_dot_md="[a](nb/a.ipynb)"), case(README_dot_md="[all](nb/)")],
     "no-footer": [case("1", "md:## Licensing\nApache 2.0", "", nb__b_dot_ipynb=notebook_json("md:© Us"))],
     "invalid-notebook": [case(nb__a_dot_ipynb=notebook_json("1", nbformat_minor=2).replace('"id": "c0",', ""))],
     "unreadable-notebook": [case(nb__a_dot_ipynb=notebook_json("1").replace("\n", "\r\n").encode("utf-16"))],

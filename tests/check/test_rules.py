@@ -247,3 +247,9 @@ def test_a_starter_with_no_answer_is_found(book):
     book.lessons(a=f"# A\n\nEdit `sum.c`.\n{cell('# TODO: add')}", b=f"# B\n{answered}")
     found = [line for line in book("check", status=None).text.splitlines() if "[unanswered-exercise]" in line]
     assert sorted(line.partition(": ")[0] for line in found) == ["labs/lab1/a.md:5", "labs/lab1/sum.c:2"]
+
+
+def test_a_number_names_a_slide_only_in_a_marp_deck(tmp_path):
+    files = {"deck.md": "---\nmarp: true\n---\n[next](#2)\n", "plain.md": "[next](#2)\n", "a.ipynb": notebook_json("1")}
+    found = pipeline.check(plain_folder(tmp_path / "course", files).root)
+    assert [(each.file, each.rule) for each in found] == [("plain.md", "dead-anchor")]
