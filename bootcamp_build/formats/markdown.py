@@ -18,7 +18,7 @@ from bootcamp_build.formats.markdown_syntax import elements, parse_blocks, parse
 _INLINE = MarkdownIt("commonmark")
 _BLOCKS = parser().use(colon_fence_plugin)
 
-_NOT_PROSE = ("block", "code", "math", "role", "escape")
+_NOT_PROSE = ("block", "code", "math", "role", "escape", "dollar")
 _UNSHOWN_HTML = re.compile(r"<!--.*?(?:-->|\Z)|<(pre|script|style)\b.*?</\1>", re.S | re.I)
 _TAG = re.compile(r"""<(a|img|source|video|audio|iframe|embed|object)\s(?:=\s*"[^"]*"|=\s*'[^']*'|[^<>])*+>""", re.I)
 _ATTRIBUTE = re.compile(r"""([\w-]+)\s*=\s*("[^"]*"|'[^']*'|[^\s>]+)""")

@@ -32,7 +32,7 @@ _DEFINED = re.compile(r"\[(?:\\.|[^\]\\])+\]:[\s>]*", re.S)
 
 
 class Element(NamedTuple):
-    """`kind` is block (of code), code, html, math, role, escape, link, image or definition.
+    """`kind` is block (of code), code, html, math, role, escape, dollar, link, image or definition.
 
     `content` is a link's target, which stands at `inner`, or the code or formula. `name` is a label or a role's name.
     """
@@ -168,6 +168,16 @@ def _latex(state: StateInline, silent: bool) -> bool:
     return bool(found)
 
 
+def _dollar(state: StateInline, silent: bool) -> bool:
+    """In a notebook, two backslashes keep a dollar sign from starting a formula."""
+    if not state.src.startswith("\\\\$", state.pos, state.posMax):
+        return False
+    if not silent:
+        _report(state, Element("dollar", (state.pos, state.pos + 3)))
+    state.pos += 3
+    return True
+
+
 def _reporting_parser() -> MarkdownIt:
     made = parser().use(myst_role_plugin)
     ruler = made.inline.ruler
@@ -177,6 +187,7 @@ def _reporting_parser() -> MarkdownIt:
     for name in _LINKS:
         ruler.at(name, _reporting_links(rules[name], name))
     ruler.before("escape", "latex", _latex)
+    ruler.before("escape", "dollar", _dollar)
     return made.disable(["emphasis", "entity", "newline"])
 
 

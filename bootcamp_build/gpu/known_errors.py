@@ -125,6 +125,27 @@ _BY_PATTERN = {
         "srun did not find the program, perhaps because the job's --export kept PATH from it",
         "give srun --export=ALL, and check that the program is on every node",
     ),
+    r"Invalid partition name specified|invalid partition specified": (
+        "the cluster has no partition of that name",
+        "take one that `sinfo -s` lists",
+    ),
+    r"Invalid account or account/partition combination|Invalid qos specification": (
+        "you may not use that account, or that QOS, on this partition",
+        "take one that `sacctmgr show associations user=$USER` lists",
+    ),
+    r"Requested node configuration is not available|Invalid generic resource \(gres\) specification": (
+        "no node of the partition has the GPUs, CPUs or memory that the job asks for",
+        "compare the request with `sinfo -o '%P %G %c %m'`",
+    ),
+    r"Requested time limit is invalid": (
+        "the job asks for more time than the partition allows",
+        "ask for less than `sinfo -o '%P %l'` shows",
+    ),
+    r"Batch script contains DOS line breaks": ("the script was saved with Windows line ends", "run dos2unix on it"),
+    r"This does not look like a batch script": (
+        "the script's first line names no shell",
+        "start it with #!/bin/bash, with no line above",
+    ),
     r"(QOS|Assoc)(Max|Grp)\w+|Job violates accounting/QOS policy": (
         "the site limits the jobs or resources of a user or an account",
         "lower the runner's max_jobs, or ask for a higher limit; for a class, use `bootcamp class publish`",

@@ -14,6 +14,7 @@ from bootcamp_build.formats.markdown_syntax import elements, inline_elements
 from bootcamp_build.model.cells import Cell
 from bootcamp_build.model.pages import Page
 from bootcamp_build.model.results import CellRun
+from bootcamp_build.site import fragments
 from bootcamp_build.site.jupyter_book import UNSEARCHED
 from bootcamp_build.site.links import SiteLinks
 
@@ -34,6 +35,7 @@ def for_site(cell: Cell, page: Page, links: SiteLinks) -> Cell:
         return cell.tagged(*folds)
     if cell.kind != "markdown":
         return cell
+    cell = cell.with_text(_with_end_tags(cell.text))
     source = Source(Source(cell.lines).edited(links.edits(cell, page)))
     edits = [*_maths(source.text), *_heading_anchors(source)]
     # MyST would take a rule at the very start for front matter.
@@ -44,6 +46,13 @@ def for_site(cell: Cell, page: Page, links: SiteLinks) -> Cell:
     if "hide-input" in folds:
         lines = tuple(Directive("toggle", "", {}, lines, cell.source_line()).written())
     return replace(cell, lines=lines, attachments={})
+
+
+def _with_end_tags(prose: str) -> str:
+    if "/>" not in prose:
+        return prose
+    spans = (each.span for each in elements(prose) if each.kind == "html")
+    return markdown.replace(prose, [edit for span in spans for edit in fragments.end_tags(prose, span)])
 
 
 def _is_set(cell: Cell, key: str) -> bool:
@@ -87,6 +96,8 @@ def _maths(text: str) -> Iterator[Edit]:
         written = text[slice(*each.span)]
         if each.kind == "html":
             yield from (((start + a, start + b), new) for (a, b), new in _maths_in_html(written))
+        elif each.kind == "dollar":
+            yield each.span, "\\$"
         elif each.kind == "math" and written.startswith("\\\\"):
             dollars = "$" if written[2] == "(" else "$$"
             yield each.span, f"{dollars}{each.content}{dollars}"
@@ -111,10 +122,17 @@ def outputs_for_site(run: CellRun, cell: Cell, page: Page, links: SiteLinks, fin
     def shown(data: Mapping[str, Any]) -> dict[str, Any]:
         made = dict(data)
         if "text/html" in data:
-            text = links.rewrite_html("".join(data["text/html"]), cell, page)
+            text = links.rewrite_html(fragments.closed("".join(data["text/html"])), cell, page)
             made["text/html"] = markdown.replace(text, _maths_in_html(text))
+            host = fragments.script_host(text)
+            if host and any(kind.startswith("image/") for kind in data):
+                del made["text/html"]
+            elif host:
+                problem = f"this cell's output loads a script from {host}, so it is blank with no network"
+                findings.append(cell.finding(problem, "also display it as a picture", "not-on-site"))
+                made["text/html"] += f"<p><small>This output needs a connection to {host}.</small></p>"
         if "text/markdown" in data:
-            prose = replace(cell, kind="markdown", id="").with_text("".join(data["text/markdown"]))
+            prose = replace(cell, kind="markdown", id="").with_text(_with_end_tags("".join(data["text/markdown"])))
             text = markdown.replace(prose.text, links.edits(prose, page))
             made["text/markdown"] = markdown.replace(text, ((span, str(new)) for span, new in _maths(text)))
         if data.keys() & _SHOWN:

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from bootcamp_build.gpu import known_errors
 from bootcamp_build.model.results import LessonResult
 from bootcamp_build.run.causes import cause_of, quote_error
 
@@ -61,3 +62,18 @@ def test_failures_are_grouped_by_cause_and_not_by_place():
     assert [len(each) for each in causes] == [1] * len(groups), causes
     assert len(set.union(*causes)) == len(groups)
     assert cause_of(LessonResult("a", "reduced", reason="no GPU")) == ""
+
+
+@pytest.mark.parametrize(
+    ("option", "script", "fix"),
+    [
+        ("--partition=nowhere", "#!/bin/sh\ntrue\n", "sinfo -s"),
+        ("--gres=gpu:99", "#!/bin/sh\ntrue\n", "%G"),
+        ("--nodes=1", "#!/bin/sh\r\ntrue\r\n", "dos2unix"),
+        ("--nodes=1", "true\n", "#!/bin/bash"),
+    ],
+)
+def test_sbatchs_real_refusals_are_explained(slurm_book, option, script, fix):
+    path = slurm_book.write({"job": script}).root / "job"
+    said = slurm_book.cluster("sh", "-c", f"sbatch {option} {path} 2>&1; true")
+    assert fix in known_errors.explain(said).fix

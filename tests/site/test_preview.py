@@ -27,7 +27,7 @@ def test_a_browser_follows_edits_and_shows_faults(book, browser, tmp_path):
         page.goto(f"{url}lab1/a.html")
         shows("article", "Old words.")
 
-        write("New words.")
+        write("New words. ![](https://example.org/a.png)")
         shows("article", "New words.")
         assert "result111" in page.inner_text("article")
 
@@ -51,3 +51,4 @@ def test_a_browser_follows_edits_and_shows_faults(book, browser, tmp_path):
         process.terminate()
         said = process.communicate()[0]
     assert (process.returncode, "Traceback" in said) == (143, False)
+    assert "[image-alt]" in said

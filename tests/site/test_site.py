@@ -140,7 +140,7 @@ def test_a_lesson_opens_with_its_title_and_one_line_of_provenance(site):
 def test_search_lands_on_the_section_and_puts_lessons_above_listings(site):
     page, base = site
     found = page.locator("ul.search > li")
-    page.goto(f"{base}search.html?q=Wombats")
+    page.goto(f"{base}search.html?q=%22Wombats%22%3F")
     expect(found.locator("a")).to_have_text(["First steps › Far below", "src/mon été.py"])
     expect(found.first.locator(".context")).to_have_text("A wombat digs <b>.")
     found.first.locator("a").click()
