@@ -133,7 +133,7 @@ _BY_PATTERN = {
         "you may not use that account, or that QOS, on this partition",
         "take one that `sacctmgr show associations user=$USER` lists",
     ),
-    r"Requested node configuration is not available|Invalid generic resource \(gres\) specification": (
+    r"Requested node configuration is not available": (
         "no node of the partition has the GPUs, CPUs or memory that the job asks for",
         "compare the request with `sinfo -o '%P %G %c %m'`",
     ),

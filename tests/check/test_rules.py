@@ -106,6 +106,7 @@ def test_fix_corrects_only_what_is_certain_and_keeps_every_other_byte(tmp_path):
         for lines in (corrections, corrections.values())
     )
     folder = plain_folder(tmp_path / "repo", {**FILES, "nb/a.ipynb": before})
+    folder.write({".bootcamp.yml": "rules: {image-alt: warning}"})
     assert "--fix can correct 7" in folder("check", status=1).text
     text = folder("check", "--fix", status=1).text
     assert (folder.root / "nb/a.ipynb").read_bytes() == after.encode()
