@@ -13,7 +13,11 @@ from bootcamp_build.model.pages import Page
 _MAX_CANDIDATES = 50
 # A heading below the title, or an item with no link that has a list under it.
 _ITEM = r"(?:[-*]|\d+\.) +"
-_TITLE = re.compile(rf"^#{{2,6}} +(?P<heading>[^\[\n]+)$|^{_ITEM}(?P<item>[^\[\n]+)\n+(?=[ \t]+{_ITEM})", re.M)
+_NO_LINK = r"(?!.*(?:\]\(|<a\s))"
+_TITLE = re.compile(
+    rf"^#{{2,6}} +{_NO_LINK}(?P<heading>.+)$|^{_ITEM}{_NO_LINK}(?P<item>[^\[\n]+).*\n+(?=[ \t]+{_ITEM})", re.M
+)
+_OLD = re.compile(r"(^|/)_?(archived?s?|old|deprecated|legacy|obsolete)/", re.I)
 _START_NAME = re.compile(r"^[\d_ -]*(start(?!ing)|index\.|contents\.|readme|welcome)|start.?here", re.I)
 
 
@@ -21,10 +25,15 @@ def is_named_like_a_start(path: str) -> bool:
     return bool(_START_NAME.search(posixpath.basename(path)))
 
 
+def is_archived(path: str) -> bool:
+    return bool(_OLD.search(path))
+
+
 def start_page(tree: Tree) -> Page | None:
     """Find the page whose links reach the most notebooks. A tie goes to one named or placed like a start page."""
     pages = tree.workspace.pages
     notebooks = {notebook.page.path for notebook in tree.notebooks}
+    notebooks = {path for path in notebooks if not is_archived(path)} or notebooks
     graph = _build_link_graph(tree)
 
     def resemblance(path: str) -> tuple[bool, int, int]:
@@ -34,6 +43,7 @@ def start_page(tree: Tree) -> Page | None:
         return len(notebooks & set(_walk(path, graph, set()))), *resemblance(path)
 
     likely = [path for path in pages if graph[path] or resemblance(path)[0]]
+    likely = [path for path in likely if not is_archived(path)] or likely
     likely.sort(key=lambda path: (is_named_like_a_start(path), *resemblance(path)[1:]), reverse=True)
     return pages[max(likely[:_MAX_CANDIDATES], key=rank)] if likely else None
 
@@ -64,7 +74,7 @@ def sections(tree: Tree) -> dict[str, str]:
     for link in markdown.links(text):
         above = [each["heading"] or each["item"] for each in titles if each.start() < link.span[0]]
         for path in tree.targets(link, start) if above else ():
-            found.setdefault(path, above[-1].strip(" *_:#"))
+            found.setdefault(path, above[-1].strip(" *_:#\r"))
     return found
 
 

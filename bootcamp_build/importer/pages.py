@@ -9,10 +9,10 @@ from bootcamp_build.answers.editions import STARTER_TAG
 from bootcamp_build.answers.twin_names import is_named_solved, solved_copies
 from bootcamp_build.folder import outline
 from bootcamp_build.folder.as_shown import top_of
+from bootcamp_build.folder.outline import is_archived
 from bootcamp_build.folder.tree import Tree
 from bootcamp_build.folder.twins import Twins
 from bootcamp_build.importer import merge, writing
-from bootcamp_build.importer.parts import is_archived
 from bootcamp_build.importer.steps import find_steps
 from bootcamp_build.model.cells import Cell
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from bootcamp_build.book.load import RESERVED_LABS
 from bootcamp_build.folder import outline, reach
 from bootcamp_build.folder.as_shown import Shown, top_of
+from bootcamp_build.folder.outline import is_archived
 from bootcamp_build.folder.tree import Tree
 from bootcamp_build.formats import languages
 from bootcamp_build.formats.names import slug
@@ -18,7 +19,6 @@ from bootcamp_build.model.cells import Cell
 
 # The one lab of a course that has no parts.
 WHOLE = "course"
-_OLD = re.compile(r"(^|/)_?(archived?s?|old|deprecated|legacy|obsolete)/", re.I)
 
 
 @dataclass
@@ -30,10 +30,6 @@ class Part:
     lessons: list[str]
     folder: str
     places: dict[str, str] = field(default_factory=dict)
-
-
-def is_archived(path: str) -> bool:
-    return bool(_OLD.search(path))
 
 
 def divide(tree: Tree, lessons: Sequence[str]) -> list[Part]:

@@ -46,8 +46,13 @@ LAYOUTS = {
     ),
     "a nested list": (
         SHARED
-        | {"README.md": "- One\n  - [a](nb/a.ipynb) [b](nb/b.ipynb)\n- Two\n  - [c](nb/c.ipynb) [d](nb/d.ipynb)"},
+        | {"README.md": "- One [x]\n  - [a](nb/a.ipynb) [b](nb/b.ipynb)\n- Two\n  - [c](nb/c.ipynb) [d](nb/d.ipynb)"},
         {"one": ["a", "b"], "two": ["c", "d"]},
+    ),
+    "a larger course in an archive": (
+        notebooks("nb/a", "nb/b", "archived/x", "archived/y", "archived/z")
+        | {"README.md": "[b](nb/b.ipynb) [a](nb/a.ipynb)", "archived/README.md": "[](x.ipynb) [](y.ipynb) [](z.ipynb)"},
+        {"course": ["b", "a"]},
     ),
     "a heading for each notebook": (
         SHARED | {"README.md": "".join(f"## {name}\n[open](nb/{name}.ipynb)\n" for name in "dcba")},
