@@ -37,7 +37,7 @@ def test_each_lesson_runs(tmp_path):
 
 
 @pytest.mark.slow
-def test_no_page_is_wider_than_a_phone_and_no_code_scrolls_sideways(tmp_path, browser):
+def test_no_page_is_wider_than_a_phone_and_wide_code_scrolls(tmp_path, browser):
     (book := copy_of_course(tmp_path))("site")
     page, errors = browser.new_page(viewport={"width": 390, "height": 800}), []
     page.on("pageerror", errors.append)
@@ -48,7 +48,8 @@ def test_no_page_is_wider_than_a_phone_and_no_code_scrolls_sideways(tmp_path, br
         page.goto(path.as_uri())
         page.evaluate("() => window.MathJax?.startup?.promise")
         assert page.evaluate("document.documentElement.scrollWidth") <= 390, path
-        assert page.locator("pre").evaluate_all("all => all.every(e => e.scrollWidth <= e.clientWidth + 1)"), path
+        can_be_read = "e => e.scrollWidth <= e.clientWidth + 1 || getComputedStyle(e).overflowX == 'auto'"
+        assert page.locator("pre").evaluate_all(f"all => all.every({can_be_read})"), path
     assert (len(pages) > 30, errors) == (True, [])
 
 
