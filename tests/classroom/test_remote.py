@@ -64,6 +64,7 @@ def certificate(book, tmp_path):
     return tmp_path / "cert", tmp_path / "key"
 
 
+@pytest.mark.thorough
 @pytest.mark.slow
 def test_a_seat_that_misbehaves_harms_no_other(book, certificate, tmp_path):
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)

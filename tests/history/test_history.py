@@ -29,6 +29,7 @@ def history(book, *targets):
     return json.loads(book("history", *targets, "--format", "json").text)
 
 
+@pytest.mark.thorough
 def test_a_slide_is_found_although_each_night_is_recorded(book):
     book.lessons(a=MEASURES)
     said = [night(book, round(100 * 0.93**number, 1), "--record") for number in range(5)]
@@ -46,6 +47,7 @@ def test_a_slide_is_found_although_each_night_is_recorded(book):
     assert "no lab or lesson 'lab1/b'" in book("history", "lab1/b", status=2).text
 
 
+@pytest.mark.thorough
 def test_a_step_names_its_commit_and_a_clone_has_the_history(book, tmp_path):
     book.lessons(a=MEASURES).write({".gitignore": "_build"})
     git(book.root, "init")

@@ -142,6 +142,7 @@ CELLS = st.builds(
 )
 
 
+@pytest.mark.thorough
 @pytest.mark.slow
 @settings(derandomize=True, max_examples=60, deadline=None, database=None)
 @given(st.lists(st.lists(CELLS, max_size=5), min_size=1, max_size=2))

@@ -15,11 +15,11 @@ def test_it_has_no_dead_link_leak_or_unrecorded_figure():
     assert pipeline.check(REPOSITORY) == []
 
 
+@pytest.mark.thorough
 @pytest.mark.slow
 def test_each_lesson_runs(tmp_path):
     book = copy_of_course(tmp_path)
-    # The others take minutes. Their checks and their ranks have tests of their own.
-    labs = [lab for lab in load(REPOSITORY).labs if IS_THOROUGH or lab.id == "lab1"]
+    labs = load(REPOSITORY).labs
     book("build", *(lab.id for lab in labs))
     assert [each["id"] for each in book.report()["lessons"]] == [lesson.id for lab in labs for lesson in lab.lessons]
     for result in book.report()["lessons"]:

@@ -50,6 +50,7 @@ def reruns(book):
     return {line.split()[1].removeprefix("lab1/"): line.partition("changed: ")[2] for line in lines}
 
 
+@pytest.mark.thorough
 def test_a_lesson_runs_again_when_what_it_used_changes_and_only_then(book, outside):
     book.write({"labs/lab1/reads.py": "import os; open(os.getenv('EXT') + '/b.csv')"})
     book.write({"labs/lab1/reads.sh": "cat $EXT/d.csv"})

@@ -9,13 +9,14 @@ from run.awkward_lessons import BROKEN, NEVER, RUN_TO_THE_END, SHIPPED, SOUND
 from support import BookFolder, cell
 
 pytestmark = pytest.mark.slow
+KERNELS = ("current", "ipykernel 6")
 OLD_KERNEL = Path(sys.prefix) / "old-kernel"
 
 # So much that ipykernel's thread is still passing it on when the cell ends.
 WRITERS = [f'_ = os.write({1 + number % 2}, b"{number:02}" * 30000)' for number in range(20)]
 
 
-@pytest.fixture(scope="module", params=["current", pytest.param("ipykernel 6", marks=pytest.mark.thorough)])
+@pytest.fixture(scope="module", params=[pytest.param(each, marks=pytest.mark.thorough) for each in KERNELS])
 def book(request, tmp_path_factory):
     book = BookFolder(tmp_path_factory.mktemp("verdicts") / "book", SHIPPED).as_ordinary_user()
     if request.param == "ipykernel 6":

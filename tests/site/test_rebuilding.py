@@ -30,6 +30,7 @@ def site_of(book):
     return book.tree("site"), sorted(warnings.seen)
 
 
+@pytest.mark.thorough
 def test_after_edits_the_site_and_its_warnings_are_those_of_a_whole_build(tmp_path):
     shutil.copytree(Path(__file__).with_name("myst_book"), root := tmp_path / "book")
     book = BookFolder(root, {"book.yml": (root / "book.yml").read_text()})
