@@ -70,20 +70,19 @@ def _cell(index: int, attempt: Attempt, answers: Answers, scheme: Scheme) -> Cel
 
 
 def _files(attempt: Attempt, answers: Answers, scheme: Scheme) -> Iterator[tuple[str, bytes]]:
-    ours = [task for task in scheme.tasks if task in attempt.ours]
     theirs = [task for task in scheme.tasks if task not in attempt.ours]
     shipped = scheme.lab.files["attendee"]
     trusted = []
     for name in shipped:
         solved = scheme.lab.files["solutions"].get(name, shipped[name])
         text = scheme.files.get(name)
-        is_ours = any(name in task.files for task in ours) and not any(name in task.files for task in theirs)
+        is_ours = any(name in task.files for task in attempt.ours) and not any(name in task.files for task in theirs)
         if not text or not text.answers or is_ours or not theirs:
             if text:
                 trusted.append(name)
             yield name, solved
         else:
-            spans = [span for task in ours for span in task.files.get(name, ())]
+            spans = [span for task in attempt.ours for span in task.files.get(name, ())]
             # Of the same class, since a script may be executable.
             yield name, type(solved)(text.with_answers(answers.files.get(name, text.starter), ours_in=spans))
     for task in theirs:

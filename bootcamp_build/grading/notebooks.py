@@ -6,7 +6,7 @@ from itertools import groupby
 
 from bootcamp_build.grading.scheme import Scheme
 from bootcamp_build.grading.work import Person
-from bootcamp_build.labkit._workspace.delivery.merge import added_code, attempts_in
+from bootcamp_build.labkit._workspace.delivery.merge import added_code, attempts_in, merge
 from bootcamp_build.labkit._workspace.state import LARGEST_NOTEBOOK, UNMERGEABLE
 
 
@@ -18,8 +18,9 @@ def answers_in(person: Person, scheme: Scheme) -> dict[int, bytes]:
     data = person.read(path, LARGEST_NOTEBOOK)
     lesson = json.loads(scheme.notebooks[path])
     try:
-        attempts = attempts_in(json.loads(data), lesson)
-        added = added_code(json.loads(data), lesson)
+        merged = merge(json.loads(data), lesson)
+        attempts = attempts_in(merged)
+        added = added_code(merged)
     except UNMERGEABLE as error:
         raise OSError(f"{path} is damaged, or is not this lesson") from error
 

@@ -56,9 +56,8 @@ def changed_cells(theirs: Notebook) -> dict[int, str]:
     return {at: text_of(cell) for at, cell, each in pairs if cell and fingerprint_of(cell) != each.fingerprint}
 
 
-def attempts_in(theirs: Notebook, lesson: Notebook) -> dict[int, str]:
-    """Return what the attendee has made of each of the lesson's cells that they changed, by its position there."""
-    merged = merge(theirs, lesson)
+def attempts_in(merged: Notebook) -> dict[int, str]:
+    """Return what the attendee has made of each cell that they changed, by its position in the lesson merged in."""
     positions = {each.id: at for at, each in enumerate(_stamp_of(merged))}
     # A correction of a starter leaves their version below it.
     below = {
@@ -69,9 +68,8 @@ def attempts_in(theirs: Notebook, lesson: Notebook) -> dict[int, str]:
     return below | changed_cells(merged)
 
 
-def added_code(theirs: Notebook, lesson: Notebook) -> dict[int, list[str]]:
-    """Return the attendee's own code cells, by the position in the lesson of the cell above them."""
-    merged = merge(theirs, lesson)
+def added_code(merged: Notebook) -> dict[int, list[str]]:
+    """Return the attendee's own code cells, by the position of the cell above them in the lesson merged in."""
     positions = {each.id: at for at, each in enumerate(_stamp_of(merged))}
     added: dict[int, list[str]] = {}
     above = -1
