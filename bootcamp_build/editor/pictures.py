@@ -1,6 +1,5 @@
 """A text file cannot hold a pasted picture, so each becomes a file beside the lesson."""
 
-import base64
 import mimetypes
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any
 from urllib.parse import quote
 
 from bootcamp_build.labkit._system.files import digest, write_atomically
+from bootcamp_build.model.notebook import decode_attachment
 
 _FOLDER = "images"
 
@@ -20,8 +20,7 @@ def with_pictures_saved(cell: Mapping[str, Any], folder: Path) -> Mapping[str, A
         links = [link for link in (f"attachment:{name}", f"attachment:{quote(name)}") if link in source]
         if links and bundle:
             kind, encoded = next(iter(bundle.items()))
-            text = "".join(encoded)
-            data = text.encode() if text.lstrip().startswith("<") else base64.b64decode(text)
+            data = decode_attachment(encoded)
             path = f"{_FOLDER}/pasted-{digest(data)[:10]}{mimetypes.guess_extension(kind) or ''}"
             write_atomically(folder / path, data)
             source = source.replace(links[0], path)

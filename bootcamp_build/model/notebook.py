@@ -1,6 +1,7 @@
 """Write cells as an nbformat 4.5 notebook."""
 
-from collections.abc import Iterable, Mapping
+import base64
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from bootcamp_build.model.cells import Cell
@@ -34,3 +35,12 @@ def _cell(cell: Cell, run: CellRun) -> dict[str, Any]:
         fields["attachments"] = dict(cell.attachments)
     # Jupyter saves keys in this order, so saving an untouched notebook changes little.
     return dict(sorted(fields.items()))
+
+
+def decode_attachment(stored: Sequence[str]) -> bytes:
+    """A notebook stores a picture in base64, or an SVG as its text, and either whole or in lines."""
+    text = "".join(stored)
+    try:
+        return base64.b64decode("".join(text.split()), validate=True)
+    except ValueError:
+        return text.encode(errors="replace")

@@ -1,6 +1,5 @@
 """Point a page's links at the site, and note which files they need."""
 
-import base64
 import html
 import posixpath
 import re
@@ -13,6 +12,7 @@ from bootcamp_build.formats.markdown import Link, Span
 from bootcamp_build.formats.text import as_text
 from bootcamp_build.model.book import START_PAGE
 from bootcamp_build.model.cells import Cell
+from bootcamp_build.model.notebook import decode_attachment
 from bootcamp_build.model.pages import Page, Workspace
 
 MAX_VIEWED_BYTES = 300_000
@@ -101,7 +101,7 @@ class SiteLinks:
                 kind, encoded = next(iter(bundle.items()))
                 suffix = "".join(filter(str.isalnum, kind.partition("/")[2].removesuffix("+xml")))
                 path = f"{document_of(page.path)}.attachments/{cell.id}-{number}.{suffix}"
-                self.copied[path] = _decode_attachment("".join(encoded))
+                self.copied[path] = decode_attachment(encoded)
                 self.pictures.add(path)
                 return link.retarget(markdown.url_from(page.path, path))
         return None
@@ -111,13 +111,6 @@ def _as_link(link: Link, url: str) -> tuple[Span, str]:
     if link.label is None and not link.in_html:
         return link.whole, ""
     return link.whole, f'<a href="{html.escape(url)}">{link.label or html.escape(url)}</a>'
-
-
-def _decode_attachment(attachment: str) -> bytes:
-    try:
-        return base64.b64decode("".join(attachment.split()), validate=True)
-    except ValueError:
-        return attachment.encode(errors="replace")
 
 
 def _is_viewable(path: str, data: bytes) -> bool:
