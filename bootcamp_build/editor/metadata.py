@@ -4,24 +4,24 @@ from collections.abc import Mapping
 from typing import Any
 
 # These record a run or a view, or are the editor's own.
-_PASSING = {"trusted", "collapsed", "scrolled", "execution", "ExecuteTime", "bootcamp_frame", "bootcamp_index"}
+_TRANSIENT = {"trusted", "collapsed", "scrolled", "execution", "ExecuteTime", "bootcamp_frame", "bootcamp_index"}
 _OF_THE_KERNEL = {"kernelspec", "language_info", "orig_nbformat", "widgets"}
 # The property inspector writes these as soon as it is opened.
 _DEFAULTS = {"editable": True, "slideshow": {"slide_type": ""}, "raw_mimetype": "", "tags": [], "jupyter": {}}
 
 
-def meant(metadata: Mapping[str, Any]) -> dict[str, Any]:
-    own = {key: value for key, value in metadata.items() if key not in _PASSING | _OF_THE_KERNEL}
+def _set_by_the_author(metadata: Mapping[str, Any]) -> dict[str, Any]:
+    own = {key: value for key, value in metadata.items() if key not in _TRANSIENT | _OF_THE_KERNEL}
     if isinstance(own.get("jupyter"), dict):
-        # It mirrors `collapsed`.
+        # JupyterLab copies `collapsed` to `outputs_hidden`.
         own["jupyter"] = {key: value for key, value in own["jupyter"].items() if key != "outputs_hidden"}
     return {key: value for key, value in own.items() if value is not None and value != _DEFAULTS.get(key)}
 
 
 def changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
     """Return each key that the author has changed. One that they removed has None."""
-    before = meant(old)
-    after = meant(new)
+    before = _set_by_the_author(old)
+    after = _set_by_the_author(new)
     return {key: after.get(key) for key in before | after if before.get(key) != after.get(key)}
 
 

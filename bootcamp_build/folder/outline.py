@@ -11,9 +11,9 @@ from bootcamp_build.formats.numerals import with_digits
 from bootcamp_build.model.pages import Page
 
 _MAX_CANDIDATES = 50
-# A heading below the title, or an item with no link that has a list under it.
 _ITEM = r"(?:[-*]|\d+\.) +"
 _NO_LINK = r"(?!.*(?:\]\(|<a\s))"
+# A heading below the title, or an item that has a list under it. Neither holds a link.
 _TITLE = re.compile(
     rf"^#{{2,6}} +{_NO_LINK}(?P<heading>.+)$|^{_ITEM}{_NO_LINK}(?P<item>[^\[\n]+).*\n+(?=[ \t]+{_ITEM})", re.M
 )
