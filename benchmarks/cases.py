@@ -118,9 +118,9 @@ def _growth(words: str) -> Callable[[Path], Case]:
     return case
 
 
-def _course(folder: Path) -> Path:
-    shutil.copytree(_REPOSITORY / "labs", folder / "labs")
-    shutil.copy(_REPOSITORY / "book.yml", folder)
+def _course(folder: Path, source: Path = _REPOSITORY) -> Path:
+    shutil.copytree(source / "labs", folder / "labs")
+    shutil.copy(source / "book.yml", folder)
     return folder
 
 
@@ -129,7 +129,7 @@ def course(folder: Path) -> Case:
 
 
 def course_edit(folder: Path) -> Case:
-    """The peer is the last release, on the same copy of this course."""
+    """The peer is the last release. Both build the course as it was then, since that release cannot read today's."""
     released = folder / "released"
     archive = subprocess.check_output(["git", "archive", _RELEASE], cwd=_REPOSITORY)
     released.mkdir()
@@ -140,9 +140,7 @@ def course_edit(folder: Path) -> Case:
     }
     contenders = []
     for number, (name, command) in enumerate(commands.items()):
-        book = _course(folder / str(number))
-        # That release does not know the newer keys.
-        shutil.copy(released / "book.yml", book)
+        book = _course(folder / str(number), released)
         with (book / "labs/lab1/01_timing.md").open("a") as lesson:
             lesson.write("\nIt takes time.\n")
         contenders.append(

@@ -2,8 +2,10 @@
 
 import re
 import string
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
+from typing import NamedTuple
 
 from bootcamp_build.model.cells import Solution
 
@@ -43,6 +45,12 @@ def squeeze(text: str) -> bytes:
     return text.encode(errors="replace").translate(None, delete=_SPACING)
 
 
+class _Wanted(NamedTuple):
+    place: int
+    words: set[bytes]
+    squeezed: bytes
+
+
 class LineSearch:
     """Finds which of many lines a text contains. A line is tried only if the text has its words."""
 
@@ -50,17 +58,23 @@ class LineSearch:
         self._lines = list(dict.fromkeys(lines))
 
     @cached_property
-    def _wanted(self) -> list[tuple[str, set[bytes], bytes]]:
-        # The first and last words may run into what stands beside the line, as in binary data.
-        return [(line, set(_words_of(line)[1:-1]), squeeze(line)) for line in self._lines]
+    def _by_word(self) -> dict[bytes, list[_Wanted]]:
+        """File each line under its longest word, which few texts have."""
+        index = defaultdict(list)
+        for place, line in enumerate(self._lines):
+            # The first and last words may run into what stands beside the line, as in binary data.
+            words = _words_of(line)[1:-1]
+            index[max(words, key=len, default=b"")].append(_Wanted(place, set(words), squeeze(line)))
+        return dict(index)
 
     def found_in(self, text: str) -> list[str]:
         if not self._lines:
             return []
-        words = set(_words_of(text))
-        candidates = [(line, squeezed) for line, needed, squeezed in self._wanted if needed <= words]
+        words = {b"", *_words_of(text)}
+        filed = (each for word in self._by_word.keys() & words for each in self._by_word[word])
+        candidates = sorted(each for each in filed if each.words <= words)
         haystack = squeeze(text) if candidates else b""
-        return [line for line, squeezed in candidates if squeezed in haystack]
+        return [self._lines[each.place] for each in candidates if each.squeezed in haystack]
 
 
 def _words_of(text: str) -> list[bytes]:

@@ -139,17 +139,21 @@ def find_mismatched_bases(tree: Tree) -> Iterator[Diagnostic]:
 
 def _search(cell: Cell, patterns: list[_LineRule]) -> Iterator[Diagnostic]:
     """Report the first match of each rule in a cell or a file."""
-    for each in (each for each in patterns if not each.unless(cell.text)):
-        for index, line in _logical_lines(cell):
-            # Prose may name an option only to warn of it.
-            is_prose = cell.kind != "code"
-            if is_prose and each.rule == "token-off" and not re.search(r"(?i)jupyter[ -](lab|note|serv)", line):
-                continue
-            found = re.search(each.pattern, line)
-            if found:
+    lines = list(_logical_lines(cell))
+    for each in patterns:
+        search = re.compile(each.pattern).search
+        for index, line in lines:
+            found = search(line)
+            if found and not each.unless(cell.text) and not _only_warns(cell, each, line):
                 what = quoting.code_span(next(filter(None, found.groups())).strip("\"' "))
                 yield cell.finding(each.problem.format(what), each.fix, each.rule, index)
                 break
+
+
+def _only_warns(cell: Cell, line_rule: _LineRule, line: str) -> bool:
+    """Prose may name the token's option only to warn of it."""
+    is_a_command = re.search(r"(?i)jupyter[ -](lab|note|serv)", line)
+    return cell.kind != "code" and line_rule.rule == "token-off" and not is_a_command
 
 
 def _logical_lines(cell: Cell) -> Iterator[tuple[int, str]]:

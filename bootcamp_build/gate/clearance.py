@@ -58,7 +58,8 @@ class Gate:
         self._secret_values = values
         self.secrets = Secrets(values)
         # One notebook goes into the workspace, each image and the site's download.
-        self._searched: set[bytes] = set()
+        self._free_of_answers: set[bytes] = set()
+        self._free_of_secrets: set[tuple[bytes, bool]] = set()
         self.answers = AnswerSearch(book)
         self.author = Author(book.build_dir, lambda word: any(map(word.search, texts_of(book, "attendee"))))
 
@@ -77,6 +78,7 @@ class Gate:
     def _learn_secrets(self, secrets: Iterable[tuple[str, str]]) -> None:
         self._secret_values += secrets
         self.secrets = Secrets(self._secret_values)
+        self._free_of_secrets.clear()
 
     def clear(self, files: Files, audience: Audience, judge: Judge = refuse) -> Cleared:
         """Mask the files that we generate, and drop any other that must stay behind. An answer is an error."""
@@ -103,12 +105,13 @@ class Gate:
         """Say why nobody may be given this file. Every file inside it is searched, text or not."""
         try:
             for inner, part in archives.parts_of(name, data):
-                text = archives.text_in(part)
+                text = "" if (part, is_output) in self._free_of_secrets else archives.text_in(part)
                 if is_credentials(inner) or has_credentials(text):
                     return HOLDS_CREDENTIALS
                 secret = self.secrets.name_in(text, is_output) or self.secrets.name_in(inner)
                 if secret:
                     return f"it holds the value of {secret}"
+                self._free_of_secrets.add((part, is_output))
         except archives.UnreadableArchive as error:
             return f"it is {error}"
         return None
@@ -134,11 +137,16 @@ class Gate:
         if not self.answers:
             return
         for inner, part in archives.parts_of(name, data):
-            if part in self._shipped or part in self._searched or _is_our_code(inner) or archives.is_archive(part):
+            if (
+                part in self._shipped
+                or part in self._free_of_answers
+                or _is_our_code(inner)
+                or archives.is_archive(part)
+            ):
                 continue
             solutions = self.answers.find(archives.text_in(part))
             if not solutions:
-                self._searched.add(part)
+                self._free_of_answers.add(part)
             for solution in solutions:
                 problem = f"a line of this solution would be published, in {inner}"
                 yield Diagnostic(solution.file, solution.lines[0][0], problem, "remove the copy", LEAK)

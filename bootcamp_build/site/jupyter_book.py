@@ -36,7 +36,7 @@ _STAMP = "inputs.json"
 # A page with one of these may show something of another page, or a number that runs on from it.
 _REFERS = re.compile(
     rb"\{(std:|math:)?(numref|eq|term|ref|any|bdg-ref|glue|(foot)?(cite|bibliography)|eval-rst|figure|math|[\w-]*table)"
-    rb"|:(caption|name):|\\begin\{|\"figure\":",
+    rb"[}:-]|:(caption|name):|\\begin\{|\"figure\":",
     re.I,
 )
 # Substitutions are made beforehand, and the other extensions would change text that JupyterLab shows as it is.
@@ -79,7 +79,8 @@ def html_of(title: str, contents: Contents, documents: Files, scratch: Path) -> 
     If only pages have changed since the last build in `scratch`, the others are not built again.
     """
     require()
-    config = _config(title, contents, [path for path in documents if path.startswith(BIB_FOLDER)])
+    referring = {path for path, data in documents.items() if _is_page(path) and _REFERS.search(data)}
+    config = _config(title, contents, [path for path in documents if path.startswith(BIB_FOLDER)], bool(referring))
     documents = {**documents, "_config.yml": to_json(config), "_toc.yml": to_json(_toc(contents))}
     inputs = {path: digest(data) for path, data in documents.items()} | {name: version(name) for name in _PACKAGES}
     inputs |= {name: digest(Path(__file__).with_name(name).read_bytes()) for name in _OUR_PARTS}
@@ -96,7 +97,7 @@ def html_of(title: str, contents: Contents, documents: Files, scratch: Path) -> 
         if is_same_shape:
             # A warning is given only when its page is built, and one that names no page only by a whole build.
             changed |= {each.document for each in _complaints(log.read_text(encoding="utf-8"), source)}
-            changed |= {path for path, data in documents.items() if _is_page(path) and _REFERS.search(data)}
+            changed |= referring
         stamp.unlink(missing_ok=True)
         if not is_same_shape or not changed <= documents.keys():
             changed = set()
@@ -168,7 +169,7 @@ def _toc(contents: Contents) -> dict[str, Any]:
     return {"format": "jb-book", "root": "index", "parts": parts}
 
 
-def _config(title: str, contents: Contents, bib_files: Sequence[str]) -> dict[str, Any]:
+def _config(title: str, contents: Contents, bib_files: Sequence[str], with_numbers: bool) -> dict[str, Any]:
     sidebar = [
         (html.escape(caption), [(name, f"{quote(name)}.html", html.escape(text)) for name, text in pages.items()])
         for caption, pages in [("", {"index": title}), *contents]
@@ -195,6 +196,8 @@ def _config(title: str, contents: Contents, bib_files: Sequence[str]) -> dict[st
                 "suppress_warnings": list(_HARMLESS),
                 "myst_disable_syntax": ["myst_line_comment"],
                 "smartquotes": False,
+                # To number figures, Sphinx reads every page after each edit.
+                "numfig": with_numbers,
                 # Sphinx's copies would be the notebooks with outputs, and its footer would repeat ours.
                 "html_copy_source": False,
                 "html_show_sourcelink": False,

@@ -1,4 +1,7 @@
-"""Unpack a zip or tar archive that is not to be trusted."""
+"""Unpack a zip or tar archive that is not to be trusted.
+
+tarfile's data filter cannot do this for us: Debian 12's Python lacks it, and zipfile restores no links.
+"""
 
 import lzma
 import os
