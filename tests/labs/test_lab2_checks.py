@@ -12,11 +12,11 @@ from edited_answers import count_checks, from_cell, from_file, right_cases, wron
 from lab_sources import DEVICE, import_from_lab
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::RuntimeWarning")]
-scaling, products, kernels = (
-    import_from_lab("lab2", f"src.checks.{name}") for name in ("scaling", "products", "kernels")
+scaling, products, kernels, pairs = (
+    import_from_lab("lab2", f"src.checks.{name}") for name in ("scaling", "products", "kernels", "pairs")
 )
 fp8, power = (import_from_lab("lab2", f"src.{name}") for name in ("fp8", "power"))
-NOTEBOOK = vars(fp8) | vars(collections) | {"mean": statistics.mean}
+NOTEBOOK = vars(fp8) | vars(collections) | {"mean": statistics.mean, "math": math}
 
 LAID_OUT = "by_rows, by_columns = a_values.contiguous(), b_values.t().contiguous().t()"
 PRODUCTS = "product(gradient8, weight8), product(gradient8.t(), x8)"
@@ -126,6 +126,16 @@ EXERCISES = {
         "no others": {"[-20:]": ""},
         "infinitely far": {"math.isnan(final)": "False"},
     }),
+    "paired_gap": ([
+        {"zip(candidates, references)": "[(own, references[seed]) for seed, own in enumerate(candidates)]"},
+        {"stdev(within) / math.sqrt(len(within))": "torch.tensor(within).var().div(len(within)).sqrt().item()"},
+    ], {
+        "the higher one": {"for own, other in": "for other, own in"},
+        "square root": {" / math.sqrt(len(within))": ""},
+        "not of the losses": {"stdev(within)": "stdev(mean(each[-20:]) for each in candidates)"},
+        "gap's sign": {"return mean(within)": "return mean(map(abs, within))"},
+        "last 20": {"[-20:]": "[-1:]"},
+    }),
     "health": ([
         {".item()": ""},
         {"(x / scale).abs() > 448": "x.abs() > 448 * scale"},
@@ -161,6 +171,7 @@ def run_check(name, edit, folder):
         "best_gain": lambda: products.gain(answer),
         "Fp8Linear": lambda: products.linear(cell["fp8_linear"], DEVICE),
         "gap_over_noise": lambda: products.noise(answer),
+        "paired_gap": lambda: pairs.paired(answer),
         "health": lambda: scaling.health(answer),
         "Caster": lambda: scaling.mended(answer),
     }[name]()

@@ -176,6 +176,8 @@ WRONG = [
     mistake("mended", {SEED: "step + dist.get_rank()"}, "comes again"),
     mistake("mended", {"parallel(inputs": "parallel.module(inputs"}, "drift apart"),
     mistake("mended", {".backward()": ""}, "backward pass"),
+    mistake("mended", {"optimizer.zero_grad()": ""}, "gradient cleared"),
+    mistake("mended", {").backward()": ").mul(dist.get_rank() > 0).backward()"}, "reach the backward pass"),
 ]
 
 

@@ -54,7 +54,7 @@ class Layer(nn.Module):
 
 
 class LanguageModel(nn.Module):
-    """Predicts the next byte. The embedding and the output layer are delicate, and never use FP8."""
+    """Predicts the next byte. Only its layers use FP8, and not its embedding or its output layer."""
 
     def __init__(self, hidden: int, length: int, seed: int = 0) -> None:
         super().__init__()

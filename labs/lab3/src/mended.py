@@ -1,4 +1,4 @@
-"""Exercise: the loop of suspect.py, mended."""
+"""Exercise: the loop of suspect.py, fixed."""
 
 import numpy as np
 import torch.distributed as dist
@@ -9,7 +9,7 @@ from . import gpt, text
 
 
 def train(model: gpt.GPT, optimizer: Optimizer, tokens: np.ndarray, steps: int) -> None:
-    ### BEGIN SOLUTION: copy the suspect's loop here, and mend it
+    ### BEGIN SOLUTION: copy the suspect's loop here, and fix it
     device, length = model.norm.weight.device, model.config.context
     parallel = DistributedDataParallel(model)
     for step in range(steps):
