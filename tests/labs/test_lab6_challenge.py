@@ -8,8 +8,8 @@ import torch
 from lab_sources import DEVICE, import_from_lab
 
 pytestmark = [pytest.mark.slow, pytest.mark.thorough]
-baseline, challenge, faults, gpt, text = (
-    import_from_lab("lab6", f"src.{name}") for name in ("baseline", "challenge", "faults", "gpt", "text")
+baseline, challenge, faults, gpt, probes, text = (
+    import_from_lab("lab6", f"src.{name}") for name in ("baseline", "challenge", "faults", "gpt", "probes", "text")
 )
 CONFIG = gpt.Config(vocabulary=512, context=16, layers=1, heads=2, width=32)
 
@@ -70,12 +70,55 @@ def test_another_sound_trainer_gets_a_score(judge, old, new):
         ("self.optimizer.zero_grad()", "pass", "changed in another way"),
         ("self.load(starts)", "self.load(starts[::2])", "changed in another way"),
         ("part[:, 1:])", "part[:, :-1])", "changed in another way"),
+        ("weight_decay=0.1", "weight_decay=0", "weight decay is about 0.0"),
         ("AdamW(model.parameters()", "AdamW(list(model.parameters())[:-1]", "norm.bias has moved less than half"),
     ],
 )
 def test_a_trainer_that_learns_something_else_gets_none(judge, old, new, message):
     with pytest.raises(AssertionError, match=message):
         judge.check(edited(old, new))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("self.load(starts)", "self.load(starts[1:])", "1 of its 16 windows"),
+        ("self.load(starts)", "self.load(np.random.permutation(starts)[1:])", "1 of its 16 windows"),
+        ("self.load(starts)", "self.load(starts)[:, :-1]", "1 tokens of each window"),
+    ],
+)
+def test_leaving_out_a_sixteenth_of_each_batch_is_seen(old, new, message):
+    with pytest.raises(AssertionError, match=message):
+        probes.require_whole_batches(edited(old, new), baseline.Trainer, CONFIG, "cpu", 16)
+
+
+def test_the_baseline_is_no_entry(judge):
+    for entry in (baseline.Trainer, type("Trainer", (baseline.Trainer,), {})):
+        with pytest.raises(AssertionError, match="the baseline's own class"):
+            judge.check(entry)
+
+
+def test_work_that_is_put_off_is_timed(judge, monkeypatch):
+    events = []
+
+    class Lazy:
+        def __init__(self, model, tokens):
+            model.register_state_dict_pre_hook(lambda *_: events.append("work"))
+
+        def step(self, starts, learning_rate):
+            pass
+
+    monkeypatch.setattr(challenge.measure, "clock", lambda device: events.append("clock") or len(events))
+    judge.train(Lazy)
+    assert events == ["clock", "work", "clock"]
+
+
+def test_our_entry_passes_the_probes(monkeypatch):
+    monkeypatch.setattr(torch.Tensor, "pin_memory", lambda self: self)
+    config = gpt.Config(vocabulary=64, context=8, layers=1, heads=2, width=32)
+    entry = import_from_lab("lab6", "answer.trainer").Trainer
+    for probe in (probes.require_whole_batches, probes.require_same_decay):
+        assert probe(entry, baseline.Trainer, config, DEVICE, 2) is None
 
 
 # Triton's interpreter rounds to FP8 wrongly, and has no BF16.

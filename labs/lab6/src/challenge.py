@@ -11,7 +11,7 @@ import torch
 
 from labkit import plots, traces
 
-from . import baseline, gpt, measure, text
+from . import baseline, gpt, measure, probes, text
 
 _SEEDS = 4
 _WARM_UP_STEPS = 5
@@ -76,12 +76,14 @@ class Judge:
             if index == _WARM_UP_STEPS:
                 start = measure.clock(self.device)
             trainer.step(*arguments)
+        peak = (torch.cuda.max_memory_allocated() - in_use) / 2**30
+        # Copied before the clock stops, so that no work can be put off until afterwards.
+        weights = {name: each.clone() for name, each in model.state_dict().items()}
         seconds = measure.clock(self.device) - start
         rate = (self.steps - _WARM_UP_STEPS) * self.batch * self.config.context / seconds
-        peak = (torch.cuda.max_memory_allocated() - in_use) / 2**30
 
         # The weights are judged in a fresh model, since the trainer may have changed the code of its own.
-        fresh, weights = gpt.build(self.config, self.device, seed), model.state_dict()
+        fresh = gpt.build(self.config, self.device, seed)
         changes = {name: (weights[name] - first).bfloat16().cpu() for name, first in fresh.state_dict().items()}
         fresh.load_state_dict(weights)
         return Run(rate, peak, self._held_out_loss(fresh), changes)
@@ -108,6 +110,8 @@ class Judge:
 
     def check(self, make_trainer: Callable) -> None:
         """Train an entry in full. Keep the run as `accepted` if it is within the rules and as fast as the baseline."""
+        origins = {each.__module__ for each in getattr(make_trainer, "__mro__", ())}
+        assert baseline.__name__ not in origins, "No score: this is the baseline's own class. Fix your trainer."
         self._check_pace(make_trainer)
         run, reference = self.train(make_trainer), self.baselines[0]
         memory = f" in {run.peak_gib:.1f} GiB" if self.device == "cuda" else ""
@@ -118,6 +122,8 @@ class Judge:
             "Undo your changes one by one, to find the one that alters what is learned."
         )
         _compare_changes(run, reference)
+        for probe in (probes.require_whole_batches, probes.require_same_decay):
+            probe(make_trainer, baseline.Trainer, self.config, self.device, self.batch)
         self.accepted = run
         print("Accepted.")
 
