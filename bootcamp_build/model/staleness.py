@@ -63,7 +63,7 @@ def changes_since_recording(book: Book, lesson: Lesson) -> list[str]:
     uses = recording.uses
     if not uses:
         return changes
-    if "code" in changes and uses.cells == list(map(line_digests, _essences(lesson))):
+    if "code" in changes and _runs_the_same_cells(lesson, uses, recording.result.tier):
         changes.remove("code")
     changes = [name for name in changes if name not in ("shipped files", "data")]
     files = list(uses.changed_files(lab.files_for("solutions", lesson.variant_name), lab.file_digests))
@@ -74,10 +74,20 @@ def changes_since_recording(book: Book, lesson: Lesson) -> list[str]:
     return changes
 
 
+def _runs_the_same_cells(lesson: Lesson, uses: Uses, tier: str | None) -> bool:
+    """Cells that are only for other tiers do not count. A cell's last digest is that of its marks."""
+    code = [cell for cell in lesson.cells["solutions"] if cell.kind == "code"]
+    now = list(map(line_digests, _essences(lesson)))
+    skipped = [digests for cell, digests in zip(code, now, strict=True) if cell.tiers and tier not in cell.tiers]
+    marks = tuple(digests.split()[-1] for digests in skipped)
+    before, after = ([each for each in cells if not each.endswith(marks)] for cells in (uses.cells, now))
+    return before == after
+
+
 def shown_recording(book: Book, lesson: Lesson) -> Recording | None:
     """Return the lesson's recording, with each output at the cell that now stands where its own did."""
     recording = lesson.recording
-    if not recording or "code" not in changes_since_recording(book, lesson):
+    if not recording or recording.fingerprint.get("code") == fingerprint(book, lesson, None)["code"]:
         return recording
     code = [cell for cell in lesson.cells["solutions"] if cell.kind == "code"]
     if recording.uses:

@@ -95,6 +95,19 @@ def test_a_recording_depends_only_on_the_code_and_files_that_its_lesson_used(boo
     assert stale(book.write(in_lab({**SOURCES, "parts/b.txt": ""})))[0].endswith("(parts/*)")
 
 
+def test_a_cell_for_another_tier_leaves_a_recording_current_and_at_its_cells(book):
+    def lesson(tier):
+        return front(TIERS) + cell(f":tags: [tier-{tier}]\nnew = 1") + cell("print('first')")
+
+    book.lessons(a=using("print('first')")).fake_gpus(1)
+    book("run", "--record")
+    assert len(stale(book.lessons(a=lesson("gpu")))) == 1
+    assert stale(book.lessons(a=lesson("cpu"))) == []
+    book("render")
+    cells = ["".join(each["source"]) for each in book.notebook("lab1/a.ipynb")["cells"]]
+    assert "```text\nfirst" in cells[cells.index("print('first')") + 1]
+
+
 def test_a_stale_recording_is_still_shown_at_its_cells_and_marked(book):
     book.write(in_lab(SOURCES)).lessons(a=using(*USING)).fake_gpus(1)
     book("run", "--record")
