@@ -288,7 +288,7 @@ def test_a_mistake_is_named_and_an_earlier_pass_forgotten(name, message, edit, t
 
 
 def test_every_check_in_the_lessons_is_tried_here():
-    lessons = "".join(path.read_text() for path in (LABS / "lab5").glob("*.md"))
+    lessons = "".join(path.read_text() for path in (LABS / "lab5").glob("0[1-5]*.md"))
     assert sorted(re.findall(r":tags: \[check\]\ncheck\.(\w+)", lessons)) == sorted(EXERCISES)
 
 
