@@ -82,6 +82,20 @@ events:
       - {break: 20m}
       - lab4/05_resume
       - lab4/06_at_work
+  n-ways:
+    title: N ways to the GPU
+    summary: Take a C or Fortran simulation to the GPU with OpenACC, OpenMP, the standard language and Python.
+    agenda:
+      - lab7/01_cpu
+      - lab7/02_openacc
+      - {break: 15m}
+      - lab7/03_tuning
+      - {break: 1h, title: Lunch}
+      - lab7/04_openmp
+      - lab7/05_standard
+      - {break: 15m}
+      - lab7/06_python
+      - lab7/07_choosing
 environments:
   pytorch:
     base: nvcr.io/nvidia/cuda:13.0.2-devel-ubuntu24.04
@@ -95,6 +109,20 @@ environments:
       - cupy-cuda13x==14.2.0
       - mpi4py==4.1.2
       - nvidia-nvshmem-cu13==3.4.5
+  compilers:
+    base: python:3.12-slim-bookworm
+    python: "3.12"
+    apt: [gcc, g++, gfortran, gcc-offload-nvptx, gdb, libtbb-dev, curl]
+    pip:
+      - numpy==2.5.2
+      - matplotlib==3.11.2
+      - cupy-cuda13x[ctk]==14.2.0
+      - cuda-core[cu13]==1.3.1
+    run:
+      - curl -fsSL -o /tmp/keyring.deb https://developer.download.nvidia.com/compute/cuda/repos/debian12/x86_64/cuda-keyring_1.1-1_all.deb
+      - dpkg -i /tmp/keyring.deb && rm /tmp/keyring.deb
+      - apt-get update && apt-get install -y --no-install-recommends cuda-nsight-systems-13-0 cuda-nsight-compute-13-0
+      - ln -sf /opt/nvidia/nsight-systems/*/target-linux-x64/nsys /opt/nvidia/nsight-compute/*/ncu /usr/local/bin/
 ci:
   package: .
   matrix:

@@ -38,7 +38,8 @@ def telling_lines(solution: Solution) -> list[str]:
 
 
 def is_comment(line: str) -> bool:
-    return line.startswith(("#", "//", "!", "%", "/*", "* "))
+    """A compiler's directive looks like one, but is code."""
+    return line.startswith(("#", "//", "!", "%", "/*", "* ")) and not line.startswith(("#pragma", "!$"))
 
 
 def squeeze(text: str) -> bytes:

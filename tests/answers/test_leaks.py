@@ -27,6 +27,19 @@ def test_a_solution_in_public_text_fails_the_build(book, files, place):
     assert not (book.build / "workspace").exists()
 
 
+@pytest.mark.parametrize(("ending", "comment", "directive"), [("c", "//", "#pragma omp"), ("f90", "!", "!$omp")])
+def test_a_directive_is_a_part_of_an_answer(book, ending, comment, directive):
+    loop = "total = total + weights(each) * values(each)"
+    answer = f"{directive} parallel reduction(+: total)\n{loop}"
+    files = {f"labs/lab1/own.{ending}": f"{comment} BEGIN SOLUTION\n{answer}\n{comment} END SOLUTION"}
+
+    def leaks(other):
+        book.write({**files, f"labs/lab1/other.{ending}": other}).lessons(a="")
+        return [each.file for each in pipeline.check(book.root) if each.rule.startswith("solution-")]
+
+    assert (leaks(loop), leaks(answer)) == ([], [f"labs/lab1/other.{ending}"])
+
+
 def test_a_one_line_idiom_in_another_cell_is_only_a_warning(book):
     idiom = "loss = criterion(output, target)"
     book.lessons(a=cell(idiom) + cell(f"### BEGIN SOLUTION\n{idiom}\n### END SOLUTION"))

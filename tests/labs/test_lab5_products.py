@@ -39,8 +39,8 @@ PRODUCTS = {
         {"within % height": "number % height"},
         {"within // height": "tl.where(top // GROUP % 2 == 0, within // height, tiles_across - 1 - within // height)"},
     ], {
-        "last band has fewer": {"tl.minimum(GROUP, tiles_down - top)": "GROUP"},
-        "A band has": {"number // in_a_band * GROUP": "number // in_a_band"},
+        "last group has fewer": {"tl.minimum(GROUP, tiles_down - top)": "GROUP"},
+        "A group has": {"number // in_a_group * GROUP": "number // in_a_group"},
         "Go down a column": {"top + within % height, within // height": "row_by_row(number, tiles_down, tiles_across)"},
     }),
     "with_tma": ([

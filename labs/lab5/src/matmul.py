@@ -33,10 +33,10 @@ def tiled(a_ptr, b_ptr, c_ptr, M, N, K, BM: tl.constexpr, BN: tl.constexpr, BK: 
 @triton.jit
 def grouped(number, tiles_down, tiles_across):
     ### BEGIN SOLUTION: return the row and the column of this tile
-    in_a_band = GROUP * tiles_across
-    top = number // in_a_band * GROUP
+    in_a_group = GROUP * tiles_across
+    top = number // in_a_group * GROUP
     height = tl.minimum(GROUP, tiles_down - top)
-    within = number % in_a_band
+    within = number % in_a_group
     return top + within % height, within // height
     ### END SOLUTION
 

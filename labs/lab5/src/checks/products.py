@@ -98,9 +98,9 @@ def budget(tile_budget: Callable) -> None:
 def grouped(device: str) -> None:
     reload(matmul)
     for down, across, advice in (
-        (16, 5, "A band has GROUP * tiles_across tiles."),
-        (11, 3, "The last band has fewer than GROUP rows here."),
-        (3, 4, "The only band has fewer than GROUP rows here."),
+        (16, 5, "A group has GROUP * tiles_across tiles."),
+        (11, 3, "The last group has fewer than GROUP rows here."),
+        (3, 4, "The only group has fewer than GROUP rows here."),
     ):
         missing = {(row, col) for row in range(down) for col in range(across)}
         missing -= set(places_of(matmul.grouped, down, across, device))
@@ -110,7 +110,7 @@ def grouped(device: str) -> None:
         rows, cols = map(set, zip(*places[first : first + 64], strict=True))
         assert len(rows) + len(cols) <= 17, (
             f"The 64 tiles from number {first} on lie in {len(rows)} rows and {len(cols)} columns, where 8 and 8 "
-            "would do. Go down a column of the band before you go right."
+            "would do. Go down a column of the group before you go right."
         )
 
 

@@ -1,0 +1,68 @@
+! Exercises: the simulation in OpenACC.
+module simulation
+    use iso_c_binding, only: c_int, c_double
+    implicit none
+    include "ink.inc"
+
+contains
+
+    subroutine diffuse(n, from, to)
+        integer, value :: n
+        real(c_double), intent(in) :: from(n, n)
+        real(c_double), intent(inout) :: to(n, n)
+        integer :: i, j
+        !$acc parallel loop copyin(from) copy(to)
+        do j = 2, n - 1
+            do i = 2, n - 1
+                to(i, j) = 0.2d0 * (from(i, j) + from(i - 1, j) + from(i + 1, j) + from(i, j - 1) + from(i, j + 1))
+            end do
+        end do
+    end subroutine
+
+    real(c_double) function largest_change(n, before, after)
+        integer, value :: n
+        real(c_double), intent(in) :: before(n, n), after(n, n)
+        real(c_double) :: largest
+        integer :: i, j
+        largest = 0
+        !$acc parallel loop reduction(max: largest) copyin(before, after)
+        do j = 1, n
+            do i = 1, n
+                largest = max(largest, abs(after(i, j) - before(i, j)))
+            end do
+        end do
+        largest_change = largest
+    end function
+
+    subroutine count_bins(n, ink, counts)
+        integer, value :: n
+        real(c_double), intent(in) :: ink(n, n)
+        integer(c_int), intent(inout) :: counts(bins)
+        integer :: i, j, bin
+        do j = 1, n
+            do i = 1, n
+                bin = min(int(ink(i, j) * bins) + 1, bins)
+                counts(bin) = counts(bin) + 1
+            end do
+        end do
+    end subroutine
+
+    subroutine simulate(n, rounds, ink, spare, counts) bind(c)
+        integer(c_int), value :: n, rounds
+        real(c_double), intent(inout) :: ink(n, n), spare(n, n)
+        integer(c_int), intent(inout) :: counts(bins)
+        real(c_double) :: change
+        integer :: round
+        !$acc data copy(ink) copyin(spare)
+        do round = 1, rounds
+            call diffuse(n, ink, spare)
+            call diffuse(n, spare, ink)
+            change = largest_change(n, spare, ink)
+            !$acc update self(ink(:, n / 2 + 1))
+            call report(change, ink(:, n / 2 + 1))
+        end do
+        !$acc end data
+        call count_bins(n, ink, counts)
+    end subroutine
+
+end module
