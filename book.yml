@@ -2,14 +2,23 @@ schema: 1
 title: GPU Bootcamp
 summary: >-
   Find out where a PyTorch program spends its time on a GPU, and win that time back: by profiling, with FP8, with
-  more GPUs and nodes, and with kernels of your own. Every lesson has you predict, measure and explain.
+  more GPUs and nodes, and with kernels of your own. Then serve a model, or port a C or Fortran program. Every lesson has you predict, measure and explain.
 prerequisites:
-  - You have written a training loop in PyTorch. No CUDA programming is needed, but lab 5 expects you to read a little C++.
-  - PyTorch 2.11 or newer, NumPy and Matplotlib. Labs 2 and 5 also need Triton, and lab 5 needs g++.
+  - You have written a training loop in PyTorch. No CUDA programming is needed, but lab 5 expects you to read a little C++. Lab 7 needs only C or Fortran.
+  - PyTorch 2.11 or newer, NumPy and Matplotlib. Labs 2, 5 and 8 also need Triton, and lab 5 needs g++. Lab 8 needs transformers, aiohttp and openai. Lab 7 needs gdb, and GCC with its offloading to NVIDIA's GPUs.
   - For the full lessons, an NVIDIA GPU, CuPy, and the CUDA toolkit's nvcc, nsys, ncu and compute-sanitizer. Lab 3's halo exchange also uses Open MPI, mpi4py and NVSHMEM. Without them each lesson runs on a CPU and says what it leaves out.
 seed: 1234
 copyright: 2026 The bootcamp authors
 license: Apache-2.0
+data:
+  smollm:
+    url: https://huggingface.co/HuggingFaceTB/SmolLM2-135M-Instruct/resolve/12fd25f77366fa6b3b4b768ec3050bf629380bac/model.safetensors
+    sha256: 5af571cbf074e6d21a03528d2330792e532ca608f24ac70a143f6b369968ab8c
+    optional: true
+  smollm-tokenizer:
+    url: https://huggingface.co/HuggingFaceTB/SmolLM2-135M-Instruct/resolve/12fd25f77366fa6b3b4b768ec3050bf629380bac/tokenizer.json
+    sha256: 9ca9acddb6525a194ec8ac7a87f24fbba7232a9a15ffa1af0c1224fcd888e47c
+    optional: true
 events:
   two-hours:
     title: GPU profiling in two hours
@@ -96,6 +105,26 @@ events:
       - {break: 15m}
       - lab7/06_python
       - lab7/07_choosing
+  serving:
+    title: Serve a model
+    summary: Build an inference server with a paged cache and continuous batching, and put it under load.
+    agenda:
+      - {day: "Day 1: one token"}
+      - lab1/01_timing
+      - lab5/01_roofline
+      - {break: 15m}
+      - lab5/03_triton
+      - {break: 1h, title: Lunch}
+      - lab8/01_phases
+      - {break: 15m}
+      - lab8/02_one_token
+      - {day: "Day 2: many users"}
+      - lab8/03_paging
+      - {break: 15m}
+      - lab8/04_batching
+      - {break: 1h, title: Lunch}
+      - lab8/05_under_load
+      - lab8/06_at_work
 environments:
   pytorch:
     base: nvcr.io/nvidia/cuda:13.0.2-devel-ubuntu24.04
@@ -109,6 +138,9 @@ environments:
       - cupy-cuda13x==14.2.0
       - mpi4py==4.1.2
       - nvidia-nvshmem-cu13==3.4.5
+      - transformers==5.17.0
+      - aiohttp==3.14.5
+      - openai==3.77.0
   compilers:
     base: python:3.12-slim-bookworm
     python: "3.12"
@@ -119,10 +151,15 @@ environments:
       - cupy-cuda13x[ctk]==14.2.0
       - cuda-core[cu13]==1.3.1
     run:
-      - curl -fsSL -o /tmp/keyring.deb https://developer.download.nvidia.com/compute/cuda/repos/debian12/x86_64/cuda-keyring_1.1-1_all.deb
-      - dpkg -i /tmp/keyring.deb && rm /tmp/keyring.deb
-      - apt-get update && apt-get install -y --no-install-recommends cuda-nsight-systems-13-0 cuda-nsight-compute-13-0
-      - ln -sf /opt/nvidia/nsight-systems/*/target-linux-x64/nsys /opt/nvidia/nsight-compute/*/ncu /usr/local/bin/
+      # Nsight Systems and Nsight Compute, unless the base has them.
+      - |
+        command -v nsys && command -v ncu && exit
+        set -e
+        curl -fsSL -o /tmp/keyring.deb https://developer.download.nvidia.com/compute/cuda/repos/debian12/x86_64/cuda-keyring_1.1-1_all.deb
+        dpkg -i /tmp/keyring.deb
+        apt-get update
+        apt-get install -y --no-install-recommends cuda-nsight-systems-13-0 cuda-nsight-compute-13-0
+        ln -sf /opt/nvidia/nsight-systems/*/target-linux-x64/nsys /opt/nvidia/nsight-compute/*/ncu /usr/local/bin/
 ci:
   package: .
   matrix:

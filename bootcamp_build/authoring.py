@@ -142,7 +142,7 @@ def preview(root: Path, *, port: int | None = None, with_run: bool = True, obser
                     with locked(root, observer):
                         course = Course.of(load(root))
                         before = known
-                        known = fingerprints(course.book, course.editions["solutions"])
+                        known = fingerprints(course.book, course.editions["solutions"], course.book.data_names)
                         stale = [id for id in known if before.get(id) != known[id]] if before else _unrun(course)
                         show(course)
                         # Only now, so that the page does not wait for these rules.

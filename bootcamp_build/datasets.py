@@ -29,6 +29,11 @@ class DataStore:
         content = spec.sha256 + ("" if spec.unpack else spec.url.rpartition("/")[2])
         return self._folder / f"{name}-{digest(content.encode(errors='replace'))[:12]}"
 
+    def folders(self) -> dict[str, Path]:
+        """Return the folder of each data set that runs get: those that labs need, and optional ones that are here."""
+        optional = (name for lab in self._book.labs for name in lab.optional_data if self.folder_of(name).is_dir())
+        return {name: self.folder_of(name) for name in (*self._book.data_names, *optional)}
+
     def is_intact(self, name: str) -> bool:
         folder = self.folder_of(name)
         stamp = self._stamp_of(name)
@@ -62,7 +67,7 @@ class DataStore:
     def link_into(self, workspace: Path) -> None:
         """Symlink each fetched data set into `workspace`, and into its labs that use it."""
         for lab in (lab for lab in self._book.labs if (workspace / lab.id).is_dir() and is_direct(workspace, lab.id)):
-            for name in (name for name in lab.data if self.folder_of(name).is_dir()):
+            for name in (name for name in lab.data + lab.optional_data if self.folder_of(name).is_dir()):
                 link_data(workspace, name, self.folder_of(name))
                 for place in self._book.config.places_of(name):
                     link_data(workspace / lab.id, name, workspace / "data" / name, place)

@@ -72,6 +72,8 @@ class LabReader:
         intro = _split_editions((), solutions)
         with collecting(self.faults):
             intro = _split_editions(self._read_intro(listing, expander_for("")), solutions)
+        data = _find_data_used(self.book, read, files["solutions"]) if config.data is None else config.data
+        optional = [name for name, each in self.book.data.items() if each.optional]
         lab = Lab(
             id=id,
             title=title,
@@ -83,7 +85,8 @@ class LabReader:
             intro=intro,
             solutions=tuple(solutions),
             reference=figures,
-            data=_find_data_used(self.book, read, files["solutions"]) if config.data is None else config.data,
+            data=tuple(name for name in data if name not in optional),
+            optional_data=tuple(name for name in data if name in optional),
             ignored=tuple(listing.ignored),
             withheld=dict.fromkeys(listing.compiled, COMPILED),
             variant_files=files_by_variant(config, files["solutions"], read, f"labs/{id}/lab.yml", self.faults),
@@ -206,7 +209,7 @@ def _find_clashes(lab: Lab, config: BookConfig) -> Iterator[Diagnostic]:
         for output in shipped.keys() & lesson.outputs:
             problem = f"the output '{output}' is also shipped, so nothing shows that the lesson makes it"
             yield Diagnostic(lesson.source, 1, problem, "delete the file from the lab")
-    for name in lab.data:
+    for name in lab.data + lab.optional_data:
         for place in config.places_of(name):
             if any(is_within(path, [place]) or is_within(place, [path]) for path in shipped):
                 problem = f"the lab ships {place}, which is where the data set '{name}' appears"
@@ -214,7 +217,7 @@ def _find_clashes(lab: Lab, config: BookConfig) -> Iterator[Diagnostic]:
 
 
 def _find_data_used(config: BookConfig, lessons: Sequence[Lesson], files: Mapping[str, bytes]) -> tuple[str, ...]:
-    """Return the data sets that the lab's code names, or all of them if it uses data/ and names none."""
+    """Return the data sets that the lab's code names, or all required ones if it uses data/ and names none."""
     if not config.data:
         return ()
     code = [cell.text for lesson in lessons for cell in lesson.cells["solutions"] if cell.kind == "code"]
@@ -225,7 +228,8 @@ def _find_data_used(config: BookConfig, lessons: Sequence[Lesson], files: Mappin
         return bool(re.search(rf"(?<![\w-]){re.escape(posixpath.basename(place))}(?![\w-])", text))
 
     named = tuple(name for name in config.data if any(map(is_named, config.places_of(name))))
-    return named or (tuple(config.data) if re.search(r"""\bdata/|["'/]data["']""", text) else ())
+    required = tuple(name for name, each in config.data.items() if not each.optional)
+    return named or (required if re.search(r"""\bdata/|["'/]data["']""", text) else ())
 
 
 def _is_readme(path: Path) -> bool:

@@ -1,6 +1,6 @@
 """Make each lesson of a book into a unit of work for the runner."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from bootcamp_build.answers import steps
@@ -36,7 +36,7 @@ class UnitMaker:
         self._shipped_digests = {view: _digest_of_files(files) for view, files in self._shipped.items()}
 
     def unit(self, lesson: Lesson, data: Mapping[str, Path], starter: Unit | None = None) -> Unit:
-        """`data` has the folder of each of the book's data sets."""
+        """`data` has the folder of each data set that runs get."""
         lab = self._book.lab_of(lesson)
         page = self._workspace.pages[lesson.path]
         files = {**self._labkit, **self._shipped[lab.id, lesson.variant_name], **self._mentioned(page)}
@@ -44,13 +44,14 @@ class UnitMaker:
         has_steps = bool(lab.steps) and any(cell.steps for cell in page.code)
         is_unchecked = ("exercise" in tags or has_steps) and "check" not in tags
         sets = self._book.config.data
-        links = {f"{lab.id}/{sets[name].path}": f"data/{name}" for name in lab.data if sets[name].path}
+        own = {name: data[name] for name in _data_of(lab, data)}
+        links = {f"{lab.id}/{sets[name].path}": f"data/{name}" for name in own if sets[name].path}
         return Unit(
             id=lesson.id,
             source=lesson.source,
             cells=self._code(lesson),
-            copy=FreshCopy(lab.id, lesson.path, files, links=links, data={name: data[name] for name in lab.data}),
-            digests=self.digests(lesson),
+            copy=FreshCopy(lab.id, lesson.path, files, links=links, data=own),
+            digests=self.digests(lesson, data),
             tiers=lesson.tiers,
             timeout=lesson.front.timeout,
             edition=self._edition,
@@ -65,7 +66,7 @@ class UnitMaker:
             warnings=["the lesson has an exercise, but no cell tagged check"] if is_unchecked else [],
         )
 
-    def digests(self, lesson: Lesson) -> dict[str, str]:
+    def digests(self, lesson: Lesson, data: Collection[str]) -> dict[str, str]:
         """Digest the inputs that the book alone decides. Prose is not among them."""
         lab = self._book.lab_of(lesson)
         page = self._workspace.pages[lesson.path]
@@ -79,7 +80,7 @@ class UnitMaker:
             "front matter": digest_of([front.timeout, front.outputs, [tier.outputs for tier in front.tiers]]),
             "labkit": self._labkit_digest,
             "environment variables": digest_of(self._book.variables_of(lab)),
-            "data": digest_of({name: self._book.config.data[name].model_dump() for name in lab.data}),
+            "data": digest_of({name: self._book.config.data[name].model_dump() for name in _data_of(lab, data)}),
         }
 
     def _code(self, lesson: Lesson) -> list[Cell]:
@@ -127,3 +128,7 @@ def _code_of(page: Page) -> bytes:
 
 def _digest_of_files(files: Files) -> str:
     return digest_of([(path, digest(data), isinstance(data, Executable)) for path, data in files.items()])
+
+
+def _data_of(lab: Lab, present: Collection[str]) -> list[str]:
+    return [name for name in lab.data + lab.optional_data if name in present]

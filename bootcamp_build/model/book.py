@@ -100,7 +100,8 @@ class Lesson:
 class Lab:
     """`files` are the shipped files of each edition, by their paths in the lab. `intro` is the author's README.
 
-    `data` names the data sets that it uses. `withheld` says why the gate keeps a file from both editions, and
+    `data` names the data sets that it needs, and `optional_data` those that it uses only if they have been fetched.
+    `withheld` says why the gate keeps a file from both editions, and
     `ignored` lists the files and folders that are not shipped because git ignores them.
     `variant_files` are the files that belong to each variant alone. `steps` maps each step to the files that it solves,
     and those to their answers. A lab that has been cut down keeps the whole as its `parent`.
@@ -117,6 +118,7 @@ class Lab:
     solutions: tuple[Solution, ...]
     reference: Reference
     data: tuple[str, ...] = ()
+    optional_data: tuple[str, ...] = ()
     intro_myst: tuple[Cell, ...] = ()
     withheld: Mapping[str, str] = field(default_factory=dict)
     ignored: tuple[str, ...] = ()

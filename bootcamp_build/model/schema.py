@@ -252,6 +252,7 @@ class DataSet(Section):
     max_size: Size = 20.0
     secret: VariableName | None = None
     path: LabPath | None = None
+    optional: bool = False
 
 
 class MatrixEntry(Section):

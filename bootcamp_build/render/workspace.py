@@ -20,7 +20,7 @@ def render(book: Book, edition: Edition, whole: Workspace | None = None) -> Work
     files |= _labkit()
     tiers = {lesson.id: [tier.for_labkit() for tier in lesson.tiers] for lesson in book.lessons}
     files[f"labkit/{LESSONS_FILE}"] = to_json(tiers)
-    used = {name: book.config.data[name].model_dump() for lab in book.labs for name in lab.data}
+    used = {name: book.config.data[name].model_dump() for lab in book.labs for name in lab.data + lab.optional_data}
     if used:
         files[f"labkit/{DATA_FILE}"] = to_json(used)
     outputs = frozenset(f"{lesson.lab_id}/{path}" for lesson in book.lessons for path in lesson.outputs)

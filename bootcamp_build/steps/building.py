@@ -91,7 +91,7 @@ def setting_for(course: Course, options: RunOptions, images: Mapping[str, Image]
 
 
 def units_of(course: Course, lessons: Iterable[Lesson], store: DataStore, with_starters: bool) -> Iterator[Unit]:
-    data = {name: store.folder_of(name) for name in course.book.data_names}
+    data = store.folders()
     solved = UnitMaker(course.book, course.editions["solutions"], "solutions")
     unsolved = UnitMaker(course.book, course.editions["attendee"], "attendee") if with_starters else None
     for lesson in lessons:

@@ -37,7 +37,7 @@ def _inputs_at(root: Path, commit: str) -> dict[str, object]:
 
 def _inputs(course: Course) -> dict[str, object]:
     book = course.book
-    digests = fingerprints(book, course.editions["solutions"])
+    digests = fingerprints(book, course.editions["solutions"], book.data_names)
     return {
         lesson.id: (digests[lesson.id], lesson.tiers, lesson.front.params, book.environments[lab.environment])
         for lab in book.labs

@@ -131,6 +131,17 @@ def test_a_run_fetches_what_it_needs_and_a_lesson_may_not_change_it(book, server
     assert len(list(book.build.glob("data/*/"))) == 1
 
 
+@pytest.mark.slow
+def test_an_optional_set_is_used_once_it_has_been_fetched(book, server):
+    with_data(book, extra=entry(server, "e.zip", zipped({"n": "1"}), optional=True))
+    book.lessons(a=cell("import os; print(os.path.exists('../data/extra/n'))"))("run")
+    assert (book.printed("a"), server.asked) == ("False\n", [])
+    assert attendee(book, "labkit.fetch_data(['extra']); print(open('../data/extra/n').read())").stdout[-2:] == "1\n"
+    book("data")
+    book("run")
+    assert book.printed("a") == "True\n"
+
+
 def test_an_attendee_fetches_with_only_the_standard_library(book, server):
     links = {"d/f": b"1", "d/soft": (tarfile.SYMTYPE, "../hard"), "hard": (tarfile.LNKTYPE, "d/f")}
     with_data(book, digits=entry(server, "d.tgz", tarred(links))).lessons(a=cell("open('data/digits/hard')"))

@@ -1,0 +1,1 @@
+../../../lab5/src/checks/__init__.py

@@ -1,0 +1,159 @@
+"""Run a scheduler's plans on the model, with a paged cache."""
+
+from dataclasses import dataclass
+from itertools import accumulate
+
+import torch
+from torch import Tensor
+
+from . import blocks, graphs, paged
+from .llama import Llama, causal
+from .requests import Request
+from .scheduler import Plan
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`longest` bounds a prompt with its answer. `kernel` and `graphs` switch on your own, which need a GPU."""
+
+    blocks: int = 4096
+    block_size: int = 32
+    budget: int = 512
+    most_running: int = 64
+    longest: int = 1280
+    kernel: bool = False
+    graphs: bool = False
+
+
+ON_CPU = Settings(blocks=160, block_size=8, budget=64, most_running=16, longest=112)
+
+
+@dataclass(frozen=True)
+class Step:
+    """What one step did. `recomputed` are the prompt tokens among them that had been in the cache before."""
+
+    decoded: int
+    prefilled: int
+    recomputed: int
+    blocks_in_use: int
+
+
+class Engine:
+    def __init__(self, model: Llama, scheduler_class: type, settings: Settings) -> None:
+        if settings.longest > settings.blocks * settings.block_size:
+            raise ValueError("The cache must have room for one request of the longest length.")
+        self.model = model
+        self.settings = settings
+        self.allocator = blocks.Allocator(settings.blocks, settings.block_size)
+        self.scheduler = scheduler_class(self.allocator, settings.budget, settings.most_running)
+        self.steps: list[Step] = []
+        self._ever_cached: dict[Request, int] = {}
+        config = model.config
+        # One more block, which the blank rows of a graph write to.
+        shape = (2, config.layers, settings.blocks + 1, settings.block_size, config.kv_heads, config.head_width)
+        self._keys, self._values = torch.zeros(shape, device=model.device, dtype=model.dtype)
+        self._table_width = -(-settings.longest // settings.block_size)
+        self._attend_one = paged.in_place if settings.kernel else paged.by_gathering
+        self._decode = self._recorded() if settings.graphs else self._decode_only
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.scheduler.waiting or self.scheduler.running)
+
+    def add(self, request: Request) -> None:
+        self._ever_cached[request] = 0
+        self.scheduler.waiting.append(request)
+
+    def remove(self, request: Request) -> None:
+        self._ever_cached.pop(request, None)
+        self.scheduler.remove(request)
+
+    def run(self, requests: list[Request]) -> list[Step]:
+        """Serve requests that all arrive at once."""
+        self.steps = []
+        for request in requests:
+            self.add(request)
+        while self.has_work:
+            self.step()
+        return self.steps
+
+    def step(self) -> list[Request]:
+        """Compute one plan, and return the requests that have got a new token."""
+        plan = sorted(self.scheduler.plan(), key=lambda pair: pair[1] > 1)
+        if not plan:
+            raise RuntimeError("The scheduler has planned nothing, though requests are left.")
+        self._note(plan)
+        advanced = []
+        for (request, count), token in zip(plan, self._choose_tokens(plan), strict=True):
+            request.cached += count
+            if not request.pending:
+                request.tokens.append(token)
+                advanced.append(request)
+                if len(request.generated) == request.most:
+                    self.remove(request)
+        return advanced
+
+    def _note(self, plan: Plan) -> None:
+        decoded = recomputed = 0
+        for request, count in plan:
+            before = self._ever_cached[request]
+            decoded += bool(request.generated) and request.pending == 1
+            recomputed += max(0, min(count, before - request.cached))
+            self._ever_cached[request] = max(before, request.cached + count)
+        prefilled = sum(count for _, count in plan) - decoded
+        self.steps.append(Step(decoded, prefilled, recomputed, self.settings.blocks - len(self.allocator.free)))
+
+    def _choose_tokens(self, plan: Plan) -> list[int]:
+        """The plan has its single tokens first, and then its chunks."""
+        tokens, positions, slots = [], [], []
+        for request, count in plan:
+            start = request.cached
+            tokens += request.tokens[start : start + count]
+            positions += range(start, start + count)
+            slots += self.allocator.slots(request, start, start + count)
+        tables = [
+            (self.allocator.tables[request] + [0] * self._table_width)[: self._table_width] for request, _ in plan
+        ]
+        inputs = *self._on_device([tokens, positions, slots]), self._on_device(tables)
+        return (self._decode(*inputs) if len(tokens) == len(plan) else self._mixed(plan, *inputs)).tolist()
+
+    def _decode_only(self, tokens: Tensor, positions: Tensor, slots: Tensor, tables: Tensor) -> Tensor:
+        lengths = positions + 1
+
+        def attend(layer: int, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+            return self._attend_one(queries, *self._store(layer, slots, keys, values), tables, lengths)
+
+        return self.model(tokens, positions, attend).argmax(1)
+
+    def _mixed(self, plan: Plan, tokens: Tensor, positions: Tensor, slots: Tensor, tables: Tensor) -> Tensor:
+        ends = list(accumulate(count for _, count in plan))
+        singles = sum(count == 1 for _, count in plan)
+        lengths = positions[:singles] + 1
+
+        def attend(layer: int, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+            pools = self._store(layer, slots, keys, values)
+            parts = [self._attend_one(queries[:singles], *pools, tables[:singles], lengths)] if singles else []
+            for row, (request, count) in enumerate(plan[singles:], singles):
+                so_far = (pool[tables[row]].flatten(0, 1)[: request.cached + count] for pool in pools)
+                parts.append(causal(queries[ends[row] - count : ends[row]], *so_far))
+            return torch.cat(parts)
+
+        return self.model(tokens, positions, attend, rows=self._on_device(ends) - 1).argmax(1)
+
+    def _store(self, layer: int, slots: Tensor, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
+        """Write the new keys and values, and return the layer's two pools."""
+        self._keys[layer].flatten(0, 1)[slots] = keys
+        self._values[layer].flatten(0, 1)[slots] = values
+        return self._keys[layer], self._values[layer]
+
+    def _recorded(self) -> graphs.Graphs:
+        spare = self.settings.blocks
+        blanks = [
+            self._on_device(each) for each in (0, 0, spare * self.settings.block_size, [spare] * self._table_width)
+        ]
+        most = self.settings.most_running
+        sizes = {min(2**power, most) for power in range(most.bit_length() + 1)}
+        return graphs.Graphs(self._decode_only, blanks, sorted(sizes))
+
+    def _on_device(self, numbers: int | list) -> Tensor:
+        return torch.tensor(numbers, device=self.model.device)

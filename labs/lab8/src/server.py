@@ -1,0 +1,132 @@
+"""An OpenAI-style server on loopback. `running.serve` starts it."""
+
+import asyncio
+import json
+import os
+import secrets
+import sys
+from collections.abc import AsyncIterator, Callable
+from typing import NamedTuple
+
+import torch
+from aiohttp import web
+
+from . import events, weights
+from .engine import Engine, Settings
+from .requests import Request, mix
+from .scheduler import Scheduler
+from .static import StaticScheduler
+
+
+class Words(NamedTuple):
+    encode: Callable[[str], list[int]]
+    decode: Callable[[list[int]], str]
+    end_token: int | None
+
+
+# Random weights know no words, so their text is only a stand-in.
+_LETTERS = Words(lambda text: list(text.encode()), lambda tokens: "".join(chr(97 + each % 26) for each in tokens), None)
+
+
+class Server:
+    def __init__(self, engine: Engine, words: Words, key: str) -> None:
+        self._engine = engine
+        self._words = words
+        self._key = key
+        self._arrived: asyncio.Queue[Request] = asyncio.Queue()
+        self._gone: list[Request] = []
+        self._outboxes: dict[Request, asyncio.Queue[int]] = {}
+
+    # BEGIN SNIPPET loop
+    async def run_engine(self) -> None:
+        while True:
+            if not self._engine.has_work:
+                self._engine.add(await self._arrived.get())
+            while not self._arrived.empty():
+                self._engine.add(self._arrived.get_nowait())
+            while self._gone:
+                self._engine.remove(self._gone.pop())
+            if self._engine.has_work:
+                # In a thread, so that clients are served while the model runs.
+                for request in await asyncio.to_thread(self._engine.step):
+                    if request in self._outboxes:
+                        self._outboxes[request].put_nowait(request.tokens[-1])
+                self._engine.steps.clear()
+
+    # END SNIPPET
+
+    async def complete(self, http: web.Request) -> web.StreamResponse:
+        if not secrets.compare_digest(http.headers.get("Authorization", "").encode(), f"Bearer {self._key}".encode()):
+            return _refusal(401, "The API key is wrong.")
+        try:
+            request = self._read(await http.json())
+        except (KeyError, TypeError):
+            return _refusal(400, "Give `messages`, each with a `role` and its `content` as text.")
+        except ValueError as error:
+            return _refusal(400, str(error))
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(http)
+        self._outboxes[request] = asyncio.Queue()
+        self._arrived.put_nowait(request)
+        try:
+            async for part in events.stream(self._tokens_of(request), self._words.decode, self._words.end_token):
+                await response.write(part)
+        finally:
+            del self._outboxes[request]
+            self._gone.append(request)
+        return response
+
+    def _read(self, body: dict) -> Request:
+        # The load test gives tokens, since it must choose their number.
+        tokens = body["token_ids"] if "token_ids" in body else self._words.encode(_as_prompt(body["messages"]))
+        most = body.get("max_tokens", 16)
+        vocabulary = self._engine.model.config.vocabulary
+        longest = self._engine.settings.longest
+        if not body.get("stream"):
+            raise ValueError("This server only streams. Set stream to true.")
+        if not tokens or not all(type(each) is int and 0 <= each < vocabulary for each in tokens):
+            raise ValueError(f"token_ids must be a list of numbers below {vocabulary}.")
+        if type(most) is not int or not 0 < most <= longest - len(tokens):
+            raise ValueError(f"max_tokens must be at least 1, and with the prompt at most {longest}.")
+        return Request(list(tokens), most)
+
+    async def _tokens_of(self, request: Request) -> AsyncIterator[int]:
+        for _ in range(request.most):
+            yield await self._outboxes[request].get()
+
+
+def _as_prompt(messages: list[dict[str, str]]) -> str:
+    """SmolLM2 was trained on chats in this form."""
+    turns = ("<|im_start|>" + each["role"] + "\n" + each["content"] + "<|im_end|>\n" for each in messages)
+    return "".join(turns) + "<|im_start|>assistant\n"
+
+
+def _refusal(status: int, message: str) -> web.Response:
+    return web.json_response({"error": {"message": message}}, status=status)
+
+
+async def _serve(device: str, settings: Settings, kind: str) -> None:
+    model = weights.real(device) if kind == "real" else weights.for_speed(device)
+    words = _LETTERS
+    if kind == "real":
+        tokenizer = weights.tokenizer()
+        words = Words(lambda text: tokenizer.encode(text).ids, tokenizer.decode, tokenizer.token_to_id("<|im_end|>"))
+    engine = Engine(model, StaticScheduler if kind == "static" else Scheduler, settings)
+    if kind != "real":
+        # The first steps compile kernels, which no client should wait for.
+        await asyncio.to_thread(engine.run, mix(model.config, 8, seed=0))
+    server = Server(engine, words, os.environ["SERVER_KEY"])
+    application = web.Application()
+    application.router.add_post("/v1/chat/completions", server.complete)
+    runner = web.AppRunner(application, handler_cancellation=True)
+    await runner.setup()
+    await web.TCPSite(runner, "127.0.0.1", 0).start()
+    print(f"http://127.0.0.1:{runner.addresses[0][1]}/v1", flush=True)
+    await server.run_engine()
+
+
+if __name__ == "__main__":
+    if sys.argv[3] != "real":
+        # The load generator needs a core too, and the tiny model gains nothing from more.
+        torch.set_num_threads(1)
+    asyncio.run(_serve(sys.argv[1], Settings(**json.loads(sys.argv[2])), sys.argv[3]))
