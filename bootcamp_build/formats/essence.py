@@ -37,10 +37,22 @@ def _of_python(text: str) -> str:
     for code in (text, plain):
         try:
             with warnings.catch_warnings(action="ignore"):
-                return ast.unparse(_without_docstrings(ast.parse(code)))
+                return ast.unparse(_PlainStrings().visit(_without_docstrings(ast.parse(code))))
         except (SyntaxError, ValueError, RecursionError):
             continue
     return _without_comments(text, "python")
+
+
+class _PlainStrings(ast.NodeTransformer):
+    """Write f-strings as calls, since each release of Python chooses other quotes for them."""
+
+    def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.Call:
+        parts = [self.visit(each) for each in node.values if not (isinstance(each, ast.Constant) and each.value == "")]
+        return ast.Call(ast.Name("_f"), parts, [])
+
+    def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.Tuple:
+        form = self.visit(node.format_spec or ast.JoinedStr([]))
+        return ast.Tuple([self.visit(node.value), ast.Constant(node.conversion), form])
 
 
 def _without_docstrings(tree: ast.Module) -> ast.Module:

@@ -7,6 +7,7 @@ import pytest
 from support import cell, front
 
 from bootcamp_build import pipeline
+from bootcamp_build.formats import essence
 from bootcamp_build.model.reference import is_same_hardware
 
 pytestmark = pytest.mark.slow
@@ -93,6 +94,10 @@ def test_a_recording_depends_only_on_the_code_and_files_that_its_lesson_used(boo
         (found,) = stale(book.write(in_lab({**SOURCES, name: text})))
         assert found.endswith(f"this has changed: shipped files ({name})")
     assert stale(book.write(in_lab({**SOURCES, "parts/b.txt": ""})))[0].endswith("(parts/*)")
+
+
+def test_the_essence_of_an_f_string_is_the_same_in_every_python():
+    assert essence.of_cell("""f"{row['a']!r:>{width}} ms" """) == "_f((row['a'], 114, _f('>', (width, -1, _f()))), ' ms')"
 
 
 def test_a_cell_for_another_tier_leaves_a_recording_current_and_at_its_cells(book):
