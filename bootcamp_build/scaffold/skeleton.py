@@ -32,13 +32,13 @@ def course_files() -> Files:
 
 
 def lab_files(templates: Templates, id: str) -> Files:
-    config = templates.render("new/lab.yml", title=_title(_validate_name(id))).encode()
+    config = templates.render("new/lab.yml", title=_title(validate_name(id))).encode()
     return {f"labs/{id}/lab.yml": config, **lesson_files(templates, id, "01_first_steps")}
 
 
 def lesson_files(templates: Templates, lab: str, name: str) -> Files:
     # Its own script and output, so that it touches no other lesson's.
-    stem = re.sub(r"\W+", "_", _validate_name(name), flags=re.ASCII)
+    stem = re.sub(r"\W+", "_", validate_name(name), flags=re.ASCII)
     context = {"title": _title(name), "script": f"src/rolls_{stem}.py", "output": f"rolls_{stem}.txt"}
     return {
         f"labs/{lab}/{name}.md": templates.render("new/lesson.md", **context).encode(),
@@ -46,7 +46,7 @@ def lesson_files(templates: Templates, lab: str, name: str) -> Files:
     }
 
 
-def _validate_name(name: str) -> str:
+def validate_name(name: str) -> str:
     if not re.fullmatch(r"\w[\w .-]*", name) or name.lower() in ("readme", *RESERVED_LABS):
         raise UsageError(f"'{name}' cannot be the name; use letters, digits, '_' and '-', as in 02_profiling")
     return name
