@@ -5,6 +5,7 @@ import os
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, Self
 
@@ -86,6 +87,7 @@ class _UnitMaker:
         self._twins = Twins(tree)
         self._notebooks = {each.page.path: each for each in tree.notebooks}
         self._settings = [(matcher([glob]), each) for glob, each in settings.notebooks.items()]
+        self._handed_on = output / "work" / ".in-order" if settings.in_order else None
         self._variables = settings.env
         self._env, self._secrets = split_variables(settings.env, settings.secret_names)
         scripts = (path for path in tree.paths if languages.is_code(path))
@@ -106,6 +108,7 @@ class _UnitMaker:
         whole = digest_of(digests)
         scripts_read_notebooks = any(word in text for text in self._scripts.values() for word in _READS_NOTEBOOKS)
         stems = [posixpath.splitext(name)[0] for name in self._chosen]
+        earlier: list[str] = []
         for name, stem in zip(self._chosen, stems, strict=True):
             # Jupytext pairs a notebook with a text file of the same name.
             if stems.count(stem) > 1 and not name.lower().endswith(".ipynb"):
@@ -116,14 +119,16 @@ class _UnitMaker:
                 word in each.text for each in cells for word in _READS_NOTEBOOKS
             )
             tiers = self._tiers(name, given["needs"])
+            code = digest_of([(cell.text, cell.tags) for cell in cells])
             yield Unit(
                 id=stem,
                 source=name,
                 cells=cells,
-                copy=FreshCopy(top, f"{top}/{stem}.ipynb", copies=copies, links=links),
+                copy=FreshCopy(top, f"{top}/{stem}.ipynb", copies=copies, links=links, handed_on=self._handed_on),
                 digests={
                     "lesson": stem,
-                    "code": digest_of([(cell.text, cell.tags) for cell in cells]),
+                    "code": code,
+                    "earlier notebooks": digest_of(earlier if self._handed_on else None),
                     "shipped files": whole if reads_notebooks else plain,
                     "timeout": str(given["timeout"]),
                     "environment variables": digest_of(self._variables),
@@ -137,7 +142,20 @@ class _UnitMaker:
                 has_setup_cell=False,
                 skip_reason=given["skip"] or self._why_skipped(name),
                 fault=None if given["skip"] else self._tree.unreadable.get(name),
+                advice={} if self._handed_on else self._made_before(name),
             )
+            earlier.append(code)
+
+    def _made_before(self, name: str) -> dict[str, str]:
+        """Say, of each file that the folder lacks and an earlier notebook makes, which notebook that is."""
+        earlier = takewhile(lambda each: each.page.path != name, self._tree.notebooks)
+        fix = f"to run the notebooks in one copy, set `in_order: true` in {SETTINGS_FILE}"
+        return {
+            posixpath.basename(path): f"{notebook.page.path} makes {path}; {fix}"
+            for notebook in earlier
+            for path in notebook.known_outputs
+            if path not in self._tree.paths
+        }
 
     def _settings_of(self, name: str) -> dict[str, Any]:
         """A later glob wins. A twin also has the settings of its starter."""

@@ -18,6 +18,7 @@ class FreshCopy:
 
     `lab` is the part that holds the notebook's own files. `files` are written, `copies` are taken from the disk,
     and `links` say where each leads. `data` has each data set's shared folder.
+    Notebooks that run in order hand their copy on in the folder `handed_on`.
     """
 
     lab: str
@@ -26,6 +27,7 @@ class FreshCopy:
     copies: Mapping[str, Path] = field(default_factory=dict)
     links: Mapping[str, str] = field(default_factory=dict)
     data: Mapping[str, Path] = field(default_factory=dict)
+    handed_on: Path | None = None
 
     @property
     def working_folder(self) -> str:
@@ -75,6 +77,8 @@ class Unit:
     starter: "Unit | None" = None
     submission: Submission | None = None
     warnings: Sequence[str] = ()
+    # What to add to the reason of a failure that has one of these words.
+    advice: Mapping[str, str] = field(default_factory=dict)
     skip_reason: str = ""
     # Why it cannot be read.
     fault: Diagnostic | None = None

@@ -23,6 +23,7 @@ from bootcamp_build.run.jobs import Job
 from bootcamp_build.run.options import RunOptions
 from bootcamp_build.run.plan import Plan, check_options, plan
 from bootcamp_build.run.report import Report
+from bootcamp_build.run.runners import staging
 from bootcamp_build.run.runners.batch import BatchRunner
 from bootcamp_build.run.runners.local import LocalRunner
 from bootcamp_build.run.runners.runner import FinishedJob, Progress, Runner
@@ -63,6 +64,9 @@ class Session:
         self._plan = list(map(self._plan_for, units))
         self._jobs = {planned.unit.id: self._jobs_for(planned) for planned in self._plan}
         self._done: dict[str, LessonResult] = {}
+        self._in_order = [job for jobs in self._jobs.values() for job in jobs if job.unit.copy.handed_on]
+        # The cache keeps none of the files that they hand on.
+        self._reruns_in_order = not all(map(self._kept, self._in_order))
 
     def steps(self) -> list[Step]:
         steps = []
@@ -94,12 +98,15 @@ class Session:
                 if self._is_complete(planned):
                     finished(self._result(planned))
 
-            pending.sort(key=self._expected_seconds, reverse=True)
-            with closing(self._execute(pending)) as ended:
-                for job in ended:
-                    if self._is_complete(job.plan):
-                        finished(self._result(job.plan))
+            together = sorted(pending, key=self._expected_seconds, reverse=True)
+            self._forget_what_was_handed_on()
+            for batch in [[job] for job in pending] if self._in_order else [together]:
+                with closing(self._execute(batch)) as ended:
+                    for job in ended:
+                        if self._is_complete(job.plan):
+                            finished(self._result(job.plan))
         finally:
+            self._forget_what_was_handed_on()
             report = self._write_report()
         self._setting.finish(report.hardware)
         return report
@@ -107,6 +114,10 @@ class Session:
     def execution_of(self, unit_id: str) -> Execution | None:
         """Return what a unit's run gave, or None if it was skipped."""
         return next((self._cache.load(job.key) for job in self._jobs[unit_id]), None)
+
+    def _forget_what_was_handed_on(self) -> None:
+        for folder in filter(None, {job.unit.copy.handed_on for job in self._in_order}):
+            remove_tree(folder)
 
     def _make_runner(self, units: Sequence[Unit], is_dry: bool) -> Runner:
         config = self._setting.runner
@@ -164,7 +175,7 @@ class Session:
             execution = Execution(LessonResult(run.job.unit.id, "error", reason="its kernel's report is unreadable"))
         if data:
             data.fetch(changed)
-        return execution
+        return _with_advice(execution, run.job.unit)
 
     def _step(self, job: Job) -> Step:
         remarks = job.plan.reason and f"; reduced: {job.plan.reason}"
@@ -187,6 +198,9 @@ class Session:
         return [Job.of(unit, planned, host, self._setting.runner.env, self._setting.runner_secrets) for unit in units]
 
     def _cached(self, job: Job) -> Execution | None:
+        return None if self._reruns_in_order else self._kept(job)
+
+    def _kept(self, job: Job) -> Execution | None:
         found = None if self._options.force else self._cache.load(job.key)
         is_reusable = found and found.result.ran and not self._surroundings.changes(job, found.surroundings)
         return found if is_reusable else None
@@ -195,6 +209,8 @@ class Session:
         latest = self._cache.latest(job.unit.id)
         if self._options.force:
             return "--force was given"
+        if self._reruns_in_order and self._kept(job):
+            return "it runs in order with a notebook that must run again"
         last = self._cache.load(job.key) or (self._cache.load(latest.key) if latest and latest.key else None)
         around = self._surroundings.changes(job, last.surroundings) if last and last.result.ran else []
         if not latest or not latest.key or job.is_starter:
@@ -212,6 +228,8 @@ class Session:
         result = execution.result
         log.debug("the worker of %s logged:\n%s", run.job.name, without_secrets(self._gate, run.log).rstrip())
         log.debug("caching %s as %s, key %s", run.job.name, result.status, run.job.key)
+        if result.ran:
+            staging.hand_on(run.job, run.folder)
         # Removing the folder is also what makes room to report a full disk.
         if result.status != "failed" or run.job.unit.submission:
             with suppress(OSError):
@@ -269,6 +287,15 @@ class Session:
         report = Report(self.host.for_report(), results, self._options.require_full, may_run_nothing)
         report.write(self._setting.output, self._gate)
         return report
+
+
+def _with_advice(execution: Execution, unit: Unit) -> Execution:
+    result = execution.result
+    advice = next((text for word, text in unit.advice.items() if word in result.reason), None)
+    if result.status != "failed" or not advice:
+        return execution
+    first, newline, rest = result.reason.partition("\n")
+    return replace(execution, result=replace(result, reason=f"{first}. {advice}{newline}{rest}"))
 
 
 def _marked_flaky(execution: Execution, first_failure: LessonResult | None) -> Execution:

@@ -139,3 +139,20 @@ def test_a_folder_runs_on_slurm(tmp_path, cluster):
 def test_bad_usage_is_explained(tmp_path, files, flags, words):
     run(folder := plain_folder(tmp_path / "course", {}).write(files), *flags, status=2)
     assert words in folder.said
+
+
+def test_notebooks_run_in_order_when_one_makes_the_next_ones_files(tmp_path):
+    files = {
+        "1_fit.ipynb": notebook_json("open('model.txt', 'w').write('7')\nsecret = 1"),
+        "2_use.ipynb": notebook_json("assert open('model.txt').read() == '7' and 'secret' not in dir()"),
+    }
+    folder = plain_folder(tmp_path / "course", files)
+    assert "1_fit.ipynb makes model.txt; to run" in run(folder, status=1)["2_use"]["reason"]
+    folder.write({".bootcamp.yml": "in_order: true"})
+    assert [each["status"] for each in run(folder).values()] == ["passed", "passed"]
+    assert [each["cached"] for each in run(folder).values()] == [True, True]
+    folder.write({"3_more.ipynb": notebook_json("open('model.txt')")})
+    assert [each["cached"] for each in run(folder).values()] == [False] * 3
+    folder.write({"1_fit.ipynb": notebook_json("1")})
+    assert [each["status"] for each in run(folder, status=1).values()] == ["passed", "failed", "failed"]
+    assert not (folder.root / "model.txt").exists()

@@ -97,7 +97,9 @@ def test_a_recording_depends_only_on_the_code_and_files_that_its_lesson_used(boo
 
 
 def test_the_essence_of_an_f_string_is_the_same_in_every_python():
-    assert essence.of_cell("""f"{row['a']!r:>{width}} ms" """) == "_f((row['a'], 114, _f('>', (width, -1, _f()))), ' ms')"
+    assert (
+        essence.of_cell("""f"{row['a']!r:>{width}} ms" """) == "_f((row['a'], 114, _f('>', (width, -1, _f()))), ' ms')"
+    )
 
 
 def test_a_cell_for_another_tier_leaves_a_recording_current_and_at_its_cells(book):

@@ -14,7 +14,7 @@ from typing import Any
 from bootcamp_build import installation
 from bootcamp_build.backends import sandbox
 from bootcamp_build.formats.names import KEEP_FILE
-from bootcamp_build.labkit._system.files import write_tree
+from bootcamp_build.labkit._system.files import remove_tree, write_tree
 from bootcamp_build.labkit._system.layout import link_data
 from bootcamp_build.labkit.claims import HEADLESS_VARIABLE, TIER_VARIABLE
 from bootcamp_build.labkit.lesson import PARAMS_VARIABLE
@@ -31,7 +31,10 @@ def stage(job: Job, folder: Path, env: Mapping[str, str], **placement: Any) -> N
     """Write the folder. `env` is added to the job's own variables, and `placement` sets fields of the request."""
     copy = job.unit.copy
     write_tree(folder, {f"{protocol.WORKSPACE}/{path}": data for path, data in copy.files.items()})
-    _copy(copy, folder / protocol.WORKSPACE)
+    if copy.handed_on and copy.handed_on.exists():
+        shutil.copytree(copy.handed_on, folder / protocol.WORKSPACE, symlinks=True, dirs_exist_ok=True)
+    else:
+        _copy(copy, folder / protocol.WORKSPACE)
     (folder / protocol.WORKSPACE / copy.working_folder).mkdir(parents=True, exist_ok=True)
     for name, shared in copy.data.items():
         for inside in (folder / protocol.WORKSPACE, folder / protocol.WORKSPACE / copy.lab):
@@ -77,6 +80,14 @@ def stage(job: Job, folder: Path, env: Mapping[str, str], **placement: Any) -> N
     elif not job.unit.has_setup_cell:
         request.python = job.host.kernel.reference if job.host.kernel else sys.executable
     request.write(folder)
+
+
+def hand_on(job: Job, folder: Path) -> None:
+    """Keep what a job has left in its copy, for the next notebook."""
+    kept = job.unit.copy.handed_on
+    if kept:
+        remove_tree(kept)
+        (folder / protocol.WORKSPACE).rename(kept)
 
 
 def _copy(copy: FreshCopy, workspace: Path) -> None:
