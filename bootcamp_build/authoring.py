@@ -1,4 +1,4 @@
-"""The authors' commands: `new`, `import`, `edit` and `preview`. Like `pipeline`, this is also their Python API."""
+"""The authors' commands: `new`, `move`, `import`, `edit` and `preview`. This is also their Python API."""
 
 import os
 import shutil
@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
-from bootcamp_build.answers import DOUBT, LEAK
 from bootcamp_build.book.load import load
 from bootcamp_build.book.selection import select_lessons
 from bootcamp_build.book.sources import find_root
@@ -17,21 +16,16 @@ from bootcamp_build.check import baseline
 from bootcamp_build.diagnostics import BootcampError, MachineError, UsageError, choices, did_you_mean
 from bootcamp_build.editor.server import serve
 from bootcamp_build.folder.tree import Tree
-from bootcamp_build.gate.runs import reported
 from bootcamp_build.importer.convert import BASELINE, REPORT, convert
 from bootcamp_build.labkit._system.files import Executable, Files, write_atomically
-from bootcamp_build.model.book import BUILD_FOLDER, one_of_each
-from bootcamp_build.model.staleness import changes_since_recording
-from bootcamp_build.run.options import RunOptions
-from bootcamp_build.scaffold import skeleton
-from bootcamp_build.site import jupyter_book
-from bootcamp_build.steps import building, editing
+from bootcamp_build.model.book import one_of_each
+from bootcamp_build.scaffold import moves, skeleton
+from bootcamp_build.steps import editing, moving
 from bootcamp_build.steps.course import Course
-from bootcamp_build.steps.executions import current_executions, fingerprints
 from bootcamp_build.steps.locks import locked
 from bootcamp_build.steps.observer import QUIET, Observer
 
-__all__ = ["edit", "import_notebooks", "new_book", "new_lab", "new_lesson", "preview"]
+__all__ = ["edit", "import_notebooks", "move", "new_book", "new_lab", "new_lesson", "preview"]
 
 
 def new_book(folder: Path, *, course: str | None = None, observer: Observer = QUIET) -> None:
@@ -70,6 +64,26 @@ def new_lesson(root: Path, id: str, *, observer: Observer = QUIET) -> None:
     is_listed = f"{lab}/{name}" in {lesson.id for lesson in load(book.root).lessons}
     next_step = "" if is_listed else f". Add {name} to 'lessons' in labs/{lab}/lab.yml"
     observer.note(f"Made {' and '.join(files)}{next_step}")
+
+
+def move(root: Path, old: str, new: str, *, observer: Observer = QUIET) -> None:
+    """Move or rename a lesson or a lab, and update what names it. If that would break the book, nothing changes."""
+    with locked(root, observer) as root:
+        book = load(root)
+        planned = moves.plan(book, old, new)
+        try:
+            warnings = moving.carry_out(book, planned)
+        except BootcampError:
+            observer.note("Nothing was moved, since the book would have had these faults:")
+            raise
+    for before, after in planned.renames.items():
+        observer.note(f"Moved {before} to {after}")
+    for link, target in planned.links.items():
+        observer.note(f"Linked {link} to {target}")
+    for path in planned.texts:
+        observer.note(f"Updated {path}")
+    for warning in warnings:
+        observer.warned(warning)
 
 
 def import_notebooks(source: Path, folder: Path, *, observer: Observer = QUIET) -> list[str]:
@@ -116,55 +130,9 @@ def edit(root: Path, lesson: str, *, port: int | None = None, observer: Observer
 
 def preview(root: Path, *, port: int | None = None, with_run: bool = True, observer: Observer = QUIET) -> None:
     """Serve the site until interrupted. A lesson is executed if it has no outputs, or an edit makes them stale."""
-    from bootcamp_build.site.preview import PreviewServer, saves
+    from bootcamp_build.steps import previewing
 
-    root = find_root(root)
-    known = None
-    with PreviewServer(port) as server:
-        observer.note(f"Serving {server.url} (Ctrl-C stops it)")
-        # A first build that was skipped would leave the first edit to wait while Sphinx loads.
-        with locked(root, observer):
-            jupyter_book.forget_page(root / BUILD_FOLDER / ".state" / "site", "index.ipynb")
-
-        def show(course: Course) -> None:
-            executions = current_executions(course.book, course.editions["solutions"])
-            results = (reported(course.gate, each.result) for each in executions.values())
-            errors = [each for each in course.findings() if each.severity == "error"]
-            is_safe = not any(each.rule in (LEAK, DOUBT) for each in errors)
-            faults = list(map(str, errors))
-            faults += [f"{result.source}:{result.line}: {result.reason}" for result in results if result.source]
-            server.show(building.site_files(course, observer) if is_safe else None, faults)
-            observer.note("\n".join(faults) or "The preview is up to date")
-
-        try:
-            for _ in saves(root):
-                try:
-                    with locked(root, observer):
-                        course = Course.of(load(root))
-                        before = known
-                        known = fingerprints(course.book, course.editions["solutions"], course.book.data_names)
-                        stale = [id for id in known if before.get(id) != known[id]] if before else _unrun(course)
-                        show(course)
-                        # Only now, so that the page does not wait for these rules.
-                        for finding in (each for each in course.findings("build") if each.severity == "warning"):
-                            observer.warned(finding)
-                        if stale and with_run:
-                            building.execute(
-                                course, building.session_for(course, stale, RunOptions(), observer), observer
-                            )
-                            show(course)
-                except BootcampError as error:
-                    server.show(None, list(map(str, error.diagnostics)))
-                    observer.note(str(error))
-        finally:
-            server.shutdown()
-
-
-def _unrun(course: Course) -> list[str]:
-    book = course.book
-    done = current_executions(book, course.editions["solutions"])
-    unrecorded = (lesson for lesson in book.lessons if not lesson.recording or changes_since_recording(book, lesson))
-    return [lesson.id for lesson in unrecorded if lesson.id not in done]
+    previewing.serve(find_root(root), port, with_run, observer)
 
 
 def _add(folder: Path, files: Files, copies: Mapping[str, Path] | None = None) -> None:

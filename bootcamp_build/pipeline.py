@@ -267,7 +267,8 @@ def containers(
         course = read(root, observer, event=event, variant=variant)
         building.write_containers(course, observer)
         if engine:
-            for name in course.book.environments:
+            used = {lab.environment for lab in course.book.labs}
+            for name in (name for name in course.book.environments if name in used or not event):
                 building.build_image(course, name, ImageBuilder(course.book, name, engine), options, observer)
 
 

@@ -20,9 +20,11 @@ Scope = Literal["book", "folder", "both"]
 # Each stage includes those before it: any command that reads a book, `build`, `check`, and `check --urls`.
 Stage = Literal["read", "build", "check", "urls"]
 
+# Advice that is for those who ask.
+_OFF = {"image-alt": "off"}
 # On public courses, few of these rules' findings were worth acting on. A book tells us more, and keeps them on.
 OFF_IN_FOLDERS = (
-    "absolute-path", "base-mismatch", "doubtful-link", "image-alt", "invalid-notebook", "no-footer", "orphan-notebook",
+    "absolute-path", "base-mismatch", "doubtful-link", "invalid-notebook", "no-footer", "orphan-notebook",
     "unlinked-file", "unseeded", "unused-name",
 )  # fmt: skip
 # Only `check` fails on it, whatever its level, since the cure is to build and record.
@@ -89,6 +91,7 @@ def grade(findings: Iterable[Diagnostic], settings: Mapping[str, str], root: Pat
             found |= {(rule, each) for rule in [*named, *[DOUBT] * (LEAK in named)] for each in lines}
         return found
 
+    settings = {**_OFF, **settings}
     levels = ((finding, settings.get(finding.rule, RULES[finding.rule])) for finding in findings)
     return in_order(
         replace(finding, severity="error" if level == "error" else "warning")

@@ -92,6 +92,15 @@ def lesson(folder: Path, id: str) -> None:
     api.authoring.new_lesson(folder, id, observer=new_terminal())
 
 
+@click.command()
+@click.argument("old", shell_complete=lab_names)
+@click.argument("new")
+@click.pass_obj
+def move(folder: Path, old: str, new: str) -> None:
+    """Move or rename a lesson or a lab, and update its links."""
+    api.authoring.move(folder, old, new, observer=new_terminal())
+
+
 @click.command("import")
 @click.argument("source", metavar="SRC", type=EXISTING_FOLDER)
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
@@ -139,4 +148,4 @@ def completion(context: click.Context, shell: str) -> None:
     shell_complete(context.find_root().command, {}, "bootcamp", "_BOOTCAMP_COMPLETE", f"{shell}_source")
 
 
-COMMANDS = (check, new, import_, edit, preview, schema, completion)
+COMMANDS = (check, new, move, import_, edit, preview, schema, completion)

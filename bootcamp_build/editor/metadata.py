@@ -27,4 +27,6 @@ def changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
 
 def updated(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
     changed = changes(old, new)
+    if "jupyter" in changed and "outputs_hidden" in (old.get("jupyter") or {}):
+        changed["jupyter"] = {**(changed["jupyter"] or {}), "outputs_hidden": old["jupyter"]["outputs_hidden"]}
     return {key: value for key, value in {**old, **changed}.items() if value is not None or key not in changed}

@@ -7,7 +7,7 @@ import re
 def escape(text: object) -> str:
     """Escape `text` so that Markdown shows it literally and on one line, even in a table."""
     escaped = html.escape(" ".join(str(text).split()), quote=False)
-    escaped = re.sub(r"[\\`*\[\]|~#]|(?<!\w)_|_(?!\w)|^[-+]|(?<=^\d)\.(?= )", r"\\\g<0>", escaped)
+    escaped = re.sub(r"[\\`*\[\]|~#]|(?<![^\W_])_|_(?![^\W_])|^[-+]|(?<=^\d)\.(?= )", r"\\\g<0>", escaped)
     # MathJax pairs dollar signs even where they are escaped, but not across elements.
     return escaped.replace("$", "<span>&#36;</span>")
 

@@ -158,6 +158,7 @@ class FrontMatter(Section):
     needs: Needs | None = None
     tiers: tuple[Tier, ...] = ()
     scores: dict[Text, Literal["highest", "lowest"]] = {}
+    highlights: dict[Text, Text] = {}
     variants: dict[VariantName, dict[str, Any] | None] = {}
     substitutions: dict[str, Any] = {}
     myst: dict[str, Any] = {}
@@ -328,6 +329,7 @@ class BookConfig(Section):
     schema_version: SchemaVersion = Field(default=1, alias="schema")
     title: Annotated[Text, matching(r"(?s).*\S.*", "a title")]
     summary: Text = ""
+    language: Annotated[str, matching(r"[a-z]{2,3}([-_][A-Za-z]{2,4})?", "a language's code, as in de or pt-BR")] = "en"
     prerequisites: Texts = ()
     # NumPy takes no larger seed.
     seed: Count = Field(default=0, ge=0, lt=2**32)
@@ -373,6 +375,7 @@ class FolderConfig(Section):
 
     exclude: Texts = ()
     notebooks: dict[Text, NotebookSettings] = {}
+    in_order: bool = False
     python: Text = ""
     image: Text = ""
     env: Variables = {}

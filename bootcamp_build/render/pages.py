@@ -81,7 +81,14 @@ def _switch(variants: Sequence[Lesson], page: str) -> str:
 def _start_page(book: Book) -> Page:
     context = _navigation(book, START_PAGE, following=book.lessons[0] if book.lessons else None)
     file = book.templates.file_name("start_here.md")
-    cells = _cells_of(book.template("start_here.md", **context), file)
+    highlights = [
+        (text, lab.figures(lesson)[name], lesson)
+        for lab in book.labs
+        for lesson in lab.listed_lessons
+        for name, text in lesson.front.highlights.items()
+        if name in lab.figures(lesson)
+    ]
+    cells = _cells_of(book.template("start_here.md", highlights=highlights, **context), file)
     # A book's own template need not know of events.
     if book.agenda:
         own = book.templates.override(file)

@@ -15,7 +15,7 @@ from bootcamp_build.model.cells import Cell
 from bootcamp_build.model.pages import Page
 from bootcamp_build.model.results import CellRun
 from bootcamp_build.site import fragments
-from bootcamp_build.site.jupyter_book import UNSEARCHED
+from bootcamp_build.site.jupyter_book import FOOTER, UNSEARCHED
 from bootcamp_build.site.links import SiteLinks
 
 _SHOWN = ("text/html", "text/markdown", "text/latex", "image/png", "image/jpeg", "image/gif", "image/svg+xml")
@@ -30,6 +30,9 @@ def for_site(cell: Cell, page: Page, links: SiteLinks) -> Cell:
     if cell.id in ("bootcamp-setup", "bootcamp-parameters"):
         prompts = {"code_prompt_show": "Show the set-up cell", "code_prompt_hide": "Hide the set-up cell"}
         return replace(cell, metadata={"tags": ["hide-cell", UNSEARCHED], "mystnb": prompts})
+    if cell.kind == "code" and "check" in cell.tags:
+        prompts = {"code_prompt_show": "Show what this prints once solved", "code_prompt_hide": "Hide it"}
+        cell = replace(cell, metadata={**cell.metadata, "mystnb": prompts}).tagged("hide-output")
     folds = [tag for key, tag in _FOLDS.items() if _is_set(cell, key)]
     if cell.kind == "code" and folds:
         return cell.tagged(*folds)
@@ -65,7 +68,9 @@ def title_first(cells: Sequence[Cell], banner: Cell) -> list[Cell]:
     header = [line for cell in cells if cell.id == "bootcamp-header" for line in (*cell.lines, (1, ""))]
     opening = _unsearched(replace(banner, lines=(*header, *banner.lines)), "opening")
     rest = [
-        _unsearched(cell) if cell.id == "bootcamp-footer" else cell for cell in cells if cell.id != "bootcamp-header"
+        _unsearched(cell, FOOTER) if cell.id == "bootcamp-footer" else cell
+        for cell in cells
+        if cell.id != "bootcamp-header"
     ]
     for index, cell in enumerate(rest):
         if cell.kind != "markdown":

@@ -15,6 +15,7 @@ from urllib.parse import quote, unquote
 from bootcamp_build import installation
 from bootcamp_build.diagnostics import MachineError, without_colour
 from bootcamp_build.labkit._system.files import Files, digest, read_ledger, read_tree, sync, to_json, write_atomically
+from bootcamp_build.model.schema import BookConfig
 from bootcamp_build.site import sphinx_process
 
 SIDEBAR = "_templates/sbt-sidebar-nav.html"
@@ -25,6 +26,7 @@ BIB_FOLDER = "_bibliography/"
 # Each page's text for the search, and the class of what it leaves out.
 SECTIONS_FOLDER = "_sections/"
 UNSEARCHED = "unsearched"
+FOOTER = "lesson-footer"
 
 # Jupyter Book's own, less Thebe and Intersphinx, which need other hosts.
 _EXTENSIONS = (
@@ -73,14 +75,14 @@ def require() -> None:
             raise MachineError(f"the site needs a package that is missing; pip install {package}, or pass --no-site")
 
 
-def html_of(title: str, contents: Contents, documents: Files, scratch: Path) -> tuple[Files, list[Complaint]]:
+def html_of(settings: BookConfig, contents: Contents, documents: Files, scratch: Path) -> tuple[Files, list[Complaint]]:
     """Build the site with Sphinx, and return its files and Sphinx's warnings.
 
     If only pages have changed since the last build in `scratch`, the others are not built again.
     """
     require()
     referring = {path for path, data in documents.items() if _is_page(path) and _REFERS.search(data)}
-    config = _config(title, contents, [path for path in documents if path.startswith(BIB_FOLDER)], bool(referring))
+    config = _config(settings, contents, [path for path in documents if path.startswith(BIB_FOLDER)], bool(referring))
     documents = {**documents, "_config.yml": to_json(config), "_toc.yml": to_json(_toc(contents))}
     inputs = {path: digest(data) for path, data in documents.items()} | {name: version(name) for name in _PACKAGES}
     inputs |= {name: digest(Path(__file__).with_name(name).read_bytes()) for name in _OUR_PARTS}
@@ -169,7 +171,8 @@ def _toc(contents: Contents) -> dict[str, Any]:
     return {"format": "jb-book", "root": "index", "parts": parts}
 
 
-def _config(title: str, contents: Contents, bib_files: Sequence[str], with_numbers: bool) -> dict[str, Any]:
+def _config(settings: BookConfig, contents: Contents, bib_files: Sequence[str], with_numbers: bool) -> dict[str, Any]:
+    title = settings.title
     sidebar = [
         (html.escape(caption), [(name, f"{quote(name)}.html", html.escape(text)) for name, text in pages.items()])
         for caption, pages in [("", {"index": title}), *contents]
@@ -186,6 +189,7 @@ def _config(title: str, contents: Contents, bib_files: Sequence[str], with_numbe
             "recursive_update": True,
             "config": {
                 "extensions": [*_EXTENSIONS, *["sphinxcontrib.bibtex"] * bool(bib_files)],
+                "language": settings.language.replace("-", "_"),
                 "templates_path": ["_templates"],
                 "html_context": {"bootcamp_contents": sidebar, "default_mode": "auto"},
                 "mathjax_path": _MATHJAX,

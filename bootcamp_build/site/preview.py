@@ -9,11 +9,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from typing import Self
 from urllib.parse import parse_qs, unquote, urlsplit
 
 import watchfiles
 
 from bootcamp_build.book.sources import SOURCE_NAMES, is_junk
+from bootcamp_build.diagnostics import MachineError
 from bootcamp_build.gate.clearance import Cleared
 from bootcamp_build.labkit._system.files import Files
 from bootcamp_build.templating.templates import Templates
@@ -89,16 +91,44 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(content)
 
 
-def saves(root: Path) -> Iterator[None]:
-    """Yield once when watching starts, and then after each change to the book's sources."""
+class Saves:
+    """Watches a book's sources. `has_new` is set when the watching starts, and after each change."""
 
-    def is_source(_: object, path: str) -> bool:
-        parts = Path(os.path.relpath(path, root)).parts
+    def __init__(self, root: Path) -> None:
+        self.has_new = threading.Event()
+        self._root = root
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._watch)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop.set()
+        self._thread.join()
+
+    def __iter__(self) -> Iterator[None]:
+        while self._thread.is_alive():
+            if self.has_new.wait(1):
+                self.has_new.clear()
+                yield
+        raise MachineError(f"{self._root} can no longer be watched for changes")
+
+    def _watch(self) -> None:
+        changes = watchfiles.watch(
+            self._root,
+            watch_filter=self._is_source,
+            step=30,
+            rust_timeout=200,
+            yield_on_timeout=True,
+            ignore_permission_denied=True,
+            stop_event=self._stop,
+        )
+        for count, changed in enumerate(changes):
+            if changed or count == 0:
+                self.has_new.set()
+
+    def _is_source(self, _: object, path: str) -> bool:
+        parts = Path(os.path.relpath(path, self._root)).parts
         return bool(parts) and (parts[0] in SOURCE_NAMES or parts[0].endswith(".bib")) and not any(map(is_junk, parts))
-
-    changes = watchfiles.watch(
-        root, watch_filter=is_source, step=30, rust_timeout=200, yield_on_timeout=True, ignore_permission_denied=True
-    )
-    for count, changed in enumerate(changes):
-        if changed or count == 0:
-            yield

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 from docutils import nodes
 from sphinx.transforms import SphinxTransform
 
+from bootcamp_build.site.jupyter_book import FOOTER
 from bootcamp_build.site.search import write_sections
 
 # The documents that Sphinx has begun, since a crash does not say in which it happened.
@@ -40,6 +41,14 @@ def _note_maths_in_html(app: Any, tree: Any) -> None:
         app.env.get_domain("math").data["has_equations"][app.env.docname] = True
 
 
+def _footer_last(app: Any, tree: Any) -> None:
+    """MyST puts the footnotes at the very end."""
+    if next(tree.findall(nodes.footnote), None):
+        for footer in list(tree.findall(lambda node: isinstance(node, nodes.Element) and FOOTER in node["classes"])):
+            footer.parent.remove(footer)
+            tree.append(footer)
+
+
 def _escape_titles(app: Any, page: str, template: str, context: dict[str, Any], tree: Any) -> None:
     """The theme prints these two raw."""
     for name in context.keys() & {"pagetitle", "root_title"}:
@@ -64,5 +73,6 @@ def setup(app: Any) -> dict[str, bool]:
     app.connect("doctree-resolved", write_sections, priority=900)
     app.connect("html-collect-pages", lambda app: [] if outdated else [("search", {}, "search.html")])
     app.connect("doctree-read", _note_maths_in_html, priority=900)
+    app.connect("doctree-read", _footer_last, priority=900)
     app.connect("html-page-context", _escape_titles, priority=900)
     return {"parallel_read_safe": True, "parallel_write_safe": True}

@@ -3,11 +3,13 @@
 import base64
 import html
 import mimetypes
+import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote
 
+from bs4 import BeautifulSoup
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
@@ -22,6 +24,10 @@ from bootcamp_build.labkit._system.files import Files
 from bootcamp_build.model.cells import Cell
 from bootcamp_build.model.results import CellRun
 from bootcamp_build.slides.outline import has_plot
+
+_FIRST_LINES = 10
+_LAST_LINES = 4
+_MOST_COLUMNS = 160
 
 
 @dataclass(frozen=True)
@@ -65,8 +71,27 @@ class SlideWriter:
             return f'<p><img alt="The plot that the lesson draws" src="{_data_url(kind, data[kind])}"></p>'
         if "text/markdown" in data:
             return self._prose(Cell.of("markdown", "", "".join(data["text/markdown"])))
+        if "text/html" in data:
+            return f'<div class="output">{_inert("".join(data["text/html"]))}</div>'
         text = "".join(output.get("text") or data.get("text/plain", "")) or "\n".join(output.get("traceback", ()))
-        return f'<pre class="output">{html.escape(without_colour(text).rstrip())}</pre>'
+        return f'<pre class="output">{html.escape(_shortened(without_colour(text).rstrip()))}</pre>'
+
+
+def _inert(fragment: str) -> str:
+    """Close its tags, and drop what would reach into the deck or out to another host."""
+    soup = BeautifulSoup(fragment, "html.parser")
+    for tag in soup(["script", "style", "link", "iframe"]):
+        tag.decompose()
+    return str(soup)
+
+
+def _shortened(text: str) -> str:
+    """A slide's text shrinks until it fits."""
+    lines = [textwrap.shorten(line, _MOST_COLUMNS) if line[_MOST_COLUMNS:] else line for line in text.split("\n")]
+    if len(lines) > _FIRST_LINES + _LAST_LINES + 1:
+        left_out = len(lines) - _FIRST_LINES - _LAST_LINES
+        lines[_FIRST_LINES:-_LAST_LINES] = [f"[{left_out:,} more lines]"]
+    return "\n".join(lines)
 
 
 def code_styles() -> str:

@@ -69,7 +69,7 @@ def site_files(course: Course, recipes: Files, observer: Observer) -> Cleared:
         on_progress("building")
         scratch = book.products_dir / ".state" / "site"
         try:
-            html, complaints = jupyter_book.html_of(book.title, source.contents, documents, scratch)
+            html, complaints = jupyter_book.html_of(book.config, source.contents, documents, scratch)
         except jupyter_book.SphinxFailure as failure:
             fix = f"the site cannot be built, and the log is {scratch / 'sphinx.log'}"
             raise SourceError(replace(source.locate(failure.complaint), fix=fix)) from failure

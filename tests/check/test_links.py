@@ -8,7 +8,7 @@ FILES = {"labs/lab1/src/train.py": "", "labs/lab1/p (1).png": b"\0", "labs/lab2/
 
 def findings(book, text):
     book.write(FILES).lessons(a=front("outputs: [r/out.bin]") + f"# A\n\nText\n{text}\n")
-    return [(each.line, each.rule, each.fix) for each in pipeline.check(book.root)]
+    return [(each.line, each.rule, each.fix) for each in pipeline.check(book.root, levels={"image-alt": "warning"})]
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,7 @@ def found(tmp_path, rule, cells, files):
     if rule.endswith("-name"):
         find_tool("ruff") or missing("ruff is not installed")
     folder = plain_folder(tmp_path / "repo", {**FILES, "nb/a.ipynb": notebook_json(*cells), **files})
-    findings = pipeline.check(folder.root, levels=dict.fromkeys(OFF_IN_FOLDERS, "warning"))
+    findings = pipeline.check(folder.root, levels=dict.fromkeys([*OFF_IN_FOLDERS, "image-alt"], "warning"))
     # A link that is sound must not be doubted either.
     rules = ("dead-link", "doubtful-link") if rule == "dead-link" else (rule,)
     return [each for each in findings if each.rule in rules and (each.file, rule) != ("nb/b.ipynb", "no-footer")]

@@ -15,7 +15,7 @@ from tornado.web import HTTPError
 
 from bootcamp_build.book.load import load
 from bootcamp_build.book.myst.cells import parse_cells
-from bootcamp_build.editor import ipynb, text
+from bootcamp_build.editor import ipynb, metadata, text
 from bootcamp_build.editor.contents import SourceContents
 
 LINES = [
@@ -146,3 +146,10 @@ def test_an_author_runs_cells_and_saves_one_change(book, browser, tmp_path):
 
 def test_a_lab_is_no_lesson(book):
     assert "name one of its lessons: lab1/a, lab1/b" in book.lessons(a="", b="")("edit", "lab1", status=2).text
+
+
+def test_folding_a_cells_code_keeps_its_output_folded():
+    stored = {"jupyter": {"outputs_hidden": True}}
+    folded = metadata.updated(stored, {"jupyter": {"outputs_hidden": True, "source_hidden": True}})
+    assert folded == {"jupyter": {"outputs_hidden": True, "source_hidden": True}}
+    assert metadata.updated(folded, stored) == stored

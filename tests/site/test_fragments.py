@@ -39,3 +39,19 @@ def test_a_printed_table_scrolls_on_a_phone(book, browser):
     page.goto((book.build / "site/lab1/a.html").as_uri())
     assert page.locator(".cell_output pre").evaluate("(pre) => pre.scrollWidth > pre.clientWidth")
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_a_page_has_its_language_title_names_notes_and_folded_checks(book, browser):
+    text = "#\xa0Titel\n\nSee `src/__init__.py`.[^1]\n\n[^1]: The note.\n\n## Later\n\nA wombat, wombat, wombat.\n"
+    text += "## Last\n\nA *wombat* digs.\n" + cell("print('Correct', end='.')", "check")
+    book.write({"book.yml": "title: T\nlanguage: de", "labs/lab1/src/__init__.py": ""}).lessons(a=text)("build")
+    page = browser.new_page()
+    page.goto((book.build / "site/lab1/a.html").as_uri())
+    assert (page.get_attribute("html", "lang"), page.title()) == ("de", "Titel — T")
+    shown = page.inner_text("article")
+    assert ("See src/__init__.py." in shown, "Correct." in shown) == (True, False)
+    assert shown.index("The note.") < shown.index("This is the last lesson")
+    page.get_by_text("once solved").click()
+    expect(page.get_by_text("Correct.", exact=True)).to_be_visible()
+    page.goto((book.build / "site/search.html").as_uri() + "?q=wombat")
+    expect(page.locator("ul.search a")).to_have_text(["Titel › Last", "Titel › Later"])

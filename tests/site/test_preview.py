@@ -3,7 +3,7 @@ import urllib.error
 import urllib.request
 
 import pytest
-from support import cell
+from support import cell, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -15,6 +15,7 @@ def test_a_browser_follows_edits_and_shows_faults(book, browser, tmp_path):
     def shows(selector, text):
         page.locator(selector, has_text=text).first.wait_for(timeout=90_000)
 
+    book.write({"book.yml": "title: T\nrules: {image-alt: warning}"})
     write("Old words.")
     book("run")
     book.lessons(b="# Second\n" + cell("print('never', 'built')"))
@@ -38,6 +39,8 @@ def test_a_browser_follows_edits_and_shows_faults(book, browser, tmp_path):
         shows("#bootcamp-faults", "dead link")
         assert (tmp_path / "runs").read_text() == "ran\n"
 
+        book.lessons(a="# First\n" + cell(f"!touch {tmp_path}/endless; sleep 600"))
+        wait_for((tmp_path / "endless").exists)
         write("Mended.", number=2, title="Renamed")
         shows("article", "result222")
         assert page.locator("#bootcamp-faults").count() == 0

@@ -143,3 +143,15 @@ def test_a_slide_whose_output_is_missing_and_a_pdf_with_no_browser_are_reported(
     assert re.search(r"labs/lab1/a.md:\d+: warning: the cell above this slide has no output", book("slides").text)
     book.env["PATH"] = ""
     assert "--pdf needs Chromium" in book("slides", "--pdf", status=3).text
+
+
+def test_a_slide_shows_html_and_the_ends_of_a_long_output(book, browser):
+    table = "from IPython.display import HTML; HTML('<table><td>shown<script>document.title = 1</script>')"
+    slide = "```{slide} Title\n:output:\n```\n"
+    book.lessons(a="# A\n" + cell(table) + slide + cell("print(*range(500), sep='\\n')") + slide)("run")
+    book("slides")
+    with open_deck(browser, book.build / "slides/lab1.html") as deck:
+        assert deck.locator(".output td").text_content() == "shown"
+        assert deck.locator("pre.output").text_content().endswith("9\n[486 more lines]\n496\n497\n498\n499")
+        sizes = deck.locator(".content").evaluate_all("all => all.map(e => parseFloat(getComputedStyle(e).fontSize))")
+        assert min(sizes) >= 18

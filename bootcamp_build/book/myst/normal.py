@@ -40,6 +40,10 @@ class Normalizer:
     def _lines(self, lines: Lines, within: tuple[str, ...]) -> tuple[Line, ...]:
         """`within` has an item for each directive around the lines: the file, if it is an include."""
         source = Source(lines)
+        if "#\xa0" in source.text:
+            # Some keyboards type a no-break space after #, which is then no heading.
+            spaces = re.finditer(r"^#{1,6}(\xa0)", markdown.prose_only(source.text), re.M)
+            source = Source(source.edited((each.span(1), " ") for each in spaces))
         if self.substitutions and "{{" in source.text:
             found = _SUBSTITUTION.finditer(markdown.prose_only(source.text))
             known = (each for each in found if each[1] in self.substitutions)
