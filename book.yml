@@ -10,6 +10,7 @@ prerequisites:
 seed: 1234
 copyright: 2026 The bootcamp authors
 license: Apache-2.0
+rules: {image-alt: warning}
 data:
   smollm:
     url: https://huggingface.co/HuggingFaceTB/SmolLM2-135M-Instruct/resolve/12fd25f77366fa6b3b4b768ec3050bf629380bac/model.safetensors
@@ -139,7 +140,7 @@ environments:
       - mpi4py==4.1.2
       - nvidia-nvshmem-cu13==3.4.5
       - transformers==5.17.0
-      - aiohttp==3.14.5
+      - aiohttp==3.14.3
       - openai==3.77.0
   compilers:
     base: python:3.12-slim-bookworm

@@ -34,11 +34,12 @@ jobs:
         if: github.event_name == 'pull_request'
         run: |
           sudo apt-get update
-          for name in python3-pip python3-dev openmpi-bin libopenmpi-dev cuda-nsight-systems-13-0; do
+          for name in python3-pip python3-dev openmpi-bin libopenmpi-dev cuda-nsight-systems-13-0 gcc g++ gfortran gcc-offload-nvptx gdb libtbb-dev curl; do
             sudo apt-get install --yes --no-install-recommends "$name" || echo "Going on without $name"
           done
           bootcamp containers
           pip install --requirement _build/containers/pytorch/requirements.txt
+          pip install --requirement _build/containers/compilers/requirements.txt
       - name: Execute the lessons that changed, on their CPU tiers, and build the site
         if: github.event_name == 'pull_request'
         run: bootcamp build --edition attendee --changed "origin/${GITHUB_BASE_REF:-HEAD}"
@@ -318,4 +319,4 @@ jobs:
         uses: actions/deploy-pages@v4
         with:
           artifact_name: ${{ needs.nightly.outputs.artifact }}
-# `bootcamp ci` replaces this file only while it has this digest: e716f105f96b5d3d
+# `bootcamp ci` replaces this file only while it has this digest: 4fd210c55a25e122

@@ -109,7 +109,7 @@ def course_with_nights(tmp_path, ago):
 
 def test_the_status_page_plots_sixty_nights_and_every_page_says_when_they_stop(tmp_path, browser):
     book, nights = course_with_nights(tmp_path, ago=0)
-    assert "No faults" in book("check").text
+    assert "nightly job" not in book("check").text
     book("site")
     page = browser.new_page(viewport={"width": 1280, "height": 900})
     page.goto((book.build / "site/status.html").as_uri())

@@ -8,22 +8,42 @@ from support import IS_THOROUGH, REPOSITORY, copy_of_course
 
 from bootcamp_build import pipeline
 from bootcamp_build.book.load import load
+from bootcamp_build.book.selection import select_event
+from bootcamp_build.steps.course import Course
 
 
 @pytest.mark.slow
 def test_it_has_no_dead_link_leak_or_unrecorded_figure():
-    assert pipeline.check(REPOSITORY) == []
+    found = [(each.rule, each.file) for each in pipeline.check(REPOSITORY)]
+    # Only a GPU can renew a recording, so the docs must own up to each stale one.
+    admitted = re.findall(r"The recording of (\S+) is stale", (REPOSITORY / "docs/course.md").read_text())
+    assert found == [("stale-recording", f"labs/{id}.md") for id in admitted]
+
+
+@pytest.mark.slow
+@pytest.mark.thorough
+def test_the_start_page_opens_with_the_recorded_figures_of_its_own_lessons():
+    book = load(REPOSITORY)
+
+    def highlights(book):
+        text = Course.of(book).editions["attendee"].pages["start_here.ipynb"].cells[0].text
+        return re.findall(r"\| ([\d.]+[x%]) \(NVIDIA H100", text)
+
+    figure = book.labs[0].reference.lessons["03_repair"]["speedup_over_tf32"]
+    assert highlights(book.only(["lab1"])) == [f"{figure.value:.3g}x"]
+    assert highlights(select_event(book, "two-hours")) == []
 
 
 @pytest.mark.thorough
 @pytest.mark.slow
 def test_each_lesson_runs(tmp_path):
+    """Lab 7 runs in its own image, in test_lab7_image.py."""
     book = copy_of_course(tmp_path)
-    labs = load(REPOSITORY).labs
+    labs = [lab for lab in load(REPOSITORY).labs if lab.id != "lab7"]
     book("build", *(lab.id for lab in labs))
     assert [each["id"] for each in book.report()["lessons"]] == [lesson.id for lab in labs for lesson in lab.lessons]
     for result in book.report()["lessons"]:
-        needs_no_gpu = result["id"] in ("lab2/01_formats", "lab2/06_diagnosis", "lab4/06_at_work")
+        needs_no_gpu = result["id"] in ("lab2/01_formats", "lab2/06_diagnosis", "lab4/06_at_work", "lab8/06_at_work")
         assert (result["status"], result["tier"]) == (("passed", "full") if needs_no_gpu else ("reduced", "cpu"))
         # Figures are compared if this CPU has the recording's name, and a busy machine moves them.
         warnings = [each for each in result["warnings"] if "has drifted" not in each]
@@ -56,7 +76,7 @@ def test_no_page_is_wider_than_a_phone_and_wide_code_scrolls(tmp_path, browser):
 @pytest.mark.slow
 def test_each_lab_has_a_deck_whose_slides_fit_and_have_timed_notes(tmp_path, browser):
     book = copy_of_course(tmp_path)
-    assert "warning" not in book("slides").text
+    assert all("stale-recording" in line for line in book("slides").text.splitlines() if "warning" in line)
     for lab in load(REPOSITORY).labs:
         with open_deck(browser, book.build / f"slides/{lab.id}.html") as deck:
             notes = deck.locator(".slides aside.notes").all_text_contents()

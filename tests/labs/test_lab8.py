@@ -97,7 +97,7 @@ EXERCISES = {
         "divide by zero": {".clamp(min=1e-12)": ""},
     }),
     "matvec": ([
-        {"w.to(tl.float32) * x": "w * x"},
+        {"w.to(tl.float32) * vector": "w * vector"},
         {"mask=inside, other=0": "mask=inside, other=1"},
     ], {
         "row's scale": {" * scale,": ","},

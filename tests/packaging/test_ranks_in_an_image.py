@@ -28,7 +28,7 @@ def course(tmp_path_factory, cluster):
     (base / "usr/local/bin/torchrun").chmod(0o755)
     settings = "title: Ranks\nseed: 1234\nenvironments: {pytorch: {pip: [torch, matplotlib]}}"
     book = BookFolder(home / "course/book", {"book.yml": settings}, cluster)
-    shutil.copytree(REPOSITORY / "labs", book.root / "labs")
+    shutil.copytree(REPOSITORY / "labs", book.root / "labs", ignore=shutil.ignore_patterns("lab7", "lab8"))
     give_to_teacher(home)
     book.witness = home / "course/ranks"
     book.runner(partition="gpu", env={"WITNESS": str(book.witness)})

@@ -26,8 +26,8 @@ def matvec(w_ptr, scale_ptr, x_ptr, y_ptr, rows, cols, HEIGHT: tl.constexpr, WID
         col = first + tl.arange(0, WIDTH)[None, :]
         inside = (row[:, None] < rows) & (col < cols)
         w = tl.load(w_ptr + row[:, None] * cols + col, mask=inside, other=0)
-        x = tl.load(x_ptr + col, mask=col < cols, other=0.0)
-        sums += w.to(tl.float32) * x.to(tl.float32)
+        vector = tl.load(x_ptr + col, mask=col < cols, other=0.0)
+        sums += w.to(tl.float32) * vector.to(tl.float32)
     scale = tl.load(scale_ptr + row, mask=row < rows, other=0.0)
     tl.store(y_ptr + row, tl.sum(sums, axis=1) * scale, mask=row < rows)
     ### END SOLUTION
