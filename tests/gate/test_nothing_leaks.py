@@ -19,7 +19,7 @@ PUBLISHING = [
 ]  # fmt: skip
 # These write an author's own sources or state, or serve what the commands above make.
 OTHERS = {
-    "new", "import", "edit", "preview", "launch", "test", "data", "prune", "doctor", "schema", "completion",
+    "new", "move", "import", "edit", "preview", "launch", "test", "data", "prune", "doctor", "schema", "completion",
 }  # fmt: skip
 # What only the author has: sources, the solutions edition, solved runs, and working folders.
 FOR_STAFF = re.compile(r"book/(labs/.*(?<!\.json)$|_build/(solutions|executed|cache|work)/|.*-solutions\.tar\.gz)")
@@ -134,7 +134,7 @@ MAY_WRITE = {
     "check/names.py", "classroom/collection.py", "classroom/directory.py", "classroom/publishing.py",
     "classroom/serve/__main__.py", "classroom/serve/lab.py", "classroom/serve/spec.py", "classroom/servers.py",
     "classroom/state.py", "doctor/cluster.py", "doctor/on_node/facts.py", "editor/contents.py", "editor/pictures.py",
-    "editor/server.py",
+    "editor/server.py", "steps/moving.py",
     "run/cache/store.py", "run/runners/staging.py", "run/runners/submissions.py",
     "run/worker/protocol.py", "site/jupyter_book.py",
     "site/search.py", "slides/pdf.py", "run/worker/in_kernel/ledger.py", "classroom/class_data.py",
