@@ -62,7 +62,7 @@ def describe_needs(needs: Needs) -> str:
     processors = _describe_gpus(needs) if needs.get("gpus") else "any CPU"
     nodes = f"{needs['nodes']} nodes x " if needs.get("nodes", 1) > 1 else ""
     software = [*needs.get("tools", ()), *needs.get("packages", ()), *needs.get("secrets", ())]
-    return nodes + processors + (f" with {', '.join(software)}" if software else "")
+    return nodes + processors + (f" with {', '.join(dict.fromkeys(software))}" if software else "")
 
 
 def describe_gpus(gpus: Sequence[Gpu]) -> str:

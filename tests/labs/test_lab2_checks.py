@@ -135,6 +135,7 @@ EXERCISES = {
         "not of the losses": {"stdev(within)": "stdev(mean(each[-20:]) for each in candidates)"},
         "gap's sign": {"return mean(within)": "return mean(map(abs, within))"},
         "last 20": {"[-20:]": "[-1:]"},
+        "the better one": {"return mean(within)": "return abs(mean(within))"},
     }),
     "health": ([
         {".item()": ""},

@@ -60,6 +60,8 @@ PRODUCTS = {
             "        block = tl.zeros([BM, BN], tl.float32)\n": "",
             "    tiles_down = tl": "    block = tl.zeros([BM, BN], tl.float32)\n    tiles_down = tl",
         },
+        "only its own numbers": {"tl.num_programs(0), flatten": "1, flatten"},
+        "ask ORDER": {"ORDER(number,": "row_by_row(number,"},
         "hang over": {"tiles_across = tl.cdiv(N, BN)": "tiles_across = N // BN"},
     }),
 }

@@ -86,11 +86,13 @@ EXERCISES = {
         {"loop gang ": "loop collapse(2) ", "acc loop vector": "none"},
     ], {
         "outer loop": {"loop gang ": "loop ", "acc loop vector": "none"},
+        "on both loops": ({"vector reduction(max : largest)": "vector"}, {"vector reduction(max: largest)": "vector"}),
         "at least 128": {"vector_length(128)": ""},
     }),
     "fused": Exercise("answers/@/acc_fused", [
         ({"diffuse(n, ink, spare)": "diffuse_and_compare(n, ink, spare)"}, {"call diffuse(": "change = diffuse_and_compare("}),
         {"loop gang ": "loop collapse(2) ", "acc loop vector": "none"},
+        ({"if (change > largest) largest = change": "largest = fmax(largest, change)"}, {"max(largest": "dmax1(largest"}),
     ], {
         "the largest change": ({"mean - from[k]": "mean - to[k]"}, {"to(i, j) - from(i, j)": "to(i, j)"}),
         "still launches 4": (
@@ -119,6 +121,7 @@ EXERCISES = {
     }),
     "target_counts": Exercise("@/target", [
         {"atomic update": "atomic"},
+        ({"simd map(to : ink": "simd reduction(+ : counts[:BINS]) map(to : ink", "omp atomic update": "none"}, {"private(bin)": "private(bin) &\n!$omp& reduction(+: counts)", "omp atomic update": "none"}),
         ({"map(to : ink[0:n * n]) map(tofrom : counts": "map(counts"}, {"map(to: ink) map(tofrom: counts": "map(counts"}),
     ], {
         "Make that atomic": {"omp atomic update": "none"},
@@ -136,8 +139,14 @@ EXERCISES = {
         ({"int col = 0; col < n; col++": "int col = n - 1; col >= 0; col--"}, {"do i = 1, n": "do i = n, 1, -1"}),
     ], {
         "the histogram": ({"BINS - 1)]": "BINS - 2)]"}, {"+ 1, bins)": "+ 1, bins - 1)"}),
+        "into one histogram": ({"by_line + row * BINS": "by_line"}, {"(own_bin, j)": "(own_bin, 1)"}),
         "count_lines is serial": ({"par, rows": "rows"}, {"concurrent (j = 1:n)\n            block": "j = 1, n\n            block"}),
     }),
+}
+ONLY_IN_FORTRAN = {
+    "cores": {"Make it private": {" private(bin)": ""}},
+    "target_counts": {"Make it private": {" private(bin)": ""}},
+    "standard_counts": {"Two turns": {"(j = 1:n)\n            block": "(j = 1:n, i = 1:n)\n block", "do i = 1, n\n": "\n", "end do\n            end block": "end block"}},
 }
 IN_PYTHON = {
     "arrays": Exercise("python/arrays.py", [
@@ -164,7 +173,8 @@ IN_PYTHON = {
 def cases(exercises, languages):
     for name, exercise in exercises.items():
         for language in languages:
-            for message, edit in [*((None, each) for each in ({}, *exercise.right)), *exercise.wrong.items()]:
+            wrong = exercise.wrong | (ONLY_IN_FORTRAN.get(name, {}) if language == "fortran" else {})
+            for message, edit in [*((None, each) for each in ({}, *exercise.right)), *wrong.items()]:
                 own = edit if isinstance(edit, dict) else edit[language == "fortran"]
                 yield pytest.param(name, language, message, own, id=f"{name}-{language}-{message or 'right'}")
 

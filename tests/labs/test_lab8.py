@@ -102,7 +102,7 @@ EXERCISES = {
     ], {
         "row's scale": {" * scale,": ","},
         "three steps": {"sums +=": "sums ="},
-        "beyond the end": {"axis=1) * scale, mask=row < rows": "axis=1) * scale + (row >= rows)"},
+        "beyond the end": {"axis=1) * scale, mask=row < rows": "axis=1) * scale"},
     }),
     "allocator": ([
         {"self.free.pop()": "self.free.pop(0)"},
@@ -120,6 +120,7 @@ EXERCISES = {
         "scale the scores": {" * scale\n": "\n"},
         "Correct both sums": {"mixed * fade": "mixed"},
         "no weight": {"tl.where(used, ": "tl.where(True, "},
+        "minus infinity": {'peak = -float("inf")': "peak = 0.0"},
         "share the first": {"head // (HEADS // KV_HEADS)": "head % KV_HEADS"},
     }),
     "admit": ([
@@ -127,6 +128,7 @@ EXERCISES = {
         {"min(newcomer.pending, budget)": "min(len(newcomer.tokens), budget)"},
     ], {
         "what is left of the budget": {"min(newcomer.pending, budget)": "newcomer.pending"},
+        "not for the whole prompt": {"grow(newcomer, chunk)": "grow(newcomer, newcomer.pending)"},
         "most_running": {" and len(self.running) < self.most_running": ""},
         "third must wait": {"budget > 0": "budget >= 0"},
     }),
@@ -159,6 +161,7 @@ EXERCISES = {
         {"p99 > goal_ms": "not p99 <= goal_ms"},
     ], {
         "the spare": {" + 1": ""},
+        "equals the goal": {"p99 > goal_ms": "p99 >= goal_ms"},
         "Trust no load": {"break": "continue"},
         "Round up": {"math.ceil": "math.floor"},
     }),

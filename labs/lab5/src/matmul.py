@@ -4,7 +4,7 @@
 import triton
 import triton.language as tl
 
-GROUP = tl.constexpr(8)
+GROUP = tl.constexpr(16)
 
 
 @triton.jit

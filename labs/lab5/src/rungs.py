@@ -26,7 +26,9 @@ class Rung:
     order: str = "row_by_row"
 
 
-def launcher(rung: Rung, a: Tensor, b: Tensor, c: Tensor, programs: int | None = None) -> Callable[[], object]:
+def launcher(
+    rung: Rung, a: Tensor, b: Tensor, c: Tensor, programs: int | None = None, order: object = None
+) -> Callable[[], object]:
     """Return a function that writes a @ b into c. `programs` is the size of a persistent kernel's grid."""
     (M, K), N = a.shape, b.shape[1]
     BM, BN, BK = rung.tile
@@ -37,7 +39,7 @@ def launcher(rung: Rung, a: Tensor, b: Tensor, c: Tensor, programs: int | None =
     if rung.kernel == "persistent":
         grid = min(grid, programs or _sms(a.device))
     kernel = getattr(matmul, rung.kernel)[(grid,)]
-    order = getattr(matmul, rung.order)
+    order = order or getattr(matmul, rung.order)
     return partial(kernel, *operands, M, N, K, BM, BN, BK, order, num_warps=rung.warps, num_stages=rung.stages)
 
 

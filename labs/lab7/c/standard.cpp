@@ -3,6 +3,7 @@
 #include <cmath>
 #include <execution>
 #include <numeric>
+#include <stdexcept>
 #include <vector>
 
 #include "../ink.h"
@@ -63,6 +64,9 @@ void simulate(int n, int rounds, double *ink_given, double *, int *counts) {
         report(largest_change(n, spare.data(), ink.data()), &ink[n / 2 * n]);
     }
     count_lines(n, indices(n), ink.data(), by_line.data());
+    for (int *own = by_line.data(); own < by_line.data() + n * BINS; own += BINS) {
+        if (std::reduce(own, own + BINS) > n) throw std::logic_error("Several rows count into one histogram.");
+    }
     for (int k = 0; k < n * BINS; k++) counts[k % BINS] += by_line[k];
     std::copy(ink.begin(), ink.end(), ink_given);
 }

@@ -68,6 +68,7 @@ contains
             call report(largest_change(n, spare, ink), ink(:, n / 2 + 1))
         end do
         call count_lines(n, ink, by_line)
+        if (any(sum(by_line, dim=1) > n)) error stop "Several columns count into one histogram."
         counts = sum(by_line, dim=2)
         ink_given = ink
     end subroutine

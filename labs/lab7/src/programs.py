@@ -76,7 +76,7 @@ def build(source: Path, *flags: str | Path) -> Program:
     compiler = _COMPILERS[source.suffix]
     call(["gcc", "-O2", "-c", LAB / "main.c"], "main.c does not compile", folder=folder)
     reports = ["-fopt-info-omp-optimized=remarks", "-fdump-tree-gimple=lowered"]
-    call([compiler, "-O2", *reports, "main.o", source, *flags], f"{source.name} does not compile", folder=folder)
+    call([compiler, "-O2", *reports, "main.o", source, *flags, "-lm"], f"{source.name} does not compile", folder=folder)
     remarks, lowered = (path.read_text() if path.exists() else "" for path in (folder / "remarks", folder / "lowered"))
     return Program(source, folder / "a.out", remarks, lowered)
 

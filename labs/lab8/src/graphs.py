@@ -10,6 +10,8 @@ class Graphs:
     """`step` takes tensors with a row for each text. `blanks` holds one harmless row for each of those tensors."""
 
     def __init__(self, step: Callable[..., Tensor], blanks: Sequence[Tensor], sizes: Sequence[int]) -> None:
+        # A graph holds only addresses, so the tensors that the step uses must be kept alive.
+        self.step = step
         self.blanks = blanks
         self.buffers = [torch.stack([blank] * max(sizes)) for blank in blanks]
         self.replays = {size: record(step, [each[:size] for each in self.buffers]) for size in sizes}

@@ -8,6 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+# cuDNN makes a plan for each new shape, and a server meets new shapes all the time.
+torch.backends.cuda.enable_cudnn_sdp(False)
+
 # From a layer's number and its new queries, keys and values, to a result of the queries' shape.
 # Queries are (tokens, heads, head width). Keys and values are (tokens, kv heads, head width).
 Attend = Callable[[int, Tensor, Tensor, Tensor], Tensor]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import secrets
 import signal
 import subprocess
@@ -23,6 +24,9 @@ class Address(NamedTuple):
 @contextmanager
 def serve(device: str, settings: Settings, kind: str = "continuous") -> Iterator[Address]:
     """`kind` may also be "static", for the baseline, or "real", for SmolLM2. Others on this machine lack the key."""
+    # An overloaded server has a connection open for each waiting request, and so has its client.
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     key = secrets.token_hex()
     command = [sys.executable, "-m", "src.server", device, json.dumps(asdict(settings)), kind]
     env = {**os.environ, "SERVER_KEY": key}

@@ -120,12 +120,14 @@ async def _serve(device: str, settings: Settings, kind: str) -> None:
     application.router.add_post("/v1/chat/completions", server.complete)
     runner = web.AppRunner(application, handler_cancellation=True)
     await runner.setup()
-    await web.TCPSite(runner, "127.0.0.1", 0).start()
-    print(f"http://127.0.0.1:{runner.addresses[0][1]}/v1", flush=True)
+    await web.TCPSite(runner, "127.0.0.1", 0, backlog=4096).start()
+    print(f"http://127.0.0.1:{runner.addresses[0][1]}/v1", file=sys.__stdout__, flush=True)
     await server.run_engine()
 
 
 if __name__ == "__main__":
+    # Only the address goes to the pipe, and what you print for debugging goes to the notebook.
+    sys.stdout = sys.stderr
     if sys.argv[3] != "real":
         # The load generator needs a core too, and the tiny model gains nothing from more.
         torch.set_num_threads(1)

@@ -29,3 +29,5 @@ def paired(paired_gap: Callable) -> None:
     gap, error = paired_gap(_runs(2.2, 2.8), references[:2])
     assert isclose(gap, 0, abs_tol=1e-6), "Keep each gap's sign, so that gaps in opposite directions cancel."
     assert isclose(error, 0.2, rel_tol=0.01), "The number of pairs is not always four."
+    gap, _ = paired_gap(_runs(1.9, 2.7), references[:2])
+    assert isclose(gap, -0.2, rel_tol=0.01), "The mean is negative if the candidate is the better one."

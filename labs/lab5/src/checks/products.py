@@ -97,20 +97,21 @@ def budget(tile_budget: Callable) -> None:
 @exercise
 def grouped(device: str) -> None:
     reload(matmul)
+    group = matmul.GROUP.value
     for down, across, advice in (
-        (16, 5, "A group has GROUP * tiles_across tiles."),
-        (11, 3, "The last group has fewer than GROUP rows here."),
+        (2 * group, 5, "A group has GROUP * tiles_across tiles."),
+        (group + 3, 3, "The last group has fewer than GROUP rows here."),
         (3, 4, "The only group has fewer than GROUP rows here."),
     ):
         missing = {(row, col) for row in range(down) for col in range(across)}
         missing -= set(places_of(matmul.grouped, down, across, device))
         assert not missing, f"In {down} by {across} tiles, no number gives the tile {min(missing)}. {advice}"
-    places = places_of(matmul.grouped, 16, 16, device)
-    for first in range(0, len(places), 64):
-        rows, cols = map(set, zip(*places[first : first + 64], strict=True))
-        assert len(rows) + len(cols) <= 17, (
-            f"The 64 tiles from number {first} on lie in {len(rows)} rows and {len(cols)} columns, where 8 and 8 "
-            "would do. Go down a column of the group before you go right."
+    places = places_of(matmul.grouped, 2 * group, 8, device)
+    for first in range(0, len(places), 4 * group):
+        rows, cols = map(set, zip(*places[first : first + 4 * group], strict=True))
+        assert len(rows) <= group and len(cols) <= 4, (
+            f"The {4 * group} tiles from number {first} on lie in {len(rows)} rows and {len(cols)} columns, and not "
+            f"in {group} and 4. Go down a column of the group before you go right."
         )
 
 
@@ -126,6 +127,20 @@ def with_tma(device: str) -> None:
     _require_wide_sums("with_tma", device)
 
 
+@triton.jit
+def _own_or_not(number, tiles_down, tiles_across):  # noqa: ANN001, ANN202
+    """Send a program's own numbers to the first tile, and any other to the second."""
+    return tl.minimum((number + tl.num_programs(0) - tl.program_id(0)) % tl.num_programs(0), 1), number * 0
+
+
+def _require_own_tiles(device: str) -> None:
+    a = torch.ones(4 * _TILE[0], 16, dtype=torch.float16, device=device)
+    b = torch.ones(16, _TILE[1], dtype=torch.float16, device=device)
+    c = torch.zeros(len(a), _TILE[1], dtype=torch.float16, device=device)
+    launcher(Rung("persistent", _TILE), a, b, c, programs=2, order=_own_or_not)()
+    assert not c[_TILE[0] :].any(), "Each program must take only its own numbers, and ask ORDER where their tiles are."
+
+
 @exercise
 def persistent(device: str) -> None:
     reload(matmul)
@@ -136,3 +151,4 @@ def persistent(device: str) -> None:
     ):
         _require_product("persistent", shape, device, advice, programs)
     _require_wide_sums("persistent", device)
+    _require_own_tiles(device)

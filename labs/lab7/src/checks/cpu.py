@@ -8,7 +8,7 @@ from labkit import traces
 
 from ..programs import CORES, LAB, OPENMP, Program, build, call, nvtx_headers, scratch, source_of
 from . import exercise
-from .results import ROUNDS, SIDE, require_same
+from .results import ROUNDS, SIDE, require_private_bin, require_same
 
 _THREADS = {"OMP_NUM_THREADS": "4"}
 _GUARDS = r"reduction\(|omp atomic|omp critical"
@@ -48,6 +48,7 @@ def cores(language: str) -> Program:
         assert "omp parallel" in text, f"{name} still runs on one core."
         assert re.search("omp (for|loop)", text), f"In {name}, every thread runs the whole loop. Share it out."
         assert name == "diffuse" or re.search(_GUARDS, text), f"In {name}, all threads update one variable at once."
+    require_private_bin(program)
     require_same(program.run(5 * SIDE, ROUNDS, _THREADS), language)
     return program
 
@@ -72,4 +73,9 @@ def standard_rounds(language: str) -> Program:
 
 @exercise
 def standard_counts(language: str) -> Program:
-    return _standard(language, ("count_lines",), ("ink", "counts"))
+    program = _standard(language, ("count_lines",), ("ink", "counts"))
+    body = re.split(r"(?i)subroutine count_lines", program.source.read_text())[-1]
+    assert not re.search(r"(?i)concurrent\s*\([^=]*=[^=\n]*,\s*\w+\s*=", body), (
+        "Two turns of this loop can update one count. Give each turn a whole column, with a plain loop inside."
+    )
+    return program

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from .. import simulator
 from ..programs import LAB, OPENACC, TARGET, Program, build, call, scratch, source_of
 from . import exercise
-from .results import ROUNDS, SIDE, require_same
+from .results import ROUNDS, SIDE, require_private_bin, require_same
 
 _ARRAY_BYTES = 8 * SIDE**2
 _ALL = ("ink", "changes", "readings", "counts")
@@ -41,12 +41,17 @@ def _openacc(language: str, device: str) -> Seen:
     regions = len(re.findall("omp target oacc_(?:parallel|kernels|serial)", seen.program.lowered))
     shared = len({line for line in seen.program.remarks.splitlines() if "assigned OpenACC gang" in line})
     assert shared >= regions, "A loop is not shared among the gangs, so each does all the work. Use `parallel loop`."
+    for region in seen.program.lowered.split("omp target oacc_"):
+        reduced = {"reduction(max" in line for line in region.splitlines() if "#pragma acc loop" in line}
+        assert len(reduced) < 2, "The reduction must be named on both loops, or the lanes race."
     return seen
 
 
 def _require_resident(seen: Seen) -> None:
     arrays = seen.bytes_a_round / _ARRAY_BYTES
-    assert arrays < 0.1, f"Each round still copies {arrays:.1f} whole arrays. Only the middle line has to move."
+    assert arrays < 0.1, (
+        f"Each round still copies {arrays:.1f} whole arrays. Only the middle line, in one piece, must move."
+    )
 
 
 def _require_counts_on_the_gpu(seen: Seen) -> None:
@@ -55,6 +60,7 @@ def _require_counts_on_the_gpu(seen: Seen) -> None:
     assert re.search(r"omp atomic|reduction\(", text), (
         "Thousands of threads add to one count at once. Make that atomic."
     )
+    require_private_bin(seen.program)
     arrays = seen.whole.copied / _ARRAY_BYTES
     assert arrays < 3.5, f"The run copies {arrays:.0f} arrays, where 3 would do. Count inside the data region."
 

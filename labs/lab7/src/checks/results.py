@@ -4,17 +4,18 @@ from functools import cache
 
 import numpy as np
 
-from ..programs import Run, build, source_of
+from ..programs import Program, Run, build, source_of
 
 # No multiple of a warp's or a block's size.
 SIDE = 203
 ROUNDS = 3
 
 _ADVICE = {
-    "ink": "Does each sweep write every cell but the border, and does the result reach the CPU's copy?",
-    "changes": "Is it the largest of the last sweep's changes, and does a reduction combine all threads' values?",
+    "ink": "Does each sweep write every cell but the border, in double precision? On a GPU, were the border copied "
+    "there, and the result back to the CPU's copy?",
+    "changes": "Is it the largest of the last sweep's changes, as a double, and does a reduction combine the threads'?",
     "readings": "The CPU reads that line in every round. Is its copy up to date by then?",
-    "counts": "Is each cell counted once, a full cell in the last bin, and do the counts reach the CPU's copy?",
+    "counts": "Is each cell counted once, and a full cell in the last bin? On a GPU, do the counts travel both ways?",
 }
 _NAMES = {"ink": "the ink", "changes": "the largest change", "readings": "the middle line", "counts": "the histogram"}
 
@@ -32,6 +33,11 @@ def require_same(run: Run, language: str, parts: tuple[str, ...] = tuple(_ADVICE
         if len(wrong):
             at = tuple(wrong[0])
             raise AssertionError(
-                f"Wrong{where}: {_NAMES[part]}. It has {found[at]:.6g} where the serial program has {right[at]:.6g}. "
+                f"Wrong{where}: {_NAMES[part]}. It has {found[at]:.12g} where the serial program has {right[at]:.12g}. "
                 + _ADVICE[part]
             )
+
+
+def require_private_bin(program: Program) -> None:
+    """Only Fortran declares it outside the loop."""
+    assert "shared(bin)" not in program.function("count_bins"), "All threads share one `bin`. Make it private."

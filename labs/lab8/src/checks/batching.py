@@ -48,6 +48,7 @@ def admit() -> None:
     for room, budget, running, waiting, counts, advice in (
         (99, 20, [], [5, 7], [5, 7], "Both prompts fit."),
         (99, 10, [], [6, 30, 2], [6, 4], "The second prompt gets what is left of the budget, and the third must wait."),
+        (10, 4, [], [30], [4], "Ask for room for the chunk, and not for the whole prompt."),
         (99, 6, [], [6, 3], [6], "Nobody is admitted with no tokens."),
         (99, 20, [(4, 1), (4, 1)], [2, 2], [2], "Only most_running requests may run at once."),
         (10, 20, [], [6, 8, 1], [6], "The second prompt has no room, and the third may not overtake it."),
@@ -95,7 +96,7 @@ def repaired(settings: Settings, suspect: Settings, run: Callable[[Settings], li
     assert settings.budget <= suspect.budget, "A larger budget would make every later token wait longer."
     before, after = run(suspect), run(settings)
     share = sum(each.recomputed for each in after) / sum(each.decoded + each.prefilled for each in after)
-    assert share <= 0.05, f"{share:.0%} of the tokens are still computed a second time. Why do they leave the cache?"
+    assert share <= 0.05, f"{share:.1%} of the tokens are still computed a second time. Why do they leave the cache?"
     assert len(after) <= 2 * len(before), (
         f"This takes {len(after)} steps in place of {len(before)}. Too few run at once."
     )

@@ -64,6 +64,7 @@ def kernel(device: str) -> ModuleType:
         (1, 1, [5, 19, 1], 1, "Each text has its own row of the table, its own length and its own query."),
         (6, 2, [11, 16], 1, "Heads 0 to 2 share the first kv head here, and heads 3 to 5 the second."),
         (1, 1, [24], 40, "These scores are large. Subtract the largest so far."),
+        (1, 1, [1] * 4, 900, "Some of these scores are far below zero. Start the largest at minus infinity."),
     ):
         # A block that nobody has written holds NaN.
         pools = torch.full((2, 16, 8, kv_heads, 16), torch.nan)

@@ -39,6 +39,8 @@ def work(least_work: Callable) -> Callable:
             cache = torch.empty(2, config.layers, cached, config.kv_heads, config.head_width, dtype=torch.bfloat16)
             expected = {"FLOPs": counter.get_total_flops(), "bytes": matrices + cache.nbytes}
             for found, (name, right) in zip(least_work(config, new, cached), expected.items(), strict=True):
+                if name == "bytes" and not cached:
+                    advice = "A pass reads each matrix once, however many tokens it has. A number is two bytes."
                 assert math.isclose(found, right, rel_tol=0.01), (
                     f"For {new} new tokens after {cached}, you count {found / right:.2f} times the {name}. {advice}"
                 )
@@ -156,7 +158,7 @@ def quantize() -> ModuleType:
     assert scales.isfinite().all() and scales[2] > 0, "A row of zeros must not make you divide by zero."
     errors = (values * scales[:, None] - weight.bfloat16().float()).abs().amax(1) / weight.abs().amax(1).clamp(1e-9)
     assert errors.max() < 1.1 / 127, "A row's largest weight, of either sign, must become 127 or -127."
-    assert errors.max() < 0.55 / 127, "Round to the nearest whole number. A plain conversion cuts towards zero."
+    assert errors.max() < 0.55 / 127, "Divide in float32, and round to the nearest whole number."
     return int8
 
 
@@ -173,9 +175,9 @@ def matvec(device: str) -> ModuleType:
         values = torch.randint(-127, 128, (2 * rows, cols), generator=generator, dtype=torch.int8).to(device)
         scales = torch.rand(2 * rows, generator=generator).to(device)
         x = (30 * torch.randn(2 * cols, generator=generator)).half().to(device)
-        y = torch.zeros(2 * rows, device=device)
+        y = torch.ones(2 * rows, device=device)
         int8.matvec[(-(-rows // 4),)](values, scales, x, y, rows, cols, HEIGHT=4, WIDTH=32)
         expected = (values[:rows].double() @ x[:cols].double() * scales[:rows]).float()
         assert torch.allclose(y[:rows], expected, rtol=1e-4, atol=0.05), f"For {rows} by {cols}, y is wrong. {advice}"
-        assert not y[rows:].any(), f"The kernel wrote beyond the end of y. {advice}"
+        assert (y[rows:] == 1).all(), f"The kernel wrote beyond the end of y. {advice}"
     return int8

@@ -81,6 +81,7 @@ def fleet(servers_for: Callable) -> Callable:
             6,
             "Trust no load beyond the first that misses the goal.",
         ),
+        (curve, 180, 300, 11, "A p99 that equals the goal meets it."),
         (curve, 30, 100, None, "Even the lightest load misses the goal."),
     ):
         found = servers_for(points, goal, demand)
