@@ -120,7 +120,7 @@ def test_the_guard_ends_a_job_that_a_fork_could_start(event, goes_on):
 def test_check_reports_a_pin_that_no_recording_was_made_with(tmp_path):
     book = copy_of_course(tmp_path)
     settings = (
-        (book.root / "book.yml").read_text().replace("torch==2.11.0", "Torch==2.13.0").replace('"3.12"', '"3.13"')
+        (book.root / "book.yml").read_text().replace("torch==2.11.0", "Torch==2.13.0").replace('"3.12"', '"3.13"', 1)
     )
     found = [
         line for line in book.write({"book.yml": settings})("check").text.splitlines() if "untested-version" in line
