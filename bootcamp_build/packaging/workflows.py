@@ -35,15 +35,15 @@ class NightlyJob:
 def folder_workflow_files(folder: Folder, gitlab: bool) -> Files:
     """Return the workflow for a folder of notebooks."""
     settings = folder.settings
-    ci = settings.ci
+    needs_gpu = any(each.needs and each.needs.gpus for each in settings.notebooks.values())
+    ci = _with_runner(settings.ci, needs_gpu)
     path, template = _GITLAB if gitlab else _GITHUB
     prepare = []
     if settings.image and not (folder.root / settings.image).exists():
         prepare = [shlex.join(["docker" if ci.engine == "none" else ci.engine, "pull", settings.image])]
     elif not (settings.image or settings.python) and (folder.root / "requirements.txt").is_file():
         prepare = ["pip install --requirement requirements.txt"]
-    needs_gpu = any(each.needs and each.needs.gpus for each in settings.notebooks.values())
-    job = NightlyJob("nightly", _labels(ci, needs_gpu), prepare, "", f"bootcamp test . --force --retries {ci.retries}")
+    job = NightlyJob("nightly", ci.runner, prepare, "", f"bootcamp test . --force --retries {ci.retries}")
     context = {"ci": ci, "job": job, "needs_gpu": needs_gpu, "secrets": settings.secret_names}
     texts = {path: folder.template(template.replace("ci/", "ci/folder-"), **context)}
     if ci.guard and not gitlab:
@@ -52,18 +52,22 @@ def folder_workflow_files(folder: Folder, gitlab: bool) -> Files:
 
 
 def workflow_files(book: Book, gitlab: bool) -> Files:
-    ci = book.config.ci
-    path, template = _GITLAB if gitlab else _GITHUB
     needs_gpu = any(lesson.tiers[0].needs.gpus for lesson in book.lessons)
+    ci = _with_runner(book.config.ci, needs_gpu)
+    path, template = _GITLAB if gitlab else _GITHUB
+    main = _nightly_job(book, None, ci.runner)
     environments = [book.environments[name] for name in _environment_names(book)]
     context = {
         "ci": ci,
-        "jobs": [_nightly_job(book, entry, _labels(ci, needs_gpu)) for entry in (None, *ci.matrix)],
+        "jobs": [main, *(_nightly_job(book, entry, ci.runner) for entry in ci.matrix)],
         "install_labs": _install_commands(book),
         "apt": list(dict.fromkeys(name for each in environments for name in each.apt)),
         "needs_gpu": needs_gpu,
         "secrets": book.secret_names,
         "history": {"branch": store.BRANCH, "folder": store.FOLDER},
+        # A book's own copy of a template may use these.
+        "commands": {"prepare": main.prepare[0], "doctor": main.doctor, "build": main.execute},
+        "environments": _environment_names(book),
     }
     texts = {path: book.template(template, **context)}
     if ci.guard and not gitlab:
@@ -83,8 +87,9 @@ def _stamped(text: str) -> bytes:
     return f"{text}{_STAMP}{digest(text.encode())[:16]}\n".encode()
 
 
-def _labels(ci: CiConfig, needs_gpu: bool) -> Sequence[str]:
-    return ci.runner or ("self-hosted", "linux", *(["h100"] if needs_gpu else []))
+def _with_runner(ci: CiConfig, needs_gpu: bool) -> CiConfig:
+    labels = ci.runner or ("self-hosted", "linux", *(["h100"] if needs_gpu else []))
+    return ci.model_copy(update={"runner": labels})
 
 
 def _environment_names(book: Book) -> list[str]:

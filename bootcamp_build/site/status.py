@@ -34,6 +34,10 @@ class ClaimRow:
         return str(self.recorded or "none")
 
     @property
+    def has_drifted(self) -> bool:
+        return self.drift is not None
+
+    @property
     def change(self) -> float | None:
         return self.recorded.change_in(self.result, self.claim) if self.recorded else None
 

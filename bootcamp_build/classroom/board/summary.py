@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from bootcamp_build.classroom.handouts import Card
+from bootcamp_build.classroom.reports import STUCK_AFTER
 from bootcamp_build.labkit._workspace.course import LessonEntry
 from bootcamp_build.labkit.claims import format_figure
 
@@ -19,8 +20,9 @@ def checks_of(lessons: Sequence[LessonEntry]) -> list[tuple[str, str]]:
 
 def summarize(cards: Sequence[Card], lessons: Sequence[LessonEntry]) -> dict[str, Any]:
     """Return what the page shows."""
-    columns = {key: at for at, key in enumerate(checks_of(lessons))}
+    columns = checks_of(lessons)
     labels = _labels(cards)
+    troubles = _troubles(dict(zip(labels, cards, strict=True)), columns)
     return {
         "lessons": [
             {"id": lesson.id, "title": lesson.title, "checks": names, "released": _is_released(lesson)}
@@ -29,6 +31,8 @@ def summarize(cards: Sequence[Card], lessons: Sequence[LessonEntry]) -> dict[str
         ],
         "room": _lab_of_the_room(cards),
         "people": [_person(card, label, columns) for card, label in zip(cards, labels, strict=True)],
+        "stuck": [each for each in troubles if each["times"] >= STUCK_AFTER],
+        "failures": _commonest_failures(troubles),
         "rankings": list(_rankings(dict(zip(labels, cards, strict=True)), lessons)),
     }
 
@@ -51,15 +55,9 @@ def _lab_of_the_room(cards: Sequence[Card]) -> str:
     return next((lab for lab, _ in labs.most_common(1)), "")
 
 
-def _person(card: Card, label: str, columns: Mapping[tuple[str, str], int]) -> dict[str, Any]:
+def _person(card: Card, label: str, columns: Sequence[tuple[str, str]]) -> dict[str, Any]:
     report = card.report
-    trouble = None
     readings = [gpu.busy_percent for gpu in report.gpus if gpu.busy_percent is not None]
-    key = report.failing_now
-    if key and key in columns:
-        check = report.checks[key]
-        minutes = max(0, int(time.time() - check.time) // 60)
-        trouble = {"column": columns[key], "times": check.streak, "failure": check.failure, "minutes": minutes}
     return {
         "seat": card.seat.number,
         "name": label,
@@ -67,8 +65,30 @@ def _person(card: Card, label: str, columns: Mapping[tuple[str, str], int]) -> d
         "damaged": report.is_damaged,
         "gpu": round(sum(readings) / len(readings)) if readings else None,
         "marks": [[report.mark(key), report.checks[key].streak if key in report.checks else 0] for key in columns],
-        "trouble": trouble,
     }
+
+
+def _troubles(cards: Mapping[str, Card], columns: Sequence[tuple[str, str]]) -> list[dict[str, Any]]:
+    """Return an entry for each person who is failing a check now, the worst first."""
+    troubles: list[dict[str, Any]] = []
+    for name, card in cards.items():
+        key = card.report.failing_now
+        if key and key in columns:
+            check = card.report.checks[key]
+            minutes = max(0, int(time.time() - check.time) // 60)
+            where = {"lesson": key[0], "check": key[1]}
+            troubles.append(
+                {"name": name, **where, "times": check.streak, "failure": check.failure, "minutes": minutes}
+            )
+    return sorted(troubles, key=lambda each: (-each["times"], each["minutes"]))
+
+
+def _commonest_failures(troubles: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    counts = Counter((each["lesson"], each["check"], each["failure"]) for each in troubles)
+    return [
+        {"lesson": lesson, "check": check, "failure": failure, "people": people}
+        for (lesson, check, failure), people in counts.most_common()
+    ]
 
 
 def _rankings(cards: Mapping[str, Card], lessons: Sequence[LessonEntry]) -> Iterator[dict[str, Any]]:
