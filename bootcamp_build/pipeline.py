@@ -16,6 +16,7 @@ from bootcamp_build.check import baseline as baselines
 from bootcamp_build.check import rules
 from bootcamp_build.datasets import DataStore
 from bootcamp_build.diagnostics import Diagnostic, UsageError
+from bootcamp_build.folder.outline import is_archived
 from bootcamp_build.folder.settings import SETTINGS_FILE, read_settings
 from bootcamp_build.folder.tree import Tree
 from bootcamp_build.folder.units import Folder
@@ -116,7 +117,8 @@ def check(
     levels = levels or {}
     folder = path if path.is_dir() else path.parent
     root = root_above(path)
-    if root and (path in (root, root / "book.yml") or path.is_relative_to(root / "labs")):
+    is_book = bool(root and (path in (root, root / "book.yml") or path.is_relative_to(root / "labs")))
+    if root and is_book:
         course = Course.of(load(root))
         tree: Tree = course.tree
         config: BookConfig | FolderConfig = course.book.config
@@ -141,6 +143,7 @@ def check(
     inside = [each for each in graded if (tree.root / each.file).is_relative_to(path)]
     names = {each.file: (tree.root / each.file).relative_to(folder).as_posix() for each in inside}
     kept = [each for each in inside if not is_excluded(names[each.file])]
+    kept = [each for each in kept if is_book or not is_archived(names[each.file])]
     if baseline and write_baseline:
         write(baseline.parent, gate.clear({baseline.name: baselines.dump(kept)}, "staff"))
     elif baseline:

@@ -71,7 +71,7 @@ def test_the_first_example_builds(book):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if "```yaml" in PAGES[page]])
 def test_each_example_of_settings_is_accepted(book, page):
-    for text in re.findall(r"^```yaml\n(.*?)^```", PAGES[page], re.S | re.M):
+    for text in re.findall(r"^(?<!words.yml -->\n)```yaml\n(.*?)^```", PAGES[page], re.S | re.M):
         config = load(book.lessons(a="").write({"labs/lab5/01_roofline.md": "", "book.local.yml": text}).root).config
         assert text.partition(":")[0] in config.model_fields_set
 

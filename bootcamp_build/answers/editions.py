@@ -8,6 +8,7 @@ from bootcamp_build.answers.notes import slide_type
 from bootcamp_build.diagnostics import Diagnostic, SourceError, collecting
 from bootcamp_build.formats import languages
 from bootcamp_build.formats.cell_marks import SKIP
+from bootcamp_build.labkit._system.words import Words
 from bootcamp_build.model.cells import Cell, Line, Solution
 
 STARTER_TAG = "attendee-only"
@@ -30,7 +31,7 @@ def added_lines(file: str, solved: Sequence[Line], starter: str) -> Solution:
     return Solution(file, tuple(line for line in solved if line[1].strip() not in given))
 
 
-def strip_cells(cells: Sequence[Cell]) -> tuple[tuple[Cell, ...], list[Solution]]:
+def strip_cells(cells: Sequence[Cell], say: Words) -> tuple[tuple[Cell, ...], list[Solution]]:
     """Return the attendee's cells, and the solutions taken out. A cell that lost one is tagged `exercise`."""
     kept: list[Cell] = []
     taken: list[Solution] = []
@@ -52,7 +53,7 @@ def strip_cells(cells: Sequence[Cell]) -> tuple[tuple[Cell, ...], list[Solution]
             found = list[Solution]()
             # In a verbatim cell, a marker with no partner stays, and is reported as a stray one.
             with collecting([] if cell.is_verbatim else faults):
-                stub, found = _strip_cell(cell, role == "answer", is_otter)
+                stub, found = _strip_cell(cell, role == "answer", is_otter, say)
             kept.append(stub)
             taken += found
         is_starter = STARTER_TAG in cell.tags and not cell.is_verbatim
@@ -62,11 +63,11 @@ def strip_cells(cells: Sequence[Cell]) -> tuple[tuple[Cell, ...], list[Solution]
     return tuple(kept), taken
 
 
-def _strip_cell(cell: Cell, is_answer: bool, is_otter: bool) -> tuple[Cell, list[Solution]]:
+def _strip_cell(cell: Cell, is_answer: bool, is_otter: bool, say: Words) -> tuple[Cell, list[Solution]]:
     if not is_answer and not markers.HINT.search(cell.text):
         return cell, []
     language = languages.of_cell(cell.text) if cell.kind == "code" else "markdown"
-    lines, found = solutions.strip(cell.lines, cell.file, language)
+    lines, found = solutions.strip(cell.lines, cell.file, language, say)
     start = graders.find_written_answer(replace(cell, lines=lines), is_otter)
     # Hidden tests and a mark scheme do not say which part of an answer cell is the answer.
     if is_answer and not any(markers.marks_answer(text, language == "markdown") for _, text in cell.lines):
@@ -74,7 +75,7 @@ def _strip_cell(cell: Cell, is_answer: bool, is_otter: bool) -> tuple[Cell, list
     if start is not None:
         body = lines[start:]
         if body:
-            stub = solutions.code_stub(body, language) if cell.kind == "code" else [solutions.prose_stub()]
+            stub = solutions.code_stub(body, language, say) if cell.kind == "code" else [solutions.prose_stub(say)]
             lines = (*lines[:start], *((body[0][0], text) for text in stub))
             found.append(Solution(cell.file, body))
     if lines == cell.lines:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from bootcamp_build.answers import markers
 from bootcamp_build.answers.markers import Marker
 from bootcamp_build.diagnostics import Diagnostic, SourceError
+from bootcamp_build.labkit._system.words import Words
 from bootcamp_build.model.cells import Line, Solution
 
 _AFTER_CODE = re.compile(r"\S.*?(?:#|//|/\*|!)[ \t\xa0]*(?:BEGIN|END)[ \xa0_]SOLUTION[#*/ \t\xa0]*")
@@ -47,7 +48,7 @@ def find_regions(lines: Sequence[Line], file: str, language: str) -> list[tuple[
     return found
 
 
-def strip(lines: Sequence[Line], file: str, language: str) -> tuple[tuple[Line, ...], list[Solution]]:
+def strip(lines: Sequence[Line], file: str, language: str, say: Words) -> tuple[tuple[Line, ...], list[Solution]]:
     """Return the lines with a stub for each solution, and the solutions that were taken out.
 
     A hidden test gives a solution of no lines, since a public test may well repeat it.
@@ -65,31 +66,31 @@ def strip(lines: Sequence[Line], file: str, language: str) -> tuple[tuple[Line, 
         assert marker
         has_stub = marker.is_answer and marker.task != "NO PROMPT"
         if has_stub and prose[begin]:
-            kept.append((number, marker.indent + prose_stub(marker.task)))
+            kept.append((number, marker.indent + prose_stub(say, marker.task)))
         elif has_stub:
-            kept += [(number, stub) for stub in _make_stub(marker, body, kept, language)]
+            kept += [(number, stub) for stub in _make_stub(marker, body, kept, language, say)]
         elif language == "python" and _is_empty_block(kept, lines[done:]):
             kept.append((number, f"{marker.indent}..."))
         taken.append(Solution(file, () if marker.noun == "HIDDEN" else body))
-    kept, solved_lines = _strip_marked_lines([*kept, *lines[done:]], file, language)
+    kept, solved_lines = _strip_marked_lines([*kept, *lines[done:]], file, language, say)
     return tuple(line for line in kept if not markers.PROMPT_QUOTE.fullmatch(line[1])), taken + solved_lines
 
 
-def prose_stub(task: str = "") -> str:
-    return f"*Your answer here{': ' + task if task else '.'}*"
+def prose_stub(say: Words, task: str = "") -> str:
+    return f"*{say('stub.prose')}{': ' + task if task else '.'}*"
 
 
-def code_stub(body: Sequence[Line], language: str) -> list[str]:
+def code_stub(body: Sequence[Line], language: str, say: Words) -> list[str]:
     """Return the stub for a whole cell."""
     comment = "//" if language in ("c", "cpp", "cuda", "rust") else "!" if "fortran" in language else "#"
-    return _make_stub(Marker(True, "SOLUTION", "", comment, "", True), body, (), language)
+    return _make_stub(Marker(True, "SOLUTION", "", comment, "", True), body, (), language, say)
 
 
 def unclosed(file: str, line: int) -> Diagnostic:
     return Diagnostic(file, line, "BEGIN SOLUTION has no END SOLUTION", "close it within the same cell or file")
 
 
-def _strip_marked_lines(lines: list[Line], file: str, language: str) -> tuple[list[Line], list[Solution]]:
+def _strip_marked_lines(lines: list[Line], file: str, language: str, say: Words) -> tuple[list[Line], list[Solution]]:
     """Take out each statement that ends in Otter's `# SOLUTION`."""
     kept: list[Line] = []
     taken = []
@@ -109,7 +110,7 @@ def _strip_marked_lines(lines: list[Line], file: str, language: str) -> tuple[li
         done = end
         if not mark["no_prompt"]:
             blank = _blank_out(_join(body).strip()) + "  " if language == "python" else ""
-            kept.append((number, f"{indent}{blank}{mark['comment']} YOUR CODE HERE"))
+            kept.append((number, f"{indent}{blank}{mark['comment']} {say('stub.code')}"))
         elif language == "python" and _is_empty_block(kept, lines[done:]):
             kept.append((number, f"{indent}..."))
         taken.append(Solution(file, tuple(body)))
@@ -150,14 +151,14 @@ def _is_empty_block(above: Sequence[Line], below: Sequence[Line]) -> bool:
     return header.partition("#")[0].rstrip().endswith(":") and _indent_of(following) <= _indent_of(header)
 
 
-def _make_stub(marker: Marker, body: Sequence[Line], above: Sequence[Line], language: str) -> list[str]:
+def _make_stub(marker: Marker, body: Sequence[Line], above: Sequence[Line], language: str, say: Words) -> list[str]:
     task = marker.task
     comment = marker.comment
     code = _code_lines(body)
     above_text = _join(above)
     indent = _indent_of(code[0]) if code and language == "python" else marker.indent
-    stub = [f"{indent}{comment} YOUR CODE HERE{': ' + task if task else ''}{_COMMENT_END.get(comment, '')}"]
-    message = f"Exercise: {task or _default_task(above_text, indent)}. Replace this line with your code."
+    stub = [f"{indent}{comment} {say('stub.code')}{': ' + task if task else ''}{_COMMENT_END.get(comment, '')}"]
+    message = say("stub.error", task=task or _default_task(above_text, indent, say))
     if code and comment == "#" and not above_text.endswith("\\"):
         if language == "python" and _depth(above_text) <= 0:
             stub.append(f"{indent}raise NotImplementedError({json.dumps(message, ensure_ascii=False)})")
@@ -167,9 +168,9 @@ def _make_stub(marker: Marker, body: Sequence[Line], above: Sequence[Line], lang
     return stub
 
 
-def _default_task(above: str, indent: str) -> str:
+def _default_task(above: str, indent: str, say: Words) -> str:
     enclosing = [name for outer, name in re.findall(r"^([ \t]*)(?:async )?def (\w+)", above, re.M) if outer < indent]
-    return f"complete {enclosing[-1]}()" if enclosing else "write the code marked YOUR CODE HERE"
+    return say("stub.function", name=enclosing[-1]) if enclosing else say("stub.task", mark=say("stub.code"))
 
 
 def _depth(text: str) -> int:

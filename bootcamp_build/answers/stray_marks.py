@@ -12,6 +12,7 @@ from bootcamp_build.answers import DOUBT, LEAK, graders, labels, markers
 from bootcamp_build.answers.labels import Label, is_solution_name
 from bootcamp_build.diagnostics import Diagnostic
 from bootcamp_build.formats import archives, languages
+from bootcamp_build.labkit._system.words import Words, own_texts
 from bootcamp_build.model.cells import Cell, Line
 
 # An `aside` is a heading, an item of a list or a comment that follows code: places where the word is common.
@@ -64,7 +65,7 @@ class _Mark(NamedTuple):
         return f"{self.text[:60]!r} looks like a solution marker, but hides nothing", _MARKER_FIX, LEAK
 
 
-def in_cells(cells: Sequence[Cell], solved: Sequence[Cell] = ()) -> Iterator[Diagnostic]:
+def in_cells(cells: Sequence[Cell], solved: Sequence[Cell], say: Words) -> Iterator[Diagnostic]:
     """Search one page. `solved` is its other edition, which shows where an answer was taken out."""
     asks = any(_ASKS.search(cell.text) for cell in cells if cell.kind == "markdown")
     unchanged = {cell.text for cell in cells}
@@ -77,17 +78,17 @@ def in_cells(cells: Sequence[Cell], solved: Sequence[Cell] = ()) -> Iterator[Dia
             yield cell.finding(problem, "give a lesson's cell the tag 'solution'", LEAK)
         language = languages.of_cell(cell.text) if cell.kind == "code" else "markdown"
         ends_blank = cell.kind == "code" or cell.id in above_a_gap
-        for mark in _find_marks(cell.lines, language, asks, ends_blank):
+        for mark in _find_marks(_with_english_stubs(cell.lines, say), language, asks, ends_blank):
             yield cell.finding(*mark.describe(), mark.row)
 
 
-def in_file(file: str, lines: Sequence[Line], language: str) -> Iterator[Diagnostic]:
+def in_file(file: str, lines: Sequence[Line], language: str, say: Words) -> Iterator[Diagnostic]:
     if languages.is_data(file) or len(lines) > _MAX_SOURCE_LINES:
         # Data may say anything, so only our own marker counts.
         found = (_OUR_MARKER.search(text) if "SOLUTION" in text else None for _, text in lines)
         marks = [_Mark(row, marker[0], LEAK) for row, marker in enumerate(found) if marker]
     else:
-        marks = _find_marks(lines, language, asks=False, ends_blank=True)
+        marks = _find_marks(_with_english_stubs(lines, say), language, asks=False, ends_blank=True)
     for mark in marks:
         yield Diagnostic(file, lines[mark.row][0], *mark.describe())
 
@@ -127,6 +128,16 @@ def _describe_solution_names(cell: Cell) -> Iterator[str]:
     questions = [key for key in graders.EXERCISE_KEYS if cell.metadata.get(f"{key}_first")]
     for key in _find_solution_keys({**cell.metadata, **dict.fromkeys(["tags", *questions], False)}):
         yield f"the cell metadata '{key}'"
+
+
+def _with_english_stubs(lines: Sequence[Line], say: Words) -> Sequence[Line]:
+    """The rules know a stub by its English words, and a book may have replaced those."""
+    for key, pattern in (("stub.code", r"(?<=[^\w\s] ){}(?=:|$| -->| \*/)"), ("stub.prose", r"(?<=\*){}(?=\.\*|: )")):
+        english = own_texts()[key]
+        if say(key) != english:
+            stub = re.compile(pattern.format(re.escape(say(key))))
+            lines = [(number, stub.sub(english, text)) for number, text in lines]
+    return lines
 
 
 def _find_marks(lines: Sequence[Line], language: str, asks: bool, ends_blank: bool) -> list[_Mark]:

@@ -10,6 +10,7 @@ from bootcamp_build.diagnostics import Diagnostic, SourceError
 from bootcamp_build.formats import languages
 from bootcamp_build.formats.text import as_text, encode_like
 from bootcamp_build.labkit._system.files import to_json
+from bootcamp_build.labkit._system.words import Words
 from bootcamp_build.model.cells import Solution
 
 
@@ -19,14 +20,14 @@ def normalize_source(path: str, data: bytes) -> bytes:
     return data if text is None or languages.of_file(path, text) == "text" else encode_like(data, text)
 
 
-def strip_file(file: str, data: bytes, is_verbatim: bool) -> tuple[bytes, list[Solution], list[Diagnostic]]:
+def strip_file(file: str, data: bytes, is_verbatim: bool, say: Words) -> tuple[bytes, list[Solution], list[Diagnostic]]:
     """Return the attendee's copy, the solutions taken out, and findings for what still looks like one."""
     text = as_text(data)
     if text is None:
         return data, [], list(stray_marks.in_binary(file, data))
     if file.lower().removesuffix(".j2").endswith(".ipynb"):
         try:
-            return _strip_notebook(file, data, text, is_verbatim)
+            return _strip_notebook(file, data, text, is_verbatim, say)
         except SourceError:
             # A broken notebook may be shipped as it is, if it has nothing to hide.
             if markers.HINT.search(text) and not is_verbatim:
@@ -37,17 +38,17 @@ def strip_file(file: str, data: bytes, is_verbatim: bool) -> tuple[bytes, list[S
     if markers.HINT.search(text):
         # In a verbatim file, a marker with no partner stays, and is reported as a stray one.
         with suppress(SourceError) if is_verbatim else nullcontext():
-            lines, taken = solutions.strip(lines, file, language)
+            lines, taken = solutions.strip(lines, file, language, say)
     stripped = encode_like(data, "\n".join(line for _, line in lines)) if taken else data
-    return stripped, taken, list(stray_marks.in_file(file, lines, language))
+    return stripped, taken, list(stray_marks.in_file(file, lines, language, say))
 
 
 def _strip_notebook(
-    file: str, data: bytes, text: str, is_verbatim: bool
+    file: str, data: bytes, text: str, is_verbatim: bool, say: Words
 ) -> tuple[bytes, list[Solution], list[Diagnostic]]:
     notebook = ipynb.load(text, file)
     solved = lessons.with_ids(ipynb.cells_of(notebook, text, file, is_verbatim))
-    stripped, taken = strip_cells(solved)
+    stripped, taken = strip_cells(solved, say)
     cells = for_attendees(stripped)
     kept = []
     for cell in cells:
@@ -60,5 +61,5 @@ def _strip_notebook(
     return (
         (to_json(notebook | {"cells": kept}) if is_changed else data),
         taken,
-        list(stray_marks.in_cells(cells, solved)),
+        list(stray_marks.in_cells(cells, solved, say)),
     )

@@ -22,6 +22,7 @@ from bootcamp_build.formats.names import KEEP_FILE, is_within
 from bootcamp_build.formats.text import as_text, clean_name, encode_like
 from bootcamp_build.formats.yaml_source import Model
 from bootcamp_build.labkit._system.files import Files
+from bootcamp_build.labkit._system.words import Words
 from bootcamp_build.model import recording, reference
 from bootcamp_build.model.book import COMPILED, Lab, Lesson, Variant, environments_of
 from bootcamp_build.model.cells import Cell, Edition, Solution
@@ -41,6 +42,7 @@ class LabReader:
     lesson_ids: Collection[str]
     faults: list[Diagnostic]
     references: Mapping[str, reference.Reference]
+    say: Words
 
     def read(self, id: str, listing: LabFiles, paths: Mapping[str, Path]) -> Lab:
         """Read a lab. `paths` maps the name of each lesson to its file."""
@@ -67,11 +69,13 @@ class LabReader:
         for name, draft in drafts:
             with collecting(self.faults):
                 own = expander_for(name + draft.suffix, draft.variant.get("name", ""))
-                cells = _split_editions(lessons.expand(draft, own, self._normalizer(paths[name], folder)), solutions)
+                cells = self._split_editions(
+                    lessons.expand(draft, own, self._normalizer(paths[name], folder)), solutions
+                )
                 read.append(self._lesson(f"{id}/{name}", draft, cells, paths[name]))
-        intro = _split_editions((), solutions)
+        intro = self._split_editions((), solutions)
         with collecting(self.faults):
-            intro = _split_editions(self._read_intro(listing, expander_for("")), solutions)
+            intro = self._split_editions(self._read_intro(listing, expander_for("")), solutions)
         data = _find_data_used(self.book, read, files["solutions"]) if config.data is None else config.data
         optional = [name for name, each in self.book.data.items() if each.optional]
         lab = Lab(
@@ -152,7 +156,7 @@ class LabReader:
                 solved[name] = data if is_verbatim else file_editions.normalize_source(name, data)
                 if is_within(name, config.answer_paths):
                     continue
-                starter[name], taken, findings = file_editions.strip_file(file, solved[name], is_verbatim)
+                starter[name], taken, findings = file_editions.strip_file(file, solved[name], is_verbatim, self.say)
                 is_vouched_for = listing.is_included(name)
                 self.faults.extend(each for each in findings if each.rule != DOUBT or not is_vouched_for)
                 solutions += taken
@@ -191,12 +195,11 @@ class LabReader:
                 solutions.append(editions.added_lines(f"{folder}/{twin}", lines, as_text(starter.get(name, b"")) or ""))
         return {"solutions": solved, "attendee": starter}
 
-
-def _split_editions(cells: Sequence[Cell], solutions: list[Solution]) -> dict[Edition, tuple[Cell, ...]]:
-    """Return the cells in both editions, and add what is stripped from them to `solutions`."""
-    starters, taken = editions.strip_cells(cells)
-    solutions += taken
-    return {"solutions": editions.solved_cells(cells), "attendee": starters}
+    def _split_editions(self, cells: Sequence[Cell], solutions: list[Solution]) -> dict[Edition, tuple[Cell, ...]]:
+        """Return the cells in both editions, and add what is stripped from them to `solutions`."""
+        starters, taken = editions.strip_cells(cells, self.say)
+        solutions += taken
+        return {"solutions": editions.solved_cells(cells), "attendee": starters}
 
 
 def _find_clashes(lab: Lab, config: BookConfig) -> Iterator[Diagnostic]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bootcamp_build.answers import stray_marks
 from bootcamp_build.answers.files import withhold_answer_files
-from bootcamp_build.book import prose
+from bootcamp_build.book import prose, words
 from bootcamp_build.book.events import read_agendas
 from bootcamp_build.book.labs import LabReader, is_lesson
 from bootcamp_build.book.shipping import LabFiles
@@ -18,6 +18,7 @@ from bootcamp_build.formats.text import as_text, clean_name
 from bootcamp_build.formats.yaml_source import YamlDocument
 from bootcamp_build.gate.books import screened
 from bootcamp_build.installation import TEMPLATE_FOLDERS
+from bootcamp_build.labkit._system.words import Words
 from bootcamp_build.model.book import Book, Lab, environments_of
 from bootcamp_build.model.reference import Reference
 from bootcamp_build.model.schema import BookConfig, LabConfig
@@ -58,6 +59,7 @@ class _Loader:
             names = document.data.get("vars")
             self.config = self.config.model_copy(update={"vars": names if isinstance(names, dict) else {}})
 
+        say = self._read_words()
         visible = (path for path in self.sources.children(self.root / "labs") if not path.name.startswith("."))
         folders = {clean_name(path.name): path for path in visible if path.is_dir()}
         if self.config.labs is None:
@@ -65,24 +67,31 @@ class _Loader:
         chosen = self._select(folders, self.config.labs, document, "labs")
         listed = {id: self._list_lab(id, folder) for id, folder in chosen.items()}
         lesson_ids = {f"{id}/{name}": None for id, (_, paths) in listed.items() for name in paths}
-        reader = LabReader(self.sources, self.config, self.templates, lesson_ids, self.faults, references)
+        reader = LabReader(self.sources, self.config, self.templates, lesson_ids, self.faults, references, say)
         labs = tuple(reader.read(id, listing, paths) for id, (listing, paths) in listed.items())
         if not lesson_ids and not self.faults:
             self.faults.append(Diagnostic("book.yml", 1, "the book has no lessons", "add one as labs/lab1/01_intro.md"))
-        book = Book(self.root, self.config, labs, self.templates, bib_files=self._read_bib_files(labs))
+        book = Book(self.root, self.config, labs, self.templates, bib_files=self._read_bib_files(labs), say=say)
         book, findings = withhold_answer_files(book, {id: listing.is_included for id, (listing, _) in listed.items()})
         self.faults += findings
         with collecting(self.faults):
             book = prose.as_markdown(book, self.faults)
         for lab in book.labs:
             for editions in (lab.intro, *(lesson.cells for lesson in lab.lessons)):
-                self.faults.extend(stray_marks.in_cells(editions["attendee"], editions["solutions"]))
+                self.faults.extend(stray_marks.in_cells(editions["attendee"], editions["solutions"], say))
         # A lesson that could not be read would seem to be missing from its events.
         if all(fault.rule for fault in self.faults):
             book = replace(book, agendas=read_agendas(book, document, self.faults))
         if any(not fault.rule for fault in self.faults):
             raise SourceError(*(fault for fault in self.faults if fault.rule in ("", "dead-link")))
         return screened(replace(book, findings=tuple(self.faults), places=document.places))
+
+    def _read_words(self) -> Words:
+        path = self.root / words.FILE_NAME
+        if path.exists():
+            with collecting(self.faults):
+                return words.read_words(self._read_yaml(path))
+        return Words()
 
     def _read_bib_files(self, labs: Sequence[Lab]) -> dict[str, bytes]:
         found = {path.name: self.sources.read_bytes(path) for path in sorted(self.root.glob("*.bib"))}
@@ -101,7 +110,8 @@ class _Loader:
         # Both editions get these pages as they are.
         for file, text in overrides.items():
             if re.fullmatch(r"templates/(start_here|lab_readme|header)\.md(\.j2)?", file):
-                self.faults.extend(stray_marks.in_file(file, list(enumerate(text.split("\n"), 1)), "markdown"))
+                lines = list(enumerate(text.split("\n"), 1))
+                self.faults.extend(stray_marks.in_file(file, lines, "markdown", Words()))
         return overrides
 
     def _select(

@@ -14,7 +14,7 @@ from bootcamp_build.installation import TEMPLATE_FOLDERS
 from bootcamp_build.labkit._system.files import Executable
 from bootcamp_build.model.book import BUILD_FOLDER
 
-SOURCE_NAMES = ("book.yml", "book.local.yml", "labs", *TEMPLATE_FOLDERS)
+SOURCE_NAMES = ("book.yml", "book.local.yml", "words.yml", "labs", *TEMPLATE_FOLDERS)
 
 PathTest = Callable[[Path], bool]
 

@@ -3,6 +3,7 @@
 import ast
 import posixpath
 import re
+import sys
 import warnings
 from collections.abc import Iterator
 
@@ -20,6 +21,7 @@ _RUNS_ITS_ARGUMENT = re.compile(
 _SOURCE = re.compile(r"[^-].*\.(py|sh|sbatch|slurm|cu|c|cc|cpp|f90)", re.I)
 _BRINGS_FILES = ("git", "unzip", "tar", "wget", "curl", "gdown", "hf", "cp", "mv", "ln", "rsync", "cmake", "make")
 _BELOW_A_COMMENT = re.compile(r"\s*(?:#.*\n\s*)+(%%[a-zA-Z]\w*)")
+_NO_VALUE = re.compile(r"^[^!%#\n]*\w *= *($|[,)#])", re.M)
 _IS_GUARDED = re.compile(r"\|\||\b(if|test|for|while) |\[ ")
 
 
@@ -28,7 +30,9 @@ def find_syntax_errors(tree: Tree) -> Iterator[Diagnostic]:
     for notebook in _meant_to_work(tree):
         for each in (each for each in notebook.codes if each.tree is None and not _may_fail(each.cell)):
             # A blank for the attendee to fill need not parse.
-            if not twins.has_placeholder(each.cell.text) and (error := _syntax_error(each.cell.text)):
+            text = each.cell.text
+            error = None if twins.has_placeholder(text) or _NO_VALUE.search(text) else _syntax_error(text)
+            if error:
                 index = max(0, (error.lineno or 1) - 1)
                 yield each.cell.finding(f"the cell does not parse: {error.msg}", "", "syntax-error", index)
 
@@ -50,7 +54,8 @@ def _syntax_error(text: str) -> SyntaxError | None:
         with warnings.catch_warnings(action="ignore"):
             ast.parse("" if _AUTOMAGIC.fullmatch(text) else TransformerManager().transform_cell(text))
     except SyntaxError as error:
-        return error
+        # Python 3.12 allows more in an f-string, and the notebook's Python may be newer than ours.
+        return None if error.msg.startswith("f-string") and sys.version_info < (3, 12) else error
     except (ValueError, RecursionError, MemoryError, RuntimeError) as error:
         return SyntaxError(str(error))
     return None

@@ -14,7 +14,7 @@ from bootcamp_build.diagnostics import did_you_mean
 from bootcamp_build.folder import outputs
 from bootcamp_build.folder.commands import UNKNOWN
 from bootcamp_build.folder.tree import Tree
-from bootcamp_build.formats import markdown
+from bootcamp_build.formats import languages, markdown
 from bootcamp_build.formats.markdown import Link
 from bootcamp_build.formats.names import is_within
 from bootcamp_build.model.book import INCLUDE_FIX
@@ -195,6 +195,9 @@ class FolderLinks(LinkResolver):
         may_be_made = outputs.compile_globs(notebook.makes)
         if any(may_be_made.fullmatch(str(each)) for each in (path, *PurePosixPath(path).parents[:-1])):
             return "a cell makes a file or a folder of such a name"
+        has_no_folder = not self._exists(posixpath.dirname(path) or ".")
+        if notebook.scripts and has_no_folder and not link.embeds and not languages.is_code(path):
+            return "a cell runs a script, which may make its folder"
         unpacks = [each for each in notebook.commands if re.match(_UNPACKS, " ".join(each.words))]
         is_beneath = any(each.folder == "." or path.startswith(f"{each.folder}/") for each in unpacks)
         return "a cell unpacks an archive, which may hold it" if is_beneath and not link.embeds else ""

@@ -11,7 +11,7 @@ from string import Formatter
 
 from bootcamp_build.check.rules import rule
 from bootcamp_build.diagnostics import Diagnostic
-from bootcamp_build.folder import code
+from bootcamp_build.folder import code, twins
 from bootcamp_build.folder.tree import Notebook, Tree
 from bootcamp_build.labkit._system.machine import find_tool
 
@@ -87,7 +87,7 @@ def run_ruff(tree: Tree) -> Iterator[Diagnostic]:
 
 def _locate(tree: Tree, notebook: Notebook, rule_id: str, message: str, row: int) -> Iterator[Diagnostic]:
     name = re.split(r"[`.]", message.partition("`")[2].partition("`")[0])[-1]
-    if rule_id == "undefined-name" and any(each.hides_names for each in notebook.codes):
+    if rule_id == "undefined-name" and any(each.hides_names or _asks_for_code(each) for each in notebook.codes):
         return
     # Ruff saw neither the commands nor the cells that do not parse.
     unseen = [shell.text for each in notebook.codes for shell in each.shell]
@@ -101,3 +101,7 @@ def _locate(tree: Tree, notebook: Notebook, rule_id: str, message: str, row: int
                 yield each.cell.finding(message[0].lower() + message[1:], "", rule_id, row - 1)
             return
         row -= count
+
+
+def _asks_for_code(cell: code.CodeCell) -> bool:
+    return any(map(twins.has_placeholder, re.findall(r"#.*", cell.python)))

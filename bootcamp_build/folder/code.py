@@ -14,6 +14,7 @@ from bootcamp_build.model.cells import Cell
 _ESCAPE = re.compile(
     r"(?P<indent>\s*)(?:(?P<names>[\w.]+(?:\s*,\s*[\w.]+)*)\s*=\s*)?(?P<mark>!!?(?!=)|%(?=\w))(?P<rest>.*)"
 )
+_AUTOMAGIC = re.compile(r"(cd|ls|pip|cat) +[^\s=(]|(ls|pwd|env|who|whos|history) *$")
 _SHELL_MAGICS = ("bash", "sh", "system", "sx", "script", "!")
 _PYTHON_MAGICS = ("time", "timeit", "capture", "prun", "debug")
 _AS_COMMANDS = ("cd", "pushd", "run", "sx", "system", "mkdir", "cp", "mv", "pip", "conda", "cat", "ls", "rm")
@@ -88,7 +89,7 @@ def parse_cell(cell: Cell) -> CodeCell:
             code.hides_names = "--out" in arguments or not (code.writes or code.shell or name in ("html", "markdown"))
             return code
         lines[first] = f"{words[0]} = None" if name == "capture" and words and words[0].isidentifier() else ""
-    elif len(cell.text.strip().split("\n")) == 1 and re.match(r"(cd|ls|pip|cat) +[^\s=(]", lines[first]):
+    elif len(cell.text.strip().split("\n")) == 1 and _AUTOMAGIC.match(lines[first]):
         # On its own, IPython takes this for a magic.
         lines[first] = f"%{lines[first]}"
     code.python = "\n".join(lines)

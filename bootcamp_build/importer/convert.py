@@ -23,6 +23,7 @@ from bootcamp_build.importer import downloads, environment, footer, writing
 from bootcamp_build.importer.pages import Pages
 from bootcamp_build.importer.parts import Part, Placer, divide, is_under
 from bootcamp_build.importer.relink import Relinker
+from bootcamp_build.labkit._system.words import Words
 from bootcamp_build.model.book import Book
 from bootcamp_build.templating.templates import Templates
 
@@ -104,6 +105,8 @@ class _Converter:
         self.moves = {
             path: f"{part.id}/{place}" for part in reversed(self.parts) for path, place in part.places.items()
         }
+        beside = {path: f"{part.id}/{place}" for part in reversed(self.parts) for place, path in part.beside.items()}
+        self.moves = beside | self.moves
         self.moves |= {twin: self.moves[lesson] for twin, lesson in self.pages.merged.items()}
         self.notebooks = {each.page.path: each for each in tree.notebooks}
         self.absent = sorted(
@@ -148,6 +151,8 @@ class _Converter:
             [path for path in pages.unlinked if path in pages.cells],
             "The start page does not lead to these, so they come last",
         )
+        packages = sorted({package.name for part in self.parts for package in part.packages})
+        result.note(packages, "The course's own packages, which now lie beside the lessons that import them")
         result.note(self.guessed, "Check the needs and outputs that were guessed, in the front matter")
         result.note(without_footer, "These ended otherwise, and now get templates/footer.md.j2 as well")
         result.note(self.verbatim, "Listed as verbatim in lab.yml, so no template is expanded in")
@@ -197,7 +202,10 @@ class _Converter:
         for path in environment.other_dockerfiles(self.tree, chosen.values()):
             names[path,] = slug(path)
         order = dict.fromkeys([*chosen.values(), *names])
-        read = {names[paths]: environment.EnvironmentReader(self.tree, paths) for paths in order}
+        read = {}
+        for paths in order:
+            packages = [each for part in self.parts if chosen[part.id] == paths for each in part.packages]
+            read[names[paths]] = environment.EnvironmentReader(self.tree, paths, packages)
         if any(each.settings for each in read.values()):
             settings["environments"] = {name: each.settings for name, each in read.items()}
         self.result.note(
@@ -209,7 +217,7 @@ class _Converter:
         top = f"labs/{part.id}"
         verbatim = []
         title = part.title or book_title
-        for path, place in part.places.items():
+        for path, place in part.all_places:
             if path in part.lessons:
                 self.result.files[f"{top}/{place}"] = self._lesson(path, part)
                 if path in self.pages.verbatim:
@@ -248,9 +256,10 @@ class _Converter:
                 if step.lesson in part.lessons
             },
             "withheld": [
-                part.places[path] for path in self.pages.withheld if path in shipped and path not in twins.values()
+                *(part.places[path] for path in self.pages.withheld if path in shipped and path not in twins.values()),
+                *(place for place, path in part.beside.items() if path in self.pages.withheld),
             ],
-            "verbatim": [part.places[path] for path in verbatim],
+            "verbatim": [place for path, place in part.all_places if path in verbatim],
         }
         self.verbatim += [path for path in verbatim if path not in self.pages.withheld]
         self.result.lab_settings[part.id] = lab
@@ -258,7 +267,7 @@ class _Converter:
     def _is_misread(self, path: str) -> bool:
         """Return whether a book would refuse the file, for a solution marker that has no partner."""
         try:
-            file_editions.strip_file(path, self.tree.paths[path].read_bytes(), is_verbatim=False)
+            file_editions.strip_file(path, self.tree.paths[path].read_bytes(), is_verbatim=False, say=Words())
         except SourceError:
             return True
         return False

@@ -13,6 +13,7 @@ from bootcamp_build.folder import commands, recipes
 from bootcamp_build.folder.tree import Tree
 from bootcamp_build.formats import yaml_source
 from bootcamp_build.formats.names import is_within, slug
+from bootcamp_build.importer.own_package import Package, requirements_of
 from bootcamp_build.model.schema import Environment
 
 _LIST = re.compile(r"(.*[-_.])?requirements\.txt|environment\.ya?ml|apt\.txt|runtime\.txt|postBuild")
@@ -65,7 +66,7 @@ def _copies(dockerfile: str) -> Iterator[tuple[list[str], str]]:
 class EnvironmentReader:
     """`settings` is an environment as book.yml has it. `skipped` is what could not be carried over."""
 
-    def __init__(self, tree: Tree, paths: Sequence[str]) -> None:
+    def __init__(self, tree: Tree, paths: Sequence[str], packages: Sequence[Package]) -> None:
         self.settings: dict[str, Any] = {}
         self.skipped: list[str] = []
         self._tree = tree
@@ -79,6 +80,12 @@ class EnvironmentReader:
                 self._read_requirements(path)
             else:
                 self._read_conda(path)
+        for package in packages:
+            for line in requirements_of(tree, package):
+                self._read_line(line, package.project)
+        if packages:
+            # That is how the course installed them.
+            self.skipped = [each for each in self.skipped if not re.fullmatch(r"\.{1,2}/?(\[.*\])?", each)]
 
     def _add(self, key: str, value: Any, written: str = "") -> None:
         try:

@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from bootcamp_build.book.load import RESERVED_LABS
 from bootcamp_build.folder import outline, reach
@@ -14,22 +15,33 @@ from bootcamp_build.folder.outline import is_archived
 from bootcamp_build.folder.tree import Tree
 from bootcamp_build.formats import languages
 from bootcamp_build.formats.names import slug
+from bootcamp_build.importer.own_package import Package, find_packages
 from bootcamp_build.importer.steps import Step
 from bootcamp_build.model.cells import Cell
 
 # The one lab of a course that has no parts.
 WHOLE = "course"
+_PICTURE = re.compile(r"\.(png|jpe?g|gif|svg|webp)$", re.I)
 
 
 @dataclass
 class Part:
-    """Paths are the source's. `folder` holds its lessons, and `places` maps its files to their paths in the lab."""
+    """Paths are the source's. `folder` holds its lessons, and `places` maps its files to their paths in the lab.
+
+    `packages` are the course's own that it imports. `beside` has each file of those, by a path beside a lesson.
+    """
 
     id: str
     title: str
     lessons: list[str]
     folder: str
     places: dict[str, str] = field(default_factory=dict)
+    packages: list[Package] = field(default_factory=list)
+    beside: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def all_places(self) -> list[tuple[str, str]]:
+        return [*self.places.items(), *((path, place) for place, path in self.beside.items())]
 
 
 def divide(tree: Tree, lessons: Sequence[str]) -> list[Part]:
@@ -117,6 +129,8 @@ class Placer:
                 own = [step.answers for step in steps if step.lesson in part.lessons]
                 stepped = [path for answers in own for path in (*answers, *answers.values())]
                 self._place_needed(part, [each for each in parts if each is not part], twins, stepped)
+        for part in parts:
+            self._place_packages(part)
         # What is only linked to needs one copy, wherever that is.
         for part in parts:
             pages = (
@@ -128,6 +142,24 @@ class Placer:
             for path in (path for path in self._files if path in linked):
                 if not any(path in each.places for each in parts):
                     part.places[path] = f"shared/{path}"
+
+    def _place_packages(self, part: Part) -> None:
+        """Python looks in a notebook's own folder, so nothing has to be installed."""
+        shipped = [self._tree.text(path) or "" for path in part.places if path.endswith(".py")]
+        for package in find_packages(self._files):
+            modules = [path for path in self._files if is_under(path, package.folder)]
+            by_scripts = not set(modules) & part.places.keys() and any(map(package.is_imported_by, shipped))
+            importing = [path for path in part.lessons if by_scripts or package.is_imported_by(self._code_of(path))]
+            if importing:
+                part.packages.append(package)
+            taken = set(part.places.values())
+            for folder in dict.fromkeys(posixpath.dirname(part.places[path]) for path in importing):
+                top = posixpath.join(folder, package.name)
+                if not any(is_under(place, top) for place in taken):
+                    part.beside |= {top + path.removeprefix(package.folder): path for path in modules}
+
+    def _code_of(self, lesson: str) -> str:
+        return "\n".join(cell.text for cell in self._cells[lesson] if cell.kind == "code")
 
     def _place_needed(
         self, part: Part, others: Sequence[Part], twins: Mapping[str, str], stepped: Sequence[str]
@@ -144,9 +176,7 @@ class Placer:
             # A directive's path cannot be rewritten as a link can.
             named = (*self._shown.tree.workspace.pages[path].linked_paths, *self._shown.included.get(path, ()))
             needed |= dict.fromkeys(each for each in named if each in self._files)
-        code = {
-            path: "\n".join(cell.text for cell in self._cells[path] if cell.kind == "code") for path in part.lessons
-        }
+        code = {path: self._code_of(path) for path in part.lessons}
         read: set[str] = set()
         while code:
             for path, text in code.items():
@@ -177,4 +207,17 @@ class Placer:
                 if is_under(each, folder)
             }
             named = {entry for entry in set(inside.values()) if reach.is_named(entry, text)} - set(way_down)
-            yield from (each for each, entry in inside.items() if entry in named)
+            yield from (
+                each for each, entry in inside.items() if entry in named and not self._is_illustration(each, text)
+            )
+
+    def _is_illustration(self, path: str, text: str) -> bool:
+        """Code that names a shared folder does not need the pictures which the lessons' text takes from it."""
+        folder = posixpath.dirname(path)
+        return folder in self._galleries and not reach.is_named(posixpath.basename(folder), text)
+
+    @cached_property
+    def _galleries(self) -> set[str]:
+        """The folders that hold only pictures, of which a page shows some."""
+        linked = {posixpath.dirname(path) for page in self._tree.workspace.pages.values() for path in page.linked_paths}
+        return linked - {posixpath.dirname(path) for path in self._files if not _PICTURE.search(path)}

@@ -15,6 +15,7 @@ from bootcamp_build.book.myst.normal import Normalizer
 from bootcamp_build.diagnostics import SourceError
 from bootcamp_build.formats import yaml_source
 from bootcamp_build.labkit._system.files import to_json
+from bootcamp_build.labkit._system.words import Words
 from bootcamp_build.model.cells import Cell
 from bootcamp_build.model.notebook import notebook_of
 from bootcamp_build.model.schema import FrontMatter
@@ -43,7 +44,7 @@ def is_readable(cells: Sequence[Cell]) -> bool:
         return False
     try:
         acting = [replace(cell, is_verbatim=False) for cell in cells]
-        editions.strip_cells(Normalizer("", lambda name: "", []).cells(acting))
+        editions.strip_cells(Normalizer("", lambda name: "", []).cells(acting), Words())
     except SourceError:
         return False
     return True

@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from ._notebook.jupyter import running_shell
+from ._system.words import say
 
 if TYPE_CHECKING:
     from ._workspace.course import LessonEntry
@@ -39,11 +40,11 @@ def reset(lesson: str | None = None) -> None:
         state = WorkspaceState.own()
         originals = {name: data for name in entry.files if (data := state.original(name)) is not None}
         if not originals:
-            raise LookupError("this workspace keeps no originals; take the lesson from where you got the course")
+            raise LookupError(say("reset.no_originals"))
         backup, moved = reset_lesson(state, entry, originals)
-        print(f"Your {', '.join(moved)} went to {backup.name}, where it still runs." if moved else "Nothing was saved.")
+        print(say("reset.done", files=", ".join(moved), backup=backup.name) if moved else say("reset.unchanged"))
         if not editors.are_open(state):
-            print(f"If {entry.id} is open, save any unsaved work under another name. Then close it, and open it again.")
+            print(say("reset.reopen", lesson=entry.id))
 
 
 def update() -> None:
@@ -54,7 +55,7 @@ def update() -> None:
     with _explaining():
         result = subscription.pull(WorkspaceState.own())
         changed = [name for name in result.changed if not name.startswith("labkit/")] if result else []
-        print(f"Corrected: {', '.join(changed)}. Reopen any that is open." if changed else "Nothing is new.")
+        print(say("update.done", files=", ".join(changed)) if changed else say("update.unchanged"))
 
 
 def hand_in() -> None:
@@ -67,8 +68,8 @@ def hand_in() -> None:
     with _explaining(), _all_saved(state):
         work = own_work(state.workspace)
         if not state.send(HANDED_IN, lambda file: pack_for_the_instructor(state.workspace, work, file)):
-            raise LookupError("there is nothing to do: only a workspace that join.py made is handed in")
-        print(f"Handed in: {_listed(work.files) or 'nothing'}.")
+            raise LookupError(say("work.no_inbox"))
+        print(say("work.handed_in", files=_listed(work.files) or say("work.nothing")))
         _name_left_out(work.left_out)
 
 
@@ -89,7 +90,7 @@ def download() -> None:
         path = state.workspace / ARCHIVE
         with replacing(path) as partial, partial.open("wb") as file:
             packed = pack_for_home(state, file)
-        print(f"Packed {path} ({path.stat().st_size / 1e6:,.1f} MB). Unpack it, and open deployment.md there.")
+        print(say("work.packed", path=path, size=f"{path.stat().st_size / 1e6:,.1f}"))
         offer_download(path)
         _name_left_out(packed.left_out)
 
@@ -101,16 +102,17 @@ def _all_saved(state: "WorkspaceState") -> Iterator[None]:
     is_saved = editors.save_all(state)
     yield
     if not is_saved and running_shell():
-        print("That is your files as they were last saved. If you have typed since, save and run this again.")
+        print(say("work.unsaved"))
 
 
 def _name_left_out(reasons: dict[str, str]) -> None:
     if reasons:
-        print(f"Left out: {_listed([f'{name} ({why})' for name, why in reasons.items()])}.", file=sys.stderr)
+        files = _listed([f"{name} ({why})" for name, why in reasons.items()])
+        print(say("work.left_out", files=files), file=sys.stderr)
 
 
 def _listed(names: list[str]) -> str:
-    return ", ".join(names[:20]) + (f" and {len(names) - 20} more" if names[20:] else "")
+    return ", ".join(names[:20]) + (f" {say('and_more', count=len(names) - 20)}" if names[20:] else "")
 
 
 def _lesson(name: str | None) -> "LessonEntry":
@@ -121,7 +123,7 @@ def _lesson(name: str | None) -> "LessonEntry":
     watcher: Any = getattr(running_shell(), "labkit_watcher", None)
     lesson = watcher.lesson if watcher else None
     if not lesson:
-        raise LookupError("run this in a lesson's notebook, after its set-up cell")
+        raise LookupError(say("setup.needed"))
     entry: LessonEntry = lesson
     return entry
 

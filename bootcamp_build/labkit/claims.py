@@ -6,6 +6,8 @@ import os
 from collections.abc import Callable, Sequence
 from typing import SupportsFloat
 
+from ._system.words import say
+
 TIER_VARIABLE = "LABKIT_TIER"
 CLAIMS_VARIABLE = "LABKIT_CLAIMS"
 HEADLESS_VARIABLE = "LABKIT_HEADLESS"
@@ -39,13 +41,14 @@ def claim(
     if not bounds:
         remark = ""
     elif not applies:
-        remark = f"  (expected {bounds} on tier {' or '.join(tiers or ())}; not checked on other tiers)"
+        remark = say("claim.other_tier", bounds=bounds, tiers=f" {say('or')} ".join(tiers or ()))
     else:
-        remark = f"  (as expected: {bounds})" if within else f"  (the text expects {bounds}; this run differs)"
+        remark = say("claim.met" if within else "claim.missed", bounds=bounds)
     shown = f"{name}: {format_figure(figure, unit)}"
     if math.isnan(figure) and HEADLESS_VARIABLE not in os.environ:
-        shown = f"{name}: no figure"
-        remark = "  (it is NaN; is an exercise above unsolved?)"
+        shown = say("claim.no_figure", name=name)
+        remark = say("claim.unsolved")
+    remark = f"  ({remark})" if remark else ""
     print(shown + ("\n" if remark and len(shown + remark) > _MAX_LINE_LENGTH else "") + remark)
 
     for listener in listeners:
@@ -80,8 +83,9 @@ def with_unit(digits: str, unit: str) -> str:
 
 
 def format_bounds(at_least: float | None, at_most: float | None, unit: str = "") -> str:
-    bounds = [("at least", at_least), ("at most", at_most)]
-    return " and ".join(f"{words} {format_figure(bound, unit)}" for words, bound in bounds if bound is not None)
+    bounds = {"claim.at_least": at_least, "claim.at_most": at_most}
+    given = [say(key, figure=format_figure(bound, unit)) for key, bound in bounds.items() if bound is not None]
+    return f" {say('and')} ".join(given)
 
 
 def _finite(value: float | None) -> float | None:

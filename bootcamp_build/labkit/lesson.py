@@ -15,6 +15,7 @@ from . import resources
 from ._notebook import jupyter
 from ._system import cpus
 from ._system.machine import search_path, visible_gpus
+from ._system.words import say
 from .claims import TIER_VARIABLE
 from .data import provide
 from .seeds import seed_everything
@@ -60,10 +61,11 @@ def start(
     provide(data)
 
     if len(tiers) > 1:
-        omits = f"\nIt omits {chosen['omits'].rstrip('.')}." if chosen.get("omits") else ""
-        print(f"Tier: {chosen['name']}.{omits}")
+        print(say("setup.tier", tier=chosen["name"]))
+        if chosen.get("omits"):
+            print(say("setup.omits", what=chosen["omits"].rstrip(".")))
     if _params:
-        print("Parameters:", ", ".join(f"{name}={value!r}" for name, value in _params.items()))
+        print(say("setup.parameters"), ", ".join(f"{name}={value!r}" for name, value in _params.items()))
 
 
 def param(name: str) -> Any:
@@ -86,9 +88,9 @@ def _choose(tiers: Sequence[Tier]) -> Tier:
         return tiers[0]
     chosen, lack = resources.choose_tier(tiers)
     if chosen is None:
-        print(f"This machine cannot run this lesson, so expect cells to fail: {lack}.")
+        print(say("setup.unfit", lack=lack))
     elif lack:
-        print(f"Reduced for this machine: {lack}.")
+        print(say("setup.reduced", lack=lack))
     elif gpus := visible_gpus():
         print(f"GPU: {describe_gpus(gpus)}.")
     return chosen or tiers[-1]

@@ -15,6 +15,7 @@ from ._cluster.survey import survey
 from ._system import cpus
 from ._system.layout import LABKIT, LESSONS_FILE, SETTINGS_FILE, WORKSPACE
 from ._system.machine import Machine, detect
+from ._system.words import say
 from .claims import HEADLESS_VARIABLE
 from .tiers import Needs, Tier, describe_gpus, first_fit, why_not
 
@@ -98,16 +99,16 @@ def what_can_run() -> None:
     """Print each lesson of the workspace, with the tier that this machine would get."""
     lessons = json.loads((LABKIT / LESSONS_FILE).read_text(encoding="utf-8"))
     machine = detect(tier.get("needs", {}) for tiers in lessons.values() for tier in tiers)
-    gpus = describe_gpus(machine.gpus) or "no NVIDIA GPU"
-    print(f"This machine: {cpus.available()} CPU cores, {gpus}, Python {platform.python_version()}\n")
+    gpus = describe_gpus(machine.gpus) or say("machine.no_gpu")
+    print(say("machine.has", cores=cpus.available(), gpus=gpus, python=platform.python_version()) + "\n")
     width = max(map(len, lessons), default=0)
     for lesson, tiers in lessons.items():
         chosen, lack = choose_tier(tiers, machine)
         if chosen is None:
-            verdict = f"cannot run: {lack}"
+            verdict = say("machine.cannot", lack=lack)
         elif chosen is tiers[0]:
-            verdict = "runs in full"
+            verdict = say("machine.full")
         else:
-            omits = f", which omits {chosen['omits']}" if chosen.get("omits") else ""
-            verdict = f"runs reduced, on tier {chosen['name']}{omits}\n{'':{width}}  ({lack})"
+            key = "machine.omits" if chosen.get("omits") else "machine.reduced"
+            verdict = say(key, tier=chosen["name"], what=chosen.get("omits")) + f"\n{'':{width}}  ({lack})"
         print(f"{lesson:{width}}  {verdict}")

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 from ._system.machine import Gpu, Machine
+from ._system.words import Words, say
 
 Needs = Mapping[str, Any]
 Tier = Mapping[str, Any]
@@ -25,11 +26,13 @@ def missing(needs: Needs, machine: Machine) -> list[str]:
     """List what `machine` lacks, in words."""
     lacks = []
     if needs.get("nodes", 1) > machine.nodes:
-        lacks.append(f"{needs['nodes']} nodes (found {machine.nodes})")
+        lacks.append(say("lacks.nodes", count=needs["nodes"], found=machine.nodes))
     if len(suitable_gpus(needs, machine.gpus)) < needs.get("gpus", 0):
-        lacks.append(f"{_describe_gpus(needs)} (found {describe_gpus(machine.gpus) or 'none'})")
-    lacks += [f"{tool} on PATH" for tool in needs.get("tools", ()) if tool not in machine.tools]
-    lacks += [f"the package {name}" for name in needs.get("packages", ()) if name not in machine.packages]
+        lacks.append(
+            say("lacks.gpus", gpus=_describe_gpus(needs), found=describe_gpus(machine.gpus) or say("lacks.none"))
+        )
+    lacks += [say("lacks.tool", name=tool) for tool in needs.get("tools", ()) if tool not in machine.tools]
+    lacks += [say("lacks.package", name=name) for name in needs.get("packages", ()) if name not in machine.packages]
     return lacks
 
 
@@ -37,9 +40,9 @@ def why_not(tier: Tier, machines: Sequence[Machine], env: Mapping[str, str] = os
     needs = tier.get("needs", {})
     closest = min(machines, key=lambda each: (len(missing(needs, each)), -len(each.gpus), -each.nodes))
     lacks = missing(needs, closest)
-    place = f" in {closest.place}" if closest.place and lacks else ""
-    variables = [f"the variable {name}" for name in _unset_secrets(tier, env)]
-    return f"tier {tier['name']} needs {', '.join([*variables, *lacks])}{place}"
+    variables = [say("lacks.variable", name=name) for name in _unset_secrets(tier, env)]
+    reason = say("lacks.tier", tier=tier["name"], lacks=", ".join([*variables, *lacks]))
+    return say("lacks.place", reason=reason, place=closest.place) if closest.place and lacks else reason
 
 
 def _unset_secrets(tier: Tier, env: Mapping[str, str]) -> list[str]:
@@ -58,11 +61,14 @@ def suitable_gpus(needs: Needs, gpus: Sequence[Gpu]) -> list[Gpu]:
     ]
 
 
-def describe_needs(needs: Needs) -> str:
-    processors = _describe_gpus(needs) if needs.get("gpus") else "any CPU"
-    nodes = f"{needs['nodes']} nodes x " if needs.get("nodes", 1) > 1 else ""
+def describe_needs(needs: Needs, say: Words = say) -> str:
+    described = _describe_gpus(needs, say) if needs.get("gpus") else say("hardware.cpu")
+    if needs.get("nodes", 1) > 1:
+        described = say("hardware.nodes", count=needs["nodes"], each=described)
     software = [*needs.get("tools", ()), *needs.get("packages", ()), *needs.get("secrets", ())]
-    return nodes + processors + (f" with {', '.join(dict.fromkeys(software))}" if software else "")
+    if software:
+        described = say("hardware.software", hardware=described, software=", ".join(dict.fromkeys(software)))
+    return described
 
 
 def describe_gpus(gpus: Sequence[Gpu]) -> str:
@@ -75,9 +81,9 @@ def describe_hardware(gpus: Sequence[Gpu], cpu: str, nodes: int = 1) -> str:
     return (f"{nodes} nodes x " if nodes > 1 else "") + (describe_gpus(gpus) or f"CPU, {cpu}")
 
 
-def _describe_gpus(needs: Needs) -> str:
-    words = f"{needs['gpus']} GPU" + ("s" if needs["gpus"] > 1 else "")
-    kinds = [f"compute capability {needs['capability']}+"] if needs.get("capability") else []
+def _describe_gpus(needs: Needs, say: Words = say) -> str:
+    gpus = say("hardware.gpus", count=needs["gpus"]) if needs["gpus"] > 1 else say("hardware.gpu")
+    kinds = [say("hardware.capability", number=needs["capability"])] if needs.get("capability") else []
     if needs.get("gpu_memory"):
         kinds.append(f"{needs['gpu_memory']:.0f} GB")
-    return f"{words} of {' and '.join(kinds)}" if kinds else words
+    return say("hardware.kind", gpus=gpus, kind=f" {say('and')} ".join(kinds)) if kinds else gpus

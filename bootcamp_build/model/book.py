@@ -9,6 +9,7 @@ from typing import Any, Self
 from bootcamp_build.diagnostics import Diagnostic
 from bootcamp_build.formats.names import slug
 from bootcamp_build.labkit._system.files import Files, digest
+from bootcamp_build.labkit._system.words import Words
 from bootcamp_build.labkit.tiers import describe_needs
 from bootcamp_build.model.agenda import Agenda
 from bootcamp_build.model.cells import Cell, Edition, Solution
@@ -89,7 +90,7 @@ class Lesson:
 
     @cached_property
     def hardware(self) -> str:
-        return _hardware([self])
+        return _hardware([self], Words())
 
     @property
     def time(self) -> str:
@@ -155,7 +156,7 @@ class Lab:
 
     @property
     def hardware(self) -> str:
-        return _hardware(self.lessons)
+        return _hardware(self.lessons, Words())
 
     @property
     def time(self) -> str:
@@ -171,6 +172,7 @@ class Book:
     `variant` is the one to which it has been cut down.
     `secret_env` has the secrets that were taken out of `config`, by section and name, as in ("runners", "cluster").
     `passwords` are the passwords and tokens that are written in its settings and lessons.
+    `say` gives the words that attendees see.
     """
 
     root: Path
@@ -185,6 +187,7 @@ class Book:
     variant: str = ""
     secret_env: Mapping[tuple[str, str], Mapping[str, str]] = field(default_factory=dict, repr=False)
     passwords: tuple[str, ...] = field(default=(), repr=False)
+    say: Words = field(default_factory=Words, compare=False)
 
     @property
     def title(self) -> str:
@@ -282,7 +285,10 @@ class Book:
 
     def template(self, name: str, /, **context: Any) -> str:
         shared = {"book": self.config, "vars": self.config.vars, "labs": self.labs, "event": self.agenda}
-        return self.templates.render(name, **shared, **context)
+        return self.templates.render(name, say=self.say, hardware_of=self.hardware_of, **shared, **context)
+
+    def hardware_of(self, part: Lesson | Lab) -> str:
+        return _hardware(part.lessons if isinstance(part, Lab) else [part], self.say)
 
 
 def one_of_each(lessons: Iterable[Lesson], variant: str = "") -> list[Lesson]:
@@ -302,7 +308,7 @@ def _time(seconds: float | None) -> str:
     return f"{max(1, round(seconds / 60))} min" if seconds else ""
 
 
-def _hardware(lessons: Iterable[Lesson]) -> str:
+def _hardware(lessons: Iterable[Lesson], say: Words) -> str:
     """Describe what the most demanding lesson needs in full, and the least that runs every lesson."""
 
     def demand(needs: Needs) -> tuple[float, ...]:
@@ -312,5 +318,5 @@ def _hardware(lessons: Iterable[Lesson]) -> str:
     tiers = [lesson.tiers for lesson in lessons]
     most = max((each[0].needs for each in tiers), key=demand, default=Needs())
     least = max((each[-1].needs for each in tiers), key=demand, default=Needs())
-    full, reduced = (describe_needs(needs.model_dump()) for needs in (most, least))
-    return full if full == reduced else f"{full} (reduced: {reduced})"
+    full, reduced = (describe_needs(needs.model_dump(), say) for needs in (most, least))
+    return full if full == reduced else say("hardware.reduced", full=full, reduced=reduced)

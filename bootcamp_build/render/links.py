@@ -10,33 +10,36 @@ from bootcamp_build.formats.markdown import Link, Span
 from bootcamp_build.formats.names import is_within
 from bootcamp_build.formats.text import as_text
 from bootcamp_build.labkit._notebook.jupyter import DOWNLOAD_CLASS
+from bootcamp_build.labkit._system.words import Words
 from bootcamp_build.model.book import START_PAGE, Book, one_of_each
 from bootcamp_build.model.cells import Cell
 from bootcamp_build.model.pages import Page, Workspace
 
 _OPENS_IN_JUPYTER = "txt log out err csv tsv json jsonl ipynb html xml png jpg jpeg gif svg webp pdf"
-_DOWNLOAD_TIP = "Downloads once the set-up cell has run. Or use Shift + right-click, then Save link as."
 
 
 def absent_files(book: Book) -> dict[str, str]:
     """Say, of each file that attendees do not get, what a link to it is to tell them."""
     absent: dict[str, str] = {}
     for lab in book.labs:
-        absent |= {f"{lab.id}/{name}": f"withheld, since {reason}" for name, reason in lab.withheld.items()}
+        absent |= {
+            f"{lab.id}/{name}": book.say("link.withheld", reason=reason) for name, reason in lab.withheld.items()
+        }
         solved = sorted(lab.files["solutions"].keys() - lab.files["attendee"].keys())
-        absent |= {f"{lab.id}/{name}": "in the solutions" for name in solved}
+        absent |= {f"{lab.id}/{name}": book.say("link.solution") for name in solved}
     return absent
 
 
-def linked(page: Page, workspace: Workspace, whole: Workspace | None, absent: Mapping[str, str]) -> Page:
+def linked(page: Page, workspace: Workspace, whole: Workspace | None, absent: Mapping[str, str], say: Words) -> Page:
     cells = (
-        _link_cell(cell, page, workspace, whole, absent) if cell.kind == "markdown" else cell for cell in page.cells
+        _link_cell(cell, page, workspace, whole, absent, say) if cell.kind == "markdown" else cell
+        for cell in page.cells
     )
     return replace(page, cells=tuple(cells))
 
 
 def _link_cell(
-    cell: Cell, page: Page, workspace: Workspace, whole: Workspace | None, absent: Mapping[str, str]
+    cell: Cell, page: Page, workspace: Workspace, whole: Workspace | None, absent: Mapping[str, str], say: Words
 ) -> Cell:
     mentions = []
     if page.lab:
@@ -46,15 +49,15 @@ def _link_cell(
                 # Not as code: JupyterLab colours code like text, so nobody would know to click it.
                 mentions.append((span, f"[{quoting.escape(code)}]({markdown.url_from(page.path, path)})"))
     text = markdown.replace(cell.text, mentions)
-    text = markdown.rewrite_links(text, lambda link: _for_jupyter(link, page, workspace))
+    text = markdown.rewrite_links(text, lambda link: _for_jupyter(link, page, workspace, say))
     if absent:
         text = markdown.rewrite_links(text, lambda link: _unlink_absent(link, page, workspace, absent))
     if whole:
-        text = markdown.rewrite_links(text, lambda link: _unlink_excluded(link, page, workspace, whole))
+        text = markdown.rewrite_links(text, lambda link: _unlink_excluded(link, page, workspace, whole, say))
     return cell if text == cell.text else cell.with_text(text)
 
 
-def _for_jupyter(link: Link, page: Page, workspace: Workspace) -> tuple[Span, str] | None:
+def _for_jupyter(link: Link, page: Page, workspace: Workspace, say: Words) -> tuple[Span, str] | None:
     path = _path_of(link, page, workspace)
     if not link.is_local or not link.target or not workspace.has(path):
         return None
@@ -66,7 +69,8 @@ def _for_jupyter(link: Link, page: Page, workspace: Workspace) -> tuple[Span, st
     if target and link.label == "":
         return link.whole, f"[{quoting.escape(target.title)}]({url})"
     if _is_download(path, workspace):
-        attributes = f'class="{DOWNLOAD_CLASS}" download title="{_DOWNLOAD_TIP}"'
+        tip = html.escape(say("link.download"))
+        attributes = f'class="{DOWNLOAD_CLASS}" download title="{tip}"'
         if link.label is not None:
             return link.whole, f'<a href="{html.escape(url)}" {attributes}>{link.label}</a>'
         if link.in_html:
@@ -98,7 +102,9 @@ def _unlink_absent(link: Link, page: Page, workspace: Workspace, absent: Mapping
     return link.whole, f"{link.label} ({quoting.escape(why)})"
 
 
-def _unlink_excluded(link: Link, page: Page, workspace: Workspace, whole: Workspace) -> tuple[Span, str] | None:
+def _unlink_excluded(
+    link: Link, page: Page, workspace: Workspace, whole: Workspace, say: Words
+) -> tuple[Span, str] | None:
     path = _path_of(link, page, whole)
     if not link.is_local or workspace.has(path) or not whole.has(path):
         return None
@@ -108,7 +114,7 @@ def _unlink_excluded(link: Link, page: Page, workspace: Workspace, whole: Worksp
         # A definition. With none, its uses would show their brackets.
         return link.retarget(markdown.url_from(page.path, START_PAGE))
     title = quoting.escape(whole.pages[path].title if path in whole.pages else path)
-    return link.whole, f"{link.label or title} (not included here)"
+    return link.whole, say("link.absent", label=link.label or title)
 
 
 def _is_download(path: str, workspace: Workspace) -> bool:

@@ -12,6 +12,7 @@ from bootcamp_build.book.myst.cells import parse_cells
 from bootcamp_build.book.myst.convert import flattened
 from bootcamp_build.formats import markdown, quoting
 from bootcamp_build.labkit._notebook.jupyter import tier_line
+from bootcamp_build.labkit._system.words import Words
 from bootcamp_build.model.book import GUIDE_PAGE, START_PAGE, Book, Lab, Lesson, one_of_each
 from bootcamp_build.model.cells import Cell, Edition
 from bootcamp_build.model.pages import Page
@@ -113,7 +114,7 @@ def _guide(book: Book) -> Page:
             ways.append({"name": name, "environment": environment, "labs": labs, "commands": commands})
     body = _from_template(book, GUIDE_PAGE, "guide", ways=ways, secrets=book.secret_names)
     footer = _from_template(book, "footer.md", "footer", **_navigation(book, GUIDE_PAGE))
-    return Page(GUIDE_PAGE, "Set up this course", (body, footer))
+    return Page(GUIDE_PAGE, book.say("page.guide"), (body, footer))
 
 
 def _image_commands(book: Book, name: str, engine: engines.ContainerEngine) -> dict[str, str]:
@@ -150,14 +151,14 @@ def _lesson_page(
     number = [each.family for each in lab.listed_lessons].index(lesson.family) + 1
     context = _navigation(book, lesson.path, lab, *neighbours, lesson.variant_name)
     context |= {"lesson": lesson, "edition": edition, "number": number}
-    body = [_folded(_limited_to_tiers(cell)) for cell in _sharing_definitions(lesson.cells[edition])]
+    body = [_folded(_limited_to_tiers(cell, book.say)) for cell in _sharing_definitions(lesson.cells[edition])]
     if edition == "attendee":
         body = list(with_recorded_outputs(book, lesson, body))
     if not lessons.title_of(body):
         body.insert(0, _title_cell(lesson.title, lesson.source))
     cells = (
         _from_template(book, "header.md", "header", **context | (_NO_NAVIGATION if has_sidebar else {})),
-        *_with_setup(_with_overrides(body), _setup_cell(book, lab, lesson)),
+        *_with_setup(_with_overrides(body, book.say), _setup_cell(book, lab, lesson)),
         _from_template(book, "footer.md", "footer", **context),
     )
     return Page(lesson.path, lesson.title, cells, lab, lesson)
@@ -176,7 +177,7 @@ def _setup_cell(book: Book, lab: Lab, lesson: Lesson) -> Cell:
     if lesson.front.tiers or lesson.front.needs:
         arguments += ["    tiers=[", *(f"        {tier.for_labkit()!r}," for tier in lesson.tiers), "    ],"]
     lines = [
-        "# Run this cell first. It seeds the random generators and picks the tier that fits this machine.",
+        f"# {book.say('setup.comment')}",
         "import sys",
         "",
         f'sys.path.insert(0, "{"/".join([".."] * lesson.id.count("/"))}")',
@@ -202,20 +203,21 @@ def _with_setup(cells: list[Cell], setup: Cell) -> list[Cell]:
     return [*cells, setup]
 
 
-def _with_overrides(cells: list[Cell]) -> list[Cell]:
+def _with_overrides(cells: list[Cell], say: Words) -> list[Cell]:
     """Add a cell where papermill would inject one, so that a tier's values and -p beat a `parameters` cell's."""
     index = parameters_cell_index(cells)
     if index is None:
         return cells
-    code = "# The tier's own values, if it has any, replace the defaults above.\nglobals().update(labkit.overrides())"
+    code = f"# {say('setup.overrides')}\nglobals().update(labkit.overrides())"
     injected = Cell.of("code", cells[index].file, code, "bootcamp-parameters", ["injected-parameters"])
     return [*cells[: index + 1], injected, *cells[index + 1 :]]
 
 
-def _limited_to_tiers(cell: Cell) -> Cell:
+def _limited_to_tiers(cell: Cell, say: Words) -> Cell:
     if not cell.tiers or cell.kind == "raw":
         return cell
-    note = f"*On tier {quoting.escape(' or '.join(cell.tiers))} only:*"
+    tiers = f" {say('or')} ".join(map(quoting.escape, cell.tiers))
+    note = f"*{say('tier.only', tiers=tiers)}*"
     added = [tier_line(cell.tiers)] if cell.kind == "code" else [note, ""]
     lines = trim(cell.lines)
     return replace(cell, lines=(*((cell.source_line(), text) for text in added), *lines))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bootcamp_build import labkit
 from bootcamp_build.labkit._system.files import Files, to_json
-from bootcamp_build.labkit._system.layout import DATA_FILE, LESSONS_FILE, SETTINGS_FILE
+from bootcamp_build.labkit._system.layout import DATA_FILE, LESSONS_FILE, SETTINGS_FILE, WORDS_FILE
 from bootcamp_build.labkit._workspace.delivery.merge import stamped
 from bootcamp_build.model.book import Book
 from bootcamp_build.model.cells import Edition
@@ -18,6 +18,7 @@ def render(book: Book, edition: Edition, whole: Workspace | None = None) -> Work
     """Render one edition in memory. If `book` is a part of `whole`, its links to the rest become plain text."""
     files = {f"{lab.id}/{name}": data for lab in book.labs for name, data in lab.files[edition].items()}
     files |= _labkit()
+    files[f"labkit/{WORDS_FILE}"] = to_json(book.say.texts)
     tiers = {lesson.id: [tier.for_labkit() for tier in lesson.tiers] for lesson in book.lessons}
     files[f"labkit/{LESSONS_FILE}"] = to_json(tiers)
     used = {name: book.config.data[name].model_dump() for lab in book.labs for name in lab.data + lab.optional_data}
@@ -28,7 +29,7 @@ def render(book: Book, edition: Edition, whole: Workspace | None = None) -> Work
     drafts = {page.path: page for page in pages.assemble(book, edition)}
     layout = Workspace(drafts, files | dict.fromkeys(drafts, b""), outputs)
     absent = links.absent_files(book)
-    finished = {path: links.linked(page, layout, whole, absent) for path, page in drafts.items()}
+    finished = {path: links.linked(page, layout, whole, absent, book.say) for path, page in drafts.items()}
     if edition == "attendee":
         files |= exercises.index_file(book, finished)
     return Workspace(finished, files | {path: _content(page) for path, page in finished.items()}, outputs)
@@ -38,7 +39,7 @@ def site_pages(book: Book, layout: Workspace, whole: Workspace | None) -> dict[s
     """Make the attendee's pages of another form of the book that was rendered as `layout`."""
     drafts = pages.assemble(book, "attendee", has_sidebar=True)
     absent = links.absent_files(book)
-    return {page.path: links.linked(page, layout, whole, absent) for page in drafts}
+    return {page.path: links.linked(page, layout, whole, absent, book.say) for page in drafts}
 
 
 def cluster_settings(book: Book, preferred: str | None = None) -> Files:

@@ -11,6 +11,7 @@ from bootcamp_build.book.myst.blocks import Directive, Edit, Source
 from bootcamp_build.diagnostics import Diagnostic
 from bootcamp_build.formats import markdown
 from bootcamp_build.formats.markdown_syntax import elements, inline_elements
+from bootcamp_build.labkit._system.words import Words
 from bootcamp_build.model.cells import Cell
 from bootcamp_build.model.pages import Page
 from bootcamp_build.model.results import CellRun
@@ -26,12 +27,12 @@ _FOLDS = {"source_hidden": "hide-input", "outputs_hidden": "hide-output"}
 _BETWEEN_TAGS = re.compile(r"<(pre|code|script|style)\b.*?</\1>|<!--.*?-->|<[^<>]*>|([^<]+)", re.S | re.I)
 
 
-def for_site(cell: Cell, page: Page, links: SiteLinks) -> Cell:
+def for_site(cell: Cell, page: Page, links: SiteLinks, say: Words) -> Cell:
     if cell.id in ("bootcamp-setup", "bootcamp-parameters"):
-        prompts = {"code_prompt_show": "Show the set-up cell", "code_prompt_hide": "Hide the set-up cell"}
+        prompts = {"code_prompt_show": say("site.show_setup"), "code_prompt_hide": say("site.hide_setup")}
         return replace(cell, metadata={"tags": ["hide-cell", UNSEARCHED], "mystnb": prompts})
     if cell.kind == "code" and "check" in cell.tags:
-        prompts = {"code_prompt_show": "Show what this prints once solved", "code_prompt_hide": "Hide it"}
+        prompts = {"code_prompt_show": say("site.show_check"), "code_prompt_hide": say("site.hide_check")}
         cell = replace(cell, metadata={**cell.metadata, "mystnb": prompts}).tagged("hide-output")
     folds = [tag for key, tag in _FOLDS.items() if _is_set(cell, key)]
     if cell.kind == "code" and folds:

@@ -84,7 +84,9 @@ def site_source(
         # A directive's picture is seen as a link only once it is plain Markdown.
         for cell in (cell for cell in page.prose if not cell.id.startswith(RECORDED_CELL)):
             links.edits(cell, page)
-        cells = [for_site(cell, page, links) for cell in myst[path].cells if not cell.id.startswith(RECORDED_CELL)]
+        cells = [
+            for_site(cell, page, links, book.say) for cell in myst[path].cells if not cell.id.startswith(RECORDED_CELL)
+        ]
         outputs = {
             cell.id: outputs_for_site(shown[path][cell.id], cell, page, links, findings)
             for cell in page.code
@@ -170,10 +172,14 @@ def _file_page(book: Book, path: str, links: SiteLinks) -> bytes:
 
 def _contents(book: Book) -> Contents:
     labs = [
-        (lab.title, {document_of(lab.readme): "Overview", **{each.id: each.title for each in lab.lessons}})
+        (
+            lab.title,
+            {document_of(lab.readme): book.say("page.overview"), **{each.id: each.title for each in lab.lessons}},
+        )
         for lab in book.labs
     ]
-    return [*labs, ("About", {document_of(GUIDE_PAGE): "Set up this course", "status": "Status"})]
+    about = {document_of(GUIDE_PAGE): book.say("page.guide"), "status": book.say("page.status")}
+    return [*labs, (book.say("page.about"), about)]
 
 
 def _render(book: Book, template: str, /, **context: object) -> bytes:

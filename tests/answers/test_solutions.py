@@ -6,10 +6,13 @@ from support import cell
 from bootcamp_build import pipeline
 from bootcamp_build.answers import solutions
 from bootcamp_build.book import snippets
+from bootcamp_build.labkit._system.words import Words
 
 
 def stripped(text, language):
-    return "\n".join(line for _, line in solutions.strip(list(enumerate(text.split("\n"), 1)), "f", language)[0])
+    return "\n".join(
+        line for _, line in solutions.strip(list(enumerate(text.split("\n"), 1)), "f", language, Words())[0]
+    )
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,7 @@ FIRES = {
         case(_toc_dot_yml="format: jb-book\nroot: nb/a\nchapters:\n- file: nb/b\n- file: nb/gone  # old\n"),
         case(myst_dot_yml="project:\n  toc:\n  - file: nb/a.ipynb\n  - file: 'nb/gone.md'\n"),
         case("md:[x](gone.py)"),
+        case("!python ../src/train.py", "md:[x](gone/model.py)"),
         case("md:![x](../images/plot%20one.png)"),
         case('md:<img src="images/a.png" alt="x">'),
         case("md:<center>\n[x](../src/src/train.py)\n</center>"),
@@ -48,6 +49,7 @@ FIRES = {
     "doubtful-link": [
         case("run('out.csv')", "md:[x](out.csv)"),
         case("!unzip -q d.zip", "md:[x](d/one.csv)"),
+        case("!python ../src/train.py", "md:[x](outputs/mesh.vtp)"),
         case("md:[x](/tensorboard/)"),
         case("plt.savefig(f'{name}.png')", "md:![x](loss.png)"),
         case("!python t.py --save_dir out", "md:[x](out/model.pt)"),
@@ -134,6 +136,7 @@ QUIET = {
     "lfs-pointer": [case("md:![x](../src/train.py)", nb__p_dot_png=LFS_POINTER)],
     "syntax-error": [
         case("x = !ls\nfor y in x:\n    !echo {y}", "%%bash\nif x", "len?", "pip install x", "await f()", "x = ???"),
+        case('print(f"{str("quotes as Python 3.12 allows them")}")', "rate =\nprint(rate)", "f(size= , rate=1)"),
         case("y = FIX ME", nb__a_solution_dot_ipynb=notebook_json("y = 1")),
     ],
     "saved-error": [case(SAVED_ERROR | {"metadata": {"tags": ["raises-exception"]}})],
@@ -224,6 +227,8 @@ QUIET = {
         case("n = 1", "%%bash\necho {n} $HOME"),
     ],
     "undefined-name": [
+        case("pwd", "ls"),
+        case("# Complete this section: set SIZE", "print(SIZE)"),
         case(
             "x = !ls\nif x:\n    !ls \\\n  -l\ndisplay(x)", "%%capture out\n%time y = 1", "print(out, y)", "%%bash\nz"
         ),

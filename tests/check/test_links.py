@@ -1,5 +1,5 @@
 import pytest
-from support import front
+from support import front, plain_folder
 
 from bootcamp_build import pipeline
 
@@ -71,3 +71,9 @@ def test_severity_can_be_set(book):
 def test_a_misspelt_rule_is_named(book):
     (finding,) = pipeline.check(book.write({"book.yml": "title: x\nrules: {dead-links: off}"}).lessons(a="").root)
     assert (finding.rule, finding.fix) == ("unknown-rule", "did you mean 'dead-link'?")
+
+
+def test_an_archived_folder_is_checked_only_when_it_is_named(tmp_path):
+    folder = plain_folder(tmp_path / "repo", {"a.md": "[x](gone.py)", "archived/b.md": "[x](gone.py)"})
+    assert [each.file for each in pipeline.check(folder.root)] == ["a.md"]
+    assert [each.file for each in pipeline.check(folder.root / "archived")] == ["b.md"]

@@ -96,3 +96,50 @@ def test_no_cell_of_a_twin_is_lost(tmp_path, tags):
 )
 def test_twins_are_paired_by_name(paths, is_a_pair):
     assert pairs_by_name(paths) == ({paths[0]: paths[1]} if is_a_pair else {})
+
+
+PROJECTS = {
+    "pyproject.toml": '[project]\nname = "tools"\ndependencies = ["six==1.17.0"]\n',
+    "setup.cfg": "[options]\ninstall_requires =\n    six==1.17.0\n",
+    "setup.py": "from setuptools import setup\nsetup(name='tools', install_requires=['six==1.17.0'])\n",
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("project", "package", "second"),
+    [
+        ("pyproject.toml", "src/tools", "day2/deep/b"),
+        ("setup.cfg", "tools", "day1/b"),
+        ("setup.py", "tools", "day2/b"),
+    ],
+)
+def test_the_courses_own_package_is_imported_by_its_lessons_and_its_answers_stay_back(
+    tmp_path, project, package, second
+):
+    files = {
+        project: PROJECTS[project],
+        "requirements.txt": "-e .\n",
+        f"{package}/__init__.py": "from .sizes import N\n",
+        f"{package}/sizes.py": "N = 7\n",
+        f"{package}/solutions.py": f"def answer():\n    return '{SECRET}'\n",
+        "day1/a.ipynb": notebook_json("md:# A", "import os, tools\nassert tools.N == 7"),
+        f"{second}.ipynb": notebook_json("md:# B", "from tools.sizes import N"),
+    }
+    book = imported(tmp_path, files)
+    book("build", "--no-site")
+    assert [each["status"] for each in book.report()["lessons"]] == ["passed", "passed"]
+    assert [each.pip for each in load(book.root).environments.values()] == [("six==1.17.0",)]
+    assert not any(SECRET.encode() in data for data in book.tree("workspace").values())
+    assert "Not carried over" not in (book.root / "import-report.txt").read_text()
+
+
+def test_a_shared_folders_illustrations_reach_a_workspace_once_and_pictures_that_code_reads_reach_each_lab(tmp_path):
+    lesson = notebook_json("md:# A\n![a plot](../common/figures/plot.png)", "!ls ../common")
+    files = {"one/a.ipynb": lesson, "two/a.ipynb": lesson, "common/figures/plot.png": b"\0", "common/cats/1.png": b"\0"}
+    book = imported(tmp_path, files)
+    pipeline.render(book.root)
+    names = [path.rpartition("/")[2] for path in book.tree("workspace")]
+    assert (names.count("plot.png"), names.count("1.png")) == (1, 2)
+    assert [each.rule for each in pipeline.check(book.root)] == []
+    assert "dead-link" not in (book.root / "baseline.json").read_text()

@@ -10,6 +10,7 @@ import nbformat
 import pytest
 
 from bootcamp_build.labkit._system.files import to_json
+from bootcamp_build.labkit._system.words import say
 from bootcamp_build.labkit._workspace.delivery import Delivery, merge
 from bootcamp_build.labkit._workspace.state import WorkspaceState
 from bootcamp_build.labkit.server import contents
@@ -86,16 +87,16 @@ def test_answers_outputs_and_own_cells_stay_while_corrections_arrive_in_their_pl
 def test_where_both_changed_a_cell_both_stay_and_later_corrections_leave_theirs_alone():
     theirs = edited(lesson("## One", "TODO(x)", "check(x)"), _1="x = 42")
     merged = merge.merge(theirs, lesson("## One", "help()", "TODO(x, y)", "check(x)"))
-    assert texts_of(merged)[2:] == ["help()", merge._BOTH_CHANGED, "TODO(x, y)", "x = 42", "check(x)"]
+    assert texts_of(merged)[2:] == ["help()", say("note.both_changed"), "TODO(x, y)", "x = 42", "check(x)"]
     again = merge.merge(merged, lesson("## One", "help()", "TODO(x, y, z)", "check(x)"))
-    assert texts_of(again)[2:] == ["help()", merge._BOTH_CHANGED, "TODO(x, y, z)", "x = 42", "check(x)"]
+    assert texts_of(again)[2:] == ["help()", say("note.both_changed"), "TODO(x, y, z)", "x = 42", "check(x)"]
 
 
 def test_a_deleted_cell_stays_away_until_it_is_corrected_and_a_changed_one_outlives_its_removal():
     theirs = edited(lesson("first()", "## Middle", "second(1)", "## End", "third()"), _4="third(mine)")
     del theirs["cells"][2], theirs["cells"][0]
     merged = merge.merge(theirs, lesson("first()", "## Middle", "second(2)", "## End"))
-    assert texts_of(merged)[1:] == ["## Middle", "second(2)", "## End", merge._DROPPED, "third(mine)"]
+    assert texts_of(merged)[1:] == ["## Middle", "second(2)", "## End", say("note.dropped"), "third(mine)"]
 
 
 def test_a_notebook_whose_ids_an_editor_has_dropped_is_still_merged():

@@ -58,7 +58,7 @@ def test_header_navigation_and_footer(course):
 def test_templates_can_be_overridden(course):
     names = ("header.md.j2", "footer.md", "lab_readme.md.j2", "start_here.md.j2")
     pipeline.render(course.write({f"templates/{name}": f"own {name} @{{{{ book.title }}}}" for name in names}).root)
-    built = b"".join(course.tree("workspace").values()).decode()
+    built = b"".join(data for path, data in course.tree("workspace").items() if "labkit/" not in path).decode()
     assert all(f"own {name} Course" in built for name in names)
     assert "Licence" not in built
 

@@ -7,6 +7,7 @@ from types import TracebackType
 from typing import Any
 
 from .. import claims
+from .._system.words import say
 from .._workspace import course, progress
 from .._workspace.course import ExerciseEntry, LessonEntry
 from .._workspace.delivery.cells import fingerprint, line_fingerprints
@@ -14,9 +15,6 @@ from . import failures
 from .jupyter import is_for_this_tier
 from .solutions import released_answer
 from .stale_modules import StaleModules
-
-_EARLY = "Run the cells above this check first: choose Run, then Run All Above Selected Cell."
-_RESTART = "Choose Kernel, then Restart Kernel and Run up to Selected Cell."
 
 
 @dataclass
@@ -62,7 +60,7 @@ class CheckWatcher:
             self._ran.add(lesson.cells[current.exercise.check])
         stale = self._modules.find(again=bool(current.number))
         if stale:
-            print(f"Corrected since this kernel imported it: {', '.join(stale)}. {_RESTART}", file=sys.stderr)
+            print(say("check.stale", files=", ".join(stale)), file=sys.stderr)
         if current.number:
             shell = self._shell
             current.displaced = (shell.custom_exceptions, shell.CustomTB, shell.system)
@@ -95,12 +93,12 @@ class CheckWatcher:
         self._shell.custom_exceptions, self._shell.CustomTB, self._shell.system = current.displaced
         if not result or not result.success:
             return
-        failure = f"{current.missed_claims[0]} is out of its bounds" if current.missed_claims else None
+        failure = say("check.out_of_bounds", claim=current.missed_claims[0]) if current.missed_claims else None
         progress.record_check(current.exercise, failure)
         if failure:
-            print(f"Not yet: {failure}.{_offer(current)}", file=sys.stderr)
+            print(_not_yet(current, f"{failure}."), file=sys.stderr)
         else:
-            print("\N{CHECK MARK} Passed.")
+            print(say("check.passed"))
 
     def _on_error(
         self, shell: Any, kind: type[BaseException], error: Any, trace: TracebackType, tb_offset: int | None = None
@@ -110,10 +108,10 @@ class CheckWatcher:
         above = current.lesson.cells[: current.exercise.check]
         has_started = claims.TIER_VARIABLE in os.environ
         if not self._ran.issuperset(above) and (isinstance(error, NameError) or not has_started):
-            message = _EARLY
+            message = say("check.early")
         else:
             progress.record_check(current.exercise, failures.for_board(error, current.lesson))
-            message = f"Not yet: {failures.for_attendee(error, current.lesson)}{_offer(current)}"
+            message = _not_yet(current, failures.for_attendee(error, current.lesson))
         # IPython's hook for an exception that draws itself. It is taken off again for %tb.
         error._render_traceback_ = message.splitlines
         shell.showtraceback((kind, error, trace))
@@ -125,7 +123,7 @@ class CheckWatcher:
         self._current.displaced[-1](command)
         status = self._shell.user_ns.get("_exit_code")
         if status:
-            raise AssertionError(f"the command above exited with status {status}.")
+            raise AssertionError(say("check.status", status=status))
 
     def _on_claim(self, name: str, value: float, unit: str, is_met: bool) -> None:
         current = self._current
@@ -140,10 +138,11 @@ class CheckWatcher:
             progress.record_claim(current.lesson, name, value, unit if is_ours else "", tier)
 
 
-def _offer(current: _Execution) -> str:
-    if not released_answer(current.exercise):
-        return ""
-    return f"\nStuck? labkit.solution({current.number}) shows the answer, and labkit.adopt({current.number}) takes it."
+def _not_yet(current: _Execution, reason: str) -> str:
+    lines = [say("check.failed", reason=reason)]
+    if released_answer(current.exercise):
+        lines.append(say("check.stuck", number=current.number))
+    return "\n".join(lines)
 
 
 def watch(shell: Any) -> None:

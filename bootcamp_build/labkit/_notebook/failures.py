@@ -6,6 +6,7 @@ import os
 import traceback
 from contextlib import suppress
 
+from .._system.words import say
 from .._workspace.course import LessonEntry
 from .._workspace.state import WorkspaceState
 
@@ -14,16 +15,16 @@ def for_attendee(error: BaseException, lesson: LessonEntry) -> str:
     frames = _frames(error)
     text = str(error).strip()
     if isinstance(error, KeyboardInterrupt):
-        return "it was interrupted. If it never ends, look for an endless loop, or for a rank that waits for another."
+        return say("check.interrupted")
     if isinstance(error, NameError) and len(frames) == 1:
-        return f"{text}. Run the cell with your answer, above this check."
+        return say("check.undefined", error=text)
     if isinstance(error, NotImplementedError):
-        return f"this is still to be written. {text}".strip()
+        return say("check.unwritten", task=text).strip()
     if isinstance(error, AssertionError) and not _is_theirs(frames[-1], frames[0], lesson):
-        return text or f"this does not hold: {frames[-1].line}"
+        return text or say("check.assertion", code=frames[-1].line)
     theirs = [frame for frame in frames if _is_theirs(frame, frames[0], lesson)]
-    place = f"\nIt came from your line {theirs[-1].lineno}: {theirs[-1].line}" if theirs else ""
-    return f"{type(error).__name__}: {text}{place}\nRun %tb in a new cell for the whole traceback."
+    places = [say("check.line", number=frame.lineno, code=frame.line) for frame in theirs[-1:]]
+    return "\n".join([f"{type(error).__name__}: {text}", *places, say("check.traceback")])
 
 
 def for_board(error: BaseException, lesson: LessonEntry) -> str:

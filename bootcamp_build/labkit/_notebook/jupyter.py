@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from .._system.words import say
 from ..claims import HEADLESS_VARIABLE, TIER_VARIABLE
 
 DOWNLOAD_CLASS = "labkit-download"
@@ -80,7 +81,7 @@ def _skip_other_tiers(lines: list[str]) -> list[str]:
         return lines
     current = os.environ.get(TIER_VARIABLE)
     if current not in tiers:
-        notice = f"Skipped: this cell is for tier {' or '.join(tiers)}, and this run is on tier {current}."
+        notice = say("tier.skipped", tiers=f" {say('or')} ".join(tiers), current=current)
         return [f"print({notice!r})\n"]
     # A cell magic must be on the first line. Other cells keep the comment, and so their line numbers.
     return lines[1:] if "".join(lines[1:2]).startswith("%%") else lines

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from .._system.files import write_atomically
+from .._system.words import say
 from .._workspace import editors, progress
 from .._workspace.course import ANSWERS_FOLDER, INDEX_FILE, ExerciseEntry, LessonEntry, parse_index
 from .._workspace.delivery import lines, replace_file
@@ -55,28 +56,28 @@ def adopt(shell: Any, lesson: LessonEntry, number: int | None) -> None:
         _adopt_file(state, name, text.encode(), answer.get("others", {}).get(name, ()))
     for cell in answer["cells"]:
         if cell["kind"] == "code" and not shell.run_cell(cell["text"]).success:
-            raise LookupError("the solution did not run; run the cells above the exercise, and adopt it again")
+            raise LookupError(say("solution.failed"))
     progress.record_adoption(exercise)
-    print("The solution is in place, and your attempt is kept. Run the check again.")
+    print(say("solution.adopted"))
 
 
 def _exercise(lesson: LessonEntry, number: int | None) -> ExerciseEntry:
     if not any(map(released_answer, lesson.exercises)):
-        raise LookupError(f"the solutions of {lesson.id} have not been released; ask your instructor")
+        raise LookupError(say("solution.lesson_held", lesson=lesson.id))
     if number is None and len(lesson.exercises) == 1:
         number = 1
     if number is None or number not in range(1, len(lesson.exercises) + 1):
         names = (f"\n  {number}: {each.name}" for number, each in enumerate(lesson.exercises, 1))
-        raise LookupError(f"give the exercise's number:{''.join(names)}")
+        raise LookupError(say("solution.which") + "".join(names))
     return lesson.exercises[number - 1]
 
 
 def _answer(exercise: ExerciseEntry) -> dict[str, Any]:
     answer = released_answer(exercise)
     if not answer:
-        raise LookupError(f"the solution of “{exercise.name}” has not been released; ask your instructor")
+        raise LookupError(say("solution.held", exercise=exercise.name))
     if not answer["cells"] and not answer["files"]:
-        raise LookupError("this check has no answer of its own; it relies on the exercises above it")
+        raise LookupError(say("solution.none"))
     return answer
 
 
@@ -108,10 +109,10 @@ def _adopt_file(state: WorkspaceState, name: str, solved: bytes, others: Sequenc
             while attempt.exists():
                 attempt = attempt.with_stem(f"{attempt.stem}+")
             shutil.copy(path, attempt)
-            print(f"Your {path.name} is kept as {attempt.name}.")
+            print(say("solution.kept", file=path.name, copy=attempt.name))
         replace_file(state, name, theirs, solved)
     if name in imported_files():
-        print(f"This kernel has imported {path.name}, so restart it and run the cells again.")
+        print(say("solution.restart", file=path.name))
 
 
 def _with_other_work(starter: bytes, solved: bytes, theirs: bytes, others: Sequence[Sequence[int]]) -> bytes:

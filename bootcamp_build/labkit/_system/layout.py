@@ -10,10 +10,11 @@ from typing import Any
 LABKIT = Path(__file__).absolute().parents[1]
 WORKSPACE = LABKIT.parent
 
-# What `bootcamp` writes into labkit's folder: the data sets, a cluster's settings, and each lesson's tiers.
+# What `bootcamp` writes into labkit's folder: the data sets, a cluster's settings, each lesson's tiers, and the words.
 DATA_FILE = "data.json"
 SETTINGS_FILE = "cluster.json"
 LESSONS_FILE = "lessons.json"
+WORDS_FILE = "words.json"
 
 
 def link_data(folder: Path, name: str, target: Path, place: str | None = None) -> None:

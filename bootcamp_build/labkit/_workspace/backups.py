@@ -19,7 +19,9 @@ def reset_lesson(state: WorkspaceState, lesson: LessonEntry, course: Files) -> t
     with state.locked():
         backup, moved = _reset_files(state.workspace, originals, lesson.shipped)
         if moved:
-            editors.tell(state, f"{lesson.id} has been reset. Your {', '.join(moved)} went to {backup.name}.", moved)
+            say = state.words()
+            notice = say("notice.reset", lesson=lesson.id, files=", ".join(moved), backup=backup.name)
+            editors.tell(state, notice, moved)
     return backup, moved
 
 

@@ -48,7 +48,8 @@ def tell(state: WorkspaceState, text: str, reload: Sequence[str] = ()) -> None:
 
 
 def tell_of_side_file(state: WorkspaceState, name: str) -> None:
-    tell(state, f"You had changed lines that were corrected. Yours stay, and the corrected file is {name}.")
+    say = state.words()
+    tell(state, say("notice.side_file", file=name))
 
 
 def _send(state: WorkspaceState, message: dict[str, object]) -> str:

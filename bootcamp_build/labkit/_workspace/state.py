@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from .._system.files import Executable, digest, read_regular, to_json, write_atomically
-from .._system.layout import WORKSPACE
+from .._system.layout import WORDS_FILE, WORKSPACE
+from .._system.words import Words
 
 FOLDER = ".labkit"
 LEDGER = "delivered.json"
@@ -53,6 +54,13 @@ class WorkspaceState:
     def own(cls) -> "WorkspaceState":
         """Return that of the workspace which holds this copy of labkit."""
         return cls(WORKSPACE)
+
+    def words(self) -> Words:
+        """Return the words that were delivered to it. This code may be the instructor's, whose own are English."""
+        with suppress(*UNMERGEABLE):
+            texts = json.loads(read_regular(self.workspace / "labkit" / WORDS_FILE, LARGEST_REPORT)[0])
+            return Words({key: str(text) for key, text in texts.items()})
+        return Words()
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -98,7 +98,7 @@ class MergingContentsManager(LargeFileManager):
         lesson = self._lesson(name)
         if not lesson or merge.version_of(model["content"]) in ("", merge.version_of(lesson)):
             return model
-        merged = merge.merge(model["content"], lesson)
+        merged = merge.merge(model["content"], lesson, self._state.words())
         fill_in_carried(self._state, merged)
         return model | {"content": merged}
 

@@ -35,6 +35,7 @@ class TabSocket(WebSocketMixin, websocket.WebSocketHandler, JupyterHandler):
         self.answered: dict[str, bool] = {}
         self.moved: dict[str, str] = {}
         self.tabs.add(self)
+        self.write_message({"words": WorkspaceState.own().words().texts})
 
     def on_message(self, message: str | bytes) -> None:
         self.answered[str(message)] = True

@@ -23,6 +23,7 @@ from ..._system.files import (
     write_atomically,
     zip_of,
 )
+from ..._system.words import Words
 from .. import editors
 from ..state import CARRIED, LARGEST_NOTEBOOK, LEDGER, ORIGINALS, SIDE_LEDGER, UNMERGEABLE, WorkspaceState
 from . import lines, merge
@@ -102,7 +103,7 @@ class Delivery:
             with suppress(*UNMERGEABLE):
                 before = _read(state.workspace, name)
                 if name.endswith(".ipynb"):
-                    after = _merged_notebook(before, new, versions)
+                    after = _merged_notebook(before, new, versions, state.words())
                     is_whole = True
                 else:
                     after, is_whole = lines.merge(earlier[name], before, new)
@@ -145,7 +146,7 @@ def _read(workspace: Path, name: str) -> bytes:
     return read_regular(workspace / name, LARGEST_NOTEBOOK)[0]
 
 
-def _merged_notebook(before: bytes, lesson: bytes, delivered: list[str]) -> bytes:
+def _merged_notebook(before: bytes, lesson: bytes, delivered: list[str], say: Words) -> bytes:
     theirs = json.loads(before)
     new = json.loads(lesson)
     if not merge.version_of(new):
@@ -155,7 +156,7 @@ def _merged_notebook(before: bytes, lesson: bytes, delivered: list[str]) -> byte
     if not merge.version_of(theirs) and digest(to_json(merge.unstamped(new))) in delivered:
         # Format 1 had no stamps, but its ledger shows that the lesson has not changed since.
         theirs["metadata"] = new["metadata"] | theirs["metadata"]
-    return (json.dumps(merge.merge(theirs, new), indent=1, ensure_ascii=False) + "\n").encode()
+    return (json.dumps(merge.merge(theirs, new, say), indent=1, ensure_ascii=False) + "\n").encode()
 
 
 def side_name(name: str, content: bytes) -> str:

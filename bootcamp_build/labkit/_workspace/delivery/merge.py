@@ -11,18 +11,15 @@ from difflib import SequenceMatcher
 from itertools import pairwise
 
 from ..._system.files import digest_of
+from ..._system.words import Words, say
 from .cells import JsonCell, Notebook, fingerprint_of, headings_of, is_starter, text_of
 from .pairing import Delivered, pair
 
 _STAMP = "labkit"
 _NOTE = "labkit-note"
 _OUR_ID = re.compile(r"cell-\d+|bootcamp-.*")
-_BOTH_CHANGED = "**Corrected.** You had changed this cell too. The corrected version comes first, and yours follows it."
-_DROPPED = "**No longer in the lesson.** The next cell is kept because you had changed it."
-# server/extensions writes this one.
-_ATTEMPT = "**Your attempt.**"
-_CORRECTED = "**This lesson has been corrected.**"
-_FOLD = "<details><summary>Earlier corrections</summary>", "</details>"
+# server/extensions writes the last of these.
+_ABOUT_THE_NEXT_CELL = ("note.both_changed", "note.dropped", "note.attempt")
 
 
 def stamped(notebook: Notebook) -> Notebook:
@@ -40,9 +37,9 @@ def version_of(notebook: Notebook) -> str:
     return str(notebook["metadata"].get(_STAMP, {}).get("version", ""))
 
 
-def merge(theirs: Notebook, new: Notebook) -> Notebook:
+def merge(theirs: Notebook, new: Notebook, say: Words = say) -> Notebook:
     """Return `theirs` with the corrections in `new`. Raise ValueError if it is not a copy of that lesson."""
-    merger = _Merger(theirs, new)
+    merger = _Merger(theirs, new, say)
     stamp = {"cells": merger.run(), "version": version_of(new)}
     metadata = {**theirs["metadata"], _STAMP: stamp}
     minor = max(theirs["nbformat_minor"], new["nbformat_minor"])
@@ -93,14 +90,11 @@ def _stamp_of(notebook: Notebook) -> list[Delivered]:
     return [Delivered(*entry.split()) for entry in notebook["metadata"][_STAMP]["cells"]]
 
 
-def _is_about_the_next_cell(cell: JsonCell) -> bool:
-    return text_of(cell).startswith((_BOTH_CHANGED, _DROPPED, _ATTEMPT))
-
-
 class _Merger:
     """A cell moves only if the author has moved it, and it takes along the attendee's own cells below it."""
 
-    def __init__(self, theirs: Notebook, new: Notebook) -> None:
+    def __init__(self, theirs: Notebook, new: Notebook, say: Words) -> None:
+        self._say = say
         self._new: list[JsonCell] = new["cells"]
         self._version = version_of(new)
         self._taken = set[str]()
@@ -149,7 +143,7 @@ class _Merger:
             mine = self._own.get(self._base[places[index]].id)
             if mine:
                 moved[index] = self._take_out(mine)
-                self._changes[mine["id"]] = "a cell has moved here"
+                self._changes[mine["id"]] = self._say("change.moved")
         return moved
 
     def _take_out_orphans(self, dropped: Sequence[Delivered]) -> list[JsonCell]:
@@ -157,22 +151,22 @@ class _Merger:
         orphans = []
         delivered = {each.id for each in self._base}
         for note, cell in pairwise(list(self.cells)):
-            if text_of(note).startswith(_DROPPED) and is_starter(cell) and cell["id"] not in delivered:
+            if self._is_note(note, "note.dropped") and is_starter(cell) and cell["id"] not in delivered:
                 orphans += self._take_out(cell)
         for base in dropped:
             mine = self._own[base.id]
             if is_starter(mine) and fingerprint_of(mine) != base.fingerprint:
                 headings = [each for cell in self.cells[: self.cells.index(mine)] for each in headings_of(cell)]
-                place = f" It was under “{headings[-1]}”." if headings else ""
-                self._changes[base.id] = "an exercise was taken out, and your answer is now at the end"
-                orphans += [self._note(_DROPPED + place), *self._take_out(mine)]
+                places = [self._say("note.place", heading=heading) for heading in headings[-1:]]
+                self._changes[base.id] = self._say("change.exercise_removed")
+                orphans += [self._note(" ".join([self._say("note.dropped"), *places])), *self._take_out(mine)]
         return orphans
 
     def _take_out(self, mine: JsonCell) -> list[JsonCell]:
         """Remove a delivered cell, with the notes above it and the attendee's own cells below it."""
         delivered = {each.id for each in self._base}
         below = self.cells[self.cells.index(mine) + 1 :]
-        ends = (cell for cell in below if cell["id"] in delivered or text_of(cell).startswith(_DROPPED))
+        ends = (cell for cell in below if cell["id"] in delivered or self._is_note(cell, "note.dropped"))
         start = self._index_before(mine)
         end = self._index_before(next(ends, None))
         taken = self.cells[start:end]
@@ -181,13 +175,15 @@ class _Merger:
 
     def _announce(self, news: Sequence[str]) -> None:
         """Keep one note at the top, in which all but the latest correction are folded away."""
-        notes = [cell for cell in self.cells if cell["id"].startswith(_NOTE) and text_of(cell).startswith(_CORRECTED)]
-        parts = [f"{_CORRECTED} {time.strftime('%a %H:%M %Z')}", "\n".join(news)]
+        title = self._say("note.corrected")
+        fold = f"<details><summary>{self._say('note.earlier')}</summary>", "</details>"
+        notes = [cell for cell in self.cells if cell["id"].startswith(_NOTE) and self._is_note(cell, "note.corrected")]
+        parts = [f"{title} {time.strftime('%a %H:%M %Z')}", "\n".join(news)]
         earlier = "\n\n".join(map(text_of, notes))
-        for frame in (_CORRECTED, *_FOLD):
+        for frame in (title, *fold):
             earlier = earlier.replace(frame, "")
         if notes:
-            parts += [_FOLD[0], re.sub(r"\n\n+ *", "\n\n", earlier).strip(), _FOLD[1]]
+            parts += [fold[0], re.sub(r"\n\n+ *", "\n\n", earlier).strip(), fold[1]]
         self.cells = [self._note("\n\n".join(parts)), *(cell for cell in self.cells if cell not in notes)]
 
     def _place(self, fresh: JsonCell, base: Delivered | None, following: JsonCell | None) -> str:
@@ -197,14 +193,14 @@ class _Merger:
         if base and not mine and base.fingerprint == wanted:
             return base.id
         if not base or not mine:
-            return self._insert(fresh, self._index_before(following), "a new cell")
+            return self._insert(fresh, self._index_before(following), self._say("change.new"))
         if wanted not in (base.fingerprint, fingerprint_of(mine)):
             if fingerprint_of(mine) != base.fingerprint or mine["cell_type"] != fresh["cell_type"]:
                 index = self.cells.index(mine)
-                self.cells.insert(index, self._note(_BOTH_CHANGED))
-                return self._insert(fresh, index + 1, "a cell that you had changed too, so both versions are there")
+                self.cells.insert(index, self._note(self._say("note.both_changed")))
+                return self._insert(fresh, index + 1, self._say("change.both"))
             mine["source"] = fresh["source"]
-            self._changes[base.id] = "changed code; run it again" if mine["cell_type"] == "code" else "changed text"
+            self._changes[base.id] = self._say("change.code" if mine["cell_type"] == "code" else "change.text")
         mine["metadata"] = {**mine["metadata"], **fresh["metadata"]}
         if "attachments" in fresh and mine["cell_type"] == fresh["cell_type"]:
             mine["attachments"] = {**mine.get("attachments", {}), **fresh["attachments"]}
@@ -219,30 +215,30 @@ class _Merger:
 
     def _index_before(self, following: JsonCell | None) -> int:
         index = self.cells.index(following) if following else len(self.cells)
-        while index and following and _is_about_the_next_cell(self.cells[index - 1]):
+        while index and following and self._is_note(self.cells[index - 1], *_ABOUT_THE_NEXT_CELL):
             index -= 1
         return index
 
     def _drop(self, mine: JsonCell, base: Delivered) -> None:
-        self._changes[base.id] = "a cell was taken out"
+        self._changes[base.id] = self._say("change.removed")
         if fingerprint_of(mine) == base.fingerprint:
             del self._own[base.id]
         else:
-            self.cells.insert(self.cells.index(mine), self._note(_DROPPED))
+            self.cells.insert(self.cells.index(mine), self._note(self._say("note.dropped")))
 
     def _list_changes(self) -> Iterator[str]:
-        place = "At the start"
+        place = self._say("change.at_start")
         seen = set()
         for cell in self.cells:
             headings = headings_of(cell)
             if headings and text_of(cell).startswith("##"):
-                place = f"Near “{headings[0]}”"
+                place = self._say("change.near", heading=headings[0])
             is_decoration = cell["id"].startswith(("bootcamp-header", "bootcamp-footer", "bootcamp-recorded"))
             change = self._changes.get(cell["id"])
             if change and not is_decoration and (place, change) not in seen:
                 seen.add((place, change))
                 yield f"- {place}: {change}."
-            place = f"Near “{headings[-1]}”" if headings else place
+            place = self._say("change.near", heading=headings[-1]) if headings else place
 
     def _read_stamp(self, theirs: Notebook) -> Iterator[Delivered]:
         entries = _stamp_of(theirs)
@@ -261,6 +257,9 @@ class _Merger:
                 yield Delivered(cell["id"], fingerprint_of(cell))
             elif cell["id"] in ids or _OUR_ID.fullmatch(cell["id"]):
                 yield Delivered(cell["id"], "")
+
+    def _is_note(self, cell: JsonCell, *keys: str) -> bool:
+        return text_of(cell).startswith(tuple(map(self._say, keys)))
 
     def _note(self, text: str) -> JsonCell:
         return {"cell_type": "markdown", "id": self._unique(_NOTE), "metadata": {}, "source": text}

@@ -2,6 +2,9 @@
 (() => {
   const POLL_MS = 2500;
   const ADOPTION = "application/vnd.labkit.adoption+json";
+  // The server sends these first.
+  let words = {};
+  const say = (key, values = {}) => (words[key] ?? "").replace(/\{(\w+)\}/g, (blank, name) => values[name] ?? blank);
   const stampOf = (model) => model.getMetadata("labkit");
   const textOf = (cell) => [cell.source].flat().join("");
   const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
@@ -77,7 +80,7 @@
     if (status.hash !== context.contentsModel.hash) return;
     if (await (context.model.cells ? correctNotebook : correctScript)(contents, context, status)) {
       await context.save();
-      notify(app, `${context.contentsModel.name} has been updated. Your work is kept.`);
+      notify(app, say("notice.updated", { file: context.contentsModel.name }));
     }
   }
 
@@ -109,7 +112,7 @@
     return () => {
       app.commands.execute("docmanager:open", { path, options: { activate } });
       if (activate) app.commands.execute("filebrowser:go-to-path", { path: folderOf(path), dontShowBrowser: true });
-      notify(app, `${name} is now ${path}. Your work is kept.${keepsKernel ? "" : " Run its cells again from the top."}`);
+      notify(app, say(keepsKernel ? "notice.renamed" : "notice.moved", { file: name, path }));
     };
   }
 
@@ -132,10 +135,10 @@
       }
       cell.setSource(answer.text);
       for (const attempt of attempts.filter((text) => ![answer.text, answer.blank].includes(text))) {
-        const source = `**Your attempt.** The solution follows it.\n\n${attempt.replace(/^/gm, "    ")}`;
+        const source = `${say("note.attempt")}\n\n${attempt.replace(/^/gm, "    ")}`;
         shared.insertCell(index, { cell_type: "markdown", source });
       }
-      if (shared.cells[index - 1]?.getSource().startsWith("**Corrected.**")) shared.deleteCell(index - 1);
+      if (shared.cells[index - 1]?.getSource() === say("note.both_changed")) shared.deleteCell(index - 1);
     }
   }
 
@@ -165,6 +168,7 @@
     }
 
     async function act(message, socket) {
+      words = message.words ?? words;
       moved = message.moved ?? moved;
       if (message.moved) await update();
       for (const context of openContexts(app)) {
