@@ -125,6 +125,7 @@ events:
       - lab8/04_batching
       - {break: 1h, title: Lunch}
       - lab8/05_under_load
+      - {break: 15m}
       - lab8/06_at_work
 environments:
   pytorch:
@@ -142,6 +143,9 @@ environments:
       - transformers==5.17.0
       - aiohttp==3.14.3
       - openai==3.77.0
+    run:
+      # Only for its program, Triton Inference Server. Its Python modules would need NumPy 1.
+      - PIP_BREAK_SYSTEM_PACKAGES=1 python3 -m pip install --no-cache-dir --no-deps nvidia-pytriton==0.7.0
   compilers:
     base: python:3.12-slim-bookworm
     python: "3.12"

@@ -43,7 +43,7 @@ def test_each_lesson_runs(tmp_path):
     book("build", *(lab.id for lab in labs))
     assert [each["id"] for each in book.report()["lessons"]] == [lesson.id for lab in labs for lesson in lab.lessons]
     for result in book.report()["lessons"]:
-        needs_no_gpu = result["id"] in ("lab2/01_formats", "lab2/06_diagnosis", "lab4/06_at_work", "lab8/06_at_work")
+        needs_no_gpu = result["id"] in ("lab2/01_formats", "lab2/06_diagnosis", "lab4/06_at_work")
         assert (result["status"], result["tier"]) == (("passed", "full") if needs_no_gpu else ("reduced", "cpu"))
         # Figures are compared if this CPU has the recording's name, and a busy machine moves them.
         warnings = [each for each in result["warnings"] if "has drifted" not in each]

@@ -4,6 +4,8 @@ import math
 import random
 import re
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 
 import openai
@@ -43,6 +45,8 @@ PLACES = {
     "arrivals": (serving, "poisson"),
     "fleet": (serving, "servers_for"),
     "users": (serving, "users_that_fit"),
+    "prefixes": (serving, "tokens_reused"),
+    "batch": (serving, "one_pass.py"),
 }
 # fmt: off
 EXERCISES = {
@@ -171,6 +175,25 @@ EXERCISES = {
     ], {
         "a key and a value": {"2 * 2": "2"},
         "do not fit": {"max(0, ": "("},
+    }),
+    "prefixes": ([
+        {"tuple(prompt[:end])": "str(prompt[:end])"},
+        {"end < len(prompt)": "end != len(prompt)"},
+    ], {
+        "every token before it": {"prompt[:end]": "prompt[end - block_size : end]"},
+        "last token must be computed": {" and end < len(prompt)": ""},
+        "last block is kept too": {"len(prompt) + 1": "len(prompt)"},
+        "Count tokens": {"reused += block_size": "reused += 1"},
+    }),
+    "batch": ([
+        {"attend, last_rows)": "attend=attend, rows=last_rows)"},
+        {"torch.tensor(lengths).cumsum(0) - 1": "[sum(lengths[: at + 1]) - 1 for at in range(len(texts))]"},
+    ], {
+        "start at 0": {"torch.cat([torch.arange(length) for length in lengths])": "torch.arange(sum(lengths))"},
+        "itself alone": {"torch.cat([causal(*own) for own in by_text])": "causal(queries, keys, values)"},
+        "last row comes after": {".cumsum(0)": ""},
+        "Give `rows`": {"attend, last_rows)": "attend)[last_rows]"},
+        "Call it once": {"    logits =": "    model.logits_of([1])\n    logits ="},
     }),
 }
 # fmt: on
@@ -302,3 +325,15 @@ def test_the_real_model_matches_transformers_and_speaks_english(tmp_path):
     printed = book.printed("01_phases", "lab8")
     assert ("same_tokens: 32" in printed, "graphics" in printed.lower()) == (True, True), printed
     shutil.rmtree(book.build / "data")
+
+
+def test_triton_inference_server_batches_requests_and_gives_the_models_tokens(tmp_path):
+    install = ["install", "--quiet", "--no-deps", "--no-compile", "--target", tmp_path / "server"]
+    subprocess.run([sys.executable, "-m", "pip", *install, "nvidia-pytriton==0.7.0"], check=True)
+    book = copy_of_course(tmp_path)
+    book.env["PYTHONPATH"] = str(tmp_path / "server")
+    book("run", "lab8/06_at_work")
+    (result,) = book.report()["lessons"]
+    claims = {each["name"]: each["value"] for each in result["claims"]}
+    assert (result["tier"], claims["same_answers"] >= 99.5, claims["mean_batch"] >= 2) == ("full", True, True)
+    shutil.rmtree(tmp_path / "server")

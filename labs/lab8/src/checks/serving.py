@@ -9,8 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib import reload
 from itertools import pairwise
 
-from .. import events
-from ..llama import Config
+import torch
+
+from .. import events, one_pass, weights
+from ..llama import TINY, Config
 from . import exercise
 
 _END = 256
@@ -103,3 +105,45 @@ def users(users_that_fit: Callable) -> Callable:
         found = users_that_fit(config, *arguments)
         assert found == expected, f"For {arguments} you give {found}, and it is {expected}. {advice}"
     return users_that_fit
+
+
+@exercise
+def prefixes(tokens_reused: Callable) -> Callable:
+    for prompts, expected, advice in (
+        ([[1, 2, 3, 4, 5], [1, 2, 3, 4, 9]], 4, "The second prompt finds two blocks of the first. Count tokens."),
+        ([[1, 2, 3], [1, 2, 3, 4, 5], [1, 2, 3]], 4, "Only a full block is shared."),
+        ([[1, 2, 3, 4, 5], [7, 8, 3, 4, 5]], 0, "A block's keys depend on every token before it too."),
+        ([[1, 1, 1, 1, 1]], 0, "A block's keys depend on every token before it too."),
+        ([[1, 2, 3], [7, 8, 9], [1, 2, 5]], 2, "A block stays in the cache, and not only until the next prompt."),
+        ([[1, 2, 3, 4], [1, 2, 3, 4]], 2, "The last token must be computed, for its logits, and so must its block."),
+        ([[1, 2, 3, 4], [1, 2, 3, 4, 5]], 4, "A prompt's last block is kept too, if it is full."),
+    ):
+        found = tokens_reused(prompts, 2)
+        assert found == expected, f"For {prompts} in blocks of 2 you give {found}, and it is {expected}. {advice}"
+    found = tokens_reused([list(range(9)), list(range(7))], 3)
+    assert found == 6, f"With blocks of 3, two of them are shared here, but you count {found} tokens."
+    return tokens_reused
+
+
+@exercise
+def batch() -> None:
+    reload(one_pass)
+    model = weights.random(TINY, "cpu")
+    chance = torch.Generator().manual_seed(0)
+    texts = [torch.randint(TINY.vocabulary, [length], generator=chance) for length in (5, 1, 17, 5, 30, 2)]
+    expected = torch.cat([model.logits_of(text.tolist(), slice(-1, None)) for text in texts])
+    calls = []
+    model.register_forward_hook(lambda _, given, named, logits: calls.append((given, named, logits)), with_kwargs=True)
+    found = one_pass.next_tokens(model, texts)
+    assert len(calls) == 1, f"You call the model {len(calls)} times. Call it once, for all the texts."
+    given, named, logits = calls[0]
+    positions = named["positions"] if "positions" in named else given[1]
+    wanted = [place for text in texts for place in range(len(text))]
+    assert positions.tolist() == wanted, "Each text's positions start at 0, and there is no padding."
+    assert len(logits) == len(texts), "Give `rows`, so that only each text's last token goes through the head."
+    assert torch.allclose(logits[0], expected[0], atol=1e-4), "Take the row of each text's last token."
+    assert torch.allclose(logits, expected, atol=1e-4), (
+        "Only the first text is right. Each must attend to itself alone, and its last row comes after earlier texts."
+    )
+    assert torch.equal(torch.as_tensor(found), expected.argmax(dim=1)), "Return the likeliest token of each text."
+    assert isinstance(found, torch.Tensor), "Return the tokens as one tensor."
