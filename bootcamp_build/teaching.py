@@ -21,7 +21,7 @@ from bootcamp_build.classroom.board import dashboard
 from bootcamp_build.classroom.board.server import BoardServer
 from bootcamp_build.classroom.directory import ClassDirectory
 from bootcamp_build.classroom.handouts import Card
-from bootcamp_build.classroom.placement import Placement, environment_of
+from bootcamp_build.classroom.placement import Placement, environment_of, labs_of_other_images
 from bootcamp_build.classroom.reports import STUCK_AFTER
 from bootcamp_build.classroom.roster.people import read_roster
 from bootcamp_build.classroom.servers import ServerStatus
@@ -145,6 +145,11 @@ def class_up(
         if state.options.place != before.options.place and is_any_up:
             raise UsageError("seats are up with another runner, container or --ip; run `bootcamp class down` first")
         course = read(directory.root, observer, event=state.event, variant=state.variant)
+        has_image = state.options.container or state.options.kubernetes or state.options.openshift
+        others = labs_of_other_images(course.book, state.options) if has_image else []
+        if others:
+            fix = "teach those with --event, or choose their image with --environment"
+            observer.note(f"The seats' image is not the one for {choices(others)}; {fix}")
         change = Change(before, statuses, with_start, is_new_port=bool(options.port))
         return venue_of(directory, state, observer).up(course, change)
 

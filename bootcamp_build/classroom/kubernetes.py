@@ -1,6 +1,6 @@
 """The manifests of a class. The cluster runs them; we never speak to its API."""
 
-from bootcamp_build.classroom.placement import environment_of
+from bootcamp_build.classroom.placement import environment_of, labs_of_other_images
 from bootcamp_build.classroom.state import ClassState, Seat, SeatOptions
 from bootcamp_build.diagnostics import UsageError
 from bootcamp_build.formats.names import slug
@@ -59,7 +59,9 @@ def manifests(book: Book, state: ClassState, gpu_test: str, is_up: bool) -> File
 
     tests = {"has_gpu": needs_gpu, "priority": options.test_priority or _TEST_PRIORITY}
     repository = book.config.links.get("Repository", "")
-    nightly = render("nightly.sh", repository=repository, has_gpu=needs_gpu).decode()
+    others = labs_of_other_images(book, options)
+    targets = [lab.id for lab in book.labs if others and lab.id not in others]
+    nightly = render("nightly.sh", repository=repository, has_gpu=needs_gpu, targets=targets).decode()
     is_suspended = not (is_up and _can_run_nightly(book))
     files = {
         "network.yaml": render("network.yaml", ranges=options.ingress_from or ()),

@@ -98,6 +98,11 @@ def environment_of(book: Book, options: SeatOptions) -> str:
     return options.environment or book.labs[0].environment
 
 
+def labs_of_other_images(book: Book, options: SeatOptions) -> list[str]:
+    """A seat has one image, and these labs need another."""
+    return [lab.id for lab in book.labs if lab.environment != environment_of(book, options)]
+
+
 def account_header(book: Book, options: SeatOptions, note: Callable[[str], None]) -> str:
     """Return the start of a Slurm job that holds a JupyterLab in someone's own account."""
     runner = select_runner(book, options.runner or "local")

@@ -186,3 +186,10 @@ def test_the_network_policy_admits_the_ingress_and_no_pod_of_a_class(book, kubec
 )
 def test_flags_that_cannot_work_are_refused(book, flags, cause):
     assert cause in book.lessons(a="# A")("class", "up", "--seats", "1", *flags.split(), status=2).text
+
+
+def test_the_nightly_job_leaves_out_the_labs_of_another_image_and_the_organiser_is_told(book):
+    labs = {"labs/lab1/lab.yml": "environment: one", "labs/lab2/lab.yml": "environment: two", "labs/lab2/b.md": "# B"}
+    book.lessons(a="# A").write({"book.yml": "title: Two\nenvironments: {one: {}, two: {}}", **labs})
+    assert "image is not the one for lab2" in book("class", "up", "--seats", "1", "--kubernetes").text
+    assert " run lab1 --force " in documents(book, "nightly.yaml")[0]["data"]["nightly.sh"]

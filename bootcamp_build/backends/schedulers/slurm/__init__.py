@@ -36,7 +36,8 @@ def _sbatch_option(option: str) -> str:
     # sbatch takes any unambiguous start of a name.
     is_ours = any(ours.startswith(name) for ours in _OUR_SBATCH_OPTIONS)
     if is_ours and (name != "gres" or re.search(r"(^|,)(gres[:/])?(gpu|shard)\b", value or "")):
-        raise ValueError(f"bootcamp decides --{name}; remove it, and state GPUs and nodes in the lesson's needs")
+        advice = "the partition in the runner's own key, and GPUs and nodes in the lesson's needs"
+        raise ValueError(f"bootcamp decides --{name}; remove it. State {advice}")
     return f"--{name}" if value is None else f"--{name}={value}"
 
 
