@@ -44,7 +44,10 @@ _TOKENS = [
         ("xox[bp]-", r"\d[\w-]{30,}"),
     )
 ]
-_PLACEHOLDER = re.compile(r"(?i)[<{\[$%*]|(.)\1{5}|pass|pwd|token|secret|your")
+# An example has a blank of a template or a row of one character, or is plain words such as my-password.
+_BLANK = r"[<{\[]|%(?![\da-f]{2})|\*{3}|(.)\1{5}"
+_PLAIN_WORDS = r"^([a-z]+[_-])*(my)?(pass(word)?|pwd|token|secret|your[a-z]*)([_-][a-z]+)*$"
+_PLACEHOLDER = re.compile(f"{_BLANK}|{_PLAIN_WORDS}", re.I)
 # A part of a secret is masked in an output if it is at least this long.
 _PART_LENGTH = 16
 

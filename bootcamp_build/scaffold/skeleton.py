@@ -1,6 +1,7 @@
 """Render starter files, which build as they are, from templates/new/."""
 
 import re
+import sysconfig
 from pathlib import Path
 
 from bootcamp_build.book.load import RESERVED_LABS
@@ -16,7 +17,7 @@ COURSES = ("gpu-bootcamp",)
 def book_files(name: str) -> Files:
     templates = Templates({})
     files = {
-        "book.yml": templates.render("new/book.yml", title=_title(name)),
+        "book.yml": templates.render("new/book.yml", title=_title(name), python=sysconfig.get_python_version()),
         ".gitignore": templates.render("new/gitignore"),
     }
     return {path: text.encode() for path, text in files.items()} | dict(lab_files(templates, "lab1"))

@@ -95,3 +95,18 @@ def test_a_placeholder_is_no_secret(text):
 )
 def test_only_the_secret_part_of_a_value_is_masked(name, value, masked):
     assert Secrets(secrets_among({name: value})).mask_output(value) == masked
+
+
+@pytest.mark.parametrize(
+    ("password", "is_real"),
+    [
+        *((each, True) for each in ("MyPassw0rd-99", "Xy%40z-12345", "a$b*C-12345", "top-secret-2026x")),
+        *((each, False) for each in ("my-password", "YOUR_ACCESS_TOKEN_HERE", "%(password)s", "********")),
+    ],
+)
+def test_a_password_is_an_example_only_if_all_of_it_reads_as_one(password, is_real):
+    assert has_credentials(f"https://me:{password}@example.org/") == is_real
+
+
+def test_a_token_whose_letters_spell_a_word_by_chance_is_a_secret():
+    assert has_credentials("hf_" + "MadeUpPwdMadeUpPassMadeUpMadeUpMad")
