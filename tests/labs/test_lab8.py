@@ -186,12 +186,12 @@ EXERCISES = {
         "Count tokens": {"reused += block_size": "reused += 1"},
     }),
     "batch": ([
-        {"attend, last_rows)": "attend=attend, rows=last_rows)"},
+        {"attend, last_rows)": "attend=attend, rows=last_rows)", "= model(": "= model.forward("},
         {"torch.tensor(lengths).cumsum(0) - 1": "[sum(lengths[: at + 1]) - 1 for at in range(len(texts))]"},
     ], {
         "start at 0": {"torch.cat([torch.arange(length) for length in lengths])": "torch.arange(sum(lengths))"},
         "itself alone": {"torch.cat([causal(*own) for own in by_text])": "causal(queries, keys, values)"},
-        "last row comes after": {".cumsum(0)": ""},
+        "places in the joined list": {".cumsum(0)": ""},
         "Give `rows`": {"attend, last_rows)": "attend)[last_rows]"},
         "Call it once": {"    logits =": "    model.logits_of([1])\n    logits ="},
     }),

@@ -133,7 +133,13 @@ def batch() -> None:
     texts = [torch.randint(TINY.vocabulary, [length], generator=chance) for length in (5, 1, 17, 5, 30, 2)]
     expected = torch.cat([model.logits_of(text.tolist(), slice(-1, None)) for text in texts])
     calls = []
-    model.register_forward_hook(lambda _, given, named, logits: calls.append((given, named, logits)), with_kwargs=True)
+    forward = model.forward
+
+    def watched(*given: object, **named: object) -> torch.Tensor:
+        calls.append((given, named, forward(*given, **named)))
+        return calls[-1][-1]
+
+    model.forward = watched
     found = one_pass.next_tokens(model, texts)
     assert len(calls) == 1, f"You call the model {len(calls)} times. Call it once, for all the texts."
     given, named, logits = calls[0]
@@ -143,7 +149,7 @@ def batch() -> None:
     assert len(logits) == len(texts), "Give `rows`, so that only each text's last token goes through the head."
     assert torch.allclose(logits[0], expected[0], atol=1e-4), "Take the row of each text's last token."
     assert torch.allclose(logits, expected, atol=1e-4), (
-        "Only the first text is right. Each must attend to itself alone, and its last row comes after earlier texts."
+        "Only the first text is right. Each must attend to itself alone, and `rows` are places in the joined list."
     )
     assert torch.equal(torch.as_tensor(found), expected.argmax(dim=1)), "Return the likeliest token of each text."
     assert isinstance(found, torch.Tensor), "Return the tokens as one tensor."
