@@ -70,4 +70,4 @@ def _convert(book: Book, pages: _Pages, is_for_sphinx: bool = False, left_out: C
     ]
     files = {f"{lab.id}/{name}" for lab in book.labs for name in lab.files["solutions"]}
     files |= {f"{lesson.lab_id}/{name}" for lesson in book.lessons for name in lesson.outputs}
-    return convert(documents, files, book.bib_files, is_for_sphinx, left_out)
+    return convert(documents, files, book.bib_files, is_for_sphinx, left_out, book.say)

@@ -17,6 +17,7 @@ from bootcamp_build.diagnostics import Diagnostic, UsageError
 from bootcamp_build.folder import reach
 from bootcamp_build.folder.linked_folders import follow_links
 from bootcamp_build.folder.needs import guess_needs
+from bootcamp_build.folder.own_package import find_packages
 from bootcamp_build.folder.settings import SETTINGS_FILE
 from bootcamp_build.folder.tree import PARAMETERS_CELL, Notebook, Tree, files_under
 from bootcamp_build.folder.twins import Twins
@@ -90,6 +91,10 @@ class _UnitMaker:
         self._handed_on = output / "work" / ".in-order" if settings.in_order else None
         self._variables = settings.env
         self._env, self._secrets = split_variables(settings.env, settings.secret_names)
+        self._install_advice = {
+            f"No module named '{each.name}'": f"it is this folder's own; run `pip install -e ./{each.project}`"
+            for each in find_packages(tree.paths)
+        }
         scripts = (path for path in tree.paths if languages.is_code(path))
         self._scripts = {path: tree.text(path) or "" for path in scripts}
 
@@ -142,7 +147,7 @@ class _UnitMaker:
                 has_setup_cell=False,
                 skip_reason=given["skip"] or self._why_skipped(name),
                 fault=None if given["skip"] else self._tree.unreadable.get(name),
-                advice={} if self._handed_on else self._made_before(name),
+                advice=self._install_advice | ({} if self._handed_on else self._made_before(name)),
             )
             earlier.append(code)
 

@@ -16,7 +16,7 @@ from bootcamp_build.folder import outline, outputs
 from bootcamp_build.folder.as_shown import as_shown, top_of
 from bootcamp_build.folder.needs import guess_needs
 from bootcamp_build.folder.tree import Tree
-from bootcamp_build.formats import yaml_source
+from bootcamp_build.formats import markdown, yaml_source
 from bootcamp_build.formats.names import MAX_FILE_BYTES, slug
 from bootcamp_build.gate.credentials import is_credentials
 from bootcamp_build.importer import downloads, environment, footer, writing
@@ -24,7 +24,8 @@ from bootcamp_build.importer.pages import Pages
 from bootcamp_build.importer.parts import Part, Placer, divide, is_under
 from bootcamp_build.importer.relink import Relinker
 from bootcamp_build.labkit._system.words import Words
-from bootcamp_build.model.book import Book
+from bootcamp_build.model.book import START_PAGE, Book
+from bootcamp_build.model.pages import Page
 from bootcamp_build.templating.templates import Templates
 
 BASELINE = "baseline.json"
@@ -97,9 +98,9 @@ class _Converter:
             path for path in self.usable if path not in self.pages.cells and path not in self.pages.merged
         )
         self.parts = divide(tree, list(self.pages.cells))
-        Placer(tree, as_shown(tree), self.pages.cells, self.files).place(
-            self.parts, self.pages.twin_files, self.pages.steps
-        )
+        placer = Placer(tree, as_shown(tree), self.pages.cells, self.files)
+        placer.place(self.parts, self.pages.twin_files, self.pages.steps)
+        self.replaced = {placer.contents_page: START_PAGE} if placer.contents_page else {}
         for part in self.parts:
             part.places |= {path: self._lesson_file(part.places[path], path) for path in part.lessons}
         self.moves = {
@@ -189,6 +190,7 @@ class _Converter:
         substitutions = config["parse"].get("myst_substitutions") if isinstance(config.get("parse"), dict) else None
         return {
             "title": title or self.tree.root.name.strip() or "Course",
+            "summary": _first_paragraph(readme) if readme else None,
             "copyright": " ".join(str(config[key]) for key in ("copyright", "author") if config.get(key)),
             "substitutions": substitutions if isinstance(substitutions, dict) else None,
             "labs": [part.id for part in self.parts] if self.parts[1:] else None,
@@ -279,7 +281,7 @@ class _Converter:
 
     def _relinker(self, path: str, part: Part) -> Relinker:
         own = {each: f"{part.id}/{place}" for each, place in part.places.items()}
-        return Relinker(path, top_of(self.tree, path) or "", self.moves | own, self.pages.merged)
+        return Relinker(path, top_of(self.tree, path) or "", self.replaced | self.moves | own, self.pages.merged)
 
     def _lesson(self, path: str, part: Part) -> bytes:
         cells = self.pages.cells[path]
@@ -308,3 +310,11 @@ def _is_unshippable(tree: Tree, name: str) -> bool:
     is_inside = Path(os.path.realpath(path)).is_relative_to(tree.root.resolve())
     is_readable = is_inside and path.is_file() and os.access(path, os.R_OK) and path.stat().st_size <= MAX_FILE_BYTES
     return not is_readable or bool(re.search("[\0-\x1f\ud800-\udfff]", name))
+
+
+def _first_paragraph(page: Page) -> str:
+    """Return the first of its introduction that is plain text, and so no badge, link or list."""
+    text = "\n\n".join(cell.text for cell in page.prose)
+    introduction = re.split(r"(?m)^(?:##|```)", text)[0]
+    paragraphs = (" ".join(each.split()) for each in re.split(r"\n\s*\n", introduction))
+    return next((markdown.plain(each) for each in paragraphs if re.match(r"[^\W\d_][^<\[|=]*$", each)), "")

@@ -10,10 +10,10 @@ from typing import Any
 from pydantic import ValidationError
 
 from bootcamp_build.folder import commands, recipes
+from bootcamp_build.folder.own_package import Package, requirements_of
 from bootcamp_build.folder.tree import Tree
 from bootcamp_build.formats import yaml_source
 from bootcamp_build.formats.names import is_within, slug
-from bootcamp_build.importer.own_package import Package, requirements_of
 from bootcamp_build.model.schema import Environment
 
 _LIST = re.compile(r"(.*[-_.])?requirements\.txt|environment\.ya?ml|apt\.txt|runtime\.txt|postBuild")

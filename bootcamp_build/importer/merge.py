@@ -17,7 +17,8 @@ _CLIMBING_PATH = re.compile(r"(?<![\w./])(?:\.\./)*\.\.(?:/[\w.%+-]+)*(?![\w.])"
 def merged(starter: Sequence[Cell], solved: Sequence[Cell], given_prose: str) -> list[Cell]:
     """A cell that both have is kept once. The others are tagged for their edition, each solution after its starter.
 
-    Text that is in `given_prose`, which attendees read anyway, is no answer.
+    Text that is in `given_prose`, which attendees read anyway, is no answer. If the starter only adds to it, both get the
+    starter's.
     """
     cells: list[Cell] = []
     before, after = ([(cell.kind, cell.text.strip()) for cell in each] for each in (starter, solved))
@@ -28,17 +29,19 @@ def merged(starter: Sequence[Cell], solved: Sequence[Cell], given_prose: str) ->
             cells += own
             continue
         for mine, other in zip_longest(_up_to_each_code_cell(own), _up_to_each_code_cell(theirs), fillvalue=()):
+            own_prose = "\n".join(each.text for each in mine if each.kind == "markdown")
+            repeats = [each for each in other if each.kind == "markdown" and each.text.strip() in own_prose]
             # Prose first, so that the two code cells meet.
             for is_code in (False, True):
                 cells += [
-                    each.tagged(STARTER_TAG)
+                    each if repeats and not is_code else each.tagged(STARTER_TAG)
                     for each in mine
                     if (each.kind == "code") == is_code and "solution" not in each.tags
                 ]
                 cells += [
                     _from_the_twin(each, given_prose)
                     for each in other
-                    if (each.kind == "code") == is_code and STARTER_TAG not in each.tags
+                    if (each.kind == "code") == is_code and STARTER_TAG not in each.tags and each not in repeats
                 ]
     return cells
 

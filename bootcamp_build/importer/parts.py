@@ -12,10 +12,10 @@ from bootcamp_build.book.load import RESERVED_LABS
 from bootcamp_build.folder import outline, reach
 from bootcamp_build.folder.as_shown import Shown, top_of
 from bootcamp_build.folder.outline import is_archived
+from bootcamp_build.folder.own_package import Package, find_packages
 from bootcamp_build.folder.tree import Tree
 from bootcamp_build.formats import languages
 from bootcamp_build.formats.names import slug
-from bootcamp_build.importer.own_package import Package, find_packages
 from bootcamp_build.importer.steps import Step
 from bootcamp_build.model.cells import Cell
 
@@ -28,7 +28,7 @@ _PICTURE = re.compile(r"\.(png|jpe?g|gif|svg|webp)$", re.I)
 class Part:
     """Paths are the source's. `folder` holds its lessons, and `places` maps its files to their paths in the lab.
 
-    `packages` are the course's own that it imports. `beside` has each file of those, by a path beside a lesson.
+    `packages` are the course's own that it imports. `beside` has each file of those, by a path beside its users.
     """
 
     id: str
@@ -63,13 +63,21 @@ def divide(tree: Tree, lessons: Sequence[str]) -> list[Part]:
         groups = {} if listed else _by_outline(tree, lessons)
     if not groups:
         return [Part(WHOLE, "", list(lessons), common_folder(lessons))]
+    sections = {} if listed else outline.sections(tree)
     parts: list[Part] = []
     for (_, title), paths in groups.items():
         id = _id_for(title)
         while id in RESERVED_LABS or any(id == each.id for each in parts):
             id += "-lab"
-        parts.append(Part(id, title, paths, common_folder(paths)))
+        parts.append(Part(id, _section_of(paths, lessons, sections) or title, paths, common_folder(paths)))
     return parts
+
+
+def _section_of(paths: Sequence[str], lessons: Sequence[str], sections: Mapping[str, str]) -> str:
+    """Return the start page's title for these lessons, if it lists them and no others under it."""
+    own = {sections[path] for path in paths if path in sections}
+    others = {sections.get(path) for path in lessons if path not in paths}
+    return own.pop() if len(own) == 1 and not own & others else ""
 
 
 def _by_outline(tree: Tree, lessons: Sequence[str]) -> dict[tuple[str, str], list[str]]:
@@ -116,6 +124,10 @@ class Placer:
         self._shown = shown
         self._cells = cells
         self._files = files
+        # start_here takes the place of a README that lists the lessons, unless a page needs one of its sections.
+        start = outline.start_page(tree)
+        has_anchors = any(re.search(r"README\.md#", cell.text) for page in cells.values() for cell in page)
+        self.contents_page = "README.md" if start and start.path == "README.md" and not has_anchors else None
 
     def place(self, parts: Sequence[Part], twins: Mapping[str, str], steps: Sequence[Step]) -> None:
         if parts[0].id == WHOLE and len(parts) == 1:
@@ -139,21 +151,23 @@ class Placer:
                 if path in self._cells or part.places[path].lower() == "readme.md"
             )
             linked = {path for page in pages for path in page.linked_paths if path}
-            for path in (path for path in self._files if path in linked):
+            for path in (path for path in self._files if path in linked and path != self.contents_page):
                 if not any(path in each.places for each in parts):
                     part.places[path] = f"shared/{path}"
 
     def _place_packages(self, part: Part) -> None:
-        """Python looks in a notebook's own folder, so nothing has to be installed."""
-        shipped = [self._tree.text(path) or "" for path in part.places if path.endswith(".py")]
+        """Python looks in the folder of a notebook or a script, so nothing has to be installed."""
+        code = {path: self._tree.text(path) or "" for path in part.places if path.endswith(".py")}
+        code |= {path: self._code_of(path) for path in part.lessons}
+        taken = set(part.places.values())
         for package in find_packages(self._files):
             modules = [path for path in self._files if is_under(path, package.folder)]
-            by_scripts = not set(modules) & part.places.keys() and any(map(package.is_imported_by, shipped))
-            importing = [path for path in part.lessons if by_scripts or package.is_imported_by(self._code_of(path))]
-            if importing:
-                part.packages.append(package)
-            taken = set(part.places.values())
-            for folder in dict.fromkeys(posixpath.dirname(part.places[path]) for path in importing):
+            importing = [path for path in code.keys() - modules if package.is_imported_by(code[path])]
+            if not importing:
+                continue
+            part.packages.append(package)
+            # A lesson may import a script that imports it.
+            for folder in sorted({posixpath.dirname(part.places[path]) for path in (*part.lessons, *importing)}):
                 top = posixpath.join(folder, package.name)
                 if not any(is_under(place, top) for place in taken):
                     part.beside |= {top + path.removeprefix(package.folder): path for path in modules}

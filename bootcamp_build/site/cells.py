@@ -34,6 +34,9 @@ def for_site(cell: Cell, page: Page, links: SiteLinks, say: Words) -> Cell:
     if cell.kind == "code" and "check" in cell.tags:
         prompts = {"code_prompt_show": say("site.show_check"), "code_prompt_hide": say("site.hide_check")}
         cell = replace(cell, metadata={**cell.metadata, "mystnb": prompts}).tagged("hide-output")
+    elif cell.kind == "code":
+        prompts = {"code_prompt_show": say("site.show_cell"), "code_prompt_hide": say("site.hide_cell")}
+        cell = replace(cell, metadata={**cell.metadata, "mystnb": prompts | cell.metadata.get("mystnb", {})})
     folds = [tag for key, tag in _FOLDS.items() if _is_set(cell, key)]
     if cell.kind == "code" and folds:
         return cell.tagged(*folds)

@@ -29,9 +29,9 @@ change.text: geänderter Text
 def test_each_key_is_used_and_each_that_is_used_exists():
     sources = [*REPOSITORY.glob("bootcamp_build/**/*.[pj][ys]"), *REPOSITORY.glob("templates/**/*.j2")]
     text = "\n".join(path.read_text() for path in sources)
-    listed = {key for key in own_texts() if not key.startswith(("symptom.", "remedy."))}
+    listed = {key for key in own_texts() if not key.startswith(("symptom.", "remedy.", "box.", "status."))}
     assert {key for key in listed if f'"{key}"' not in text and f"'{key}'" not in text} == set()
-    assert set(re.findall(r"""say\(["']([\w.]*\w)["']""", text)) <= listed
+    assert set(re.findall(r"""say\(["']([\w.]*\w)["']""", text)) <= own_texts().keys()
 
 
 def test_no_english_is_left_in_the_notebooks_once_every_key_is_replaced(book):
@@ -39,6 +39,7 @@ def test_no_english_is_left_in_the_notebooks_once_every_key_is_replaced(book):
         key: " ".join(["文", *(blank[0] for blank in BLANK.finditer(text))]) for key, text in own_texts().items()
     }
     lesson = "---\nduration: 5m\ntiers: [{name: _1, needs: {gpus: 2, tools: [_3]}}, {name: _2}]\n---\n# 一\n\n"
+    lesson += "".join(f"```{{{kind}}}\n字\n```\n" for kind in ("hint", "note", "seealso", "dropdown", "exercise"))
     lesson += cell("### BEGIN SOLUTION\n_ = 1\n### END SOLUTION") + cell("_", "tier-_1")
     book.write({"book.yml": "title: 书", "words.yml": json.dumps(replaced), "labs/lab1/lab.yml": "title: 课"})
     pipeline.render(book.lessons(a=lesson, b="# 二").root)

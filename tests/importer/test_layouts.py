@@ -125,10 +125,12 @@ def test_the_courses_own_package_is_imported_by_its_lessons_and_its_answers_stay
         f"{package}/solutions.py": f"def answer():\n    return '{SECRET}'\n",
         "day1/a.ipynb": notebook_json("md:# A", "import os, tools\nassert tools.N == 7"),
         f"{second}.ipynb": notebook_json("md:# B", "from tools.sizes import N"),
+        "day1/c.ipynb": notebook_json("md:# C", "!python ../scripts/run.py"),
+        "scripts/run.py": "import tools\n",
     }
     book = imported(tmp_path, files)
     book("build", "--no-site")
-    assert [each["status"] for each in book.report()["lessons"]] == ["passed", "passed"]
+    assert [each["status"] for each in book.report()["lessons"]] == ["passed"] * 3
     assert [each.pip for each in load(book.root).environments.values()] == [("six==1.17.0",)]
     assert not any(SECRET.encode() in data for data in book.tree("workspace").values())
     assert "Not carried over" not in (book.root / "import-report.txt").read_text()
@@ -143,3 +145,29 @@ def test_a_shared_folders_illustrations_reach_a_workspace_once_and_pictures_that
     assert (names.count("plot.png"), names.count("1.png")) == (1, 2)
     assert [each.rule for each in pipeline.check(book.root)] == []
     assert "dead-link" not in (book.root / "baseline.json").read_text()
+
+
+def test_a_readme_gives_the_labs_their_titles_and_start_here_takes_its_place(tmp_path):
+    readme = "# Rain\n\n![logo](logo.png)\n\nA *short* course.\n\n"
+    readme += "## First steps\n[a](one/a.ipynb)\n## Going on\n[b](two/b.ipynb)"
+    lesson = notebook_json("md:# A\n[Contents](../README.md)")
+    folder = imported(tmp_path, {"README.md": readme, "logo.png": b"\0", "one/a.ipynb": lesson, "two/b.ipynb": lesson})
+    book = load(folder.root)
+    assert {lab.id: lab.title for lab in book.labs} == {"one": "First steps", "two": "Going on"}
+    assert book.config.summary == "A short course."
+    assert "[Contents](../start_here.ipynb)" in book.lessons[0].cells["attendee"][0].text
+
+
+@pytest.mark.slow
+def test_a_folder_that_is_tested_without_its_own_package_is_told_to_install_it(tmp_path):
+    files = {"setup.py": "", "src/tools/__init__.py": "", "a.ipynb": notebook_json("import tools")}
+    folder = plain_folder(tmp_path / "course", files)
+    folder("test", folder.root, "--output", folder.build, status=1)
+    assert "pip install -e ./" in folder.report()["lessons"][0]["reason"]
+
+
+def test_text_to_which_a_starter_only_adds_is_shown_once_in_each_edition(tmp_path):
+    starter = notebook_json("md:# A", "x = ...", "md:Well done. Stuck? Ask.")
+    solved = notebook_json("md:# A", "x = 6 * 7", "md:Well done.")
+    (lesson,) = load(imported(tmp_path, {"a.ipynb": starter, "a_solution.ipynb": solved}).root).lessons
+    assert [[cell.text for cell in cells[2:]] for cells in lesson.cells.values()] == [["Well done. Stuck? Ask."]] * 2

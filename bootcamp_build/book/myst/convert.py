@@ -16,6 +16,7 @@ from bootcamp_build.book.myst.scope import Catalogue, Document, Scope
 from bootcamp_build.diagnostics import Diagnostic
 from bootcamp_build.formats import markdown, quoting
 from bootcamp_build.formats.markdown_syntax import elements
+from bootcamp_build.labkit._system.words import Words
 from bootcamp_build.model.cells import Cell
 
 _HAS_MYST = re.compile(r"(```|~~~|:::)\s*(\{|mermaid)|\}`|\)=\s*$|\[\^|^[\s>]*: |\$\$\s*\(", re.M)
@@ -35,11 +36,12 @@ def convert(
     bib_files: Mapping[str, bytes],
     is_for_sphinx: bool = False,
     left_out: Collection[str] = (),
+    say: Words | None = None,
 ) -> Converted:
     """Return each page's cells as plain Markdown, or as Sphinx should read them. `files` are the paths beside them."""
     titles = {each.path: each.title for each in documents}
     families = {each.path: each.path.rpartition("-")[0] + ".ipynb" for each in documents if each.variant}
-    catalogue = Catalogue(titles, files, Bibliography(bib_files), left_out, families)
+    catalogue = Catalogue(titles, files, Bibliography(bib_files), left_out, families, say or Words())
     counts = Counter[str]()
     first_pass = []
     for document in documents:

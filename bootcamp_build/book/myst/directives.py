@@ -15,8 +15,8 @@ from bootcamp_build.formats import markdown, quoting
 from bootcamp_build.model.cells import Line
 
 _TITLES = {
-    "seealso": "See also", "dropdown": "Show", "toggle": "Show", "versionadded": "Added in version",
-    "versionchanged": "Changed in version", "deprecated": "Deprecated since version",
+    "versionadded": "Added in version", "versionchanged": "Changed in version",
+    "deprecated": "Deprecated since version",
 }  # fmt: skip
 _TINTS = {"info": "0, 188, 212", "success": "76, 175, 80", "warning": "255, 152, 0", "danger": "244, 67, 54"}
 
@@ -35,6 +35,9 @@ class DirectiveWriter:
         fix = did_you_mean(it.name, [*methods, "code-cell", "include"], "")
         self.scope.warn(it.number, f"the directive {{{it.name}}} is unknown, so only its text is shown", fix)
         return [*it.at(f"{self._anchor(it)}{self._inline(it, it.argument)}\n"), *self.convert(it.body)]
+
+    def _title_of(self, kind: str) -> str:
+        return self.scope.catalogue.say.texts.get(f"box.{kind}") or _TITLES.get(kind, kind.capitalize())
 
     def _inline(self, it: Directive, text: str) -> str:
         return join(self.convert(it.at(text)))
@@ -61,7 +64,7 @@ class DirectiveWriter:
         return [*it.at(f"{anchor}<div {_alert(colour)}>\n{title}\n"), *body, *it.at("\n</div>")]
 
     def admonition(self, it: Directive) -> Lines:
-        title = _TITLES.get(it.name, it.name.capitalize())
+        title = self._title_of("dropdown" if it.name == "toggle" else it.name)
         if it.name in ("admonition", "dropdown", "toggle"):
             title = self._inline(it, it.argument) or title
         elif it.name.startswith(("version", "deprecated")):
@@ -92,12 +95,13 @@ class DirectiveWriter:
         if it.name == "worked-out":
             exercise = self.scope.find(it.argument)
             kind = "solution"
-            numbered = "Solution" + (f" to {exercise.numbered}" if exercise else "")
+            say = self.scope.catalogue.say
+            numbered = say("box.solution_to", exercise=exercise.numbered) if exercise else say("box.solution")
             subtitle = ""
         elif kind == "proof" or "nonumber" in it.options:
-            numbered = kind.capitalize()
+            numbered = self._title_of(kind)
         else:
-            numbered = self.scope.count(kind.capitalize())
+            numbered = self.scope.count(self._title_of(kind))
         title = f"{numbered} ({subtitle})" if subtitle else numbered
         anchor = self._anchor(it, numbered, numbered)
         body = self.convert(it.body)

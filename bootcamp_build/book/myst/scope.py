@@ -10,6 +10,7 @@ from typing import NamedTuple
 from bootcamp_build.book.myst.citations import Bibliography
 from bootcamp_build.diagnostics import Diagnostic
 from bootcamp_build.formats import markdown
+from bootcamp_build.labkit._system.words import Words
 from bootcamp_build.model.cells import Cell
 
 
@@ -46,6 +47,7 @@ class Catalogue:
     left_out: Collection[str] = ()
     # The path that each variant's page would have with no variants.
     families: Mapping[str, str] = field(default_factory=dict)
+    say: Words = field(default_factory=Words)
     targets: dict[str, list[Target]] = field(default_factory=lambda: defaultdict(list))
     # The keys that each page cites, under "cite" and "footcite".
     cited: dict[tuple[str, str], dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
