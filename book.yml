@@ -4,9 +4,8 @@ summary: >-
   Find out where a PyTorch program spends its time on a GPU, and win that time back: by profiling, with FP8, with
   more GPUs and nodes, and with kernels of your own. Then serve a model, or port a C or Fortran program. Every lesson has you predict, measure and explain.
 prerequisites:
-  - You have written a training loop in PyTorch. No CUDA programming is needed, but lab 5 expects you to read a little C++. Lab 7 needs only C or Fortran.
-  - PyTorch 2.11 or newer, NumPy and Matplotlib. Labs 2, 5 and 8 also need Triton, and lab 5 needs g++. Lab 8 needs transformers, aiohttp and openai. Lab 7 needs gdb, and GCC with its offloading to NVIDIA's GPUs.
-  - For the full lessons, an NVIDIA GPU, CuPy, and the CUDA toolkit's nvcc, nsys, ncu and compute-sanitizer. Lab 3's halo exchange also uses Open MPI, mpi4py and NVSHMEM. Without them each lesson runs on a CPU and says what it leaves out.
+  - For the full lessons, an NVIDIA GPU and the CUDA toolkit. Without them each lesson runs on a CPU and says what it leaves out.
+  - NumPy and Matplotlib.
 seed: 1234
 copyright: 2026 The bootcamp authors
 license: Apache-2.0

@@ -11,7 +11,7 @@ from bootcamp_build import installation
 from bootcamp_build.backends.engines import all_engines
 from bootcamp_build.backends.schedulers import BatchRunnerConfig
 from bootcamp_build.book.load import load
-from bootcamp_build.book.selection import select_runner
+from bootcamp_build.book.selection import select_event, select_runner
 from bootcamp_build.book.sources import find_root
 from bootcamp_build.diagnostics import UsageError, without_colour
 from bootcamp_build.doctor import cluster, gpu_rates, hardware, preparation, software, storage
@@ -41,6 +41,7 @@ def doctor(
     gpu_test: bool = False,
     wait: float = 300,
     container: str | None = None,
+    event: str | None = None,
     observer: Observer = QUIET,
 ) -> list[Finding]:
     """Examine this machine, each node of a cluster's `runner`, or the answers in `hosts`. Return the findings.
@@ -48,6 +49,8 @@ def doctor(
     With a `container` engine, lessons get the software of their images. One that is not built is taken to have it all.
     """
     book = load(find_root(root))
+    if event:
+        book = select_event(book, event)
     config = select_runner(book, runner)
     request = _request(book, gpu_test)
     folder = book.build_dir / "doctor"

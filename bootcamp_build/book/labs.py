@@ -82,6 +82,7 @@ class LabReader:
             id=id,
             title=title,
             summary=config.summary,
+            prerequisites=config.prerequisites,
             duration=config.duration,
             environment=config.environment or next(iter(environments_of(self.book))),
             lessons=tuple(read),

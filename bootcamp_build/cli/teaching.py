@@ -246,6 +246,7 @@ def publish(folder: Path, /, target: Path, **flags: Any) -> None:
 @click.option("--gpu-test", is_flag=True, help="Also load each GPU briefly, check its results, and compare its rates.")
 @click.option("--runner", metavar="NAME", default="local", help="Examine every node of this cluster's runner.")
 @click.option("--container", type=ENGINES, help="Judge the lessons by the software in their images.")
+@click.option("--event", metavar="NAME", help="Judge only the lessons of this event of book.yml.")
 @click.option("--wait", type=click.IntRange(min=0), default=300, metavar="SECONDS", help="For busy nodes; 300.")
 @click.option("--ansible", is_flag=True, help="Write playbooks that examine hosts, and that set them up.")
 @click.option("--hosts", type=EXISTING_FOLDER, help="Judge what that playbook collected in this folder.")

@@ -17,8 +17,8 @@ _CLIMBING_PATH = re.compile(r"(?<![\w./])(?:\.\./)*\.\.(?:/[\w.%+-]+)*(?![\w.])"
 def merged(starter: Sequence[Cell], solved: Sequence[Cell], given_prose: str) -> list[Cell]:
     """A cell that both have is kept once. The others are tagged for their edition, each solution after its starter.
 
-    Text that is in `given_prose`, which attendees read anyway, is no answer. If the starter only adds to it, both get the
-    starter's.
+    Text that is in `given_prose`, which attendees read anyway, is no answer.
+    Where the starter only adds to the twin's text, both editions get the starter's.
     """
     cells: list[Cell] = []
     before, after = ([(cell.kind, cell.text.strip()) for cell in each] for each in (starter, solved))

@@ -118,6 +118,7 @@ class Lab:
     intro: Mapping[Edition, tuple[Cell, ...]]
     solutions: tuple[Solution, ...]
     reference: Reference
+    prerequisites: tuple[str, ...] = ()
     data: tuple[str, ...] = ()
     optional_data: tuple[str, ...] = ()
     intro_myst: tuple[Cell, ...] = ()

@@ -200,6 +200,7 @@ class FrontMatter(Section):
 class LabConfig(Section):
     title: Text = ""
     summary: Text = ""
+    prerequisites: Texts = ()
     duration: Duration | None = None
     environment: Name | None = None
     lessons: Texts | None = None

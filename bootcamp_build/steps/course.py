@@ -97,6 +97,9 @@ def read(
         return links_must_work or finding.rule in rules.ALWAYS_FATAL or finding in course.book.findings
 
     found = course.findings("build" if all_rules else "read")
+    if chosen:
+        left_out = {lesson.source for lesson in course.book.lessons} - {lesson.source for lesson in chosen.lessons}
+        found = [each for each in found if each.rule != rules.STALE_RECORDING or each.file not in left_out]
     enforce([each if stops(each) else replace(each, severity="warning") for each in found], observer)
     return Course.of(chosen, course) if chosen else course
 

@@ -169,3 +169,17 @@ def test_launch_serves_the_events_workspace(book):
             process.terminate()
     assert (book.build / "events/short/workspace/start_here.ipynb").exists()
     assert not (book.build / "workspace").exists()
+
+
+@pytest.mark.slow
+def test_an_event_lists_and_judges_only_what_its_own_labs_need(book):
+    book.write({"book.yml": "title: T\nevents: {x: {agenda: [lab1]}}", "labs/lab2/c.md": front("needs: {gpus: 8}")})
+    book.write({"labs/lab1/lab.yml": "prerequisites: [Knitting]"})
+    book.write({"labs/lab2/lab.yml": "prerequisites: [Knitting, Welsh]"})
+    book("render")
+    book("render", "--event", "x")
+    pages = [book.text_of("start_here.ipynb", folder) for folder in ("workspace", "events/x/workspace")]
+    assert [(page.count("Knitting"), page.count("Welsh")) for page in pages] == [(1, 1), (1, 0)]
+    book.env |= {"SLURM_CONF": "/dev/null", "DOCKER_HOST": "unix:///dev/null"}
+    reports = [book("doctor", *flags, status=None).text for flags in ((), ("--event", "x"))]
+    assert [("lab1/a" in text, "lab2/c" in text) for text in reports] == [(True, True), (True, False)]

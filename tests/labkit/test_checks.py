@@ -112,3 +112,18 @@ def test_an_attendee_resets_a_lesson_and_the_backup_runs(workspace):
         assert "Error" not in run.cell("labkit.start")
         assert run.cell("my own") == "my own line"
         assert "NotImplementedError" in run.cell("half.py")
+
+
+def test_the_board_gets_a_message_from_a_variable_only_if_the_check_spells_it_out(book):
+    check = cell('advice = {1: "Wait for the GPU."}.get(answer, answer)\nassert answer == 2, advice', "check")
+    book.lessons(a="# A\n## Exercise\n" + cell("### BEGIN SOLUTION\nanswer = 1 + 1\n### END SOLUTION") + check)
+    book("class", "up", "--seats", "1", "--no-start")
+    failures = []
+    with kernel_in(book.build / "class/workspaces/001-seat/lab1/a.ipynb") as run:
+        run.cell("labkit.start")
+        for answer in ("1", "'private'"):
+            run(f"answer = {answer}")
+            run.cell("assert answer")
+            (report,) = teaching.class_status(book.root)[0].report.checks.values()
+            failures.append(report.failure)
+    assert failures == ["Wait for the GPU.", "assert answer == 2"]

@@ -34,7 +34,7 @@ def for_board(error: BaseException, lesson: LessonEntry) -> str:
     frames = _frames(error)
     is_ours = frames[-1].filename == frames[0].filename or _name(frames[-1]) in set(lesson.shipped) - {*lesson.starters}
     if isinstance(error, AssertionError) and is_ours:
-        words = _assertion(frames[-1])
+        words = _assertion(frames[-1], str(error))
         if words:
             return words
     return next(kind.__name__ for kind in type(error).__mro__ if kind.__module__ == "builtins")
@@ -56,11 +56,20 @@ def _name(frame: traceback.FrameSummary) -> str:
     return os.path.relpath(os.path.realpath(frame.filename), WorkspaceState.own().workspace.resolve())
 
 
-def _assertion(frame: traceback.FrameSummary) -> str:
+def _assertion(frame: traceback.FrameSummary, message: str) -> str:
     with suppress(SyntaxError, ValueError):
-        for node in ast.walk(ast.parse("".join(linecache.getlines(frame.filename)))):
+        nodes = list(ast.walk(ast.parse("".join(linecache.getlines(frame.filename)))))
+        for node in nodes:
             if isinstance(node, ast.Assert) and node.lineno <= (frame.lineno or 0) <= (node.end_lineno or 0):
-                parts = node.msg.values if isinstance(node.msg, ast.JoinedStr) else [node.msg]
-                words = "".join(str(part.value) if isinstance(part, ast.Constant) else "…" for part in parts)
-                return words if words.strip("…") else f"assert {ast.unparse(node.test)}"
+                words = _without_values(node.msg)
+                if words.strip("…"):
+                    return words
+                # The message is in a variable. It is the course's own if the same file spells it out.
+                texts = {each.value for each in nodes if isinstance(each, ast.Constant)}
+                return message if message and message in texts else f"assert {ast.unparse(node.test)}"
     return ""
+
+
+def _without_values(message: ast.expr | None) -> str:
+    parts = message.values if isinstance(message, ast.JoinedStr) else [message]
+    return "".join(str(part.value) if isinstance(part, ast.Constant) else "…" for part in parts)
