@@ -17,8 +17,8 @@ _MOST_RUNS = 400
 _THRESHOLD = 4.5
 # The second term of the threshold, which is larger while few runs have shown the noise.
 _DOUBT = 30.0
-# Of normal noise, nine in ten differences between two runs are within this many standard deviations.
-_NINTH_DECILE = 1.645 * math.sqrt(2)
+# Of normal noise, four in five differences between two runs are within this many standard deviations.
+_EIGHTH_DECILE = 1.282 * math.sqrt(2)
 
 
 class Shift(NamedTuple):
@@ -43,7 +43,10 @@ def find_shift(values: Sequence[float], start: int = 0) -> Shift | None:
     if abs(difference) <= _LEAST_CHANGE * abs(before):
         return None
     has_moved = [(value - before) / difference > 0.5 for value in searched]
-    is_lasting = all(has_moved[-LEAST_AFTER:]) and has_moved[:split].count(False) >= _LEAST_BEFORE
+    # Two odd nights in a row are seldom alike, so two that differ wait for a third.
+    are_alike = math.isclose(*searched[-2:], rel_tol=_LEAST_CHANGE)
+    confirming = LEAST_AFTER if are_alike else LEAST_AFTER + 1
+    is_lasting = all(has_moved[-confirming:]) and has_moved[:split].count(False) >= _LEAST_BEFORE
     differences = _differences(values, leaving_out=start + split)
     error = _noise(differences) * math.sqrt(1 / split + 1 / (len(searched) - split))
     if not is_lasting or abs(difference) <= (_THRESHOLD + _DOUBT / len(differences)) * error:
@@ -74,7 +77,7 @@ def _noise(differences: Sequence[float]) -> float:
     """Estimate the standard deviation in a way that a trend, an old step or a rare odd night does not inflate."""
     trend = median(differences)
     sizes = sorted(abs(each - trend) for each in differences)
-    return sizes[int(0.9 * len(sizes))] / _NINTH_DECILE
+    return sizes[int(0.8 * len(sizes))] / _EIGHTH_DECILE
 
 
 def _step_or_slide(values: Sequence[float], split: int) -> Shift:
