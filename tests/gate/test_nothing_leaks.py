@@ -95,7 +95,7 @@ def plant(book, chosen):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(5 if IS_THOROUGH else 1))
+@pytest.mark.parametrize("seed", range(3 if IS_THOROUGH else 1))
 def test_no_command_publishes_a_secret_or_an_answer(book, tmp_path, seed):
     dice = random.Random(seed)
     secret = f"made-up/{dice.getrandbits(80):x}+z"

@@ -4,10 +4,13 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 import zipfile
 from contextlib import contextmanager, suppress
+from functools import cache
 from importlib import metadata
+from importlib.util import cache_from_source
 from pathlib import Path
 
 import psutil
@@ -47,14 +50,22 @@ def debian_with_jupyterlab(folder):
     """It has python3, and no python."""
     if not (debian := os.environ.get("BOOTCAMP_TEST_BASE")) or os.geteuid():
         missing("this needs root, and a tar of Debian with pip in BOOTCAMP_TEST_BASE; .ci/run makes one")
-    folder.mkdir()
+    subprocess.run(["cp", "-a", Path(_installed(debian).name, "debian"), folder], check=True)
+    return folder
+
+
+@cache
+def _installed(debian):
+    """Installing takes ten times as long as copying, so it is done once."""
+    home = tempfile.TemporaryDirectory(prefix="debian-")
+    (folder := Path(home.name, "debian")).mkdir()
     subprocess.run(["tar", "-xf", debian, "--exclude=./dev/*", "-C", folder], check=True)
     # Docker cannot mount a site's certificates into a build, so its base must have them.
     shutil.copy(os.environ.get("PIP_CERT", "/etc/ssl/certs/ca-certificates.crt"), folder / "etc/site.crt")
     (folder / "etc/pip.conf").write_text("[global]\ncert = /etc/site.crt\n")
     install = ["python3", "-m", "pip", "install", "-q", "--break-system-packages", *Environment().requirements]
     subprocess.run([program("chroot"), folder, *install], env={"PATH": os.defpath}, check=True, capture_output=True)
-    return folder
+    return home
 
 
 def linked_copy(source, folder, files):
@@ -92,10 +103,18 @@ def with_our_packages(debian, folder, names, files):
             present.add(package.name)
             needs = map(Requirement, package.requires or ())
             wanted += [each.name for each in needs if not each.marker or each.marker.evaluate({"extra": ""})]
-            for path in (path for path in package.files if path.parts[0] != ".." and path.locate().exists()):
-                (copy := folder / PACKAGES / path).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy2(path.locate(), copy)
+            _copy_package(package, folder / PACKAGES)
     return folder
+
+
+def _copy_package(package, folder):
+    names = [str(path) for path in package.files if path.parts[0] != ".."]
+    # An image is read-only, so without these every rank would compile PyTorch again.
+    compiled = [cache_from_source(name) for name in names if name.endswith(".py")]
+    for name in {*names, *compiled}:
+        if (source := package.locate_file(name)).exists():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(source, folder / name)
 
 
 @contextmanager

@@ -37,13 +37,13 @@ def test_the_start_page_opens_with_the_recorded_figures_of_its_own_lessons():
 @pytest.mark.thorough
 @pytest.mark.slow
 def test_each_lesson_runs(tmp_path):
-    """Lab 7 runs in its own image, in test_lab7_image.py."""
+    """Labs 4 and 7 run in images, in test_ranks_in_an_image.py and test_lab7_image.py."""
     book = copy_of_course(tmp_path)
-    labs = [lab for lab in load(REPOSITORY).labs if lab.id != "lab7"]
+    labs = [lab for lab in load(REPOSITORY).labs if lab.id not in ("lab4", "lab7")]
     book("build", *(lab.id for lab in labs))
     assert [each["id"] for each in book.report()["lessons"]] == [lesson.id for lab in labs for lesson in lab.lessons]
     for result in book.report()["lessons"]:
-        needs_no_gpu = result["id"] in ("lab2/01_formats", "lab2/06_diagnosis", "lab4/06_at_work")
+        needs_no_gpu = result["id"] in ("lab2/01_formats", "lab2/06_diagnosis")
         assert (result["status"], result["tier"]) == (("passed", "full") if needs_no_gpu else ("reduced", "cpu"))
         # Figures are compared if this CPU has the recording's name, and a busy machine moves them.
         warnings = [each for each in result["warnings"] if "has drifted" not in each]

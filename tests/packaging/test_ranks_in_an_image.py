@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from collections import Counter
 
 import pytest
@@ -16,6 +18,7 @@ WITNESS = (
     "import os; 'RANK' in os.environ and print(os.environ['SLURMD_NODENAME'], os.environ['RANK'], "
     "os.path.exists('/opt/bootcamp/start.sh'), file=open(os.environ['WITNESS'], 'a'), flush=True)\n"
 )
+IMPORTS = "import torch._dynamo, torch.distributed.checkpoint, torch.distributed.run, matplotlib.pyplot"
 TORCHRUN = "#!/usr/bin/python3\nfrom torch.distributed.run import main\nmain()\n"
 
 
@@ -24,6 +27,8 @@ def course(tmp_path_factory, cluster):
     program("apptainer")
     home = tmp_path_factory.mktemp("ranks")
     files = {f"{PACKAGES}/witness.pth": WITNESS, "usr/local/bin/torchrun": TORCHRUN}
+    # This compiles what the ranks import, since CI installs only sources.
+    subprocess.run([sys.executable, "-c", IMPORTS], check=True)
     base = with_our_packages(debian_with_jupyterlab(home / "debian"), home / "base", ["torch", "matplotlib"], files)
     (base / "usr/local/bin/torchrun").chmod(0o755)
     settings = "title: Ranks\nseed: 1234\nenvironments: {pytorch: {pip: [torch, matplotlib]}}"
