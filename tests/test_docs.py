@@ -100,6 +100,7 @@ def follow(page, book):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", ["README.md", "docs/authoring.md", "docs/running.md"])
+@pytest.mark.thorough
 def test_the_commands_of_a_page_work(book, page):
     assert follow(page, book.lessons(a="# A").write({"their-notebooks/a.ipynb": notebook_json("md:# A")})) >= 3
 

@@ -40,6 +40,7 @@ def test_what_is_imported_is_what_is_declared():
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_a_wheel_makes_a_book_a_site_and_our_course(tmp_path):
     def run(*words, cwd=tmp_path):
         done = subprocess.run(words, cwd=cwd, env={"PATH": "/usr/bin:/bin"}, capture_output=True, text=True)

@@ -172,6 +172,7 @@ def test_launch_serves_the_events_workspace(book):
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_an_event_lists_and_judges_only_what_its_own_labs_need(book):
     book.write({"book.yml": "title: T\nevents: {x: {agenda: [lab1]}}", "labs/lab2/c.md": front("needs: {gpus: 8}")})
     book.write({"labs/lab1/lab.yml": "prerequisites: [Knitting]"})

@@ -93,6 +93,7 @@ def test_a_seat_that_misbehaves_harms_no_other(book, certificate, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_a_real_seat_catches_up_and_is_reset_and_collected(book, certificate, tmp_path):
     book.write(COURSE)("render")
     workspace = tmp_path / "pod"

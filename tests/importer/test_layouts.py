@@ -114,6 +114,7 @@ PROJECTS = {
         ("setup.py", "tools", "day2/b"),
     ],
 )
+@pytest.mark.thorough
 def test_the_courses_own_package_is_imported_by_its_lessons_and_its_answers_stay_back(
     tmp_path, project, package, second
 ):

@@ -58,6 +58,7 @@ dist.all_reduce(torch.ones(1))
     ("fault", "cause"),
     [("{}['my key']", "rank 1 failed: KeyError: 'my key'"), ("os.kill(os.getpid(), 9)", "a rank was killed by a")],
 )
+@pytest.mark.thorough
 def test_the_first_ranks_own_error_comes_last(book, fault, cause):
     lesson = cell("labkit.launch('fail.py', 3, on='cpu')")
     book.lessons(a=lesson).write({"labs/lab1/fail.py": FAILING.format(fault=fault)})("render")

@@ -40,6 +40,7 @@ def test_no_process_outlives_a_success_a_failure_or_a_timeout(either_book, tmp_p
 
 
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)])
+@pytest.mark.thorough
 def test_a_signal_leaves_nothing_and_the_next_run_picks_up(book, tmp_path, number, status):
     hold = cell(f"import time\nwhile not os.path.exists({str(tmp_path / 'go')!r}): time.sleep(0.05)")
     book.lessons(a=cell("1"), b=spawning(tmp_path / "pids") + hold)
@@ -112,6 +113,7 @@ def test_a_full_disk_is_exit_3(tmp_path, command, code, size):
     ],
     ids=["print", "shell"],
 )
+@pytest.mark.thorough
 def test_a_gigabyte_of_output_costs_little_memory(book, code):
     process, peak = book.lessons(a=cell(code)).start("run"), 0
     while process.poll() is None:

@@ -141,6 +141,7 @@ def test_bad_usage_is_explained(tmp_path, files, flags, words):
     assert words in folder.said
 
 
+@pytest.mark.thorough
 def test_notebooks_run_in_order_when_one_makes_the_next_ones_files(tmp_path):
     files = {
         "1_fit.ipynb": notebook_json("open('model.txt', 'w').write('7')\nsecret = 1"),

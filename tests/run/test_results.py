@@ -55,6 +55,7 @@ def test_reduced_and_skipped_never_look_passed(either_book):
     assert book.results()["low"]["status"] == "skipped"
 
 
+@pytest.mark.thorough
 def test_seeds_reach_cells_scripts_and_ranks_and_import_nothing(either_book):
     book = either_book
     draw = "import random, numpy, torch\n"

@@ -67,6 +67,7 @@ def test_use_is_sampled_and_an_idle_gpu_is_warned_of(book):
     assert "lab1/idle: warning: tier full needs a GPU, but the lesson never touched it" in done.text
 
 
+@pytest.mark.thorough
 def test_the_longest_lesson_starts_first(book, tmp_path):
     book.lessons(
         **{name: cell(f"!echo {name} >> {tmp_path}/order; sleep {time}") for name, time in (("a", 0), ("b", 2))}

@@ -4,6 +4,7 @@ from support import cell, front
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("lessons", "rounds"), [(16, 1), pytest.param(100, 5, marks=pytest.mark.stress)])
+@pytest.mark.thorough
 def test_sixteen_at_once_give_no_spurious_failure(book, lessons, rounds):
     book.lessons(
         **{f"n{n}": front("timeout: 60s") + cell(f"print({n})") + cell(f"!echo {n} | cat") for n in range(lessons)}

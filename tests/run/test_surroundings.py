@@ -106,6 +106,7 @@ def test_a_folder_that_is_too_large_to_sign_is_unknown(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("prefix", ["", "bytecode"])
+@pytest.mark.thorough
 def test_a_module_counts_by_its_source_wherever_its_bytecode_is(book, outside, tmp_path, prefix):
     book.env["PYTHONPYCACHEPREFIX"] = prefix and str(tmp_path / prefix)
     book.lessons(a=cell("import mylib"))("run")
