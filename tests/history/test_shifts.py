@@ -21,6 +21,7 @@ def steady_figures(nights):
     return [key for key, claim in claims.items() if nights.noise[key] <= STEADY and not claim.is_near_zero(claim.value)]
 
 
+@pytest.mark.slow
 @pytest.mark.thorough
 def test_the_whole_course_gives_at_most_one_false_alarm_in_thirty_nights(results):
     courses = [Nights(results, seed) for seed in range(12)]
