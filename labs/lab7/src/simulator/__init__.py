@@ -54,7 +54,10 @@ def watch(program: Program, side: int, rounds: int) -> tuple[Run, Traffic]:
     log = scratch() / "log"
     log.touch()
     # The runtime uploads small variables in one buffer, whose gaps would otherwise hold zeros by luck.
-    run = program.run(side, rounds, {**variables(), "SIMULATOR_LOG": str(log), "MALLOC_PERTURB_": "192"})
+    env = {**variables(), "SIMULATOR_LOG": str(log), "MALLOC_PERTURB_": "192"}
+    # With more threads, a race would change a check's advice from one run to the next.
+    env["OMP_THREAD_LIMIT"] = "1"
+    run = program.run(side, rounds, env)
     traffic = Traffic([], [], [])
     for kind, *rest in map(str.split, log.read_text().splitlines()):
         if kind == "launch":
