@@ -213,6 +213,7 @@ REFUSED = [
 
 
 @pytest.mark.parametrize(("files", "place"), REFUSED)
+@pytest.mark.slow
 def test_a_doubtful_marker_stops_the_build_at_its_line(book, files, place):
     with pytest.raises(BootcampError) as raised:
         pipeline.render(book.write(files).root)

@@ -74,6 +74,7 @@ UNREADABLE = [
 
 
 @pytest.mark.parametrize(("file", "content", "line", "says"), UNREADABLE, ids=[each[3] for each in UNREADABLE])
+@pytest.mark.slow
 def test_an_unreadable_source_is_named_and_the_last_build_survives(book, file, content, line, says):
     pipeline.render(book.lessons(a="# A\n").root)
     built = book.tree("")

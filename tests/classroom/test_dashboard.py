@@ -106,6 +106,7 @@ def test_each_query_gives_what_its_panel_says(book, tmp_path):
         exporter.shutdown()
 
 
+@pytest.mark.slow
 def test_panels_fill_their_rows_and_a_dashboard_that_grafana_saved_is_kept(book, tmp_path):
     file = tmp_path / "dashboard.json"
     for _ in range(2):
