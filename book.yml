@@ -145,6 +145,14 @@ environments:
     run:
       # Only for its program, Triton Inference Server. Its Python modules would need NumPy 1.
       - PIP_BREAK_SYSTEM_PACKAGES=1 python3 -m pip install --no-cache-dir --no-deps nvidia-pytriton==0.7.0
+      # Transformer Engine, unless the base has it. It is compiled against PyTorch, and later releases need a newer cuBLAS.
+      - |
+        python3 -m pip show --quiet transformer-engine && exit
+        set -e
+        wheels=$(python3 -c "import nvidia; print(nvidia.__path__[0])")
+        export CPATH="$wheels/cudnn/include:$wheels/nccl/include" NVTE_PYTORCH_FORCE_BUILD=TRUE PIP_BREAK_SYSTEM_PACKAGES=1
+        python3 -m pip install --no-cache-dir ninja
+        python3 -m pip install --no-cache-dir --no-build-isolation "transformer-engine[pytorch]==2.12.0"
   compilers:
     base: python:3.12-slim-bookworm
     python: "3.12"

@@ -22,7 +22,9 @@ KINDS = {
 
 class Bench:
     def __init__(self, device: str, batch: int, sequence: int, hidden: int, heads: int) -> None:
-        self.device, self.hidden, self.heads = device, hidden, heads
+        self.device = device
+        self.hidden = hidden
+        self.heads = heads
         torch.manual_seed(labkit.current_seed() + 1)  # with the weights' seed, the input would repeat their values
         self.x = torch.randn(batch, sequence, hidden, device=device, dtype=torch.bfloat16, requires_grad=True)
         self.upstream = torch.randn_like(self.x)
@@ -31,6 +33,8 @@ class Bench:
         self.ms: dict[str, float] = {}
         self.errors: dict[str, dict[str, float]] = {}
         self.kinds: dict[str, dict[str, float]] = {}
+        self.steps: dict[str, Callable] = {}
+        self._layers: dict[str, Layer] = {}
         self._expected: dict[str, torch.Tensor] = {}
 
     def compiled(self, layer: Layer) -> Callable:
@@ -45,19 +49,33 @@ class Bench:
             layer = Layer(self.hidden, self.heads, attention, linear).bfloat16()
         wrapped = wrap(layer) if wrap else layer
 
-        def step() -> torch.Tensor:
+        def step(upstream: torch.Tensor = self.upstream) -> torch.Tensor:
             layer.zero_grad()
             self.x.grad = None
             y = wrapped(self.x)
-            y.backward(self.upstream)
+            y.backward(upstream)
             return y.detach()
 
-        # The residual path passes its input through unchanged, and would flatter the errors. Take it out.
-        found = {"output": step().float() - self.x.detach(), "input gradient": self.x.grad.float() - self.upstream}
-        found |= {f"{key} gradient": weights.grad for key, weights in layer.named_parameters()}
-        self._expected = self._expected or found
-        self.errors[name] = {key: error_percent(found[key], self._expected[key]) for key in found}
+        self._layers[name] = layer
+        self.steps[name] = step
+        step()  # a delayed scale needs a step before it
+        self.errors[name] = self._differences(name)
         return step
+
+    def error_in_a_spike(self, name: str, growth: int) -> float:
+        """Return the largest error in a step whose gradient is suddenly this many times as large."""
+        return max(self._differences(name, growth).values())
+
+    def _differences(self, name: str, growth: int = 1) -> dict[str, float]:
+        output = self.steps[name](growth * self.upstream)
+        # The residual path passes its input through unchanged, and would flatter the errors. Take it out.
+        found = {
+            "output": output.float() - self.x.detach(),
+            "input gradient": self.x.grad.float() / growth - self.upstream,
+        }
+        found |= {f"{key} gradient": each.grad / growth for key, each in self._layers[name].named_parameters()}
+        self._expected = self._expected or found
+        return {key: error_percent(found[key], self._expected[key]) for key in found}
 
     def measure(
         self, name: str, attention: Callable, linear: Callable, wrap: Callable | None = None, draw: bool = True

@@ -37,24 +37,44 @@ def use_fp8(layer: Layer, cast: Callable) -> Layer:
 
 @cache
 def _functions(cast: Callable) -> tuple[Callable, Callable]:
+    return linear_with(lambda: cast), feed_forward_with(lambda: cast)
+
+
+def linear_with(new_cast: Callable[[], Callable]) -> Callable:
+    """Each matrix gets a cast of its own from `new_cast`, so a cast may remember its matrix's earlier values."""
+    cast_x, cast_weight, cast_gradient = (new_cast() for _ in range(3))
+
     class Linear(torch.autograd.Function):
         @staticmethod
         def forward(context: FunctionCtx, x: Tensor, weight: Tensor) -> Tensor:
-            left, right = cast(x, E4M3), cast(weight, E4M3)
+            left = cast_x(x, E4M3)
+            right = cast_weight(weight, E4M3)
             context.save_for_backward(*left, *right)
             return product(left, right.t())
 
         @staticmethod
         def backward(context: FunctionCtx, gradient: Tensor) -> tuple[Tensor, ...]:
-            outer, saved = cast(gradient, E5M2), context.saved_tensors
+            outer = cast_gradient(gradient, E5M2)
+            saved = context.saved_tensors
             return product(outer, Fp8(*saved[3:])), product(outer.t(), Fp8(*saved[:3]))
+
+    def linear(x: Tensor, weight: Tensor) -> Tensor:
+        return Linear.apply(x.flatten(0, 1).bfloat16(), weight.bfloat16()).unflatten(0, x.shape[:2])
+
+    return linear
+
+
+def feed_forward_with(new_cast: Callable[[], Callable]) -> Callable:
+    cast_x, cast_up, cast_down, cast_active, cast_outer, cast_inner = (new_cast() for _ in range(6))
 
     class FeedForward(torch.autograd.Function):
         @staticmethod
         def forward(context: FunctionCtx, x: Tensor, up: Tensor, down: Tensor) -> Tensor:
-            x8, up8, down8 = cast(x, E4M3), cast(up, E4M3), cast(down, E4M3)
+            x8 = cast_x(x, E4M3)
+            up8 = cast_up(up, E4M3)
+            down8 = cast_down(down, E4M3)
             hidden = product(x8, up8.t())
-            active8 = cast(hidden, E4M3, "forward")
+            active8 = cast_active(hidden, E4M3, "forward")
             context.save_for_backward(hidden, *x8, *up8, *down8, *active8)
             return product(active8, down8.t())
 
@@ -62,14 +82,11 @@ def _functions(cast: Callable) -> tuple[Callable, Callable]:
         def backward(context: FunctionCtx, gradient: Tensor) -> tuple[Tensor, ...]:
             hidden, *saved = context.saved_tensors
             x8, up8, down8, active8 = (Fp8(*saved[first : first + 3]) for first in (0, 3, 6, 9))
-            outer8 = cast(gradient, E5M2)
-            inner8 = cast(product(outer8, down8), E5M2, "backward", hidden)
+            outer8 = cast_outer(gradient, E5M2)
+            inner8 = cast_inner(product(outer8, down8), E5M2, "backward", hidden)
             return product(inner8, up8), product(inner8.t(), x8), product(outer8.t(), active8)
-
-    def linear(x: Tensor, weight: Tensor) -> Tensor:
-        return Linear.apply(x.flatten(0, 1).bfloat16(), weight.bfloat16()).unflatten(0, x.shape[:2])
 
     def feed_forward(x: Tensor, up: Tensor, down: Tensor) -> Tensor:
         return FeedForward.apply(x.flatten(0, 1).bfloat16(), up.bfloat16(), down.bfloat16()).view_as(x)
 
-    return linear, feed_forward
+    return feed_forward

@@ -10,13 +10,17 @@ _ROUNDS = 5
 _TURN_SECONDS = 0.2
 
 
-def teraflops(contenders: Mapping[str, Callable[[], object]], flops: float) -> dict[str, float]:
-    """Return each one's median rate. They take turns, and the first round only warms the GPU up."""
-    rates = {name: [] for name in contenders}
+def milliseconds(contenders: Mapping[str, Callable[[], object]]) -> dict[str, float]:
+    """Return each one's median time. They take turns, and the first round only warms the GPU up."""
+    times = {name: [] for name in contenders}
     for _ in range(_ROUNDS):
         for name, work in contenders.items():
-            rates[name].append(flops * _calls_a_second(work) / 1e12)
-    return {name: statistics.median(each[1:]) for name, each in rates.items()}
+            times[name].append(1e3 / _calls_a_second(work))
+    return {name: statistics.median(each[1:]) for name, each in times.items()}
+
+
+def teraflops(contenders: Mapping[str, Callable[[], object]], flops: float) -> dict[str, float]:
+    return {name: flops / ms / 1e9 for name, ms in milliseconds(contenders).items()}
 
 
 def _calls_a_second(work: Callable[[], object]) -> float:

@@ -2,8 +2,16 @@
 # ruff: noqa: ANN001, ANN201 (Triton reads the annotations of its functions)
 
 ### BEGIN SOLUTION NO PROMPT
+import os
+from pathlib import Path
+
+import torch
 import triton
 import triton.language as tl
+
+# Triton 3.6's own assembler can garble FP8 that is stored in two layouts, so use PyTorch's, as torch.compile does.
+if (ptxas := Path(torch.__file__).with_name("bin") / "ptxas").exists():
+    os.environ.setdefault("TRITON_PTXAS_PATH", str(ptxas))
 
 
 @triton.jit
@@ -15,18 +23,32 @@ def scaled(tile, scale):
     return tile
 
 
+if triton.knobs.runtime.interpret:
+
+    @triton.jit
+    def tanh(x):
+        return 2 * tl.sigmoid(2 * x) - 1
+
+else:
+
+    @triton.jit
+    def tanh(x):
+        """The GPU's one-instruction tanh is rough, but finer than BF16."""
+        return tl.inline_asm_elementwise("tanh.approx.f32 $0, $1;", "=r,r", [x], tl.float32, True, 1)
+
+
 @triton.jit
 def gate(x):
     """GELU's tanh form is x * gate(x)."""
-    return 1 / (1 + tl.exp2(x * (-2.3022082 - 0.1029432 * x * x)))
+    return 0.5 + 0.5 * tanh(x * (0.7978846 + 0.0356774 * x * x))
 
 
 @triton.jit
 def cast(
-    source, hidden, target, sums, scale, rows, columns, stride,
+    source, hidden, target, flipped, sums, scale, rows, columns, stride,
     gelu: tl.constexpr, height: tl.constexpr, width: tl.constexpr,
 ):  # fmt: skip
-    """Read a tile once. Apply GELU or its slope, sum the columns for a bias's gradient, and write it scaled."""
+    """Read a tile once. Apply GELU or its slope, sum the columns for a bias's gradient, and write both layouts."""
     row = tl.program_id(1) * height + tl.arange(0, height)[:, None]
     column = tl.program_id(0) * width + tl.arange(0, width)[None, :]
     inside = (row < rows) & (column < columns)
@@ -39,12 +61,15 @@ def cast(
         tile *= opening + x * opening * (1 - opening) * (1.5957691 + 0.2140644 * x * x)
     if sums is not None:
         tl.store(sums + tl.program_id(1) * stride + column, tl.sum(tile, 0, keep_dims=True), column < columns)
-    tl.store(target + row * stride + column, scaled(tile, scale).to(target.dtype.element_ty), inside)
+    tile = scaled(tile, scale).to(target.dtype.element_ty)
+    tl.store(target + row * stride + column, tile, inside)
+    if flipped is not None:
+        tl.store(flipped + column * rows + row, tile, inside)
 
 
 @triton.jit
 def transpose(source, target, rows, columns, side: tl.constexpr):
-    """Fused into `cast` this would save a pass, but Triton 3.6's own ptxas then stores a quarter of the bytes wrong."""
+    """For the kernels that take whole rows. They hold too few at once to store the other layout well."""
     row = tl.program_id(1) * side + tl.arange(0, side)[:, None]
     column = tl.program_id(0) * side + tl.arange(0, side)[None, :]
     inside = (row < rows) & (column < columns)

@@ -62,14 +62,15 @@ def cast(
         return Operand(parts[0], parts[0], None)
     stride, grid = columns * len(parts), (cdiv(columns, width), cdiv(rows, height))
     joined = parts[0].new_empty(rows, stride, dtype=to.dtype)
+    flipped = None if to.scale is None else joined.new_empty(stride, rows).t()
     sums = None if bias is None else bias.new_empty(grid[1], stride)
     for index, part in enumerate(parts):
-        targets = (None if each is None else each[:, index * columns :] for each in (joined, sums))
+        targets = (None if each is None else each[:, index * columns :] for each in (joined, flipped, sums))
         sizes = (rows, columns, stride, gelu, height, width)
         kernels.cast[grid](part.contiguous(), hidden, *targets, to.scale, *sizes, num_warps=warps)
     if bias is not None:
         bias.grad = sums.sum(0)
-    return in_both_layouts(joined, to.scale)
+    return Operand(joined, joined if flipped is None else flipped, to.scale)
 
 
 def in_both_layouts(matrix: Tensor, scale: Tensor | None) -> Operand:

@@ -13,7 +13,7 @@ from .tiles import Fenced
 
 # FP8 products need sides that are multiples of 16.
 _SHAPES = ((80, 144), (144, 48))
-_LAYOUT = "In by_columns, one whole column follows another, and each is `rows` long."
+LAYOUT = "In by_columns, one whole column follows another, and each is `rows` long."
 
 
 @exercise
@@ -45,12 +45,12 @@ def _try(module: ModuleType, device: str, shape: tuple[int, int], dtype: torch.d
             kernel[grid](*arguments)
     except AssertionError as error:
         stray = str(error).partition(". ")[0]
-        raise AssertionError(f"{stray}. Is every load and store masked? {_LAYOUT}") from None
-    _require_close("by_rows", by_rows.view(rows, columns), expected.by_rows, advice)
-    _require_close("by_columns", by_columns.view(columns, rows).t(), expected.by_rows, _LAYOUT)
+        raise AssertionError(f"{stray}. Is every load and store masked? {LAYOUT}") from None
+    require_close("by_rows", by_rows.view(rows, columns), expected.by_rows, advice)
+    require_close("by_columns", by_columns.view(columns, rows).t(), expected.by_rows, LAYOUT)
 
 
-def _require_close(name: str, found: Tensor, expected: Tensor, advice: str) -> None:
+def require_close(name: str, found: Tensor, expected: Tensor, advice: str) -> None:
     """Allow a step of FP8, since another order of the same operations can round the other way."""
     step, limit = torch.finfo(found.dtype).eps, torch.finfo(found.dtype).max
     is_interpreted, found, expected = found.is_cpu, found.float().cpu(), expected.float().cpu()

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..fp8 import E5M2, error_percent
+from ..fp8 import E4M3, E5M2, error_percent
 from . import exercise
 
 
@@ -19,6 +19,7 @@ def _watching() -> Iterator[list[tuple[Tensor, Tensor, bool]]]:
     seen, real = [], torch._scaled_mm
 
     def scaled_mm(input: Tensor, mat2: Tensor, *others: object, **options: object) -> Tensor:
+        assert input is not None and mat2 is not None, "This product needs the other layout of one of its matrices."
         assert input.stride(1) == 1, "The first matrix must be stored by rows."
         assert mat2.stride(0) == 1, "The second matrix must be stored by columns."
         assert input.shape[1] == mat2.shape[0], (
@@ -65,22 +66,43 @@ def gain(best_gain: Callable) -> None:
 def linear(fp8_linear: Callable, device: str) -> None:
     inputs = [_random(rows, 64, device).requires_grad_() for rows in (32, 48)]
     upstream = 1e-6 * _random(32, 48, device)
+    saved = []
     with _watching() as seen:
-        y = fp8_linear(*inputs)
-        try:
-            found = torch.autograd.grad(y, inputs, upstream)
-        except RuntimeError as error:
-            if "gradient" not in str(error) or isinstance(error, NotImplementedError):
-                raise
-            raise AssertionError(
-                f"Return the gradient of x, and then that of the weight, each of its own shape. {error}"
-            ) from error
+        with torch.autograd.graph.saved_tensors_hooks(lambda each: saved.append(each) or each, lambda each: each):
+            y = fp8_linear(*inputs)
+        found = _gradients(y, inputs, upstream)
     assert len(seen) == 3, "All three products should be in FP8."
+    assert seen[0][0].dtype == seen[0][1].dtype == E4M3, "Going forward, cast both matrices to E4M3."
     assert all(E5M2 in (first.dtype, second.dtype) for first, second, _ in seen[1:]), "Cast the gradient to E5M2."
     assert not any(is_fast for *_, is_fast in seen[1:]), "Leave fast accumulation off in the backward pass."
-    expected = torch.autograd.grad(functional.linear(*inputs), inputs, upstream)
-    for name, ours, exact in zip(("x", "the weight"), found, expected, strict=True):
-        assert error_percent(ours, exact) < 8, f"The gradient of {name} is wrong. Is G scaled before it is cast?"
+    exact = functional.linear(*inputs)
+    assert error_percent(y, exact) < 7, "The output is wrong. It is X times the transpose of W."
+    expected = torch.autograd.grad(exact, inputs, upstream)
+    for name, ours, right in zip(("x", "the weight"), found, expected, strict=True):
+        assert error_percent(ours, right) < 8, f"The gradient of {name} is wrong. Is G scaled before it is cast?"
+
+    bytes_each = sum(each.nbytes for each in saved) / sum(each.numel() for each in inputs)
+    assert 1 <= bytes_each < 1.1, (
+        f"save_for_backward got {bytes_each:.1f} bytes for each value. One FP8 layout of each matrix is one byte."
+    )
+    for frozen, name in enumerate(("x", "the weight")):
+        arguments = [each.detach().requires_grad_(index != frozen) for index, each in enumerate(inputs)]
+        with _watching() as seen:
+            fp8_linear(*arguments).backward(upstream)
+        other = arguments[1 - frozen].grad
+        assert other is not None, f"When {name} is frozen, the other argument still needs its gradient."
+        assert len(seen) == 2, f"When {name} needs no gradient, skip its product."
+
+
+def _gradients(y: Tensor, inputs: list[Tensor], upstream: Tensor) -> tuple[Tensor, ...]:
+    try:
+        return torch.autograd.grad(y, inputs, upstream)
+    except RuntimeError as error:
+        if "gradient" not in str(error) or isinstance(error, NotImplementedError):
+            raise
+        raise AssertionError(
+            f"Return the gradient of x, and then that of the weight, each of its own shape. {error}"
+        ) from error
 
 
 @exercise

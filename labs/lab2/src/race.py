@@ -1,0 +1,1 @@
+../../lab5/src/race.py
