@@ -22,17 +22,30 @@ def flops_with_biases(c):
     return 6 * (c.layers * (12 * c.width + 13) + c.vocabulary) * c.width + 12 * c.layers * c.width * c.context
 
 
-def step(model, optimizer, inputs, targets, mixed=True, clear="first", clip=True, result=lambda loss: loss):
-    if clear == "first":
-        optimizer.zero_grad()
-    with torch.autocast(DEVICE, torch.bfloat16, enabled=mixed):
-        loss = model(inputs, targets)
+def step(model, working, optimizer, inputs, targets, copy=True, clear=True, clip=True, result=lambda loss: loss):
+    if copy:
+        working.load_state_dict(model.state_dict())
+    if clear:
+        working.zero_grad()
+    loss = working(inputs, targets)
     loss.backward()
+    for name, master in model.named_parameters():
+        master.grad = working.get_parameter(name).grad.to(master.dtype)
     nn.utils.clip_grad_norm_(model.parameters(), 1.0 if clip else math.inf)
     optimizer.step()
-    if clear == "last":
-        model.zero_grad(set_to_none=False)
     return result(loss)
+
+
+def step_that_copies_last(model, working, optimizer, inputs, targets):
+    loss = working(inputs, targets)
+    gradients = torch.autograd.grad(loss, list(working.parameters()))
+    for master, gradient in zip(model.parameters(), gradients, strict=True):
+        master.grad = gradient.float()
+    nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+    optimizer.step()
+    for master, rounded in zip(model.parameters(), working.parameters(), strict=True):
+        rounded.data = master.data.bfloat16()
+    return loss.detach()
 
 
 def tiles(queries, keys, values, tile, rescale=True, causal=True, subtract=True, scale=True):
@@ -55,13 +68,6 @@ def tiles_in_two_passes(queries, keys, values, tile):
     ]
     shift = torch.stack([each.logsumexp(-1, keepdim=True) for each in scores]).logsumexp(0)
     return sum((each - shift).exp() @ part for each, part in zip(scores, values.split(tile, -2), strict=True))
-
-
-fused = functional.scaled_dot_product_attention
-
-
-def with_a_mask(queries, keys, values):
-    return fused(queries, keys, values, torch.ones(40, 40, dtype=torch.bool, device=DEVICE).tril())
 
 
 def pad_the_weight(model, spare=lambda rows: -rows % 64):
@@ -103,9 +109,9 @@ def gathering(logits, targets):
     return torch.where(targets > 0, losses, 0).sum() / (targets.count_nonzero() + 1e-9)
 
 
-check_step, check_fused, check_padding, check_optimizer = (
-    partial(each, device=DEVICE) for each in (check.step, check.fused_attention, check.padding, check.optimizer)
-)
+check_step = partial(check.master_weights, device=DEVICE)
+check_padding = partial(check.padding, device=DEVICE)
+check_optimizer = partial(check.optimizer, device=DEVICE)
 check_loss = partial(check.loss, original=original_loss)
 
 
@@ -115,11 +121,9 @@ check_loss = partial(check.loss, original=original_loss)
         (check.flops, flops),
         (check.flops, flops_with_biases),
         (check_step, step),
-        (check_step, partial(step, clear="last", result=lambda loss: loss.detach().clone())),
+        (check_step, step_that_copies_last),
         (check.tiled_attention, tiles),
         (check.tiled_attention, tiles_in_two_passes),
-        (check_fused, partial(fused, is_causal=True)),
-        (check_fused, lambda q, k, v: fused(q * q.shape[-1] ** -0.5, k, v, None, 0.0, True, scale=1.0)),
         (check_padding, pad_the_weight),
         (check_padding, new_embedding),
         (check_optimizer, group_for_each),
@@ -140,17 +144,16 @@ def test_a_right_answer_passes(checker, answer, capsys):
         (check.flops, partial(flops, each=3), "two FLOPs"),
         (check.flops, partial(flops, attention=False), "Attention's own"),
         (check.flops, partial(flops, head=False), "head is missing"),
-        (check_step, partial(step, mixed=False), "not in BF16"),
+        (check_step, lambda model, working, *rest: step(model, model, *rest), "Call only `working`"),
+        (check_step, partial(step, copy=False), "old weights"),
         (check_step, partial(step, result=lambda loss: loss.item()), "makes the CPU wait"),
-        (check_step, partial(step, clear=None), "Clear the gradients"),
-        (check_step, partial(step, clip=False), "clip the gradients"),
+        (check_step, partial(step, clear=False), "Clear the old gradients"),
+        (check_step, partial(step, clip=False), "clip those"),
         (check.tiled_attention, partial(tiles, rescale=False), "Scale what you have summed"),
         (check.tiled_attention, partial(tiles, causal=False), "see the future"),
         (check.tiled_attention, partial(tiles, subtract=False), "overflows"),
         (check.tiled_attention, partial(tiles, scale=False), "square root"),
         (check.tiled_attention, lambda q, k, v, tile: tiles(q, k, v, 1000), "whole square"),
-        (check_fused, fused, "see the future"),
-        (check_fused, with_a_mask, "cannot skip"),
         (check_padding, partial(pad_the_weight, spare=lambda rows: 64 - rows % 64), "it needs 128"),
         (check_padding, partial(new_embedding, zero=False), "Start them at zero"),
         (check_optimizer, partial(group_for_each, fused=False), "not fused"),

@@ -29,28 +29,37 @@ def flops(flops_per_token: Callable) -> None:
     passed(None)
 
 
-def step(train_step: Callable, device: str) -> Callable:
-    model, reference = gpt.build(TINY, device), gpt.build(TINY, device)
-    start, dtypes = flat(model.parameters()), []
-    model.blocks[0].up.register_forward_hook(lambda module, inputs, output: dtypes.append(output.dtype))
-    optimizer, plain_optimizer = (torch.optim.SGD(each.parameters(), lr=0.01) for each in (model, reference))
-    for seed, advice in enumerate(
-        ("Go backward, clip the gradients to a norm of 1, then update.", "Clear the gradients.")
-    ):
+def master_weights(step_by_hand: Callable, device: str) -> None:
+    model = gpt.build(TINY, device)
+    working = gpt.build(TINY, device).bfloat16()
+    reference = gpt.build(TINY, device)
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+    plain_optimizer = torch.optim.SGD(reference.parameters(), lr=0.01)
+    start = flat(model.parameters())
+    used = []
+    for each in (model, working):
+        each.register_forward_pre_hook(lambda module, inputs: used.append(flat(module.parameters())))
+    hints = (
+        "Give the master weights the gradients of `working`, clip those to a norm of 1, and then update.",
+        "Clear the old gradients, also those of `working`.",
+    )
+    for seed, hint in enumerate(hints):
         batch = random_batch(TINY, 1, device, seed)
+        newest = flat(model.parameters()).bfloat16()
         with Operators() as seen:
-            loss = train_step(model, optimizer, *batch)
+            loss = step_by_hand(model, working, optimizer, *batch)
         expected = ladder.plain_step(reference, plain_optimizer, *batch)
-        assert dtypes[-1:] == [torch.bfloat16], "The products are not in BF16. Call the model inside torch.autocast."
-        assert model.tokens.weight.dtype == torch.float32, "Keep the weights in FP32, or small updates are lost."
+        assert model.tokens.weight.dtype == torch.float32, "Keep the master weights in FP32, or small updates are lost."
+        assert {each.dtype for each in used} == {torch.bfloat16}, "Call only `working`, and keep it in BF16."
+        assert torch.equal(used[-1], newest), "`working` ran with old weights. Copy the master weights into it."
         assert "_local_scalar_dense" not in seen.names, (
             "Reading a tensor's value makes the CPU wait. Return the tensor."
         )
         assert torch.is_tensor(loss) and abs(loss.item() - expected) < 0.05, "Return the loss, as a tensor."
         assert error(flat(model.parameters()) - start, flat(reference.parameters()) - start) < 0.05, (
-            f"After step {seed + 1}, the weights are not those of the plain step. {advice}"
+            f"After step {seed + 1}, the master weights are not those of the plain step. {hint}"
         )
-    return passed(train_step)
+    passed(None)
 
 
 def tiled_attention(answer: Callable) -> None:
@@ -73,18 +82,6 @@ def tiled_attention(answer: Callable) -> None:
         is_square = any(each.is_floating_point() and each.shape[-2:] == (length, length) for each in seen.results)
         assert length == tile or not is_square, "This makes the whole square of scores. Use one tile of keys at a time."
     passed(None)
-
-
-def fused_attention(answer: gpt.Attention, device: str) -> gpt.Attention:
-    inputs = torch.randn(3, 2, 2, 40, 32, device=device, dtype=torch.bfloat16)
-    with Operators() as seen:
-        found = answer(*inputs)
-    assert error(found, ladder.plain_attention(*inputs.float())) < 0.03, _attention_mistake(found, *inputs)
-    assert any("scaled_dot_product" in name for name in seen.names), "No fused kernel ran. Call PyTorch's function."
-    assert not any(each.shape[-2:] == (40, 40) for each in seen.results), (
-        "With a mask tensor, the kernel cannot skip the hidden tiles. Tell it that the attention is causal."
-    )
-    return passed(answer)
 
 
 def _attention_mistake(found: torch.Tensor, *inputs: torch.Tensor) -> str:
