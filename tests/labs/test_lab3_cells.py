@@ -29,13 +29,18 @@ def in_three_phases(stage, count, micro_batches, warm_up=lambda stage, count: co
     return forward[:early] + steady + backward[len(steady) // 2 :]
 
 
+def by_sorting(stage, count, micro_batches):
+    delay = {"F": 0, "B": count - stage - 0.5}
+    return sorted(stages.all_forward_first(micro_batches), key=lambda each: each[1] + delay[each[0]])
+
+
 @pytest.mark.parametrize(
     ("check", "answer"),
     [
         (heads, by_index),
         (heads, partial(by_index, is_interleaved=True)),
         (order, in_three_phases),
-        (order, stages.backward_soon),
+        (order, by_sorting),
     ],
 )
 def test_a_right_answer_passes(check, answer, capsys):

@@ -57,9 +57,3 @@ class Link:
 
 def all_forward_first(micro_batches: int) -> Order:
     return [(kind, micro_batch) for kind in "FB" for micro_batch in range(micro_batches)]
-
-
-def backward_soon(stage: int, stages: int, micro_batches: int) -> Order:
-    """Run each backward pass as soon as its gradient can have come back."""
-    delay = {"F": 0, "B": stages - stage - 0.5}
-    return sorted(all_forward_first(micro_batches), key=lambda each: each[1] + delay[each[0]])

@@ -1,7 +1,12 @@
-"""Read from the allocator what a stage holds after each forward pass, under two schedules."""
+"""Read from the allocator what a stage holds after each forward pass, under several schedules.
 
+The arguments are the model's size, the number of micro-batches, and a file with the schedules for your `run`.
+"""
+
+import json
 import sys
 from collections.abc import Callable
+from pathlib import Path
 
 import torch.distributed as dist
 from torch.distributed.pipelining import PipelineStage, Schedule1F1B, ScheduleGPipe
@@ -9,9 +14,10 @@ from torch.distributed.pipelining import PipelineStage, Schedule1F1B, ScheduleGP
 from .. import gpt
 from ..allocator import bytes_in_use
 from ..job import SIZES, joined, random_batch, report
-from ..stages import Link, Stage, all_forward_first, backward_soon
+from ..stages import Link, Order, Stage
 
-MICRO_BATCHES, SEQUENCES = 12, 2
+MICRO_BATCHES = int(sys.argv[2])
+SEQUENCES = 2
 
 
 def pytorchs(schedule_class: type) -> Callable[[], None]:
@@ -21,7 +27,7 @@ def pytorchs(schedule_class: type) -> Callable[[], None]:
     return lambda: schedule.step(*given, target=targets, return_outputs=False)
 
 
-def yours(order: list) -> Callable[[], None]:
+def yours(order: Order) -> Callable[[], None]:
     from ..pipeline import run
 
     def step() -> None:
@@ -45,8 +51,9 @@ with joined() as device:
     stage = Stage(gpt.build(config, device))
     inputs, targets = random_batch(config, MICRO_BATCHES * SEQUENCES, device)
     steps = {"PyTorch's GPipe": pytorchs(ScheduleGPipe), "PyTorch's 1F1B": pytorchs(Schedule1F1B)}
-    if "yours" in sys.argv:
+    schedules = json.loads(Path(sys.argv[3]).read_text())
+    if schedules:
         links = [Link(direction, (SEQUENCES, config.context, config.width), device) for direction in (1, -1)]
-        steps["your GPipe"] = yours(all_forward_first(MICRO_BATCHES))
-        steps["your 1F1B"] = yours(backward_soon(rank, ranks, MICRO_BATCHES))
+        for name, orders in schedules.items():
+            steps[name] = yours([(kind, m) for kind, m in orders[rank]])
     report("in_flight", {name: most_megabytes(step) for name, step in steps.items()})
