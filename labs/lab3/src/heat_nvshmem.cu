@@ -40,9 +40,25 @@ std::vector<float> in_one_process(std::vector<float> grid) {
     return grid;
 }
 
+bool have_peer_access(int gpus) {
+    for (int from = 0; from < gpus; from++)
+        for (int to = 0; to < gpus; to++) {
+            if (from == to) continue;
+            int can_access;
+            require(cudaDeviceCanAccessPeer(&can_access, from, to));
+            if (!can_access) return false;
+        }
+    return true;
+}
+
 void join(int pe, int pes) {
     int gpus;
     require(cudaGetDeviceCount(&gpus));
+    // With its network transports off, NVSHMEM exits unless each PE can reach the memory of every other.
+    if (!have_peer_access(std::min(gpus, pes))) {
+        if (pe == 0) std::printf("These GPUs have no peer access, so all PEs share the first one.\n");
+        gpus = 1;
+    }
     require(cudaSetDevice(pe % gpus));
     nvshmemx_uniqueid_t id = NVSHMEMX_UNIQUEID_INITIALIZER;
     nvshmemx_init_attr_t attributes = NVSHMEMX_INIT_ATTR_INITIALIZER;

@@ -5,12 +5,18 @@ import os
 import shutil
 from pathlib import Path
 
-# Open MPI otherwise refuses to run as root, as in a container, or with more ranks than cores.
 MPI_SETTINGS = {
+    # Open MPI otherwise refuses to run as root, as in a container, or with more ranks than cores.
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    # In a Slurm job, mpirun would spread the ranks over all its nodes. With no list of nodes (ras) and no launcher
+    # (plm) from Slurm, they stay on this one. Open MPI 5 reads the names that begin with PRTE.
+    "OMPI_MCA_ras": "^slurm",
+    "OMPI_MCA_plm": "^slurm",
+    "PRTE_MCA_ras": "^slurm",
+    "PRTE_MCA_plm": "^slurm",
 }
 
 
