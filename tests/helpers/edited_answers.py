@@ -33,7 +33,7 @@ def from_cell(lab, name, edit, namespace):
         cell for cell in cells if "BEGIN SOLUTION" in cell and re.search(rf"^(def |class )?{name}\b", cell, re.M)
     )
     namespace = dict(namespace)
-    exec(edited(code, edit), namespace)
+    exec(edited(re.sub(r"^:tags:.*", "", code), edit), namespace)
     return namespace
 
 

@@ -12,14 +12,15 @@ from edited_answers import count_checks, from_cell, from_file, right_cases, wron
 from lab_sources import DEVICE, import_from_lab
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::RuntimeWarning")]
-scaling, products, kernels, pairs = (
-    import_from_lab("lab2", f"src.checks.{name}") for name in ("scaling", "products", "kernels", "pairs")
+scaling, products, kernels, pairs, delay = (
+    import_from_lab("lab2", f"src.checks.{name}") for name in ("scaling", "products", "kernels", "pairs", "delay")
 )
 fp8, power = (import_from_lab("lab2", f"src.{name}") for name in ("fp8", "power"))
 NOTEBOOK = vars(fp8) | vars(collections) | {"mean": statistics.mean, "math": math}
 
 LAID_OUT = "by_rows, by_columns = a_values.contiguous(), b_values.t().contiguous().t()"
-PRODUCTS = "product(gradient8, weight8), product(gradient8.t(), x8)"
+SAVED = "x8.by_columns, x8.scale, weight8.by_columns, weight8.scale"
+NOTED = 'tl.atomic_max(amax, tl.max(tl.abs(values)), sem="relaxed")'
 FLIPPED = "tl.store(by_columns + column * rows + row, tile, inside)"
 SCALED = "(tile * (1 / tl.load(scale)))"
 BY_SHIFTS = """
@@ -90,14 +91,36 @@ EXERCISES = {
         "twice as fast": {"bf16_seconds / 2": "bf16_seconds"},
     }),
     "Fp8Linear": ([
-        {PRODUCTS: "product(gradient8, weight8), product(x8.t(), gradient8).t()"},
+        {SAVED: SAVED.replace("columns", "rows"), "Fp8(None, ": "Fp8.of(",
+         "(gradient8.t(), x8)": "(x8.t(), gradient8).t()"},
         {"quantised(gradient, E5M2)": "Fp8.of(*to_fp8(gradient.float(), E5M2))"},
     ], {
         "to E5M2": {"gradient, E5M2": "gradient, E4M3"},
         "right one transposed": {"gradient8.t(), x8": "gradient8, x8"},
-        "All three": {"product(gradient8, weight8)": "gradient @ weight8.by_rows.bfloat16() * weight8.scale"},
+        "All three": {"product(gradient8, weight8)": "gradient @ weight8.by_columns.bfloat16() * weight8.scale"},
         "scaled before": {"quantised(gradient, E5M2)": "Fp8.of(gradient.to(E5M2), torch.ones_like(x8.scale))"},
-        "and then that of the weight": {PRODUCTS: "product(gradient8.t(), x8), product(gradient8, weight8)"},
+        "and then that of the weight": {"return for_x, for_weight": "return for_weight, for_x"},
+        "got 2.0 bytes": {SAVED: "*x8, *weight8", "None, *": "*", "[:2]": "[:3]", "[2:]": "[3:]"},
+        "stored by columns": {SAVED: SAVED.replace("columns", "rows")},
+        "skip its product": {"if wants_weight else None": ""},
+    }),
+    "cast_sizes": ([
+        ["heights = [n * tokens for n in (1, 1, 1, 4, 3, 1, 4, 1)] + [n * hidden for n in (3, 1, 4, 4)]\n"
+         "return {index: height * hidden for index, height in enumerate(heights)}"],
+        {"inputs * hidden * outputs * hidden": "inputs * outputs * hidden**2.0"},
+    ], {
+        "You list 8": {'sizes[f"{name}: gradient"] =': "_ ="},
+        "not bytes": {"return sizes": "return {name: 2 * each for name, each in sizes.items()}"},
+        "its layer's output": {"tokens * outputs": "tokens * inputs"},
+    }),
+    "delayed_tile": ([
+        {NOTED: "tl.atomic_max(amax, tl.maximum(tl.max(values), -tl.min(values)))"},
+        {"values * (1 / tl.load(scale))": "values / tl.load(scale)"},
+    ], {
+        "may be negative": {"tl.abs(values)": "values"},
+        "the same number": {NOTED: "tl.store(amax, tl.max(tl.abs(values)))"},
+        "before you divide": {"tl.abs(values)": "tl.abs(values / tl.load(scale))"},
+        "after GELU": {NOTED: NOTED.replace("values", "tl.load(matrix + place, exists, other=0.0).to(tl.float32)")},
     }),
     "plain": ([
         {SCALED: "(tile / tl.load(scale))"},
@@ -161,6 +184,8 @@ EXERCISES = {
 def run_check(name, edit, folder):
     if name in ("plain", "with_gelu"):
         return getattr(kernels, name)(from_file("lab2", "cast", edit, folder), DEVICE)
+    if name == "delayed_tile":
+        return delay.kernel(from_file("lab2", "delayed", edit, folder), DEVICE)
     cell = from_cell("lab2", name, edit, NOTEBOOK)
     answer = cell[name]
     return {
@@ -171,6 +196,7 @@ def run_check(name, edit, folder):
         "fp8_matmul": lambda: products.matmul(answer, DEVICE),
         "best_gain": lambda: products.gain(answer),
         "Fp8Linear": lambda: products.linear(cell["fp8_linear"], DEVICE),
+        "cast_sizes": lambda: delay.sizes(answer),
         "gap_over_noise": lambda: products.noise(answer),
         "paired_gap": lambda: pairs.paired(answer),
         "health": lambda: scaling.health(answer),
@@ -234,3 +260,20 @@ def test_the_layers_input_does_not_repeat_its_weights():
     runs.compare("plain", transformer.default_attention, linear, lambda layer: layers.append(layer) or layer)
     pair = torch.stack([runs.x.flatten(), layers[0].qkv.flatten()[: runs.x.numel()]])
     assert abs(pair.float().corrcoef()[0, 1]) < 0.1
+
+
+def test_each_matrix_of_the_delayed_layer_keeps_its_own_amax_from_the_step_before(monkeypatch):
+    delayed, transformer = (import_from_lab("lab2", f"src.{name}") for name in ("delayed", "transformer"))
+    monkeypatch.setattr(torch, "compile", lambda layer: layer)
+    casts = []
+    remember = delayed.DelayedCast.__call__
+    monkeypatch.setattr(
+        delayed.DelayedCast, "__call__", lambda self, *rest: casts.append(self) or remember(self, *rest)
+    )
+    layer = transformer.Layer(16, 2, transformer.default_attention, None).to(DEVICE, torch.bfloat16)
+    x = torch.randn(1, 16, 16, device=DEVICE, dtype=torch.bfloat16)
+    delayed.use_delayed(layer)(x).sum().backward()
+    assert len(casts) == len(set(casts)) == 12
+    cast = delayed.DelayedCast()
+    scales = [cast(size * x[0].sign(), fp8.E4M3).scale.item() * 448 for size in (1, 8, 2, 2)]
+    assert scales == pytest.approx([1, *(delayed.HEADROOM * size for size in (1, 8, 2))])
