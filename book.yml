@@ -142,6 +142,7 @@ environments:
       - transformers==5.17.0
       - aiohttp==3.14.3
       - openai==3.77.0
+      - megatron-core==0.16.1
     run:
       # Only for its program, Triton Inference Server. Its Python modules would need NumPy 1.
       - PIP_BREAK_SYSTEM_PACKAGES=1 python3 -m pip install --no-cache-dir --no-deps nvidia-pytriton==0.7.0
