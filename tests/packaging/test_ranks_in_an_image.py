@@ -54,8 +54,9 @@ def ranks_seen(file):
 def test_lab4_runs_across_two_nodes_with_every_rank_in_the_image(course):
     course("build", "lab4", "--container", "apptainer", "--tier", "two-nodes", "-j", "2", "--no-site")
     results = course.report()["lessons"]
-    assert [(each["status"], each["hardware"][:9]) for each in results[:-1]] == [("reduced", "2 nodes x")] * 5
-    assert results[-1]["status"] == "passed"
+    assert [(each["status"], each["hardware"][:9]) for each in results[:5]] == [("reduced", "2 nodes x")] * 5
+    # The lesson on Megatron has no tier for two nodes.
+    assert [each["status"] for each in results[5:]] == ["passed", "skipped"]
     assert {claim["name"]: claim["value"] for claim in results[0]["claims"]}["hosts"] == 2
     # The lessons launch nine times, with two ranks on each node.
     assert ranks_seen(course.witness) == {("gpu001", "True"): 18, ("gpu002", "True"): 18}
