@@ -37,7 +37,10 @@ def test_the_start_page_opens_with_the_recorded_figures_of_its_own_lessons():
 @pytest.mark.thorough
 @pytest.mark.slow
 def test_each_lesson_runs(tmp_path):
-    """Labs 4 and 7 run in images, in test_ranks_in_an_image.py and test_lab7_image.py."""
+    """Labs 4 and 7 run in images, in test_ranks_in_an_image.py and test_lab7_image.py.
+
+    Lab 4's lesson on Megatron runs in test_lab4_megatron.py.
+    """
     book = copy_of_course(tmp_path)
     labs = [lab for lab in load(REPOSITORY).labs if lab.id not in ("lab4", "lab7")]
     book("build", *(lab.id for lab in labs))
