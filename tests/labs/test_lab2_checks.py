@@ -117,6 +117,7 @@ EXERCISES = {
         {NOTED: "tl.atomic_max(amax, tl.maximum(tl.max(values), -tl.min(values)))"},
         {"values * (1 / tl.load(scale))": "values / tl.load(scale)"},
     ], {
+        "times `stride`": {"by_rows + down * stride + across": "by_rows + place"},
         "may be negative": {"tl.abs(values)": "values"},
         "the same number": {NOTED: "tl.store(amax, tl.max(tl.abs(values)))"},
         "before you divide": {"tl.abs(values)": "tl.abs(values / tl.load(scale))"},
@@ -262,18 +263,19 @@ def test_the_layers_input_does_not_repeat_its_weights():
     assert abs(pair.float().corrcoef()[0, 1]) < 0.1
 
 
-def test_each_matrix_of_the_delayed_layer_keeps_its_own_amax_from_the_step_before(monkeypatch):
-    delayed, transformer = (import_from_lab("lab2", f"src.{name}") for name in ("delayed", "transformer"))
-    monkeypatch.setattr(torch, "compile", lambda layer: layer)
-    casts = []
-    remember = delayed.DelayedCast.__call__
-    monkeypatch.setattr(
-        delayed.DelayedCast, "__call__", lambda self, *rest: casts.append(self) or remember(self, *rest)
-    )
-    layer = transformer.Layer(16, 2, transformer.default_attention, None).to(DEVICE, torch.bfloat16)
-    x = torch.randn(1, 16, 16, device=DEVICE, dtype=torch.bfloat16)
-    delayed.use_delayed(layer)(x).sum().backward()
-    assert len(casts) == len(set(casts)) == 12
+def test_a_delayed_scale_comes_from_the_step_before():
+    delayed = import_from_lab("lab2", "src.delayed")
     cast = delayed.DelayedCast()
-    scales = [cast(size * x[0].sign(), fp8.E4M3).scale.item() * 448 for size in (1, 8, 2, 2)]
+    ones = torch.ones(16, 16, device=DEVICE, dtype=torch.bfloat16)
+    scales = [cast(size * ones, fp8.E4M3).scale.item() * 448 for size in (1, 8, 2, 2)]
     assert scales == pytest.approx([1, *(delayed.HEADROOM * size for size in (1, 8, 2))])
+
+
+def test_the_tuned_layer_finds_the_plain_ones_gradients(monkeypatch):
+    bench, tuned, transformer = (import_from_lab("lab2", f"src.{name}") for name in ("bench", "tuned", "transformer"))
+    monkeypatch.setattr(torch, "compile", lambda function: function)
+    runs = bench.Bench(DEVICE, batch=2, sequence=16, hidden=32, heads=2)
+    runs.compare("plain", transformer.default_attention, torch.nn.functional.linear)
+    runs.compare("tuned", transformer.default_attention, None, tuned.with_delayed_scales)
+    # Triton's interpreter rounds some values to half of what they should be.
+    assert runs.largest_error("tuned") < (13 if DEVICE == "cuda" else 30)

@@ -40,8 +40,8 @@ def _functions(cast: Callable) -> tuple[Callable, Callable]:
     return linear_with(lambda: cast), feed_forward_with(lambda: cast)
 
 
-def linear_with(new_cast: Callable[[], Callable]) -> Callable:
-    """Each matrix gets a cast of its own from `new_cast`, so a cast may remember its matrix's earlier values."""
+def linear_with(new_cast: Callable[[], Callable], fast: bool = False) -> Callable:
+    """Each matrix gets its own cast from `new_cast`. `fast` turns on fast accumulation, going forward only."""
     cast_x, cast_weight, cast_gradient = (new_cast() for _ in range(3))
 
     class Linear(torch.autograd.Function):
@@ -50,7 +50,7 @@ def linear_with(new_cast: Callable[[], Callable]) -> Callable:
             left = cast_x(x, E4M3)
             right = cast_weight(weight, E4M3)
             context.save_for_backward(*left, *right)
-            return product(left, right.t())
+            return product(left, right.t(), fast)
 
         @staticmethod
         def backward(context: FunctionCtx, gradient: Tensor) -> tuple[Tensor, ...]:
@@ -64,7 +64,7 @@ def linear_with(new_cast: Callable[[], Callable]) -> Callable:
     return linear
 
 
-def feed_forward_with(new_cast: Callable[[], Callable]) -> Callable:
+def feed_forward_with(new_cast: Callable[[], Callable], fast: bool = False) -> Callable:
     cast_x, cast_up, cast_down, cast_active, cast_outer, cast_inner = (new_cast() for _ in range(6))
 
     class FeedForward(torch.autograd.Function):
@@ -73,10 +73,10 @@ def feed_forward_with(new_cast: Callable[[], Callable]) -> Callable:
             x8 = cast_x(x, E4M3)
             up8 = cast_up(up, E4M3)
             down8 = cast_down(down, E4M3)
-            hidden = product(x8, up8.t())
+            hidden = product(x8, up8.t(), fast)
             active8 = cast_active(hidden, E4M3, "forward")
             context.save_for_backward(hidden, *x8, *up8, *down8, *active8)
-            return product(active8, down8.t())
+            return product(active8, down8.t(), fast)
 
         @staticmethod
         def backward(context: FunctionCtx, gradient: Tensor) -> tuple[Tensor, ...]:

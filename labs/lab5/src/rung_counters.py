@@ -21,7 +21,7 @@ _METRICS = {
 def show(rungs: dict[str, Rung], size: int) -> None:
     Path("rungs.json").write_text(json.dumps(list(map(asdict, rungs.values()))))
     options = ["--clock-control=none", "--page=raw", "--csv", "--print-units=base", f"--metrics={','.join(_METRICS)}"]
-    command = ["ncu", "--kernel-name=regex:^(tiled|with_tma|persistent)$", *options]
+    command = ["ncu", "--profile-from-start=off", *options]
     script = ["-m", "src.rungs", str(size), "rungs.json"]
     print("$", shlex.join([*command, "python", *script]))
     done = subprocess.run([*command, sys.executable, *script], capture_output=True, text=True)
@@ -30,14 +30,15 @@ def show(rungs: dict[str, Rung], size: int) -> None:
     elif done.returncode:
         raise RuntimeError(f"Nsight Compute failed:\n{done.stdout}{done.stderr}")
     else:
-        print(table(list(rungs), done.stdout))
+        print(table([*rungs, "cuBLAS"], done.stdout))
 
 
 def table(names: list[str], report: str) -> str:
     """The raw page has a row of names, one of units, and then one for each launch."""
     _, *launches = csv.DictReader(line for line in report.splitlines() if line.startswith('"'))
     lines = [" " * 16 + "".join(f"{heading:>22}" for heading, _ in _METRICS.values())]
-    for name, launch in zip(names, launches, strict=True):
+    # On some shapes cuBLAS adds a second kernel, which sums the parts of its first.
+    for name, launch in zip(names, launches[: len(names)], strict=True):
         figures = (float(launch[metric].replace(",", "")) / unit for metric, (_, unit) in _METRICS.items())
         lines.append(f"{name:16}" + "".join(f"{figure:22,.0f}" for figure in figures))
     return "\n".join(lines)

@@ -1,4 +1,4 @@
-"""Launch the kernels of matmul.py. As a script, it launches each rung of the ladder once, for a profiler."""
+"""Launch the kernels of matmul.py. As a script, it launches each rung and then cuBLAS, for a profiler."""
 
 import json
 import sys
@@ -71,8 +71,9 @@ def _sms(device: torch.device) -> int:
 
 
 if __name__ == "__main__":
-    matrices = operands_of(int(sys.argv[1]), "cuda")
-    with open(sys.argv[2]) as file:
+    a, b, c = operands_of(int(sys.argv[1]), "cuda")
+    with open(sys.argv[2]) as file, torch.cuda.profiler.profile():
         for settings in json.load(file):
-            launcher(Rung(**settings), *matrices)()
-    torch.cuda.synchronize()
+            launcher(Rung(**settings), a, b, c)()
+        torch.matmul(a, b, out=c)
+        torch.cuda.synchronize()

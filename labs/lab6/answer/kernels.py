@@ -60,7 +60,7 @@ def cast(
         opening = gate(x)
         tile *= opening + x * opening * (1 - opening) * (1.5957691 + 0.2140644 * x * x)
     if sums is not None:
-        tl.store(sums + tl.program_id(1) * stride + column, tl.sum(tile, 0, keep_dims=True), column < columns)
+        tl.atomic_add(sums + column, tl.sum(tile, 0, keep_dims=True), column < columns, sem="relaxed")
     tile = scaled(tile, scale).to(target.dtype.element_ty)
     tl.store(target + row * stride + column, tile, inside)
     if flipped is not None:
@@ -109,7 +109,7 @@ def norm_backward(
     upstream, stream_gradient, total, weight, result, sums, rows, columns,
     turns: tl.constexpr, height: tl.constexpr, width: tl.constexpr,
 ):  # fmt: skip
-    """Add a norm's gradient to the stream's. Each program leaves its share of the weight's and the bias's in sums."""
+    """Add a norm's gradient to the stream's. Each program adds its share of the weight's and the bias's to sums."""
     column = tl.arange(0, width)[None, :]
     gain = tl.load(weight + column, column < columns, other=0.0)
     for_weight, for_bias = tl.zeros((height, width), tl.float32), tl.zeros((height, width), tl.float32)
@@ -127,9 +127,8 @@ def norm_backward(
         above *= gain
         shared = tl.sum(above, 1, keep_dims=True) + unit * tl.sum(above * unit, 1, keep_dims=True)
         tl.store(result + at, below + factor * (above - shared / columns), inside)
-    share = sums + tl.program_id(0) * 2 * columns + column
-    tl.store(share, tl.sum(for_weight, 0, keep_dims=True), column < columns)
-    tl.store(share + columns, tl.sum(for_bias, 0, keep_dims=True), column < columns)
+    tl.atomic_add(sums + column, tl.sum(for_weight, 0, keep_dims=True), column < columns, sem="relaxed")
+    tl.atomic_add(sums + columns + column, tl.sum(for_bias, 0, keep_dims=True), column < columns, sem="relaxed")
 
 
 @triton.jit

@@ -12,8 +12,9 @@ from . import kernels
 from .operands import E4M3, E5M2, DelayedScales, Format, Operand, cast, in_both_layouts, product
 
 # Rows and warps; the backward kernel's programs also take this many turns.
-NORM_TILE, NORM_BACKWARD_TILE = (4, 4), (1, 2, 32)
-LOSS_TILE = (8192, 16)
+NORM_TILE = (8, 8)
+NORM_BACKWARD_TILE = (1, 2, 32)
+LOSS_TILE = (8192, 8)
 # The logits of this many tokens exist at a time.
 HEAD_ROWS = 16384
 
@@ -64,11 +65,11 @@ class Norm:
     def backward(self, upstream: Tensor, stream_gradient: Tensor | None) -> Tensor:
         (rows, columns), (height, warps, turns) = upstream.shape, NORM_BACKWARD_TILE
         programs, result = cdiv(rows, height * turns), torch.empty_like(upstream)
-        sums = self.module.weight.new_empty(programs, 2, columns)
+        sums = self.module.weight.new_zeros(2, columns)
         tensors = (upstream, stream_gradient, self.total, self.module.weight, result, sums)
         sizes = (rows, columns, turns, height, next_power_of_2(columns))
         kernels.norm_backward[(programs,)](*tensors, *sizes, num_warps=warps)
-        self.module.weight.grad, self.module.bias.grad = sums.sum(0)
+        self.module.weight.grad, self.module.bias.grad = sums
         self.total = None
         return result
 

@@ -10,8 +10,9 @@ from triton import cdiv
 from . import kernels
 
 E4M3, E5M2 = torch.float8_e4m3fn, torch.float8_e5m2
-# The height and width of a tile, and its warps: the best of a sweep on an H100.
-CAST_TILE, TRANSPOSE_TILE = (64, 64, 4), (256, 256, 16)
+# The height and width of a tile, and its warps: the best of a sweep on Hopper.
+CAST_TILE = (64, 64, 4)
+TRANSPOSE_TILE = (256, 256, 16)
 # How far a tensor may outgrow the last step's before its largest values are clamped. E5M2 has the range to spare.
 _HEADROOM = {E4M3: 4, E5M2: 64}
 
@@ -63,13 +64,13 @@ def cast(
     stride, grid = columns * len(parts), (cdiv(columns, width), cdiv(rows, height))
     joined = parts[0].new_empty(rows, stride, dtype=to.dtype)
     flipped = None if to.scale is None else joined.new_empty(stride, rows).t()
-    sums = None if bias is None else bias.new_empty(grid[1], stride)
+    sums = None if bias is None else bias.new_zeros(1, stride)
     for index, part in enumerate(parts):
         targets = (None if each is None else each[:, index * columns :] for each in (joined, flipped, sums))
         sizes = (rows, columns, stride, gelu, height, width)
         kernels.cast[grid](part.contiguous(), hidden, *targets, to.scale, *sizes, num_warps=warps)
     if bias is not None:
-        bias.grad = sums.sum(0)
+        bias.grad = sums[0]
     return Operand(joined, joined if flipped is None else flipped, to.scale)
 
 
@@ -86,8 +87,10 @@ def product(a: Operand, b: Operand, dtype: torch.dtype, bias: Tensor | None = No
     bias = None if bias is None else bias.to(dtype)
     if a.scale is None:
         return torch.nn.functional.linear(a.by_rows, b.by_columns.t(), bias).to(dtype)
-    # Fast accumulation would gain only about 1% of a step.
-    return torch._scaled_mm(a.by_rows, b.by_columns, a.scale[0], b.scale[0], bias, out_dtype=dtype)
+    # Only the forward pass's sums are short enough for fast accumulation.
+    is_forward = a.by_rows.dtype == E4M3
+    operands = (a.by_rows, b.by_columns, a.scale[0], b.scale[0], bias)
+    return torch._scaled_mm(*operands, out_dtype=dtype, use_fast_accum=is_forward)
 
 
 ### END SOLUTION

@@ -70,19 +70,21 @@ def _try(module: ModuleType, device: str, shape: tuple[int, int], dtype: torch.d
     matrix[3, 5] = hidden[3, 5] = -20
     expected = cast_in_pytorch(matrix, dtype, gelu, hidden)
     # Two FP8 values to each 16-bit one, whose bytes are NaN in both formats.
-    blanks = (torch.full((rows * columns // 2,), 0x7F7F, dtype=torch.int16) for _ in range(2))
+    stride = columns + 32
+    blanks = (torch.full((rows * width // 2,), 0x7F7F, dtype=torch.int16) for width in (stride, columns))
     by_rows, by_columns = (fenced.holding(each).view(dtype) for each in blanks)
     amax = fenced.holding(torch.zeros(1))
     grid = (-(-columns // module.TILE), -(-rows // module.TILE))
     tensors = (matrix, hidden if gelu == "backward" else None, by_rows, by_columns, expected.scale.clone(), amax)
     try:
         with fenced.watching():
-            module.delayed_tile[grid](*tensors, rows, columns, gelu, module.TILE)
+            module.delayed_tile[grid](*tensors, rows, columns, stride, gelu, module.TILE)
     except AssertionError as error:
         stray = str(error).partition(". ")[0]
         raise AssertionError(f"{stray}. Is every load and store masked? {LAYOUT}") from None
-    require_close("by_rows", by_rows.view(rows, columns), expected.by_rows, _ADVICE[gelu])
-    require_close("by_columns", by_columns.view(columns, rows).t(), expected.by_rows, LAYOUT)
+    require_close("by_columns", by_columns.view(columns, rows).t(), expected.by_rows, f"{_ADVICE[gelu]} {LAYOUT}")
+    own_part = by_rows.view(rows, stride)[:, :columns]
+    require_close("by_rows", own_part, expected.by_rows, "A row of by_rows starts at its number times `stride`.")
     _require_amax(amax.item(), _unscaled(matrix, hidden, gelu).abs().max().item(), gelu)
 
 
