@@ -102,6 +102,7 @@ EXERCISES = {
         "and then that of the weight": {"return for_x, for_weight": "return for_weight, for_x"},
         "got 2.0 bytes": {SAVED: "*x8, *weight8", "None, *": "*", "[:2]": "[:3]", "[2:]": "[3:]"},
         "stored by columns": {SAVED: SAVED.replace("columns", "rows")},
+        "gradient once": {"product(gradient8.t(), x8)": "product(quantised(gradient.t(), E5M2), x8)"},
         "skip its product": {"if wants_weight else None": ""},
     }),
     "cast_sizes": ([
@@ -119,7 +120,7 @@ EXERCISES = {
     ], {
         "times `stride`": {"by_rows + down * stride + across": "by_rows + place"},
         "may be negative": {"tl.abs(values)": "values"},
-        "the same number": {NOTED: "tl.store(amax, tl.max(tl.abs(values)))"},
+        "the same number": {NOTED: "tl.store(amax, tl.maximum(tl.load(amax), tl.max(tl.abs(values))))"},
         "before you divide": {"tl.abs(values)": "tl.abs(values / tl.load(scale))"},
         "after GELU": {NOTED: NOTED.replace("values", "tl.load(matrix + place, exists, other=0.0).to(tl.float32)")},
     }),

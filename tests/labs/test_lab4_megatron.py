@@ -103,6 +103,11 @@ def gradient_of_every_token(losses, mask):
     return losses.sum() - (losses * (1 - mask)).sum().detach()
 
 
+def by_building(config, t, p, stage):
+    shapes = import_from_lab("lab4", "src.mcore.model").shapes_on(stage * t, config, t, p)
+    return sum(shape.numel() for shape in shapes.values())
+
+
 RIGHT = [
     ("sample", by_walking),
     ("sample", token_by_token),
@@ -119,6 +124,7 @@ WRONG = [
     ("weights", partial(by_layer, split_norms=True), "holds the norms whole"),
     ("weights", partial(by_layer, copies=lambda stage, p: stage == 0), "its own copy"),
     ("weights", partial(by_layer, copies=lambda stage, p: (stage == 0) + (stage == p - 1)), "only once"),
+    ("weights", by_building, "Work it out"),
     ("forward_step", partial(with_partial, loss=lambda losses, mask: losses.sum()), "whose mask is 0"),
     ("forward_step", partial(with_partial, loss=lambda losses, mask: losses[mask > 0].mean()), "Megatron divides"),
     ("forward_step", partial(with_partial, loss=gradient_of_every_token), "its gradient is not"),

@@ -79,11 +79,12 @@ ATTENTION = {
         {"largest + tl.log2(total)": "largest + tl.log(total) * LOG2_E"},
     ], {
         "see itself": {"<= places[:, None]": "< places[:, None]"},
-        "count from 0": {"is_past = start + ": "is_past = "},
+        "add `start`": {"is_past = start + ": "is_past = "},
         "in base 2": {"tl.log2(total)": "tl.log(total)"},
         "two heads": {"head * length + places": "places"},
         "wrote outside": {", mask=places < length": ""},
         "unmasked": {"range(0, mask_from, BN)": "range(0)", "range(mask_from, stop": "range(0, stop"},
+        "Both loops": {"(v, head, start))\n    for": "(v, 0, start))\n    for"},
         "Take no key": {"range(mask_from, stop": "range(mask_from, length"},
     }),
     "causal_tiles": ([

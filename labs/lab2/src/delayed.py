@@ -22,7 +22,7 @@ def delayed_tile(
     matrix, hidden, by_rows, by_columns, scale, amax, rows, columns, stride,
     gelu: tl.constexpr, n: tl.constexpr,
 ):  # fmt: skip
-    ### BEGIN SOLUTION: cast this tile to both layouts, and raise amax to its largest magnitude
+    ### BEGIN SOLUTION: cast this tile to both layouts, and note its largest magnitude in amax
     down = tl.program_id(1) * n + tl.arange(0, n)[:, None]
     across = tl.program_id(0) * n + tl.arange(0, n)[None, :]
     place = down * columns + across

@@ -19,14 +19,15 @@ def to_fp8(tensor: Tensor, dtype: torch.dtype = E4M3) -> tuple[Tensor, Tensor]:
 
 
 class Fp8(NamedTuple):
-    """One matrix, stored in both layouts."""
+    """One matrix in both layouts. The two have the same shape, but other strides."""
 
-    by_rows: Tensor
-    by_columns: Tensor
+    by_rows: Tensor | None
+    by_columns: Tensor | None
     scale: Tensor
 
     def t(self) -> "Fp8":
-        return Fp8(self.by_columns.t(), self.by_rows.t(), self.scale)
+        layouts = (self.by_columns, self.by_rows)
+        return Fp8(*(None if each is None else each.t() for each in layouts), self.scale)
 
     @staticmethod
     def of(values: Tensor, scale: Tensor) -> "Fp8":

@@ -20,7 +20,7 @@ def store_rows(tensor, head, first, tile):
 
 @triton.jit
 def absorb(largest, total, result, scores, values):
-    ### BEGIN SOLUTION: return the three running figures, with this tile taken in
+    ### BEGIN SOLUTION: return the three running values, with this tile taken in
     new_largest = tl.maximum(largest, tl.max(scores, axis=1))
     powers = tl.exp2(scores - new_largest[:, None])
     correction = tl.exp2(largest - new_largest)

@@ -29,14 +29,14 @@ def sizes(cast_sizes: Callable) -> None:
         expected = _sizes_in_a_step(tokens, hidden)
         found = list(cast_sizes(tokens, hidden).values())
         assert len(found) == len(expected), (
-            f"You list {len(found)} matrices. Each of the four linear layers casts its input, its weight, "
-            "and the gradient of its output."
+            f"You list {len(found)}, but a step casts {len(expected)} matrices. "
+            "Which three does one linear layer cast? The layer qkv counts as one."
         )
         assert sum(found) != 2 * sum(expected), "Count values, and not bytes."
         missing = Counter(expected) - Counter(found)
         assert not missing, (
             f"With {tokens} tokens and a width of {hidden}, a matrix of {next(iter(missing)):,} values is missing. "
-            "A gradient has the shape of its layer's output, and qkv's output is three times as wide as its input."
+            "A weight is outputs by inputs, and a gradient has the shape of its layer's output."
         )
 
 
@@ -57,6 +57,8 @@ def _sizes_in_a_step(tokens: int, hidden: int) -> list[int]:
 def kernel(module: ModuleType, device: str) -> None:
     source = getsource(module.delayed_tile.fn)
     assert "NotImplementedError" not in source, "The kernel is still to be written. Is the file saved?"
+    # The interpreter runs one program at a time, so it would not show the race.
+    assert "atomic_max" in getsource(module), "All programs write to the same number, which needs tl.atomic_max."
     _try(module, device, (80, 144), E4M3, "no")
     _try(module, device, (144, 48), E4M3, "forward")
     _try(module, device, (144, 48), E5M2, "backward")
@@ -65,9 +67,9 @@ def kernel(module: ModuleType, device: str) -> None:
 def _try(module: ModuleType, device: str, shape: tuple[int, int], dtype: torch.dtype, gelu: str) -> None:
     fenced = Fenced(device)
     rows, columns = shape
-    matrix, hidden = (fenced.random(*shape, dtype=torch.bfloat16, scale=2) for _ in range(2))
+    matrix, hidden = (fenced.random(*shape, dtype=torch.bfloat16) for _ in range(2))
     # The largest magnitude is negative, and in the first tile. GELU, and its slope, take it away.
-    matrix[3, 5] = hidden[3, 5] = -20
+    matrix[3, 5] = hidden[3, 5] = -6
     expected = cast_in_pytorch(matrix, dtype, gelu, hidden)
     # Two FP8 values to each 16-bit one, whose bytes are NaN in both formats.
     stride = columns + 32
@@ -81,7 +83,7 @@ def _try(module: ModuleType, device: str, shape: tuple[int, int], dtype: torch.d
             module.delayed_tile[grid](*tensors, rows, columns, stride, gelu, module.TILE)
     except AssertionError as error:
         stray = str(error).partition(". ")[0]
-        raise AssertionError(f"{stray}. Is every load and store masked? {LAYOUT}") from None
+        raise AssertionError(f"{stray}. Is each one masked? Only by_rows has rows of `stride`. {LAYOUT}") from None
     require_close("by_columns", by_columns.view(columns, rows).t(), expected.by_rows, f"{_ADVICE[gelu]} {LAYOUT}")
     own_part = by_rows.view(rows, stride)[:, :columns]
     require_close("by_rows", own_part, expected.by_rows, "A row of by_rows starts at its number times `stride`.")
@@ -97,7 +99,7 @@ def _unscaled(matrix: Tensor, hidden: Tensor, gelu: str) -> Tensor:
 def _require_amax(found: float, expected: float, gelu: str) -> None:
     advice = "Take it after GELU or its slope."
     if gelu == "no" and found < expected:
-        advice = "Values may be negative, and every program must raise the same number, with tl.atomic_max."
+        advice = "Values may be negative, and every program must take part."
     elif gelu == "no":
         advice = "Take it before you divide by the scale, and load zeros beyond the edges."
     assert abs(found - expected) < 0.01 * expected, f"amax is {found:.4g}, and should be {expected:.4g}. {advice}"

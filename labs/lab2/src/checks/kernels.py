@@ -45,7 +45,7 @@ def _try(module: ModuleType, device: str, shape: tuple[int, int], dtype: torch.d
             kernel[grid](*arguments)
     except AssertionError as error:
         stray = str(error).partition(". ")[0]
-        raise AssertionError(f"{stray}. Is every load and store masked? {LAYOUT}") from None
+        raise AssertionError(f"{stray}. Is every load and store masked, with & and not `and`? {LAYOUT}") from None
     require_close("by_rows", by_rows.view(rows, columns), expected.by_rows, advice)
     require_close("by_columns", by_columns.view(columns, rows).t(), expected.by_rows, LAYOUT)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from math import isclose
+from typing import Any
 from unittest.mock import patch
 
 import torch
@@ -67,13 +68,15 @@ def linear(fp8_linear: Callable, device: str) -> None:
     inputs = [_random(rows, 64, device).requires_grad_() for rows in (32, 48)]
     upstream = 1e-6 * _random(32, 48, device)
     saved = []
-    with _watching() as seen:
+    with _watching() as seen, patch("torch._scaled_mm", wraps=torch._scaled_mm) as calls:
         with torch.autograd.graph.saved_tensors_hooks(lambda each: saved.append(each) or each, lambda each: each):
             y = fp8_linear(*inputs)
         found = _gradients(y, inputs, upstream)
     assert len(seen) == 3, "All three products should be in FP8."
     assert seen[0][0].dtype == seen[0][1].dtype == E4M3, "Going forward, cast both matrices to E4M3."
     assert all(E5M2 in (first.dtype, second.dtype) for first, second, _ in seen[1:]), "Cast the gradient to E5M2."
+    first, second = ({each.data_ptr() for each in _scales(call)} for call in calls.call_args_list[1:])
+    assert first & second, "Quantise the gradient once, and use it in both products. An Fp8 has a method t()."
     assert not any(is_fast for *_, is_fast in seen[1:]), "Leave fast accumulation off in the backward pass."
     exact = functional.linear(*inputs)
     assert error_percent(y, exact) < 7, "The output is wrong. It is X times the transpose of W."
@@ -81,6 +84,7 @@ def linear(fp8_linear: Callable, device: str) -> None:
     for name, ours, right in zip(("x", "the weight"), found, expected, strict=True):
         assert error_percent(ours, right) < 8, f"The gradient of {name} is wrong. Is G scaled before it is cast?"
 
+    assert saved, "Keep the tensors with context.save_for_backward, so that autograd can free them."
     bytes_each = sum(each.nbytes for each in saved) / sum(each.numel() for each in inputs)
     assert 1 <= bytes_each < 1.1, (
         f"save_for_backward got {bytes_each:.1f} bytes for each value. One FP8 layout of each matrix is one byte."
@@ -92,6 +96,10 @@ def linear(fp8_linear: Callable, device: str) -> None:
         other = arguments[1 - frozen].grad
         assert other is not None, f"When {name} is frozen, the other argument still needs its gradient."
         assert len(seen) == 2, f"When {name} needs no gradient, skip its product."
+
+
+def _scales(call: Any) -> list[Tensor]:
+    return [each for each in (*call.args, *call.kwargs.values()) if torch.is_tensor(each) and each.numel() == 1]
 
 
 def _gradients(y: Tensor, inputs: list[Tensor], upstream: Tensor) -> tuple[Tensor, ...]:

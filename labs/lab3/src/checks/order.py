@@ -12,7 +12,7 @@ def judge(one_f_one_b: Callable) -> None:
         orders = [list(map(tuple, one_f_one_b(stage, stages, count))) for stage in range(stages)]
         for stage, order in enumerate(orders):
             is_whole = sorted(order, key=lambda each: each[0] == "B") == all_forward_first(count)
-            assert is_whole, f"{case}, stage {stage} must make each pass once, with the micro-batches in order: {order}"
+            assert is_whole, f"{case}, stage {stage} must make each pass once, oldest first. Your order is {order}"
         ended = schedules.ends(orders)
         assert len(ended) == 2 * stages * count, f"{case}, it hangs: a stage waits for something that cannot come."
         for stage, held in enumerate(map(schedules.in_flight, orders)):

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cache
 from math import isclose
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -80,7 +81,8 @@ def weights(answer: Callable) -> None:
     config = gpt.Config(vocabulary=600, context=40, layers=4, heads=6, width=48)
 
     def compare(t: int, p: int, stage: int, advice: str, config: gpt.Config = config) -> None:
-        found = answer(config, t, p, stage)
+        with patch.object(model, "build", side_effect=AssertionError("Work it out, without Megatron's model.")):
+            found = answer(config, t, p, stage)
         wanted = _megatrons_count(config, t, p, stage)
         assert found is not None, "Return a number."
         assert found == wanted, f"With t={t} and p={p}, stage {stage} of {config} holds {wanted}, not {found}. {advice}"
@@ -89,7 +91,7 @@ def weights(answer: Callable) -> None:
     compare(2, 4, 2, "Every rank holds the norms whole, and also the biases that are added after an all-reduce.")
     compare(1, 2, 0, "The first stage also embeds the tokens and their positions.")
     compare(1, 2, 1, "The last stage has the final norm, and its own copy of the tokens' embedding.")
-    compare(1, 1, 0, "A single stage is both first and last, but holds the tokens' embedding only once.")
+    compare(1, 1, 0, "A single stage has the positions and the final norm, but the tokens' embedding only once.")
     compare(3, 2, 0, "The tokens' embedding is split, and the positions' is not.")
     other = replace(config, vocabulary=1000, context=24, layers=3, heads=4, width=64)
     compare(4, 3, 2, "The head's matrix is split, and the final norm is not.", other)

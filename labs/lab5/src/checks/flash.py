@@ -17,6 +17,7 @@ from .tiles import Fenced
 _WIDTH = 32
 _HEADS = "There are two heads here. A head's lse and delta start at head * length."
 _RAGGED = "The last tile hangs over the end here. Mask what you read or write through a pointer."
+_FIRST = "Multiply the scores by scale and LOG2_E, let a query see itself, and divide by the total."
 _OBLONG = "BM and BN differ here."
 
 
@@ -26,6 +27,8 @@ def _require_close(name: str, found: Tensor, expected: Tensor, advice: str) -> N
     wrong = ~((found - expected).abs() <= 0.01 * (expected.abs() + expected.square().mean().sqrt()))
     if wrong.any():
         at = tuple(wrong.nonzero()[0].tolist())
+        if found[at].isnan():
+            advice = f"NaN can mean that nothing was stored there. {advice}"
         raise AssertionError(f"{name}{list(at)} is {found[at]:.4g}, and should be {expected[at]:.4g}. {advice}")
 
 
@@ -56,7 +59,10 @@ def _absorb_once(largest, total, result, scores, values, ABSORB: tl.constexpr):
 def absorb(device: str) -> None:
     reload(attention)
     for offsets, advice in (
-        ((0,), "This is the first tile. The scores are in base 2, so use tl.exp2, and reduce along axis 1."),
+        (
+            (0,),
+            "This is the first tile. The scores are in base 2, so use tl.exp2, and take [:, None] of a row's largest.",
+        ),
         ((0, 5), "This tile raises the maximum, so all that was summed before must shrink."),
         ((300, 0), "This tile's scores are far below the last one's. Subtract the largest so far."),
     ):
@@ -85,6 +91,11 @@ def _stop_early(first, length, BM: tl.constexpr, BN: tl.constexpr):
     return 0, BN
 
 
+@triton.jit
+def _one_plain_tile(first, length, BM: tl.constexpr, BN: tl.constexpr):
+    return tl.minimum(first, BN), length
+
+
 @exercise
 def forward(device: str) -> None:
     assert ready("absorb"), "This kernel calls absorb, so pass that check first."
@@ -92,12 +103,19 @@ def forward(device: str) -> None:
     past = _past(64, device)
     early = past & (torch.arange(64, device=device) < 16)
     for heads, visible, tiles, bounds, advice in (
-        (1, past[:16, :16], (16, 16), attention.every_tile, "Scale the scores, let a query see itself, and divide."),
-        (1, past, (16, 16), attention.every_tile, "There are several tiles here. Do the places count from 0?"),
+        (1, past[:16, :16], (16, 16), attention.every_tile, _FIRST),
+        (
+            1,
+            past,
+            (16, 16),
+            attention.every_tile,
+            "There are several tiles here. Does the mask add `start` to the keys?",
+        ),
         (2, past, (32, 16), attention.every_tile, f"{_OBLONG} {_HEADS}"),
         (2, past[:41, :41], (16, 32), attention.every_tile, _RAGGED),
         (1, past | True, (16, 16), _mask_nothing, "Here mask_from is the length. Take the keys before it unmasked."),
         (1, early, (16, 16), _stop_early, "Here stop is before the end. Take no key from there on."),
+        (2, past, (16, 16), _one_plain_tile, "Both loops run here, for two heads. The second starts at mask_from."),
     ):
         fenced = Fenced(device)
         q, k, v, out = _inputs(fenced, 4, heads, len(visible))
@@ -145,7 +163,8 @@ def _require_gradients(names: tuple[str, ...], launch: Any, formula: str, device
         (2, 41, (16, 32), f"{_OBLONG} {_RAGGED}"),
     ):
         fenced = Fenced(device)
-        q, k, v, d_out, *found = _inputs(fenced, 4 + len(names), heads, length)
+        q, k, v, d_out = _inputs(fenced, 4, heads, length)
+        found = [fenced.blank(*q.shape, dtype=q.dtype) for _ in names]
         exact = {name: each.double().requires_grad_() for name, each in {"dq": q, "dk": k, "dv": v}.items()}
         scores = _scores(exact["dq"], exact["dk"], _past(length, device))
         out = scores.softmax(-1) @ exact["dv"]

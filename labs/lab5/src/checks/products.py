@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from importlib import reload
 from typing import Any
 
@@ -40,11 +41,12 @@ def _require_product(kernel: str, shape: tuple[int, int, int], device: str, advi
     b = fenced.random(K, N, dtype=torch.float16)
     c = fenced.blank(M, N, dtype=torch.float16)
     launch = launcher(Rung(kernel, _TILE), a, b, c, programs)
-    if kernel == "tiled":
-        with fenced.watching():
+    try:
+        with fenced.watching() if kernel == "tiled" else nullcontext():
             launch()
-    else:
-        launch()
+    except AssertionError as error:
+        stray = str(error).partition(". ")[0]
+        raise AssertionError(f"{stray}. Is every load and store masked? Join masks with &, and not `and`.") from None
     require_close("C", c, a.double() @ b.double(), advice)
 
 
@@ -62,7 +64,7 @@ def _require_wide_sums(kernel: str, device: str) -> None:
 def tiled(device: str) -> None:
     reload(matmul)
     for shape, advice in (
-        ((32, 64, 16), "A row of A has K numbers, and a row of B or of C has N."),
+        ((32, 64, 16), "A row of A has K numbers, and a row of B or of C has N. Let tl.store convert the total."),
         ((32, 64, 48), _WHOLE),
         ((64, 192, 32), "This C has several tiles. Yours starts at row tile_row * BM and column tile_col * BN."),
         ((32, 64, 37), "K is no multiple of BK here. Mask both loads, with zeros beyond the end."),
@@ -105,7 +107,7 @@ def grouped(device: str) -> None:
     ):
         missing = {(row, col) for row in range(down) for col in range(across)}
         missing -= set(places_of(matmul.grouped, down, across, device))
-        assert not missing, f"In {down} by {across} tiles, no number gives the tile {min(missing)}. {advice}"
+        assert not missing, f"In {down} by {across} tiles, no number gives the (row, column) {min(missing)}. {advice}"
     places = places_of(matmul.grouped, 2 * group, 8, device)
     for first in range(0, len(places), 4 * group):
         rows, cols = map(set, zip(*places[first : first + 4 * group], strict=True))

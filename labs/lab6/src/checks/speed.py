@@ -53,7 +53,7 @@ def master_weights(step_by_hand: Callable, device: str) -> None:
         assert {each.dtype for each in used} == {torch.bfloat16}, "Call only `working`, and keep it in BF16."
         assert torch.equal(used[-1], newest), "`working` ran with old weights. Copy the master weights into it."
         assert "_local_scalar_dense" not in seen.names, (
-            "Reading a tensor's value makes the CPU wait. Return the tensor."
+            "Reading a tensor's value makes the CPU wait, in an `if` too. Return the tensor."
         )
         assert torch.is_tensor(loss) and abs(loss.item() - expected) < 0.05, "Return the loss, as a tensor."
         assert error(flat(model.parameters()) - start, flat(reference.parameters()) - start) < 0.05, (
