@@ -42,6 +42,7 @@ EXERCISES = {
         "Check the bias": {"(exponent_bits - 1) - 1": "(exponent_bits - 1)"},
         "subnormal": {"(1 - bias)": "(-bias)"},
         "highest bit": {"-magnitude if sign else ": ""},
+        "Use the formula": ["return torch.tensor(byte).byte().view(E4M3 if exponent_bits == 4 else E5M2).item()"],
     }),
     "quantise": ([
         {".clamp(min=1e-30) / largest": " / largest\n    scale = torch.where(scale > 0, scale, 1.0)"},
@@ -79,6 +80,7 @@ EXERCISES = {
         "second matrix must": {"b_values.t().contiguous().t()": "b_values.contiguous()"},
         "first matrix must": {"a_values.contiguous()": "a_values"},
         "both scales": {"a_scale, b_scale, out": "a_scale, a_scale, out"},
+        "product is wrong": {"to_fp8(b)": "(b.to(E4M3), torch.ones((), device=b.device))"},
         "comes in FP8": {", out_dtype=a.dtype)": ").bfloat16()"},
         "in BF16": {"out_dtype=a.dtype": "out_dtype=torch.float"},
     }),
@@ -103,6 +105,7 @@ EXERCISES = {
         "got 2.0 bytes": {SAVED: "*x8, *weight8", "None, *": "*", "[:2]": "[:3]", "[2:]": "[3:]"},
         "stored by columns": {SAVED: SAVED.replace("columns", "rows")},
         "gradient once": {"product(gradient8.t(), x8)": "product(quantised(gradient.t(), E5M2), x8)"},
+        "Are both scaled": {"quantised(weight, E4M3)": "Fp8.of(weight.to(E4M3), torch.ones_like(x8.scale))"},
         "skip its product": {"if wants_weight else None": ""},
     }),
     "cast_sizes": ([
@@ -149,6 +152,7 @@ EXERCISES = {
         "never negative": {"abs(": "("},
         "last 20": {"mean(candidate[-20:])": "candidate[-1]"},
         "no others": {"[-20:]": ""},
+        "A reference's final loss": {"mean(losses[-20:])": "losses[-1]"},
         "infinitely far": {"math.isnan(final)": "False"},
     }),
     "paired_gap": ([

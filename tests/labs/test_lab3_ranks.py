@@ -164,6 +164,8 @@ WRONG = [
     mistake("tensor_parallel", {"return gradient": "return summed(gradient)"}, "too large"),
     (Answer("tensor_parallel", BIAS_ON_RANK_0), "bias gets a wrong gradient"),
     mistake("tensor_parallel", {"Fork.apply(x)": "x"}, "use Fork"),
+    mistake("tensor_parallel", {"my_part(whole.weight, 0)": "whole.weight.chunk(4)[dist.get_rank()]"}, "not learn"),
+    mistake("tensor_parallel", {"my_part(whole.bias, 0)": "whole.bias.data.chunk(4)[dist.get_rank()]"}, "with my_part"),
     mistake("pipeline", {"kept.pop(m)": "kept[m]"}, "Let each go"),
     mistake("halo", {"request.wait()": "pass"}, "Call wait"),
     mistake("pipeline", {" / len(targets)": ""}, "wrong size"),

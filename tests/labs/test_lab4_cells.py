@@ -137,6 +137,8 @@ def test_a_right_answer_passes(check, answer, capsys):
     [
         (stragglers.straggler, partial(by_own_work, choose=min), "only waits"),
         (stragglers.straggler, partial(by_own_work, typical=mean), "just once"),
+        (stragglers.straggler, partial(by_own_work, typical=lambda times: times[0]), "a typical step"),
+        (stragglers.straggler, partial(by_own_work, typical=lambda times: times[-1]), "a typical step"),
         (stragglers.straggler, partial(by_own_work, against=lambda _: 0), "Compare it with theirs"),
         (stragglers.dealing, lambda sizes, n: [range(rank, len(sizes), n) for rank in range(n)], "One rank gets"),
         (stragglers.dealing, partial(greedy, order=np.argsort), "Large files first"),

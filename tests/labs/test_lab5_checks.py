@@ -137,6 +137,12 @@ EXERCISES = {
         "four edges are copied": {"new[:, 0], new[:, -1] = old[:, 0], old[:, -1]": ""},
         "assigning to the name": {"new[0], new[-1] = old[0], old[-1]": "new = old.copy()"},
         "mean of its four": {"old[1:-1, 2:]": "old[1:-1, 1:-1]"},
+        "a loop over the points": [
+            "new[...] = old\n"
+            "for i in range(1, old.shape[0] - 1):\n"
+            "    for j in range(1, old.shape[1] - 1):\n"
+            "        new[i, j] = (old[i - 1, j] + old[i + 1, j] + old[i, j - 1] + old[i, j + 1]) / 4"
+        ],
     }),
     "cuda": Exercise("04_stencil", "stencil", (), {
         "square blocks": {"block(64, 4)": "block(16, 16)", "* 0.25f": "/ 4"},

@@ -71,6 +71,7 @@ def test_another_sound_trainer_gets_a_score(judge, old, new):
         ("self.load(starts)", "self.load(starts[::2])", "changed in another way"),
         ("part[:, 1:])", "part[:, :-1])", "changed in another way"),
         ("weight_decay=0.1", "weight_decay=0", "weight decay is about 0.0"),
+        ("nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)", "pass", "not clipped"),
         ("AdamW(model.parameters()", "AdamW(list(model.parameters())[:-1]", "norm.bias has moved less than half"),
     ],
 )
@@ -117,7 +118,7 @@ def test_our_entry_passes_the_probes(monkeypatch):
     monkeypatch.setattr(torch.Tensor, "pin_memory", lambda self: self)
     config = gpt.Config(vocabulary=64, context=8, layers=1, heads=2, width=32)
     entry = import_from_lab("lab6", "answer.trainer").Trainer
-    for probe in (probes.require_whole_batches, probes.require_same_decay):
+    for probe in (probes.require_whole_batches, probes.require_same_decay, probes.require_clipping):
         assert probe(entry, baseline.Trainer, config, DEVICE, 2) is None
 
 

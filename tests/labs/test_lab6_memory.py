@@ -133,6 +133,7 @@ def test_a_right_answer_passes(checker, answer, capsys):
         (check_recompute, function(lambda *given: by_a_dot_product(*given) * 0 + given[2]), "not that of x"),
         (check_chunks, partial(slices, is_mixed=False), "Use autocast"),
         (check_chunks, partial(slices, inside=False), "inside the loop"),
+        (check_chunks, lambda model, x, targets, rows: slices(model, x, targets, len(x) // rows), "No chunk has 64"),
     ],
 )
 def test_a_mistake_is_named(checker, answer, message):

@@ -154,6 +154,7 @@ def test_a_right_answer_passes(checker, answer, capsys):
         (check.tiled_attention, partial(tiles, subtract=False), "overflows"),
         (check.tiled_attention, partial(tiles, scale=False), "square root"),
         (check.tiled_attention, lambda q, k, v, tile: tiles(q, k, v, 1000), "whole square"),
+        (check.tiled_attention, lambda q, k, v, tile: check.gpt.CAUSAL_ATTENTION(q, k, v), "PyTorch's own"),
         (check_padding, partial(pad_the_weight, spare=lambda rows: 64 - rows % 64), "it needs 128"),
         (check_padding, partial(new_embedding, zero=False), "Start them at zero"),
         (check_optimizer, partial(group_for_each, fused=False), "not fused"),

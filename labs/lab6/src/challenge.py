@@ -122,7 +122,7 @@ class Judge:
             "Undo your changes one by one, to find the one that alters what is learned."
         )
         _compare_changes(run, reference)
-        for probe in (probes.require_whole_batches, probes.require_same_decay):
+        for probe in (probes.require_whole_batches, probes.require_same_decay, probes.require_clipping):
             probe(make_trainer, baseline.Trainer, self.config, self.device, self.batch)
         self.accepted = run
         print("Accepted.")

@@ -30,6 +30,11 @@ def require_same_decay(entry: Callable, baseline: Callable, config: gpt.Config, 
     )
 
 
+def require_clipping(entry: Callable, baseline: Callable, config: gpt.Config, device: str, batch: int) -> None:
+    found, expected = (_faint_change(each, config, device, batch) for each in (entry, baseline))
+    assert found < 2 * expected, "No score: the gradients are not clipped. Clip their norm to 1 before each update."
+
+
 def _marked_text(config: gpt.Config, batch: int) -> tuple[np.ndarray, np.ndarray]:
     """Return a text, and each step's starts in it. Every second token of window N is N, which no other window has."""
     windows = _STEPS * batch
@@ -60,6 +65,22 @@ def _weight_decay(make_trainer: Callable, config: gpt.Config, device: str, batch
     make_trainer(model, text).step(starts[0], _LEARNING_RATE)
     _, after = _embeddings(model)
     return float((before - after).mean()) / (_LEARNING_RATE * _SHIFT)
+
+
+def _faint_change(make_trainer: Callable, config: gpt.Config, device: str, batch: int) -> float:
+    """Return how far a bias moves when the whole gradient is large, but its own is far below AdamW's epsilon.
+
+    Only there does AdamW's step grow with the gradient, so that clipping shows.
+    """
+    text, starts = _marked_text(config, batch)
+    text = np.resize(text[:2], text.size)  # with two tokens in turn, the gradients of all positions add up
+    model = gpt.build(config, device)
+    model.blocks[0].down.weight.detach().mul_(1e-8)
+    trainer = make_trainer(model, text)
+    for each in starts[:-1]:
+        trainer.step(each, 0.0)
+    trainer.step(starts[-1], _LEARNING_RATE)
+    return float(model.state_dict()["blocks.0.up.bias"].norm())  # it starts at zero
 
 
 def _embeddings(model: gpt.GPT) -> tuple[Tensor, Tensor]:

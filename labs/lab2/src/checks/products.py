@@ -39,7 +39,7 @@ def _random(rows: int, columns: int, device: str) -> Tensor:
 
 @exercise
 def matmul(fp8_matmul: Callable, device: str) -> None:
-    a, b = 1000 * _random(64, 32, device).t(), _random(64, 48, device) * 3
+    a, b = 1000 * _random(64, 32, device).t(), _random(64, 48, device) * 1e5
     for first, second in ((a, b), (a.contiguous(), b.t().contiguous().t())):
         with _watching() as seen:
             found = fp8_matmul(first, second)
@@ -65,7 +65,8 @@ def gain(best_gain: Callable) -> None:
 
 @exercise
 def linear(fp8_linear: Callable, device: str) -> None:
-    inputs = [_random(rows, 64, device).requires_grad_() for rows in (32, 48)]
+    # Neither matrix fits E4M3 without a scale of its own.
+    inputs = [(size * _random(rows, 64, device)).requires_grad_() for rows, size in ((32, 1e3), (48, 1e-3))]
     upstream = 1e-6 * _random(32, 48, device)
     saved = []
     with _watching() as seen, patch("torch._scaled_mm", wraps=torch._scaled_mm) as calls:
@@ -79,7 +80,7 @@ def linear(fp8_linear: Callable, device: str) -> None:
     assert first & second, "Quantise the gradient once, and use it in both products. An Fp8 has a method t()."
     assert not any(is_fast for *_, is_fast in seen[1:]), "Leave fast accumulation off in the backward pass."
     exact = functional.linear(*inputs)
-    assert error_percent(y, exact) < 7, "The output is wrong. It is X times the transpose of W."
+    assert error_percent(y, exact) < 7, "The output is wrong. It is X times the transpose of W. Are both scaled?"
     expected = torch.autograd.grad(exact, inputs, upstream)
     for name, ours, right in zip(("x", "the weight"), found, expected, strict=True):
         assert error_percent(ours, right) < 8, f"The gradient of {name} is wrong. Is G scaled before it is cast?"
@@ -128,4 +129,6 @@ def noise(gap_over_noise: Callable) -> None:
     assert isclose(gap_over_noise(run(1.8), references), 0.5, rel_tol=0.01), "A gap is never negative."
     uneven = [9.0] * 30 + run(2.2, 0.1)[-20:]
     assert isclose(gap_over_noise(uneven, references), 0.5, rel_tol=0.01), "Average the last 20 steps, and no others."
+    found = gap_over_noise(run(2.2), [run(2.0, 0.1), run(2.3), run(1.9)])
+    assert isclose(found, 0.5, rel_tol=0.01), "A reference's final loss is also the mean of its last 20 steps."
     assert gap_over_noise(run(float("nan")), references) == float("inf"), "A run that ends in NaN is infinitely far."

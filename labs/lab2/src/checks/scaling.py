@@ -44,6 +44,8 @@ def decoder(decode: Callable) -> None:
             for byte in (each for each in patterns if values[each].isfinite()):
                 found, expected = decode(byte, *widths), values[byte].item()
                 assert found == expected, f"{byte:08b} in {dtype} is {expected:g}, but you found {found}. {advice}"
+    found = decode(0b0_100_1000, 3, 4)
+    assert found == 3, f"01001000 in E3M4 is 3, but you found {found}. Use the formula, since PyTorch has no such type."
 
 
 @exercise

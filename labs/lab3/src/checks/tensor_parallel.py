@@ -42,7 +42,10 @@ def observe(answer: ModuleType, device: torch.device) -> dict:
         model(*batch).backward()
     alone(*batch).backward()
     down = grad_or_zeros(ours.down.weight), whole.down.weight.grad.chunk(ranks, 1)[rank]
+    up_weight = grad_or_zeros(ours.up.weight), whole.up.weight.grad.chunk(ranks)[rank]
+    up_bias = grad_or_zeros(ours.up.bias), whole.up.bias.grad.chunk(ranks)[rank]
     return seen | {
+        "up": max(error(*up_weight), error(*up_bias)),
         "scale": scale(*down),
         "down": error(*down),
         "bias": error(grad_or_zeros(ours.down.bias), whole.down.bias.grad),
@@ -63,4 +66,5 @@ def judge(seen: list[dict]) -> None:
     assert is_right(seen, "difference"), (
         "Earlier layers get wrong gradients. Each rank knows one term of x's: use Fork."
     )
+    assert is_right(seen, "up"), "ColumnParallel would not learn. Make its weight and its bias with my_part."
     assert first["exchanges"] == 2, "Each MLP needs two all-reduces: one forward, and one backward."

@@ -6,12 +6,13 @@ from collections.abc import Callable
 from ..storage import file_sizes
 
 
-def _job(ranks: int, slow: int, phase: str, hiccup: bool) -> list[dict[str, list[float]]]:
-    """Computing takes longest everywhere. One rank is always late, and another may be very late once."""
+def _job(ranks: int, slow: int, phase: str, hiccup: int | None) -> list[dict[str, list[float]]]:
+    """Computing takes longest everywhere. One rank is always late, and another may be very late in step `hiccup`."""
     chance, usual = random.Random(slow), {"load": 10, "compute": 100}
     ms = [{name: [each + chance.random() for _ in range(7)] for name, each in usual.items()} for _ in range(ranks)]
     ms[slow][phase] = [each + 40 for each in ms[slow][phase]]
-    ms[slow - 1]["load"][3] += 5000 * hiccup
+    if hiccup is not None:
+        ms[slow - 1]["load"][hiccup] += 5000
     arrivals = [[load + compute for load, compute in zip(*each.values(), strict=True)] for each in ms]
     for each, own in zip(ms, arrivals, strict=True):
         each["exchange"] = [max(step) - mine + 5 for mine, step in zip(own, zip(*arrivals, strict=True), strict=True)]
@@ -19,10 +20,10 @@ def _job(ranks: int, slow: int, phase: str, hiccup: bool) -> list[dict[str, list
 
 
 def straggler(answer: Callable) -> None:
-    for hiccup in (False, True):
+    for hiccup in (None, *range(7)):
         for ranks, slow, phase in ((4, 2, "compute"), (8, 5, "load"), (16, 0, "load")):
             rank, blamed = answer(_job(ranks, slow, phase, hiccup))
-            assert hiccup or rank == slow, f"Rank {rank} only waits. Who spends least time in the exchange?"
+            assert hiccup is not None or rank == slow, f"Rank {rank} only waits. Who spends least time in the exchange?"
             assert rank == slow, f"Rank {rank} was late just once. Judge by a typical step."
             assert blamed != "exchange", "The exchange is where the others notice. The cause comes before it."
             assert blamed == phase, f"The rank is right, but its {blamed} is like the others'. Compare it with theirs."

@@ -20,6 +20,16 @@ _EDGES = "Points on the four edges are copied from `old`."
 _INSIDE = "A point inside is the mean of its four neighbours in `old`."
 
 
+class _Counted(np.ndarray):
+    """An array that counts how often it, or a view or a copy of it, is indexed."""
+
+    reads = 0
+
+    def __getitem__(self, index: Any) -> Any:
+        _Counted.reads += 1
+        return super().__getitem__(index)
+
+
 def _compare(new: torch.Tensor, old: np.ndarray, advice: str = "") -> None:
     expected = torch.from_numpy(reference_step(old))
     edges = new.clone()
@@ -36,6 +46,12 @@ def arrays(step: Callable[[Any, Any], object], device: str) -> object:
         assert (old == start).all(), "Leave `old` as it is."
         assert not np.isnan(new).all(), "Write into `new`, as in new[...] = ...; assigning to the name changes nothing."
         _compare(torch.from_numpy(new), start)
+    plate = np.zeros((_SIDE, _SIDE), np.float32)
+    _Counted.reads = 0
+    step(plate.view(_Counted), plate.copy())
+    assert _Counted.reads < plate.size / 2, (
+        "The result is right, but a loop over the points is far too slow for a large plate. Use slices."
+    )
     if device == "cuda":
         import cupy
 

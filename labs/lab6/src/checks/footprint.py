@@ -77,6 +77,9 @@ def chunking(chunked_loss: Callable, device: str) -> Callable:
         with Operators() as seen:
             loss, gradient = chunked_loss(model, hidden.detach(), targets, rows)
         assert any(each.dtype == torch.bfloat16 for each in seen.results), "The head ran in FP32. Use autocast."
+        assert any(each.shape == (rows, config.vocabulary) for each in seen.results), (
+            f"No chunk has {rows} tokens. split(rows) makes pieces of that size, but chunk(rows) makes that many."
+        )
         assert gradient is not None and gradient.shape == hidden.shape, "Return a gradient of the shape of `hidden`."
         assert error(torch.as_tensor(loss, device=device), expected) < 0.01, f"The loss is wrong. {advice}"
         assert error(gradient, hidden.grad) < 0.03, f"The gradient of `hidden` is wrong. Weigh each chunk. {advice}"

@@ -69,6 +69,9 @@ def tiled_attention(answer: Callable) -> None:
         queries *= size * size
         with Operators() as seen:
             found = answer(queries, keys, values, tile)
+        assert not any("scaled_dot_product" in name for name in seen.names), (
+            "That is PyTorch's own attention. Work out each tile's scores and weights yourself."
+        )
         assert found.shape == queries.shape, f"The result should have the queries' shape, not {tuple(found.shape)}."
         assert found.isfinite().all(), (
             "The result overflows. Subtract each row's largest score so far before exp(), and keep it in `largest`."
