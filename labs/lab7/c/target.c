@@ -7,15 +7,18 @@
 static double sweep(int n, const double *restrict from, double *restrict to) {
     double largest = 0;
     // BEGIN SOLUTION: one sweep on the GPU, which also finds the largest change
-    #pragma omp target teams distribute parallel for simd collapse(2) reduction(max : largest) \
+    // One loop, since GCC 12 gives no lanes to a simd loop that has collapse(2).
+    int inner = n - 2;
+    #pragma omp target teams distribute parallel for simd reduction(max : largest) \
         map(to : from[0:n * n]) map(tofrom : to[0:n * n], largest)
-    for (int row = 1; row < n - 1; row++) {
-        for (int col = 1; col < n - 1; col++) {
-            int at = row * n + col;
-            to[at] = 0.2 * (from[at] + from[at - 1] + from[at + 1] + from[at - n] + from[at + n]);
-            double moved = fabs(to[at] - from[at]);
-            if (moved > largest) largest = moved;
-        }
+    for (int cell = 0; cell < inner * inner; cell++) {
+        int row = 1 + cell / inner;
+        int col = 1 + cell % inner;
+        int at = row * n + col;
+        double mean = 0.2 * (from[at] + from[at - 1] + from[at + 1] + from[at - n] + from[at + n]);
+        double moved = fabs(mean - from[at]);
+        if (moved > largest) largest = moved;
+        to[at] = mean;
     }
     // END SOLUTION
     return largest;

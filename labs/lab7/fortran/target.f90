@@ -12,16 +12,17 @@ contains
         real(c_double), intent(in) :: from(n, n)
         real(c_double), intent(inout) :: to(n, n)
         real(c_double), intent(out) :: largest
-        integer :: i, j
+        integer :: cell, i, j
         largest = 0
         ! BEGIN SOLUTION: one sweep on the GPU, which also finds the largest change
-        !$omp target teams distribute parallel do simd collapse(2) reduction(max: largest) &
+        ! One loop, since GCC 12 gives no lanes to a simd loop that has collapse(2).
+        !$omp target teams distribute parallel do simd private(i, j) reduction(max: largest) &
         !$omp& map(to: from) map(tofrom: to, largest)
-        do j = 2, n - 1
-            do i = 2, n - 1
-                to(i, j) = 0.2d0 * (from(i, j) + from(i - 1, j) + from(i + 1, j) + from(i, j - 1) + from(i, j + 1))
-                largest = max(abs(to(i, j) - from(i, j)), largest)
-            end do
+        do cell = 0, (n - 2)**2 - 1
+            i = 2 + mod(cell, n - 2)
+            j = 2 + cell / (n - 2)
+            to(i, j) = 0.2d0 * (from(i, j) + from(i - 1, j) + from(i + 1, j) + from(i, j - 1) + from(i, j + 1))
+            largest = max(abs(to(i, j) - from(i, j)), largest)
         end do
         ! END SOLUTION
     end subroutine
@@ -30,15 +31,15 @@ contains
         integer, value :: n
         real(c_double), intent(in) :: ink(n, n)
         integer(c_int), intent(inout) :: counts(bins)
-        integer :: i, j, bin
+        integer :: cell, i, j, bin
         ! BEGIN SOLUTION: count the cells in each bin, on the GPU
-        !$omp target teams distribute parallel do simd collapse(2) private(bin) map(to: ink) map(tofrom: counts)
-        do j = 1, n
-            do i = 1, n
-                bin = min(int(ink(i, j) * bins) + 1, bins)
-                !$omp atomic update
-                counts(bin) = counts(bin) + 1
-            end do
+        !$omp target teams distribute parallel do simd private(i, j, bin) map(to: ink) map(tofrom: counts)
+        do cell = 0, n * n - 1
+            i = 1 + mod(cell, n)
+            j = 1 + cell / n
+            bin = min(int(ink(i, j) * bins) + 1, bins)
+            !$omp atomic update
+            counts(bin) = counts(bin) + 1
         end do
         ! END SOLUTION
     end subroutine

@@ -120,12 +120,25 @@ def _require_every_level(program: Program, name: str) -> None:
         for level in ("teams", "distribute", "parallel", "for", "simd"):
             word = "do" if level == "for" and program.source.suffix == ".f90" else level
             assert f"omp {level}" in text, f"The directive in {name} lacks `{word}`, so most of the GPU has no work."
+    shared = re.findall(r"shared\(([ij])\)", " ".join(re.findall("omp parallel.*", text)))
+    for counter in shared:
+        assert f"linear({counter}:" in text, f"In {name}, all threads share one `{counter}`. Make it private."
+
+
+def _require_lanes_along_memory(text: str) -> None:
+    """Both forms give right results, but GCC 12 makes slow kernels of them."""
+    advice = "Write one loop over all inner cells, or give `simd` to the inner loop alone."
+    assert not re.search(r"omp simd.*collapse\(2", text), f"With `collapse(2)`, GCC uses one lane in 32. {advice}"
+    # A loop is lowered to a jump back to an earlier label.
+    has_inner_loop = re.search(r"(?s)omp simd.*(<D\.\d+>):.*goto \1", text)
+    assert not has_inner_loop, f"`simd` is on an outer loop, so neighbouring lanes are a whole line apart. {advice}"
 
 
 @exercise
 def target_rounds(language: str, device: str) -> Program:
     seen = _observe(build(source_of(language, "target"), *TARGET), language, device, _ALL[:3])
     _require_every_level(seen.program, "sweep")
+    _require_lanes_along_memory(seen.program.function("sweep"))
     assert "reduction(max" in seen.program.function("sweep"), "All threads update `largest` at once. Use a reduction."
     _require_resident(seen)
     return seen.program
