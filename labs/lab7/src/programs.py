@@ -89,7 +89,13 @@ def call(
     variables = {**os.environ, **(env or {})}
     try:
         done = subprocess.run(
-            words, cwd=folder, env=variables, capture_output=True, text=True, timeout=_PATIENCE_SECONDS
+            words,
+            cwd=folder,
+            env=variables,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=_PATIENCE_SECONDS,
         )
     except subprocess.TimeoutExpired:
         raise AssertionError(f"{problem}: it had not ended after {_PATIENCE_SECONDS} s.") from None
