@@ -157,12 +157,14 @@ environments:
   compilers:
     base: python:3.12-slim-bookworm
     python: "3.12"
-    apt: [gcc, g++, gfortran, gcc-offload-nvptx, gdb, libtbb-dev, curl]
+    apt: [gcc, g++, gfortran, gcc-offload-nvptx, gdb, make, libtbb-dev, curl]
     pip:
       - numpy==2.5.2
       - matplotlib==3.11.2
+      - cuda-toolkit==13.0.2
       - cupy-cuda13x[ctk]==14.2.0
       - cuda-core[cu13]==1.3.1
+      - numba-cuda-mlir[cu13]==0.6.0
     run:
       # Nsight Systems and Nsight Compute, unless the base has them.
       - |

@@ -3,6 +3,7 @@
 
 import re
 import shutil
+import subprocess
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,12 @@ class Exercise(NamedTuple):
 
 
 # fmt: off
+ONE_LOOP_IN_C = "for (int cell = 0; cell < inner * inner; cell++) {\n        int row = 1 + cell / inner;\n        int col = 1 + cell % inner;"
+ONE_LOOP_IN_FORTRAN = "do cell = 0, (n - 2)**2 - 1\n            i = 2 + mod(cell, n - 2)\n            j = 2 + cell / (n - 2)"
+TWO_LOOPS_IN_C = {ONE_LOOP_IN_C: "for (int row = 1; row <= inner; row++)\nfor (int col = 1; col <= inner; col++) {"}
+TWO_LOOPS_IN_FORTRAN = {ONE_LOOP_IN_FORTRAN: "do j = 2, n - 1\ndo i = 2, n - 1", "j)), largest)": "j)), largest)\nend do"}
+SIMD_INSIDE_IN_C = TWO_LOOPS_IN_C | {"\nfor (int col": "\n#pragma omp simd reduction(max : largest)\nfor (int col"}
+SIMD_INSIDE_IN_FORTRAN = TWO_LOOPS_IN_FORTRAN | {"\ndo i": "\n!$omp simd reduction(max: largest)\ndo i"}
 EXERCISES = {
     "ranges": Exercise("@/ranges", [
         ({"        diffuse(n, spare": '        nvtxRangePop(); nvtxRangePushA("diffuse"); diffuse(n, spare'},
@@ -112,16 +119,18 @@ EXERCISES = {
         ),
     }),
     "target_rounds": Exercise("@/target", [
-        {"simd collapse(2) reduction": "simd reduction"},
+        ({"for simd reduction": "for reduction", **SIMD_INSIDE_IN_C}, {"do simd private(i, j) red": "do red", **SIMD_INSIDE_IN_FORTRAN}),
         ({"map(to : spare": "map(tofrom : spare"}, {"map(to: spare": "map(tofrom: spare"}),
     ], {
-        "lacks `simd`": {"simd collapse(2) reduction": "collapse(2) reduction"},
+        "lacks `simd`": {" simd ": " "},
+        "one lane in 32": ({"simd reduction": "simd collapse(2) reduction", **TWO_LOOPS_IN_C}, {"private(i, j) red": "collapse(2) red", **TWO_LOOPS_IN_FORTRAN}),
+        "on an outer loop": (TWO_LOOPS_IN_C, TWO_LOOPS_IN_FORTRAN),
         "up to date": {"omp target update": "none"},
         "still copies": ({"#pragma omp target data": "//"}, {"!$omp target data": "!", "!$omp end target data": ""}),
     }),
     "target_counts": Exercise("@/target", [
         {"atomic update": "atomic"},
-        ({"simd map(to : ink": "simd reduction(+ : counts[:BINS]) map(to : ink", "omp atomic update": "none"}, {"private(bin)": "private(bin) &\n!$omp& reduction(+: counts)", "omp atomic update": "none"}),
+        ({"simd map(to : ink": "simd reduction(+ : counts[:BINS]) map(to : ink", "omp atomic update": "none"}, {"j, bin)": "j, bin) &\n!$omp& reduction(+: counts)", "omp atomic update": "none"}),
         ({"map(to : ink[0:n * n]) map(tofrom : counts": "map(counts"}, {"map(to: ink) map(tofrom: counts": "map(counts"}),
     ], {
         "Make that atomic": {"omp atomic update": "none"},
@@ -145,7 +154,8 @@ EXERCISES = {
 }
 ONLY_IN_FORTRAN = {
     "cores": {"Make it private": {" private(bin)": ""}},
-    "target_counts": {"Make it private": {" private(bin)": ""}},
+    "target_rounds": {"share one `[ij]`": {" private(i, j) red": " red"}},
+    "target_counts": {"Make it private": {"j, bin)": "j)"}},
     "standard_counts": {"Two turns": {"(j = 1:n)\n            block": "(j = 1:n, i = 1:n)\n block", "do i = 1, n\n": "\n", "end do\n            end block": "end block"}},
 }
 IN_PYTHON = {
@@ -165,6 +175,14 @@ IN_PYTHON = {
         "neighbouring cells": {"y * n + x": "x * n + y"},
         "count the blocks": {"blockIdx.y * blockDim.y + ": ""},
         "wrote outside": {" || y >= n - 1": ""},
+    }),
+    "numba": Exercise("python/in_numba.py", [
+        {"0 < row < last": "row in range(1, last)"},
+        {"cuda.grid(2)": "cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x, cuda.grid(2)[1]"},
+    ], {
+        "neighbouring cells": {"col, row =": "row, col ="},
+        "reaches outside": {"0 < row < last": "0 < row"},
+        "border left alone": {"0 < col": "0 <= col"},
     }),
 }
 # fmt: on
@@ -216,7 +234,9 @@ def test_an_answer_in_python(name, language, message, edit, tmp_path, monkeypatc
     answer.write_text(edited(ours.read_text(), edit))
     monkeypatch.setattr(python, "ARRAYS", answer)
     monkeypatch.setattr(in_python, "KERNEL", answer)
-    expect(message, lambda: getattr(python, name)(np), capsys)
+    monkeypatch.setattr(in_python, "NUMBA", answer)
+    arguments = [np, False] if name == "numba" else [np]
+    expect(message, lambda: getattr(python, name)(*arguments), capsys)
 
 
 @pytest.mark.parametrize(
@@ -253,6 +273,20 @@ def test_every_check_in_the_lessons_is_tried_here():
     lessons = "".join(path.read_text() for path in LAB.glob("*.md"))
     called = re.findall(r":tags: \[check.*\]\n\w+\.(\w+)", lessons)
     assert sorted(called) == sorted([*EXERCISES, *IN_PYTHON, "command", "ceiling"])
+
+
+def test_make_clean_deletes_what_was_built_and_no_source(tmp_path):
+    lab = shutil.copytree(LAB, tmp_path / "lab7", ignore=shutil.ignore_patterns("bin", "*.mod"))
+    (lab / "bin").mkdir()
+    for name in ("mine.c", "c/acc2.c", "fortran/mine.f90", "python/mine.cu", "bin/acc.c", "bin/run.sh", "mine.mod"):
+        (lab / name).write_text("An attendee wrote this.")
+    before = set(lab.rglob("*"))
+    subprocess.run([program("make"), "bin/serial", "FOLDER=fortran"], cwd=lab, check=True)
+    assert (lab / "bin/serial").exists()
+    for name in re.findall(r"-o (bin/[\w.]+)", "".join(path.read_text() for path in LAB.glob("*.md"))):
+        (lab / name).touch()
+    subprocess.run([program("make"), "clean"], cwd=lab, check=True)
+    assert set(lab.rglob("*")) == before
 
 
 def test_the_simulated_gpu_cannot_reach_the_cpus_memory(tmp_path):

@@ -1,6 +1,7 @@
 """What main.c does, for the versions in Python."""
 
 import ctypes
+import runpy
 import statistics
 import time
 from collections.abc import Callable
@@ -13,6 +14,7 @@ import numpy as np
 from .programs import LAB, Run, call, scratch
 
 KERNEL = LAB / "python/diffuse.cu"
+NUMBA = LAB / "python/in_numba.py"
 BLOCK = (64, 4)
 
 
@@ -72,5 +74,14 @@ def raw_kernel(cupy: ModuleType) -> Callable:
     def diffuse(before: Any, after: Any) -> None:
         side = len(before)
         kernel(grid_for(side), BLOCK, (cupy.int32(side), before, after))
+
+    return diffuse
+
+
+def numba_kernel() -> Callable:
+    kernel = runpy.run_path(str(NUMBA))["diffuse"]
+
+    def diffuse(before: Any, after: Any) -> None:
+        kernel[grid_for(len(before)), BLOCK](before, after)
 
     return diffuse

@@ -9,11 +9,14 @@ import numpy as np
 
 from .. import in_python
 from ..programs import BINS, LAB
+from ..simulator.numba_threads import NumbaOnCpu
 from . import exercise
 from .results import ROUNDS, SIDE, expected, require_same
 
 ARRAYS = LAB / "python/arrays.py"
 _MARGIN = 2**17
+# Threads in plain Python are slow. This is still wider than a block.
+_SMALL_SIDE = 70
 
 
 def _a_serial_language() -> str:
@@ -44,6 +47,18 @@ def kernel(xp: ModuleType) -> Callable:
     return on_gpu
 
 
+@exercise
+def numba(xp: ModuleType, is_installed: bool) -> Callable:
+    on_cpu = NumbaOnCpu(in_python.NUMBA, in_python.grid_for(_SMALL_SIDE), in_python.BLOCK)
+    _require_one_cell_each(on_cpu)
+    _require_the_serial_ink(np, on_cpu, _SMALL_SIDE)
+    if not is_installed:
+        return on_cpu
+    on_gpu = in_python.numba_kernel()
+    _require_the_serial_ink(xp, on_gpu)
+    return on_gpu
+
+
 def _with_margins(xp: ModuleType, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return a copy, and the larger array around it in which a stray access does no harm."""
     whole = xp.full(values.size + 2 * _MARGIN, -1.0)
@@ -52,7 +67,7 @@ def _with_margins(xp: ModuleType, values: np.ndarray) -> tuple[np.ndarray, np.nd
     return inner, whole
 
 
-def _require_one_cell_each(on_cpu: in_python.KernelOnCpu) -> None:
+def _require_one_cell_each(on_cpu: in_python.KernelOnCpu | NumbaOnCpu) -> None:
     written = []
     for thread in ((2, 2), (3, 2)):
         before, _ = _with_margins(np, np.ones((SIDE, SIDE)))
@@ -64,16 +79,16 @@ def _require_one_cell_each(on_cpu: in_python.KernelOnCpu) -> None:
     assert written[1] - written[0] == 1, "Threads whose x differs by one must take neighbouring cells of a row."
 
 
-def _require_the_serial_ink(xp: ModuleType, diffuse: Callable) -> None:
-    start = in_python.dish(xp, SIDE)
+def _require_the_serial_ink(xp: ModuleType, diffuse: Callable, side: int = SIDE) -> None:
+    start = in_python.dish(xp, side)
     ink, around_ink = _with_margins(xp, start)
     spare, around_spare = _with_margins(xp, start)
     for _ in range(ROUNDS):
         diffuse(ink, spare)
         diffuse(spare, ink)
-    strays = sum(int((whole != -1).sum()) - SIDE**2 for whole in (around_ink, around_spare))
+    strays = sum(int((whole != -1).sum()) - side**2 for whole in (around_ink, around_spare))
     assert strays <= 0, "The kernel wrote outside its array. The grid has more threads than there are cells."
-    wrong = np.argwhere(~np.isclose(in_python.on_cpu(ink), expected(_a_serial_language(), SIDE, ROUNDS).ink))
+    wrong = np.argwhere(~np.isclose(in_python.on_cpu(ink), expected(_a_serial_language(), side, ROUNDS).ink))
     assert not len(wrong), (
         f"The cell {wrong[0].tolist()} differs from the serial program's. Does a thread's place count the blocks "
         "before its own, and is the border left alone?"
