@@ -42,6 +42,10 @@ def causal(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
     visible = None
     if 1 < new < every:
         visible = torch.ones(new, every, dtype=torch.bool, device=keys.device).tril(every - new)
+        # With a mask, PyTorch's fast kernel needs a kv head for each head.
+        group = queries.shape[1] // keys.shape[1]
+        keys = keys.repeat_interleave(group, dim=1)
+        values = values.repeat_interleave(group, dim=1)
     by_heads = (each.transpose(0, 1)[None] for each in (queries, keys, values))
     result = functional.scaled_dot_product_attention(*by_heads, visible, is_causal=new == every, enable_gqa=True)
     return result[0].transpose(0, 1)
@@ -91,11 +95,15 @@ class Llama(nn.Module):
     def dtype(self) -> torch.dtype:
         return self.embedding.weight.dtype
 
+    def angles(self, positions: Tensor) -> Tensor:
+        """How far each pair of numbers in a query or a key is rotated, at these positions."""
+        steps = torch.arange(0, self.config.head_width, 2, device=positions.device) / self.config.head_width
+        return positions[:, None, None] * torch.exp(-steps * math.log(self.config.theta))
+
     def forward(self, tokens: Tensor, positions: Tensor, attend: Attend, rows: Tensor | slice = slice(None)) -> Tensor:
         """Return the logits of what follows each token, or only those of these `rows`."""
         x = self.embedding(tokens)
-        steps = torch.arange(0, self.config.head_width, 2, device=x.device) / self.config.head_width
-        angles = positions[:, None, None] * torch.exp(-steps * math.log(self.config.theta))
+        angles = self.angles(positions)
         cos = angles.cos().to(x.dtype)
         sin = angles.sin().to(x.dtype)
         for layer in self.layers:

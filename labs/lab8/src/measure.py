@@ -19,6 +19,11 @@ def median_ms(work: Callable[[], object], device: str, runs: int = 9) -> float:
     return statistics.median(times[3:])
 
 
+def back_to_back_ms(work: Callable[[], object], device: str, calls: int = 20) -> float:
+    """Wait only after many calls, so that the time to start a graph is hidden behind the one before."""
+    return median_ms(lambda: [work() for _ in range(calls)], device, runs=5) / calls
+
+
 def ceilings(device: str) -> tuple[float, float]:
     """Return the FLOPs of a large product, and the bytes of a large copy, in one millisecond."""
     side, count, dtype = (8192, 2**30, torch.bfloat16) if device == "cuda" else (512, 2**23, torch.float32)

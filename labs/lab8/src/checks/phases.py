@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.utils.flop_counter import FlopCounterMode
 
-from .. import graphs, int8, weights
+from .. import fused, graphs, int8, weights
 from ..judge import require_right
 from ..llama import TINY, Config, Llama, causal
 from . import exercise
@@ -181,3 +181,39 @@ def matvec(device: str) -> ModuleType:
         assert torch.allclose(y[:rows], expected, rtol=1e-4, atol=0.05), f"For {rows} by {cols}, y is wrong. {advice}"
         assert (y[rows:] == 1).all(), f"The kernel wrote beyond the end of y. {advice}"
     return int8
+
+
+@exercise
+def fusion(device: str) -> ModuleType:
+    reload(fused)
+    generator = torch.Generator().manual_seed(0)
+    values = torch.randint(-127, 128, (16, 64), generator=generator, dtype=torch.int8).to(device)
+    scales = (torch.rand(16, generator=generator) / 500).to(device)
+    gain = (0.5 + torch.rand(64, generator=generator)).to(device)
+    vector = torch.randn(64, generator=generator).to(device)
+    matrix = values * scales[:, None]
+    for x, own_gain, advice in (
+        (vector, None, "With no gain there is no norm. Sum along axis 1, and multiply by each row's factor."),
+        (3 * vector, torch.ones_like(gain), "The norm divides by the root of the mean of the squares of x."),
+        (3 * vector, gain, "Multiply x by the gain, but take the squares of x without it."),
+        (vector / 1000, gain, "This x is tiny. Add 1e-5 to the mean, before you take the root."),
+        ((300 * vector).half(), gain, "This x is large, and has 16 bits. Convert it to float32 first."),
+    ):
+        y = torch.zeros(16, device=device)
+        fused.linear[(2,)](values, scales, own_gain, x, y, ADD=False, COLS=64, HEIGHT=8, OVERLAP=False)
+        normed = x if own_gain is None else torch.rms_norm(x.float(), [64], own_gain, 1e-5)
+        assert _is_close(y, matrix @ normed), f"The result of `products` is wrong. {advice}"
+    # Longer than the kernel is told, so that a store in the wrong place does no harm.
+    y = torch.zeros(32, device=device)
+    padded = values.repeat(4, 1), scales.repeat(4)
+    fused.gate_up[(2,)](*padded, gain, vector, y, 8, COLS=64, HEIGHT=8, OVERLAP=False)
+    gate, up = (matrix @ torch.rms_norm(vector, [64], gain, 1e-5)).chunk(2)
+    expected = torch.nn.functional.silu(gate) * up
+    assert _is_close(y[:4], expected[:4]), (
+        "The result of `gate_up` is wrong. Row i is a gate, and row hidden + i is its up. "
+        "Apply the norm, and store gate * sigmoid(gate) * up."
+    )
+    assert _is_close(y[:8], expected) and not y[8:].any(), (
+        "Only the first program of `gate_up` is right. Each one makes HEIGHT // 2 numbers of y."
+    )
+    return fused
