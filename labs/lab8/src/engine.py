@@ -1,12 +1,13 @@
 """Run a scheduler's plans on the model, with a paged cache."""
 
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, chain
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from . import blocks, graphs, paged
+from . import blocks, graphs, mixed, paged
 from .llama import Llama, causal
 from .requests import Request
 from .scheduler import Plan
@@ -55,6 +56,7 @@ class Engine:
         self._table_width = -(-settings.longest // settings.block_size)
         self._attend_one = paged.in_place if settings.kernel else paged.by_gathering
         self._decode = self._recorded() if settings.graphs else self._decode_only
+        self._mixed_graphs = self._recorded_mixed() if settings.graphs else []
 
     @property
     def has_work(self) -> bool:
@@ -114,8 +116,29 @@ class Engine:
         tables = [
             (self.allocator.tables[request] + [0] * self._table_width)[: self._table_width] for request, _ in plan
         ]
+        if len(tokens) > len(plan):
+            chosen = self._replay_mixed(plan, {"tokens": tokens, "positions": positions, "slots": slots}, tables)
+            if chosen is not None:
+                return chosen
         inputs = *self._on_device([tokens, positions, slots]), self._on_device(tables)
         return (self._decode(*inputs) if len(tokens) == len(plan) else self._mixed(plan, *inputs)).tolist()
+
+    def _replay_mixed(self, plan: Plan, by_token: dict[str, list[int]], tables: list[list[int]]) -> list[int] | None:
+        """Return None if no graph has room for this plan."""
+        size = self.settings.block_size
+        singles = sum(count == 1 for _, count in plan)
+        rows = list(range(singles))
+        seen = []
+        starts = []
+        for (request, count), table in zip(plan[singles:], tables[singles:], strict=True):
+            starts += [len(seen) * size] * count
+            seen += table[: -(-(request.cached + count) // size)]
+            rows.append(self.settings.most_running + len(starts) - 1)
+        for graph in self._mixed_graphs:
+            if len(starts) <= graph.room and len(seen) <= graph.most_seen:
+                others = {"tables": list(chain(*tables[:singles])), "seen": seen, "starts": starts, "rows": rows}
+                return graph(singles, by_token, others).tolist()[: len(plan)]
+        return None
 
     def _decode_only(self, tokens: Tensor, positions: Tensor, slots: Tensor, tables: Tensor) -> Tensor:
         lengths = positions + 1
@@ -140,6 +163,27 @@ class Engine:
 
         return self.model(tokens, positions, attend, rows=self._on_device(ends) - 1).argmax(1)
 
+    def _mixed_in_fixed_shapes(
+        self,
+        tokens: Tensor,
+        positions: Tensor,
+        slots: Tensor,
+        tables: Tensor,
+        seen: Tensor,
+        starts: Tensor,
+        rows: Tensor,
+    ) -> Tensor:
+        texts = len(tables)
+        lengths = positions[:texts] + 1
+        mask = mixed.chunk_mask(starts, positions[texts:], len(seen) * self.settings.block_size, self.model.dtype)
+
+        def attend(layer: int, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+            pools = self._store(layer, slots, keys, values)
+            of_singles = self._attend_one(queries[:texts], *pools, tables, lengths)
+            return torch.cat([of_singles, mixed.attend_chunks(queries[texts:], pools, seen, mask)])
+
+        return self.model(tokens, positions, attend, rows).argmax(1)
+
     def _store(self, layer: int, slots: Tensor, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
         """Write the new keys and values, and return the layer's two pools."""
         self._keys[layer].flatten(0, 1)[slots] = keys
@@ -155,5 +199,12 @@ class Engine:
         sizes = {min(2**power, most) for power in range(most.bit_length() + 1)}
         return graphs.Graphs(self._decode_only, blanks, sorted(sizes))
 
+    def _recorded_mixed(self) -> list[mixed.MixedGraph]:
+        settings = self.settings
+        rooms = sorted({-(-settings.budget // share) for share in (4, 2, 1)})
+        pool = self._table_width, settings.block_size, settings.blocks, self.model.device
+        return [mixed.MixedGraph(self._mixed_in_fixed_shapes, settings.most_running, room, *pool) for room in rooms]
+
     def _on_device(self, numbers: int | list) -> Tensor:
-        return torch.tensor(numbers, device=self.model.device)
+        # NumPy reads a list several times as fast as PyTorch does.
+        return torch.from_numpy(np.array(numbers)).to(self.model.device)
