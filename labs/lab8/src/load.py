@@ -37,12 +37,33 @@ class Load:
     def requests_a_second(self) -> float:
         return len(self.replies) / max(each.times[-1] for each in self.replies)
 
+    @property
+    def steady_tokens_a_second(self) -> float:
+        """Count only in the last two thirds of the arrivals, when the server is neither filling nor emptying."""
+        end = max(each.due for each in self.replies)
+        return sum(end / 3 < moment <= end for each in self.replies for moment in each.times) / (end * 2 / 3)
+
     def first_token_ms(self, percentile: float) -> float:
         return float(np.percentile([each.times[0] - each.due for each in self.replies], percentile)) * 1e3
 
     def later_token_ms(self, percentile: float) -> float:
         gaps = [after - before for each in self.replies for before, after in pairwise(each.times)]
         return float(np.percentile(gaps, percentile)) * 1e3
+
+
+def tokens_within(loads: list[Load], goal_ms: float) -> float:
+    """Return the tokens a second at which the first token's p99 reaches the goal. The lightest load comes first."""
+    best = 0.0
+    last_p99 = None
+    for each in loads:
+        p99 = each.first_token_ms(99)
+        tokens = max(best, each.steady_tokens_a_second)
+        if p99 > goal_ms:
+            # The goal lies between this load and the one before.
+            return 0.0 if last_p99 is None else float(np.interp(goal_ms, [last_p99, p99], [best, tokens]))
+        best = tokens
+        last_p99 = p99
+    return best
 
 
 def send(address: Address, requests: list[Request], arrivals: list[float]) -> Load:

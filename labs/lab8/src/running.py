@@ -23,7 +23,7 @@ class Address(NamedTuple):
 
 @contextmanager
 def serve(device: str, settings: Settings, kind: str = "continuous") -> Iterator[Address]:
-    """`kind` may also be "static", for the baseline, or "real", for SmolLM2. Others on this machine lack the key."""
+    """`kind` may also be a baseline, "static" or "transformers", or "real", for SmolLM2. Other users lack the key."""
     # An overloaded server has a connection open for each waiting request, and so has its client.
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))

@@ -1,6 +1,7 @@
 """An OpenAI-style server on loopback. `running.serve` starts it."""
 
 import asyncio
+import gc
 import json
 import os
 import secrets
@@ -25,7 +26,9 @@ class Words(NamedTuple):
 
 
 # Random weights know no words, so their text is only a stand-in.
-_LETTERS = Words(lambda text: list(text.encode()), lambda tokens: "".join(chr(97 + each % 26) for each in tokens), None)
+_LETTERS = Words(
+    lambda text: list(text.encode()), lambda tokens: bytes([97 + each % 26 for each in tokens]).decode(), None
+)
 
 
 class Server:
@@ -95,6 +98,30 @@ class Server:
             yield await self._outboxes[request].get()
 
 
+class LibraryServer(Server):
+    """The same endpoint, in front of transformers. It has a loop of its own, and finishes even if a client leaves."""
+
+    async def run_engine(self) -> None:
+        answering = set()
+        failed = asyncio.get_running_loop().create_future()
+
+        def note_end(task: asyncio.Task) -> None:
+            answering.discard(task)
+            if not task.cancelled() and task.exception() and not failed.done():
+                failed.set_exception(task.exception())
+
+        async def take_arrivals() -> None:
+            while True:
+                request = await self._arrived.get()
+                self._gone.clear()
+                if request in self._outboxes:
+                    task = asyncio.create_task(self._engine.answer(request, self._outboxes[request].put_nowait))
+                    answering.add(task)
+                    task.add_done_callback(note_end)
+
+        await asyncio.gather(take_arrivals(), failed)
+
+
 def _as_prompt(messages: list[dict[str, str]]) -> str:
     """SmolLM2 was trained on chats in this form."""
     turns = ("<|im_start|>" + each["role"] + "\n" + each["content"] + "<|im_end|>\n" for each in messages)
@@ -106,6 +133,9 @@ def _refusal(status: int, message: str) -> web.Response:
 
 
 async def _serve(device: str, settings: Settings, kind: str) -> None:
+    if kind == "transformers":
+        await _serve_library(device, settings)
+        return
     model = weights.real(device) if kind == "real" else weights.for_speed(device)
     words = _LETTERS
     if kind == "real":
@@ -115,7 +145,25 @@ async def _serve(device: str, settings: Settings, kind: str) -> None:
     if kind != "real":
         # The first steps compile kernels, which no client should wait for.
         await asyncio.to_thread(engine.run, mix(model.config, 8, seed=0))
-    server = Server(engine, words, os.environ["SERVER_KEY"])
+    await _listen(Server(engine, words, os.environ["SERVER_KEY"]))
+
+
+async def _serve_library(device: str, settings: Settings) -> None:
+    from .library import TAKES_OUR_ATTENTION, Library
+
+    if not TAKES_OUR_ATTENTION:
+        print("This is not transformers 5.17. Without the package flash-attn, it is a much weaker baseline.")
+    model = weights.for_speed(device)
+    with Library(model, settings) as library:
+        # It records its graphs as it meets their sizes, which no client should wait for.
+        for count in (2, 16, 4 * settings.most_running):
+            await library.run(mix(model.config, count, seed=count))
+        await _listen(LibraryServer(library, _LETTERS, os.environ["SERVER_KEY"]))
+
+
+async def _listen(server: Server) -> None:
+    # Or Python would now and then stop every request, to search all of PyTorch's objects for garbage.
+    gc.freeze()
     application = web.Application()
     application.router.add_post("/v1/chat/completions", server.complete)
     runner = web.AppRunner(application, handler_cancellation=True)

@@ -56,7 +56,7 @@ def in_transformers(model: Llama) -> Any:
     """The real model is loaded from its file, so that a fault in our loading would show too."""
     warnings.filterwarnings("ignore", "IProgress not found")
     from safetensors.torch import load_file
-    from transformers import LlamaConfig, LlamaForCausalLM
+    from transformers import AutoModelForCausalLM, LlamaConfig
 
     config = model.config
     settings = LlamaConfig(
@@ -71,10 +71,12 @@ def in_transformers(model: Llama) -> Any:
         tie_word_embeddings=True,
         eos_token_id=None,
     )
-    theirs = LlamaForCausalLM(settings).eval()
+    # Converting it to 16 bits afterwards would also round the frequencies of its rotations.
+    with model.device:
+        theirs = AutoModelForCausalLM.from_config(settings, dtype=model.dtype).eval()
     stored = load_file(_WEIGHTS) if config == SMOLLM else _parts_by_their_names(model)
     theirs.load_state_dict(stored | {"lm_head.weight": stored["model.embed_tokens.weight"]})
-    return theirs.to(model.device)
+    return theirs
 
 
 def _parts_by_their_names(model: Llama) -> dict[str, torch.Tensor]:
