@@ -1,5 +1,6 @@
 """Each check of lab 8 accepts our answer and two others, and names likely mistakes. The engine's tokens are right."""
 
+import asyncio
 import math
 import random
 import re
@@ -7,6 +8,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import openai
 import pytest
@@ -37,6 +39,7 @@ PLACES = {
     "buckets": (phases, "graphs.py"),
     "quantize": (phases, "int8.py"),
     "matvec": (phases, "int8.py"),
+    "fusion": (phases, "fused.py"),
     "allocator": (paging, "blocks.py"),
     "kernel": (paging, "paged.py"),
     "admit": (batching, "scheduler.py"),
@@ -107,6 +110,20 @@ EXERCISES = {
         "row's scale": {" * scale,": ","},
         "three steps": {"sums +=": "sums ="},
         "beyond the end": {"axis=1) * scale, mask=row < rows": "axis=1) * scale"},
+    }),
+    "fusion": ([
+        {"factor *= tl.rsqrt(tl.sum(x * x) / COLS + 1e-5)": "x /= tl.sqrt(tl.sum(x * x / COLS) + 1e-5)"},
+        {"in_pairs(start, hidden, HEIGHT), COLS": "start + tl.arange(0, HEIGHT // 2), COLS",
+         "gate, up = both.reshape(HEIGHT // 2, 2).split()": "gate = both; up = products("
+         "w_ptr, scale_ptr, gain_ptr, x_ptr, hidden + start + tl.arange(0, HEIGHT // 2), COLS, OVERLAP)"},
+    ], {
+        "each row's factor": {"axis=1) * factor": "axis=1)"},
+        "mean of the squares": {" / COLS + 1e-5": " + 1e-5"},
+        "by the gain": {"x *= tl.load(gain_ptr + col).to(tl.float32)": ""},
+        "Add 1e-5": {" + 1e-5": ""},
+        "float32 first": {"(x_ptr + col).to(tl.float32)": "(x_ptr + col)"},
+        "Row i is a gate": {"gate, up = both": "up, gate = both"},
+        "Only the first program": {"tl.program_id(0) * (HEIGHT // 2)": "tl.program_id(0) * HEIGHT"},
     }),
     "allocator": ([
         {"self.free.pop()": "self.free.pop(0)"},
@@ -277,6 +294,51 @@ def test_every_token_is_right_whatever_the_settings(seed):
     assert len(own.allocator.free) == settings.blocks
 
 
+def test_a_step_with_chunks_is_replayed_from_a_graph(monkeypatch):
+    model = weights.random(llama.TINY, DEVICE)
+    own = engine.Engine(model, scheduler.Scheduler, replace(engine.ON_CPU, graphs=True))
+    monkeypatch.delattr(engine.Engine, "_mixed")
+    served = requests.mix(llama.TINY, 24, seed=0)
+    assert any(step.decoded and step.prefilled for step in own.run(served))
+    for request in served:
+        judge.require_right(model, request.prompt, request.generated)
+
+
+@pytest.mark.parametrize("bits", [16, 8])
+def test_the_fused_decoder_gives_the_plain_models_logits(bits):
+    model = weights.random(replace(llama.TINY, vocabulary=64), DEVICE)
+    for name, gain in model.named_parameters():
+        if "norm" in name:
+            gain *= torch.linspace(0.5, 1.5, len(gain), device=DEVICE)
+    if bits == 8:
+        model = phases.int8.quantized(model)
+    tiles = dict.fromkeys(phases.fused.TILES[bits], (32, 4)) | {"qkv": (8, 4), "attention": (8, 4)}
+    decode = phases.fused.Decoder(model, 4, tiles)
+    decode.cache.fill_(math.nan)
+    text = [5, 60]
+    found = [decode(*torch.tensor([[token], [place]], device=DEVICE)) for place, token in enumerate(text)]
+    torch.testing.assert_close(torch.cat(found), model.logits_of(text), atol=1e-4, rtol=1e-4)
+
+
+def test_the_continuous_batching_of_transformers_gives_our_tokens():
+    model = weights.random(llama.TINY, "cpu")
+    ours = requests.mix(llama.TINY, 40, seed=0)
+    theirs = requests.mix(llama.TINY, 40, seed=0)
+    engine.Engine(model, scheduler.Scheduler, engine.ON_CPU).run(ours)
+    with import_from_lab("lab8", "src.library").Library(model, engine.ON_CPU) as library:
+        asyncio.run(library.run(theirs))
+    assert [each.generated for each in theirs] == [each.generated for each in ours]
+
+
+@pytest.mark.parametrize(("goal_ms", "expected"), [(50, 0), (200, 150), (900, 200)])
+def test_servers_are_compared_where_their_p99_reaches_the_goal(goal_ms, expected):
+    loads = [
+        SimpleNamespace(first_token_ms=lambda _, p99=p99: p99, steady_tokens_a_second=tokens)
+        for p99, tokens in ((100, 100), (300, 200), (800, 190))
+    ]
+    assert load.tokens_within(loads, goal_ms) == expected
+
+
 def test_the_judge_sees_an_answer_that_ignores_a_part_of_its_prompt():
     model = weights.random(llama.TINY, "cpu")
     prompt = list(range(30, 70))
@@ -308,14 +370,19 @@ def test_the_server_refuses_bad_requests_and_outlives_a_client_that_leaves():
 def test_the_kernels_compile_for_hopper():
     code = """
 import torch
-from src import int8, paged
+from src import fused, int8, llama, paged
 half = {"dtype": torch.bfloat16}
 pool = torch.empty(8, 32, 8, 64, **half)
 paged.in_place(torch.empty(2, 32, 64, **half), pool, pool, torch.zeros(2, 40).long(), torch.ones(2).long())
 x = torch.empty(2048, **half)
 int8.matvec[(1,)](x.char(), x.float(), x, x, 2048, 2048, HEIGHT=4, WIDTH=1024)
+model = llama.Llama(llama.Config(vocabulary=64, width=128, hidden=128, layers=1, heads=2, kv_heads=1))
+decode = fused.Decoder(int8.quantized(model.requires_grad_(False).bfloat16()), 32)
+decode.overlap = True
+decode(torch.tensor([0]), torch.tensor([0]))
 """
-    assert [each.name for each in compiled_for_hopper(code, LABS / "lab8")] == ["attend_paged", "matvec"]
+    names = {each.name for each in compiled_for_hopper(code, LABS / "lab8")}
+    assert names == {"attend_paged", "matvec", "qkv", "attention", "linear", "gate_up"}
 
 
 def test_the_real_model_matches_transformers_and_speaks_english(tmp_path):
