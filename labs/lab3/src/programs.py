@@ -14,7 +14,7 @@ MPI_SETTINGS = {
     # In a Slurm job, mpirun would spread the ranks over all its nodes. With no list of nodes (ras) and no launcher
     # (plm) from Slurm, they stay on this one. Open MPI 5 reads the names that begin with PRTE.
     "OMPI_MCA_ras": "^slurm",
-    "OMPI_MCA_plm": "^slurm",
+    "OMPI_MCA_plm": "isolated",
     "PRTE_MCA_ras": "^slurm",
     "PRTE_MCA_plm": "^slurm",
 }
