@@ -199,7 +199,8 @@ def test_a_mistake_is_named(judge, answer, message):
         judge(answer)
 
 
-def test_the_halo_exchange_in_mpi_agrees_with_one_process():
-    env = os.environ | import_from_lab("lab3", "src.programs").MPI_SETTINGS
+def test_the_halo_exchange_in_mpi_agrees_with_one_process(tmp_path):
+    # An image has no ssh, which mpirun looks for unless it is told not to.
+    env = os.environ | import_from_lab("lab3", "src.programs").MPI_SETTINGS | {"PATH": str(tmp_path)}
     command = [program("mpirun"), "-n", "3", sys.executable, "-B", "-m", "src.heat_mpi"]
     assert "3 MPI ranks agree" in subprocess.check_output(command, cwd=LABS / "lab3", env=env, text=True)
