@@ -36,8 +36,9 @@ def find_shift(values: Sequence[float], start: int = 0) -> Shift | None:
     searched = values[start:]
     if len(searched) < LEAST_RUNS:
         return None
+    smooth = _without_spikes(searched)
     # The runs that showed the last change were chosen for being extreme, so they alone are no level.
-    split = _best_split(searched, least_before=_LEAST_BEFORE + bool(start))
+    split = _best_split(smooth, least_before=_LEAST_BEFORE + bool(start))
     before = median(searched[:split])
     difference = median(searched[split:]) - before
     if abs(difference) <= _LEAST_CHANGE * abs(before):
@@ -51,8 +52,16 @@ def find_shift(values: Sequence[float], start: int = 0) -> Shift | None:
     error = _noise(differences) * math.sqrt(1 / split + 1 / (len(searched) - split))
     if not is_lasting or abs(difference) <= (_THRESHOLD + _DOUBT / len(differences)) * error:
         return None
-    shift = _step_or_slide(searched, split)
+    shift = _step_or_slide(smooth, split)
     return shift._replace(began=start + shift.began)
+
+
+def _without_spikes(values: Sequence[float]) -> list[float]:
+    """Take the median of each three in a row. Or one very odd night would draw the split to itself, and hide a step."""
+    inner = list(map(median, zip(values, values[1:], values[2:], strict=False)))
+    # Tukey's rule for an end keeps a value that continues a slope.
+    first = median([values[0], inner[0], 3 * inner[0] - 2 * inner[1]])
+    return [first, *inner, values[-1]]
 
 
 def _best_split(values: Sequence[float], least_before: int) -> int:

@@ -107,3 +107,11 @@ def test_two_odd_nights_in_the_past_do_not_hide_a_step():
     past = [100] * 8 + [130] + [100] * 10 + [70] + [100] * 10
     count, shift = first_shift(noisy(past + [90] * 5))
     assert (count <= 33, shift.began) == (True, 30)
+
+
+@pytest.mark.parametrize("odd_night", [0, 1, 15, 27])
+def test_one_very_odd_night_does_not_hide_a_later_step(odd_night):
+    values = noisy([100] * 30 + [110] * 3)
+    values[odd_night] = 300
+    shift = find_shift(values)
+    assert (shift.before, shift.after) == pytest.approx((100, 110), rel=0.02)
