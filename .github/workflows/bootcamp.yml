@@ -34,7 +34,7 @@ jobs:
         if: github.event_name == 'pull_request'
         run: |
           sudo apt-get update
-          for name in python3-pip python3-dev openmpi-bin libopenmpi-dev cuda-nsight-systems-13-0 gcc g++ gfortran gcc-offload-nvptx gdb libtbb-dev curl; do
+          for name in python3-pip python3-dev openmpi-bin libopenmpi-dev cuda-nsight-systems-13-0 gcc g++ gfortran gcc-offload-nvptx gdb make libtbb-dev curl; do
             sudo apt-get install --yes --no-install-recommends "$name" || echo "Going on without $name"
           done
           bootcamp containers
@@ -319,4 +319,4 @@ jobs:
         uses: actions/deploy-pages@v4
         with:
           artifact_name: ${{ needs.nightly.outputs.artifact }}
-# `bootcamp ci` replaces this file only while it has this digest: 4fd210c55a25e122
+# `bootcamp ci` replaces this file only while it has this digest: ea084d9b670d9851
