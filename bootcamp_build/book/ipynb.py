@@ -46,7 +46,9 @@ def load(text: str, file: str) -> dict[str, Any]:
     except (json.JSONDecodeError, RecursionError) as error:
         conflict = re.search(r"^<{7} ", text, re.M)
         fix = "resolve the merge conflict" if conflict else "fix the JSON, or restore the file"
-        problem = f"not a valid notebook: {getattr(error, 'msg', 'nested too deeply')}"
+        # Some of json's messages end in "at", for a position that is given apart here.
+        cause = re.sub("( starting)? at$", "", getattr(error, "msg", "nested too deeply"))
+        problem = f"not a valid notebook: {cause}"
         raise SourceError(Diagnostic(file, getattr(error, "lineno", 1), problem, fix)) from error
     if isinstance(notebook, dict) and notebook.get("nbformat") == 3:
         import nbformat

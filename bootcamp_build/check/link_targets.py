@@ -23,6 +23,7 @@ from bootcamp_build.model.pages import Page
 
 _SAFE_IN_ANCHORS = "/:?!,+&=@'"
 _LFS_POINTER = b"version https://git-lfs."
+_HOST = re.compile(r"[\w-]+(\.[\w-]+)*\.(com|org|net|edu|gov|io)(/|$)")
 _UNPACKS = r"unzip |gdown |tar (-?\w*x|--extract)"
 
 # The problem, the advice, the rule, and the right target if that is certain.
@@ -101,6 +102,8 @@ class LinkResolver:
         if elsewhere:
             nearest = max(elsewhere, key=lambda other: -posixpath.relpath(other, folder).count("../"))
             return problem, f"did you mean '{posixpath.relpath(nearest, folder)}'?", "dead-link", ""
+        if _HOST.match(link.target):
+            return problem, f"did you mean 'https://{link.target}'?", "dead-link", ""
         doubt = self._explain_doubt(link, path, page)
         if doubt:
             return f"'{link.target}' does not exist, but {doubt}", "check it by hand", "doubtful-link", ""

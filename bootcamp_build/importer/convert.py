@@ -145,7 +145,7 @@ class _Converter:
             [path for path in pages.withheld if path not in pages.twin_files.values()],
             "Withheld from attendees, as solutions",
         )
-        result.note(pages.marked, "Cells that are named like answers are now tagged `solution` in")
+        result.note(pages.marked, "Cells or folded boxes that are named like answers are now marked as solutions in")
         result.note([step.name for step in pages.steps], "Answers in steps. Check the cell that each has tagged")
         result.note(list(pages.twin_files), "Starters that are run as their solved twins")
         result.note(

@@ -12,7 +12,7 @@ from bootcamp_build.folder.as_shown import top_of
 from bootcamp_build.folder.outline import is_archived
 from bootcamp_build.folder.tree import Tree
 from bootcamp_build.folder.twins import Twins
-from bootcamp_build.importer import merge, writing
+from bootcamp_build.importer import folds, merge, writing
 from bootcamp_build.importer.steps import find_steps
 from bootcamp_build.model.cells import Cell
 
@@ -23,7 +23,7 @@ class Pages:
     """`cells` has each lesson in order. `merged` maps a twin that is now part of a lesson to that lesson.
 
     `withheld` are the other solutions. `verbatim` lessons are to be taken as they are, and `texts` stay text files.
-    In `marked` lessons, a cell that another tool names as an answer has been given our tag.
+    In `marked` lessons, a cell or a folded box that is named as an answer has been given our tag or markers.
     """
 
     def __init__(self, tree: Tree, usable: Collection[str]) -> None:
@@ -114,6 +114,7 @@ class Pages:
 
     def _mark_named_answers(self, path: str) -> None:
         cells = [cell.tagged("solution") if stray_marks.is_named_as_answer(cell) else cell for cell in self.cells[path]]
+        cells = list(map(folds.with_markers, cells))
         if cells != self.cells[path]:
             self.cells[path] = cells
             self.marked.append(path)

@@ -24,6 +24,7 @@ def findings(book, text):
         ("[![x](gone.png)](src/train.py)", "dead-link", "add the file"),
         ("> [k]: gone.py", "dead-link", "add the file"),
         ("[x](www.example.org)", "dead-link", "https://"),
+        ("[x](example.org/page)", "dead-link", "did you mean 'https://example.org/page'?"),
         ("[x](../../book.yml)", "dead-link", "outside the book"),
         ("[x](/etc/passwd)", "dead-link", "outside the book"),
         ("[x]()", "dead-link", "give it one"),

@@ -181,3 +181,32 @@ def test_each_dockerfile_gives_an_environment_and_a_level_1_heading_the_title(tm
     }
     assert list(found["Loops in C"].run) == ["mkdir /opt/tools"]
     assert "cupy-cuda12x" in found["Arrays in CuPy"].pip
+
+
+ANSWER = "total = weights.multiply(inputs).sum()"
+FOLDED_ANSWERS = [
+    f"::::{{admonition}} Exercise\nAdd them up.\n:::{{admonition}} Solution\n:class: tip dropdown\n{ANSWER}\n:::\n::::",
+    f"Add them up.\n\n````{{dropdown}} Show the answer\n```python\n{ANSWER}\n```\n````",
+    f"Add them up.\n\n<details>\n<summary><b>Click for the solution</b></summary>\n\n```\n{ANSWER}\n```\n</details>",
+    f"1. Add them up.\n\n   <details><summary>Answer</summary>{ANSWER}</details>",
+]
+OTHER_FOLDS = [
+    "```{dropdown} Hint\nThink of a loop.\n```",
+    "<details><summary>Why the solution oscillates</summary>The step is too long.</details>",
+]
+
+
+def test_an_answer_that_was_only_folded_away_is_kept_from_attendees(tmp_path):
+    cells = [f"md:{text}\n\nGo on." for text in (*FOLDED_ANSWERS, *OTHER_FOLDS)]
+    files = {"_toc.yml": "format: jb-book\nroot: a\n", "a.ipynb": notebook_json("md:# A", *cells, "1")}
+    source = plain_folder(tmp_path / "theirs", files)
+    assert "now marked as solutions in: a.ipynb" in source("import", source.root, tmp_path / "book").text
+    pipeline.render(tmp_path / "book")
+    given, solved = (
+        next((tmp_path / "book/_build" / edition).rglob("a.ipynb")).read_text()
+        for edition in ("workspace", "solutions")
+    )
+    assert (given.count(ANSWER), solved.count(ANSWER)) == (0, len(FOLDED_ANSWERS))
+    assert given.count("Add them up.") == given.count("Your answer here") == len(FOLDED_ANSWERS)
+    assert given.count("Go on.") == len(cells)
+    assert "Think of a loop." in given and "The step is too long." in given
