@@ -12,6 +12,9 @@ def put_answers(answers: Mapping[str, str]) -> None:
     time.sleep(0.02)
     for name, answer in answers.items():
         path = WORKSPACE / name
+        # A lesson for all variants names the files of each, but this workspace may have only one variant.
+        if not path.exists() and not (WORKSPACE / answer).exists():
+            continue
         path.write_bytes((WORKSPACE / answer).read_bytes())
         # Python would reuse the bytecode of a file of the same size and second.
         for compiled in path.parent.glob(f"__pycache__/{path.stem}.*.pyc"):
