@@ -1,5 +1,5 @@
 # The commands of the first three lessons. For example: make bin/acc FOLDER=fortran
-FOLDER = c
+FOLDER = $(firstword $(wildcard c fortran))
 
 ifeq ($(FOLDER),fortran)
 COMPILER = gfortran

@@ -102,6 +102,7 @@ EXERCISES = {
         ({"if (change > largest) largest = change": "largest = fmax(largest, change)"}, {"max(largest": "dmax1(largest"}),
     ], {
         "the largest change": ({"mean - from[k]": "mean - to[k]"}, {"to(i, j) - from(i, j)": "to(i, j)"}),
+        "outer loop": ({"gang vector_length(128) red": "vector_length(128) red", "acc loop vector red": "none"}),
         "still launches 4": (
             {"double change = diffuse_and": "diffuse(n, spare, ink); diffuse(n, spare, ink); double change = diffuse_and"},
             {"change = diffuse_and": "call diffuse(n, spare, ink); call diffuse(n, spare, ink); change = diffuse_and"},
@@ -124,6 +125,10 @@ EXERCISES = {
     ], {
         "lacks `simd`": {" simd ": " "},
         "one lane in 32": ({"simd reduction": "simd collapse(2) reduction", **TWO_LOOPS_IN_C}, {"private(i, j) red": "collapse(2) red", **TWO_LOOPS_IN_FORTRAN}),
+        "on both loops": (
+            {"for simd reduction": "for reduction", **SIMD_INSIDE_IN_C, "omp simd reduction(max : largest)": "omp simd"},
+            {"do simd private(i, j) red": "do red", **SIMD_INSIDE_IN_FORTRAN, "omp simd reduction(max: largest)": "omp simd"},
+        ),
         "on an outer loop": (TWO_LOOPS_IN_C, TWO_LOOPS_IN_FORTRAN),
         "up to date": {"omp target update": "none"},
         "still copies": ({"#pragma omp target data": "//"}, {"!$omp target data": "!", "!$omp end target data": ""}),
@@ -134,6 +139,10 @@ EXERCISES = {
         ({"map(to : ink[0:n * n]) map(tofrom : counts": "map(counts"}, {"map(to: ink) map(tofrom: counts": "map(counts"}),
     ], {
         "Make that atomic": {"omp atomic update": "none"},
+        "one lane in 32": (
+            {"simd map(to : ink": "simd collapse(2) map(to : ink", "for (int at = 0; at < n * n; at++) {": "for (int i = 0; i < n; i++)\nfor (int j = 0; j < n; j++) { int at = i * n + j;"},
+            {"private(i, j, bin)": "collapse(2) private(bin)", "do cell = 0, n * n - 1\n            i = 1 + mod(cell, n)\n            j = 1 + cell / n": "do j = 1, n\ndo i = 1, n", "counts(bin) + 1": "counts(bin) + 1\nend do"},
+        ),
         "the histogram": ({"tofrom : counts": "from : counts"}, {"tofrom: counts": "from: counts"}),
     }),
     "standard_rounds": Exercise("@/standard", [
@@ -152,18 +161,22 @@ EXERCISES = {
         "count_lines is serial": ({"par, rows": "rows"}, {"concurrent (j = 1:n)\n            block": "j = 1, n\n            block"}),
     }),
 }
+ONLY_IN_C = {"standard_rounds": {"may not reach": {"[=](int cell)": "[&](int cell)"}}}
 ONLY_IN_FORTRAN = {
     "cores": {"Make it private": {" private(bin)": ""}},
     "target_rounds": {"share one `[ij]`": {" private(i, j) red": " red"}},
     "target_counts": {"Make it private": {"j, bin)": "j)"}},
-    "standard_counts": {"Two turns": {"(j = 1:n)\n            block": "(j = 1:n, i = 1:n)\n block", "do i = 1, n\n": "\n", "end do\n            end block": "end block"}},
+    "standard_rounds": {"two turns": {"integer :: j": "integer :: i, j", "(j = 1:n)\n            in_line(j) = maxval(abs(after(:, j) - before(:, j)))": "(j = 1:n, i = 1:n)\nin_line(j) = max(in_line(j), abs(after(i, j) - before(i, j)))"}},
+    "standard_counts": {"two turns": {"(j = 1:n)\n            block": "(j = 1:n, i = 1:n)\n block", "do i = 1, n\n": "\n", "end do\n            end block": "end block"}},
 }
 IN_PYTHON = {
     "arrays": Exercise("python/arrays.py", [
         {"float(xp.abs(after - before).max())": "xp.max(abs(before - after))"},
         {"xp.bincount(slots.ravel(), minlength=BINS)": "xp.histogram(ink, BINS, (0, 1))[0]"},
     ], {
-        "the ink": {"after[1:-1, 1:-1] =": "after ="},
+        "only names a new array": {"after[1:-1, 1:-1] =": "after ="},
+        "loops over the dish": {"xp.abs(after - before).max()": "max(xp.abs(after - before).ravel())"},
+        "first bin": {"xp.bincount(slots.ravel(), minlength=BINS)": "xp.histogram(ink, BINS)[0]"},
         "no ink": {", minlength=BINS": ""},
         "last bin": {"BINS - 1)": "BINS)"},
         "largest change|A fall": {"xp.abs(after - before)": "(after - before)"},
@@ -174,6 +187,7 @@ IN_PYTHON = {
     ], {
         "neighbouring cells": {"y * n + x": "x * n + y"},
         "count the blocks": {"blockIdx.y * blockDim.y + ": ""},
+        "count from 0": {"blockIdx.x *": "(blockIdx.x - 1) *"},
         "wrote outside": {" || y >= n - 1": ""},
     }),
     "numba": Exercise("python/in_numba.py", [
@@ -191,7 +205,7 @@ IN_PYTHON = {
 def cases(exercises, languages):
     for name, exercise in exercises.items():
         for language in languages:
-            wrong = exercise.wrong | (ONLY_IN_FORTRAN.get(name, {}) if language == "fortran" else {})
+            wrong = exercise.wrong | (ONLY_IN_FORTRAN if language == "fortran" else ONLY_IN_C).get(name, {})
             for message, edit in [*((None, each) for each in ({}, *exercise.right)), *wrong.items()]:
                 own = edit if isinstance(edit, dict) else edit[language == "fortran"]
                 yield pytest.param(name, language, message, own, id=f"{name}-{language}-{message or 'right'}")

@@ -2,7 +2,9 @@
 
 import json
 import shutil
+import subprocess
 
+import papermill
 import pytest
 from container_testbed import debian_with_jupyterlab, engine_for_teacher, with_our_packages
 from support import copy_of_course, program
@@ -35,3 +37,15 @@ def test_the_first_lesson_is_profiled(tmp_path):
     book("run", "lab7/01_cpu", "-p", "side=512")
     assert [each["status"] for each in book.report()["lessons"]] == ["passed", "passed"]
     assert "PushPop  :diffuse" in book.printed("01_cpu-fortran", "lab7")
+
+
+def test_the_lesson_that_both_languages_share_needs_only_one_of_them(tmp_path):
+    for name in ("g++", "gfortran", "make"):
+        program(name)
+    book = copy_of_course(tmp_path / "course")
+    book("export", "lab7/06_python", "--variant", "fortran", "--solutions", "-o", tmp_path / "lab.tar.gz")
+    shutil.unpack_archive(tmp_path / "lab-solutions.tar.gz", tmp_path / "unpacked")
+    (lab,) = (tmp_path / "unpacked").glob("*/lab7")
+    assert not (lab / "c").exists()
+    papermill.execute_notebook(lab / "06_python.ipynb", tmp_path / "run.ipynb", cwd=lab, progress_bar=False)
+    subprocess.run(["make", "bin/serial"], cwd=lab, check=True)

@@ -71,6 +71,11 @@ def source_of(language: str, name: str) -> Path:
     return next((LAB / language).glob(f"{name}.[cf]*"))
 
 
+def any_language() -> str:
+    """An event or an export may have only one of the two."""
+    return "c" if (LAB / "c/serial.c").exists() else "fortran"
+
+
 def build(source: Path, *flags: str | Path) -> Program:
     folder = scratch()
     compiler = _COMPILERS[source.suffix]

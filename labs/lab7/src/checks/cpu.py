@@ -12,6 +12,8 @@ from .results import ROUNDS, SIDE, require_private_bin, require_same
 
 _THREADS = {"OMP_NUM_THREADS": "4"}
 _GUARDS = r"reduction\(|omp atomic|omp critical"
+# A `do concurrent` over both counters, in which a variable is made from its own old value.
+_SHARED_UPDATE = re.compile(r"concurrent\s*\([^=]*=[^=\n]*,\s*\w+\s*=(?s:.*)^\s*(\w+)\b[^=\n]*=.*\b\1\b", re.I | re.M)
 
 
 @exercise
@@ -63,6 +65,10 @@ def _standard(language: str, names: tuple[str, ...], parts: tuple[str, ...]) -> 
         body = re.search(rf"\b{name}\(.*?^(\}}|\s*end (subroutine|function))", code, re.S | re.M)
         advice = "Give an algorithm the policy par." if language == "c" else "Use do concurrent."
         assert body and re.search(r"\bpar(_unseq)?\b|(?i:do\s+concurrent)", body[0]), f"{name} is serial. {advice}"
+        assert not re.search(r"\[\s*&[^\]]*\]\s*\(", body[0]), "A GPU may not reach what `[&]` refers to. Use `[=]`."
+        assert name == "diffuse" or not _SHARED_UPDATE.search(body[0]), (
+            f"In {name}, two turns can update one element. Give each turn a whole column, with a plain loop inside."
+        )
     return program
 
 
@@ -73,9 +79,4 @@ def standard_rounds(language: str) -> Program:
 
 @exercise
 def standard_counts(language: str) -> Program:
-    program = _standard(language, ("count_lines",), ("ink", "counts"))
-    body = re.split(r"(?i)subroutine count_lines", program.source.read_text())[-1]
-    assert not re.search(r"(?i)concurrent\s*\([^=]*=[^=\n]*,\s*\w+\s*=", body), (
-        "Two turns of this loop can update one count. Give each turn a whole column, with a plain loop inside."
-    )
-    return program
+    return _standard(language, ("count_lines",), ("ink", "counts"))

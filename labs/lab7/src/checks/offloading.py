@@ -6,10 +6,9 @@ from typing import NamedTuple
 from .. import simulator
 from ..programs import LAB, OPENACC, TARGET, Program, build, call, scratch, source_of
 from . import exercise
-from .results import ROUNDS, SIDE, require_private_bin, require_same
+from .results import ALL, ROUNDS, SIDE, require_private_bin, require_same
 
 _ARRAY_BYTES = 8 * SIDE**2
-_ALL = ("ink", "changes", "readings", "counts")
 _LOOP = re.compile(r"\s*(for|do)\b", re.I)
 
 
@@ -22,15 +21,15 @@ class Seen(NamedTuple):
     bytes_a_round: int
 
 
-def _observe(program: Program, language: str, device: str, parts: tuple[str, ...] = _ALL) -> Seen:
+def _observe(program: Program, language: str, device: str, parts: tuple[str, ...] = ALL) -> Seen:
     run, whole = simulator.watch(program, SIDE, ROUNDS)
     assert whole.launches, "This program launches nothing on the GPU."
-    require_same(run, language, parts)
+    require_same(run, language, parts, "simulated")
     if device == "gpu":
         run = program.run(5 * SIDE, ROUNDS, {**simulator.GPU_OR_FAIL, "GOMP_DEBUG": "1"})
         launched = len(re.findall(r": kernel \S+: launch ", run.said))
         assert launched == len(whole.launches), f"The real GPU got {launched} of {len(whole.launches)} launches."
-        require_same(run, language, parts, " on the real GPU, where threads race")
+        require_same(run, language, parts, "real")
     _, longer = simulator.watch(program, SIDE, ROUNDS + 1)
     return Seen(program, whole, len(longer.launches) - len(whole.launches), longer.copied - whole.copied)
 
@@ -84,18 +83,22 @@ def resident(language: str, device: str) -> Program:
     return seen.program
 
 
-@exercise
-def vectors(language: str, device: str) -> Program:
-    seen = _openacc(language, device)
+def _require_vectors(seen: Seen) -> None:
     lines = seen.program.source.read_text().splitlines()
     for number in map(int, re.findall(r":(\d+):\d+: optimized: assigned OpenACC .*vector", seen.program.remarks)):
         below = [line for line in lines[number:] if line.strip() and not re.match(r"\s*(#|!|//|\w+\(.*\)$)", line)]
         is_collapsed = re.search(r"(collapse|tile)\s*\(", " ".join(lines[number - 2 : number + 1]), re.I)
         assert is_collapsed or not all(map(_LOOP.match, below[:2])), (
-            f"Line {number} gives the vector lanes to an outer loop, so neighbouring threads are a whole line apart."
+            f"Line {number} gives the vector lanes to an outer loop, so neighbouring lanes are far apart in memory."
         )
     for launch in seen.whole.launches[: seen.launches_a_round]:
         assert launch.threads >= 128, f"A gang of {launch.kernel} has {launch.threads} threads. Ask for at least 128."
+
+
+@exercise
+def vectors(language: str, device: str) -> Program:
+    seen = _openacc(language, device)
+    _require_vectors(seen)
     return seen.program
 
 
@@ -104,6 +107,7 @@ def fused(language: str, device: str) -> Program:
     seen = _openacc(language, device)
     assert seen.launches_a_round == 2, f"A round still launches {seen.launches_a_round} kernels, and two would do."
     _require_resident(seen)
+    _require_vectors(seen)
     return seen.program
 
 
@@ -127,7 +131,7 @@ def _require_every_level(program: Program, name: str) -> None:
 
 def _require_lanes_along_memory(text: str) -> None:
     """Both forms give right results, but GCC 12 makes slow kernels of them."""
-    advice = "Write one loop over all inner cells, or give `simd` to the inner loop alone."
+    advice = "Write one loop over all the cells, or give `simd` to the inner loop alone."
     assert not re.search(r"omp simd.*collapse\(2", text), f"With `collapse(2)`, GCC uses one lane in 32. {advice}"
     # A loop is lowered to a jump back to an earlier label.
     has_inner_loop = re.search(r"(?s)omp simd.*(<D\.\d+>):.*goto \1", text)
@@ -136,10 +140,15 @@ def _require_lanes_along_memory(text: str) -> None:
 
 @exercise
 def target_rounds(language: str, device: str) -> Program:
-    seen = _observe(build(source_of(language, "target"), *TARGET), language, device, _ALL[:3])
+    seen = _observe(build(source_of(language, "target"), *TARGET), language, device, ALL[:3])
     _require_every_level(seen.program, "sweep")
-    _require_lanes_along_memory(seen.program.function("sweep"))
-    assert "reduction(max" in seen.program.function("sweep"), "All threads update `largest` at once. Use a reduction."
+    text = seen.program.function("sweep")
+    _require_lanes_along_memory(text)
+    assert "reduction(max" in text, "All threads update `largest` at once. Use a reduction."
+    for directive in re.findall("omp (?:parallel|simd).*", text):
+        assert "reduction(max" in directive or "omp loop" in text, (
+            "The reduction must be named on both loops, or the threads race."
+        )
     _require_resident(seen)
     return seen.program
 
@@ -149,6 +158,7 @@ def target_counts(language: str, device: str) -> Program:
     seen = _observe(build(source_of(language, "target"), *TARGET), language, device)
     _require_counts_on_the_gpu(seen)
     _require_every_level(seen.program, "count_bins")
+    _require_lanes_along_memory(seen.program.function("count_bins"))
     return seen.program
 
 
@@ -159,9 +169,10 @@ def command(text: str, language: str, device: str) -> None:
     for name in ("main.c", "ink.h", "gpu.flags", language):
         (folder / name).symlink_to(LAB / name)
     (folder / "bin").mkdir()
-    call(["bash", "-c", text], "The command failed", folder=folder)
+    problem = "The command failed" if "gpu.flags" in text else "The command failed, perhaps since it lacks @gpu.flags"
+    call(["bash", "-c", text], problem, folder=folder)
     program = Program(source_of(language, "target"), folder / "bin/target")
     assert program.path.exists(), "The command must write the program bin/target."
     assert re.search(r"-O([1-3]|fast)?(\s|$)", text), "Turn the optimiser on, with -O2."
     assert "-fopenmp" in text, "Without -fopenmp, the compiler takes the directives for comments."
-    _observe(program, language, device, _ALL[:3])
+    _observe(program, language, device, ALL[:3])

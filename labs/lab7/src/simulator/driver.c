@@ -57,7 +57,7 @@ static void protect_host(int access) {
 }
 
 static void on_bad_address(int number) {
-    const char text[] = "Simulated GPU: an illegal memory access. Does a data clause name all n * n cells of each array?\n";
+    const char text[] = "Simulated GPU: an illegal memory access. Does a data clause name each array, with its full size?\n";
     _exit(write(STDERR_FILENO, text, sizeof(text) - 1) < 0 ? number : 1);
 }
 
