@@ -84,6 +84,8 @@ EXERCISES = {
     ], {
         "and including that": {"self.places <=": "self.places <"},
         "its own position": {"[own, :, self.positions]": "[own, :, self.positions[:1]]"},
+        "from the CPU": {"torch.arange(texts, device=keys.device)": "torch.arange(texts)"},
+        "A list": {"torch.arange(texts, device=keys.device)": "list(range(texts))"},
         "Python may read none": {"[own, :, self.positions]": "[own, :, self.positions.tolist()]"},
     }),
     "buckets": ([
@@ -126,7 +128,7 @@ EXERCISES = {
         "Only the first program": {"tl.program_id(0) * (HEIGHT // 2)": "tl.program_id(0) * HEIGHT"},
     }),
     "allocator": ([
-        {"self.free.pop()": "self.free.pop(0)"},
+        {"self.free.pop()": "self.free.pop(0)", "self.tables.get(": "self.tables.setdefault("},
         {"-(-tokens // self.size)": "(tokens + self.size - 1) // self.size"},
     ], {
         "Round up": {"-(-tokens // self.size)": "tokens // self.size"},

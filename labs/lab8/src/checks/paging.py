@@ -1,6 +1,5 @@
 """Checks for 03_paging."""
 
-import copy
 import random
 from importlib import reload
 from types import ModuleType
@@ -34,10 +33,10 @@ def allocator() -> type:
 
 
 def _try_to_grow(own: blocks.Allocator, owner: str, lengths: dict[str, int], tokens: int) -> None:
-    tables = copy.deepcopy(own.tables)
+    tables = {name: list(table) for name, table in own.tables.items() if table}
     before = tables.get(owner, [])
     fits = tokens <= 4 * (len(before) + len(own.free))
-    case = f"With {len(before)} blocks of 4 and {len(own.free)} free ones, growing to {tokens} tokens"
+    case = f"A block has 4 slots. The owner has {len(before)}, and {len(own.free)} are free. Growing to {tokens} tokens"
     assert own.grow(owner, tokens) is fits, f"{case} must return {fits}. The owner keeps the blocks that it has."
     if not fits:
         assert {name: table for name, table in own.tables.items() if table} == tables, f"{case} must change nothing."

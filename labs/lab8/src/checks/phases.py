@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterator
 from importlib import reload
 from itertools import islice
 from types import ModuleType
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 from torch.utils.flop_counter import FlopCounterMode
 
 from .. import fused, graphs, int8, weights
@@ -55,8 +57,8 @@ def cache(cache_class: type) -> type:
         own = cache_class(TINY)
         for start, stop, advice in (
             (0, 6, "The cache is new here. Does it start empty, and has each layer its own?"),
-            (6, 7, "This token must see those before it. Join the new keys and values to the old, along axis 0."),
-            (7, 11, "Keep the joined keys and values, for the call after this one."),
+            (6, 7, "This token must see those before it. Join the old keys and values with the new, on axis 0."),
+            (7, 11, "Keep the joined keys and values for the call after this one, with the old ones first."),
         ):
             found = model(torch.tensor(_TEXT[start:stop]), torch.arange(start, stop), own.attend)
             assert _is_close(found, expected[start:stop]), f"The logits from token {start} on are wrong. {advice}"
@@ -91,6 +93,20 @@ def generate(generator: Callable) -> Callable:
     return generator
 
 
+class _NothingFromTheCpu(TorchFunctionMode):
+    """A graph cannot record the copy that would bring a list or a tensor from the CPU."""
+
+    def __torch_function__(self, function: Callable, types: object, args: tuple = (), kwargs: Any = None) -> Any:
+        is_indexing = function in (Tensor.__getitem__, Tensor.__setitem__) and isinstance(args[1], tuple)
+        given = [*args, *args[1]] if is_indexing else args
+        has_list = is_indexing and any(isinstance(each, list | range) for each in given)
+        has_cpu_tensor = any(isinstance(each, Tensor) and each.is_cpu and each.ndim for each in given)
+        assert not has_list and not has_cpu_tensor, (
+            "A list or a tensor comes from the CPU, and a graph cannot record that copy. Give `device=keys.device`."
+        )
+        return function(*args, **(kwargs or {}))
+
+
 @exercise
 def static_cache(cache_class: type) -> type:
     model = weights.random(TINY, "cpu")
@@ -113,7 +129,8 @@ def static_cache(cache_class: type) -> type:
     own = cache_class(model, batch=3, longest=16)
     own.positions = torch.zeros(2, dtype=torch.long, device="meta")
     try:
-        model(own.positions, own.positions, own.attend)
+        with _NothingFromTheCpu():
+            model(own.positions, own.positions, own.attend)
     except (RuntimeError, NotImplementedError) as error:
         raise AssertionError(
             f"No shape may depend on a position's value, and Python may read none. ({error})"
