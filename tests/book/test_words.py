@@ -40,6 +40,8 @@ def test_no_english_is_left_in_the_notebooks_once_every_key_is_replaced(book):
     }
     lesson = "---\nduration: 5m\ntiers: [{name: _1, needs: {gpus: 2, tools: [_3]}}, {name: _2}]\n---\n# 一\n\n"
     lesson += "".join(f"```{{{kind}}}\n字\n```\n" for kind in ("hint", "note", "seealso", "dropdown", "exercise"))
+    lesson += "```{figure} https://example.org/1.png\n字\n```\n```{table} 字\n| 1 |\n|---|\n```\n"
+    lesson += "```{code-block}\n:caption: 字\n1\n```\n"
     lesson += cell("### BEGIN SOLUTION\n_ = 1\n### END SOLUTION") + cell("_", "tier-_1")
     book.write({"book.yml": "title: 书", "words.yml": json.dumps(replaced), "labs/lab1/lab.yml": "title: 课"})
     pipeline.render(book.lessons(a=lesson, b="# 二").root)

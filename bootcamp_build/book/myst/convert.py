@@ -80,7 +80,7 @@ def _cells(scope: Scope) -> list[Cell]:
         elif isinstance(options := cell.metadata.get("mystnb"), dict) and isinstance(options.get("figure"), dict):
             # MyST-NB makes this cell's picture a numbered figure.
             name, caption = (str(options["figure"].get(key, "")) for key in ("name", "caption"))
-            anchor = scope.define(name, caption.strip(), scope.count("Fig."), is_sphinx=True)
+            anchor = scope.define(name, caption.strip(), scope.count_caption("caption.figure"), is_sphinx=True)
             if anchor:
                 cells.append(replace(cell, kind="markdown", metadata={}, id=f"{cell.id}-figure").with_text(anchor))
         cells.append(cell)

@@ -161,7 +161,7 @@ class DirectiveWriter:
             it = replace(it, argument=self.scope.file_url(it.argument))
         caption = self.convert(body)
         title = " ".join(join(caption).partition("\n\n")[0].split())
-        numbered = self.scope.count("Fig.") if it.name != "image" and (caption or it.label) else ""
+        numbered = self.scope.count_caption("caption.figure") if it.name != "image" and (caption or it.label) else ""
         anchor = self._anchor(it, markdown.plain(title), numbered, it.name != "image")
         if self.scope.is_for_sphinx:
             return self._for_sphinx(
@@ -178,7 +178,7 @@ class DirectiveWriter:
 
     def table(self, it: Directive) -> Lines:
         title = self._inline(it, it.argument)
-        numbered = self.scope.count("Table") if title or it.label else ""
+        numbered = self.scope.count_caption("caption.table") if title or it.label else ""
         anchor = self._anchor(it, markdown.plain(title), numbered, True)
         if it.name == "csv-table":
             # As a plain table, the links in its cells are seen.
@@ -192,7 +192,7 @@ class DirectiveWriter:
 
     def code(self, it: Directive) -> Lines:
         caption = self._inline(it, it.options.get("caption", ""))
-        numbered = self.scope.count("Listing") if caption else ""
+        numbered = self.scope.count_caption("caption.listing") if caption else ""
         anchor = self._anchor(it, markdown.plain(caption), numbered, bool(caption))
         if self.scope.is_for_sphinx and it.name in names.CODE and it.options and it.body:
             return self._for_sphinx(it, anchor, it.body, keeps_name=bool(caption))

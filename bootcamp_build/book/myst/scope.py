@@ -74,6 +74,9 @@ class Scope:
         self.counts[kind] += 1
         return f"{kind} {self.counts[kind]}"
 
+    def count_caption(self, key: str) -> str:
+        return self.count(self.catalogue.say(key))
+
     def define(self, label: str, title: str = "", numbered: str = "", is_sphinx: bool = False) -> str:
         """Note a label, and return its anchor."""
         anchor = "-".join(label.split())
