@@ -42,6 +42,8 @@ def write(notebook, part, code):
 
 def run(notebook, part):
     """Returns the cell, once it has run."""
+    # A cell shows its output before it ends. That run would be taken for ours, or its failure would cancel ours.
+    expect(notebook.locator(".jp-InputPrompt", has_text="*")).to_have_count(0)
     prompt = (cell := code_cell(notebook, part)).locator(".jp-InputPrompt")
     before = prompt.text_content()
 
