@@ -122,6 +122,7 @@ EXERCISES = {
     "target_rounds": Exercise("@/target", [
         ({"for simd reduction": "for reduction", **SIMD_INSIDE_IN_C}, {"do simd private(i, j) red": "do red", **SIMD_INSIDE_IN_FORTRAN}),
         ({"map(to : spare": "map(tofrom : spare"}, {"map(to: spare": "map(tofrom: spare"}),
+        ({"row * n + col": "cell / inner * n + n + 1 + cell - cell / inner * inner"}, {"mod(cell, n - 2)": "cell - cell / (n - 2) * (n - 2)"}),
     ], {
         "lacks `simd`": {" simd ": " "},
         "one lane in 32": ({"simd reduction": "simd collapse(2) reduction", **TWO_LOOPS_IN_C}, {"private(i, j) red": "collapse(2) red", **TWO_LOOPS_IN_FORTRAN}),
@@ -130,6 +131,10 @@ EXERCISES = {
             {"do simd private(i, j) red": "do red", **SIMD_INSIDE_IN_FORTRAN, "omp simd reduction(max: largest)": "omp simd"},
         ),
         "on an outer loop": (TWO_LOOPS_IN_C, TWO_LOOPS_IN_FORTRAN),
+        "Swap it": (
+            {"row = 1 + cell /": "row = 1 + cell %", "col = 1 + cell %": "col = 1 + cell /"},
+            {"i = 2 + mod(": "j = 2 + modulo(", "j = 2 + cell /": "i = 2 + cell /"},
+        ),
         "up to date": {"omp target update": "none"},
         "still copies": ({"#pragma omp target data": "//"}, {"!$omp target data": "!", "!$omp end target data": ""}),
     }),
@@ -142,6 +147,10 @@ EXERCISES = {
         "one lane in 32": (
             {"simd map(to : ink": "simd collapse(2) map(to : ink", "for (int at = 0; at < n * n; at++) {": "for (int i = 0; i < n; i++)\nfor (int j = 0; j < n; j++) { int at = i * n + j;"},
             {"private(i, j, bin)": "collapse(2) private(bin)", "do cell = 0, n * n - 1\n            i = 1 + mod(cell, n)\n            j = 1 + cell / n": "do j = 1, n\ndo i = 1, n", "counts(bin) + 1": "counts(bin) + 1\nend do"},
+        ),
+        "Swap it": (
+            {"ink[at] < 1 ? ink[at]": "ink[at % n * n + at / n] < 1 ? ink[at % n * n + at / n]"},
+            {"int(ink(i, j)": "int(ink(j, i)"},
         ),
         "the histogram": ({"tofrom : counts": "from : counts"}, {"tofrom: counts": "from: counts"}),
     }),

@@ -10,6 +10,8 @@ from .results import ALL, ROUNDS, SIDE, require_private_bin, require_same
 
 _ARRAY_BYTES = 8 * SIDE**2
 _LOOP = re.compile(r"\s*(for|do)\b", re.I)
+# A variable in GCC's lowered text.
+_NAME = r"[A-Za-z_][\w.]*"
 
 
 class Seen(NamedTuple):
@@ -129,13 +131,31 @@ def _require_every_level(program: Program, name: str) -> None:
         assert f"linear({counter}:" in text, f"In {name}, all threads share one `{counter}`. Make it private."
 
 
+def _picks_the_line(operator: str, text: str) -> bool:
+    """Return whether a result of this operator goes on to be multiplied by a variable, as a line's number is."""
+    derived = set[str]()
+    # What starts with a star is a value from memory, and no longer an index.
+    for name, value in re.findall(rf"({_NAME}) = (?!\(?\*)(.*);", text):
+        is_derived = not derived.isdisjoint(re.findall(_NAME, value))
+        if is_derived and re.fullmatch(rf"{_NAME} \* {_NAME}", value):
+            return True
+        if is_derived or f" {operator}" in value:
+            derived.add(name)
+    return False
+
+
 def _require_lanes_along_memory(text: str) -> None:
-    """Both forms give right results, but GCC 12 makes slow kernels of them."""
+    """These forms give right results, but slow kernels."""
     advice = "Write one loop over all the cells, or give `simd` to the inner loop alone."
     assert not re.search(r"omp simd.*collapse\(2", text), f"With `collapse(2)`, GCC uses one lane in 32. {advice}"
     # A loop is lowered to a jump back to an earlier label.
     has_inner_loop = re.search(r"(?s)omp simd.*(<D\.\d+>):.*goto \1", text)
     assert not has_inner_loop, f"`simd` is on an outer loop, so neighbouring lanes are a whole line apart. {advice}"
+    body = text.partition("omp simd")[2]
+    is_swapped = _picks_the_line("%", body) and not _picks_the_line("/", body)
+    assert not is_swapped, (
+        "The remainder picks the line, so neighbouring lanes are a whole line apart. Swap it with the quotient."
+    )
 
 
 @exercise
