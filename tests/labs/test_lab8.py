@@ -111,6 +111,7 @@ EXERCISES = {
     ], {
         "row's scale": {" * scale,": ","},
         "three steps": {"sums +=": "sums ="},
+        "(?s)not compile.*Break": {"        col = first": "        if first >= cols: break\n        col = first"},
         "beyond the end": {"axis=1) * scale, mask=row < rows": "axis=1) * scale"},
     }),
     "fusion": ([
@@ -123,6 +124,7 @@ EXERCISES = {
         "mean of the squares": {" / COLS + 1e-5": " + 1e-5"},
         "by the gain": {"x *= tl.load(gain_ptr + col).to(tl.float32)": ""},
         "Add 1e-5": {" + 1e-5": ""},
+        "(?s)not compile.*del tile": {"    if gain_ptr is": "    del tile; tile = widened(stored)\n    if gain_ptr is"},
         "float32 first": {"(x_ptr + col).to(tl.float32)": "(x_ptr + col)"},
         "Row i is a gate": {"gate, up = both": "up, gate = both"},
         "Only the first program": {"tl.program_id(0) * (HEIGHT // 2)": "tl.program_id(0) * HEIGHT"},
@@ -143,6 +145,7 @@ EXERCISES = {
         "scale the scores": {" * scale\n": "\n"},
         "Correct both sums": {"mixed * fade": "mixed"},
         "no weight": {"tl.where(used, ": "tl.where(True, "},
+        "(?s)not compile.*mixed": {"mixed = tl.zeros([WIDTH], tl.float32)": "mixed = 0.0"},
         "minus infinity": {'peak = -float("inf")': "peak = 0.0"},
         "share the first": {"head // (HEADS // KV_HEADS)": "head % KV_HEADS"},
     }),

@@ -7,6 +7,7 @@ from types import ModuleType
 import torch
 
 from .. import blocks, paged
+from ..compiler import require_compiles
 from ..llama import causal
 from . import exercise
 
@@ -77,4 +78,6 @@ def kernel(device: str) -> ModuleType:
             expected.append(causal(query[None], *text))
         found = paged.in_place(*(each.to(device) for each in (queries, *pools, tables, torch.tensor(lengths))))
         assert torch.allclose(found.cpu(), torch.cat(expected), atol=1e-3), f"The result is wrong. {advice}"
+    types = "*bf16 *bf16 *bf16 *bf16 *i64 *i64 i32 fp32"
+    require_compiles(paged, "attend_paged", types, HEADS=32, KV_HEADS=8, WIDTH=64, BLOCK=32)
     return paged

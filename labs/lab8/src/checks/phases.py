@@ -13,6 +13,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils.flop_counter import FlopCounterMode
 
 from .. import fused, graphs, int8, weights
+from ..compiler import require_compiles
 from ..judge import require_right
 from ..llama import TINY, Config, Llama, causal
 from . import exercise
@@ -197,6 +198,7 @@ def matvec(device: str) -> ModuleType:
         expected = (values[:rows].double() @ x[:cols].double() * scales[:rows]).float()
         assert torch.allclose(y[:rows], expected, rtol=1e-4, atol=0.05), f"For {rows} by {cols}, y is wrong. {advice}"
         assert (y[rows:] == 1).all(), f"The kernel wrote beyond the end of y. {advice}"
+    require_compiles(int8, "matvec", "*i8 *fp32 *bf16 *bf16 i32 i32", HEIGHT=4, WIDTH=1024)
     return int8
 
 
@@ -233,4 +235,5 @@ def fusion(device: str) -> ModuleType:
     assert _is_close(y[:8], expected) and not y[8:].any(), (
         "Only the first program of `gate_up` is right. Each one makes HEIGHT // 2 numbers of y."
     )
+    require_compiles(fused, "gate_up", "*i8 *fp32 *bf16 *bf16 *bf16 i32", COLS=2048, HEIGHT=8, OVERLAP=True)
     return fused
