@@ -7,7 +7,7 @@ import zipfile
 
 import pytest
 from attending import kernel_in
-from notebook_ui import code_cell, open_file, open_lesson, run, run_all, run_new, type_at_end, write
+from notebook_ui import code_cell, open_file, open_lesson, run, run_all, run_new, type_at_end, wait_until_idle, write
 from playwright.sync_api import expect
 from seating import board_of, seats_of
 from support import BookFolder, cell, program, wait_for
@@ -141,6 +141,7 @@ def test_results_and_unsaved_typing_follow_a_reworded_moved_and_renamed_exercise
     with board_of(course) as url:
         (board := context.new_page()).goto(url)
         for times in ("1", "2", "3!"):
+            wait_until_idle(notebook)
             check.locator(".cm-content").press("Control+Enter")
             expect(check.locator(".jp-InputPrompt")).to_contain_text("*")
             expect(check).to_contain_text("hanging")

@@ -40,10 +40,14 @@ def write(notebook, part, code):
     code_cell(notebook, part).locator(".cm-content").fill(code)
 
 
+def wait_until_idle(notebook):
+    """A cell shows its output before it ends. That run would be taken for the next, or its failure would cancel it."""
+    expect(notebook.locator(".jp-InputPrompt", has_text="*")).to_have_count(0)
+
+
 def run(notebook, part):
     """Returns the cell, once it has run."""
-    # A cell shows its output before it ends. That run would be taken for ours, or its failure would cancel ours.
-    expect(notebook.locator(".jp-InputPrompt", has_text="*")).to_have_count(0)
+    wait_until_idle(notebook)
     prompt = (cell := code_cell(notebook, part)).locator(".jp-InputPrompt")
     before = prompt.text_content()
 
