@@ -1,6 +1,6 @@
-"""Compile an attendee's kernel for an H100, which takes no GPU.
+"""Compile an attendee's kernel for an H100. This also works on a machine that has no GPU.
 
-Triton's interpreter runs kernels that its compiler refuses. A process has only one of the two, so this starts another.
+Triton's interpreter runs kernels that its compiler refuses. One process cannot use both, so we start a second.
 """
 
 import json
