@@ -25,7 +25,12 @@ class Trainer:
         blocks, head = (Precision(self.dtype, self.scales if part in fp8 else None) for part in ("blocks", "head"))
         self.blocks = [Block(block, model.config.context, blocks) for block in model.blocks]
         self.head = Head(model, head)
-        self.optimizer = torch.optim.AdamW(model.parameters(), betas=(0.9, 0.95), weight_decay=0.1, fused=True)
+        # A graph repeats its launches with the same arguments, so what changes between steps must be in tensors.
+        self.learning_rate = torch.zeros((), device=self.device)
+        self.batch = None
+        self.graph = None
+        options = {"betas": (0.9, 0.95), "weight_decay": 0.1, "fused": True, "capturable": on_gpu}
+        self.optimizer = torch.optim.AdamW(model.parameters(), self.learning_rate, **options)
 
     @torch.no_grad()
     def find_gradients(self, inputs: Tensor, targets: Tensor) -> None:
@@ -40,14 +45,27 @@ class Trainer:
         self.model.positions.weight.grad = gradient.unflatten(0, inputs.shape).sum(0)
         self.scales.update()
 
-    def step(self, starts: np.ndarray, learning_rate: float) -> None:
-        windows = self.tokens[starts[:, None] + np.arange(self.model.config.context + 1)]
-        batch = torch.from_numpy(windows.astype(np.int64)).pin_memory().to(self.device, non_blocking=True)
-        self.find_gradients(batch[:, :-1], batch[:, 1:])
+    def learn(self) -> None:
+        self.find_gradients(self.batch[:, :-1], self.batch[:, 1:])
         nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
-        self.optimizer.param_groups[0]["lr"] = learning_rate
         self.optimizer.step()
         self.optimizer.zero_grad()
+
+    def step(self, starts: np.ndarray, learning_rate: float) -> None:
+        windows = self.tokens[starts[:, None] + np.arange(self.model.config.context + 1)]
+        batch = torch.from_numpy(windows.astype(np.int64))
+        self.learning_rate.fill_(learning_rate)
+        if self.graph:
+            self.batch.copy_(batch.pin_memory(), non_blocking=True)
+            self.graph.replay()
+            return
+        # The first step compiles the kernels and makes the optimizer's state, which must not be recorded.
+        self.batch = batch.to(self.device)
+        self.learn()
+        if self.batch.is_cuda:
+            self.graph = torch.cuda.CUDAGraph()
+            with torch.cuda.graph(self.graph):
+                self.learn()
 
 
 ### END SOLUTION
