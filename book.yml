@@ -163,7 +163,7 @@ environments:
       - matplotlib==3.11.2
       - cuda-toolkit==13.0.2
       - cupy-cuda13x[ctk]==14.2.0
-      - cuda-core[cu13]==1.3.1
+      - cuda-core[cu13]==1.2.0
       - numba-cuda-mlir[cu13]==0.6.0
     run:
       # Nsight Systems and Nsight Compute, unless the base has them.

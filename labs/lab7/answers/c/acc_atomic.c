@@ -4,9 +4,8 @@
 #include "../ink.h"
 
 static void diffuse(int n, const double *restrict from, double *restrict to) {
-    #pragma acc parallel loop gang vector_length(128) present(from[0:n * n], to[0:n * n])
+    #pragma acc parallel loop collapse(2) vector_length(128) present(from[0:n * n], to[0:n * n])
     for (int i = 1; i < n - 1; i++) {
-        #pragma acc loop vector
         for (int j = 1; j < n - 1; j++) {
             int k = i * n + j;
             to[k] = 0.2 * (from[k] + from[k - 1] + from[k + 1] + from[k - n] + from[k + n]);
@@ -16,9 +15,8 @@ static void diffuse(int n, const double *restrict from, double *restrict to) {
 
 static double diffuse_and_compare(int n, const double *restrict from, double *restrict to) {
     double largest = 0;
-    #pragma acc parallel loop gang vector_length(128) reduction(max : largest) present(from[0:n * n], to[0:n * n])
+    #pragma acc parallel loop collapse(2) vector_length(128) reduction(max : largest) present(from[0:n * n], to[0:n * n])
     for (int i = 1; i < n - 1; i++) {
-        #pragma acc loop vector reduction(max : largest)
         for (int j = 1; j < n - 1; j++) {
             int k = i * n + j;
             double mean = 0.2 * (from[k] + from[k - 1] + from[k + 1] + from[k - n] + from[k + n]);

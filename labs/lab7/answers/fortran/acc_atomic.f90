@@ -11,7 +11,7 @@ contains
         real(c_double), intent(in) :: from(n, n)
         real(c_double), intent(inout) :: to(n, n)
         integer :: i, j
-        !$acc parallel loop gang vector_length(128) present(from, to)
+        !$acc parallel loop gang vector_length(256) present(from, to)
         do j = 2, n - 1
             !$acc loop vector
             do i = 2, n - 1
