@@ -287,10 +287,10 @@ def test_every_token_is_right_whatever_the_settings(seed):
         most_running=chance.choice([3, 8]),
         longest=112,
         kernel=seed == 0,
-        graphs=seed % 2 == 0,
+        graphs=seed < 2,
     )
     model = weights.random(llama.TINY, DEVICE)
-    served = requests.mix(llama.TINY, 2 if settings.kernel else 20, seed)
+    served = requests.mix(llama.TINY, 3 if settings.graphs else 20, seed)
     own = engine.Engine(model, static.StaticScheduler if seed == 5 else scheduler.Scheduler, settings)
     own.run(served)
     for request in served:
@@ -301,9 +301,10 @@ def test_every_token_is_right_whatever_the_settings(seed):
 
 def test_a_step_with_chunks_is_replayed_from_a_graph(monkeypatch):
     model = weights.random(llama.TINY, DEVICE)
-    own = engine.Engine(model, scheduler.Scheduler, replace(engine.ON_CPU, graphs=True))
+    own = engine.Engine(model, scheduler.Scheduler, replace(engine.ON_CPU, graphs=True, budget=80, most_running=3))
     monkeypatch.delattr(engine.Engine, "_mixed")
-    served = requests.mix(llama.TINY, 24, seed=0)
+    # One prompt is cut in two by the budget, and one chunk is longer than a tile.
+    served = [requests.Request(list(range(length)), 3) for length in (5, 90, 21, 2)]
     assert any(step.decoded and step.prefilled for step in own.run(served))
     for request in served:
         judge.require_right(model, request.prompt, request.generated)
@@ -375,19 +376,20 @@ def test_the_server_refuses_bad_requests_and_outlives_a_client_that_leaves():
 def test_the_kernels_compile_for_hopper():
     code = """
 import torch
-from src import fused, int8, llama, paged
+from src import chunks, fused, int8, llama, paged
 half = {"dtype": torch.bfloat16}
 pool = torch.empty(8, 32, 8, 64, **half)
 paged.in_place(torch.empty(2, 32, 64, **half), pool, pool, torch.zeros(2, 40).long(), torch.ones(2).long())
+chunks.attend(torch.empty(2, 32, 64, **half), pool, pool, torch.zeros(2, 40).long(), torch.ones(2, 4).long())
 x = torch.empty(2048, **half)
-int8.matvec[(1,)](x.char(), x.float(), x, x, 2048, 2048, HEIGHT=4, WIDTH=1024)
+int8.matvec[(1,)](x.char(), x.float(), x, x, 2048, 2048, HEIGHT=1, WIDTH=1024)
 model = llama.Llama(llama.Config(vocabulary=64, width=128, hidden=128, layers=1, heads=2, kv_heads=1))
 decode = fused.Decoder(int8.quantized(model.requires_grad_(False).bfloat16()), 32)
 decode.overlap = True
 decode(torch.tensor([0]), torch.tensor([0]))
 """
     names = {each.name for each in compiled_for_hopper(code, LABS / "lab8")}
-    assert names == {"attend_paged", "matvec", "qkv", "attention", "linear", "gate_up"}
+    assert names == {"attend_paged", "attend_tile", "matvec", "qkv", "attention", "linear", "gate_up"}
 
 
 def test_the_real_model_matches_transformers_and_speaks_english(tmp_path):

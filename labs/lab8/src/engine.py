@@ -1,13 +1,13 @@
 """Run a scheduler's plans on the model, with a paged cache."""
 
 from dataclasses import dataclass
-from itertools import accumulate, chain
+from itertools import accumulate
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from . import blocks, graphs, mixed, paged
+from . import blocks, chunks, graphs, mixed, paged
 from .llama import Llama, causal
 from .requests import Request
 from .scheduler import Plan
@@ -19,8 +19,8 @@ class Settings:
 
     blocks: int = 4096
     block_size: int = 32
-    budget: int = 512
-    most_running: int = 64
+    budget: int = 1024
+    most_running: int = 128
     longest: int = 1280
     kernel: bool = False
     graphs: bool = False
@@ -76,22 +76,28 @@ class Engine:
         for request in requests:
             self.add(request)
         while self.has_work:
-            self.step()
+            plan, chosen = self.start_step()
+            self.end_step(plan, chosen.tolist())
         return self.steps
 
-    def step(self) -> list[Request]:
-        """Compute one plan, and return the requests that have got a new token."""
+    def start_step(self) -> tuple[Plan, Tensor]:
+        """Launch one plan. The tensor will hold the token that follows each of its parts, once the GPU is done."""
         plan = sorted(self.scheduler.plan(), key=lambda pair: pair[1] > 1)
         if not plan:
             raise RuntimeError("The scheduler has planned nothing, though requests are left.")
+        chosen = self._choose_tokens(plan)
         self._note(plan)
+        return plan, chosen
+
+    def end_step(self, plan: Plan, chosen: list[int]) -> list[Request]:
+        """Return the requests that have got a new token."""
         advanced = []
-        for (request, count), token in zip(plan, self._choose_tokens(plan), strict=True):
+        for (request, count), token in zip(plan, chosen, strict=True):
             request.cached += count
             if not request.pending:
                 request.tokens.append(token)
                 advanced.append(request)
-                if len(request.generated) == request.most:
+                if len(request.tokens) == len(request.prompt) + request.most:
                     self.remove(request)
         return advanced
 
@@ -105,40 +111,23 @@ class Engine:
         prefilled = sum(count for _, count in plan) - decoded
         self.steps.append(Step(decoded, prefilled, recomputed, self.settings.blocks - len(self.allocator.free)))
 
-    def _choose_tokens(self, plan: Plan) -> list[int]:
+    def _choose_tokens(self, plan: Plan) -> Tensor:
         """The plan has its single tokens first, and then its chunks."""
         tokens, positions, slots = [], [], []
-        for request, count in plan:
+        tables = np.zeros((len(plan), self._table_width), np.int64)
+        for row, (request, count) in enumerate(plan):
             start = request.cached
             tokens += request.tokens[start : start + count]
             positions += range(start, start + count)
             slots += self.allocator.slots(request, start, start + count)
-        tables = [
-            (self.allocator.tables[request] + [0] * self._table_width)[: self._table_width] for request, _ in plan
-        ]
-        if len(tokens) > len(plan):
-            chosen = self._replay_mixed(plan, {"tokens": tokens, "positions": positions, "slots": slots}, tables)
-            if chosen is not None:
-                return chosen
-        inputs = *self._on_device([tokens, positions, slots]), self._on_device(tables)
-        return (self._decode(*inputs) if len(tokens) == len(plan) else self._mixed(plan, *inputs)).tolist()
-
-    def _replay_mixed(self, plan: Plan, by_token: dict[str, list[int]], tables: list[list[int]]) -> list[int] | None:
-        """Return None if no graph has room for this plan."""
-        size = self.settings.block_size
+            table = self.allocator.tables[request]
+            tables[row, : len(table)] = table
         singles = sum(count == 1 for _, count in plan)
-        rows = list(range(singles))
-        seen = []
-        starts = []
-        for (request, count), table in zip(plan[singles:], tables[singles:], strict=True):
-            starts += [len(seen) * size] * count
-            seen += table[: -(-(request.cached + count) // size)]
-            rows.append(self.settings.most_running + len(starts) - 1)
         for graph in self._mixed_graphs:
-            if len(starts) <= graph.room and len(seen) <= graph.most_seen:
-                others = {"tables": list(chain(*tables[:singles])), "seen": seen, "starts": starts, "rows": rows}
-                return graph(singles, by_token, others).tolist()[: len(plan)]
-        return None
+            if 0 < len(tokens) - singles <= graph.room:
+                return graph(plan, singles, {"tokens": tokens, "positions": positions, "slots": slots}, tables)
+        inputs = *self._on_device([tokens, positions, slots]), self._on_device(tables)
+        return self._decode(*inputs) if singles == len(plan) else self._mixed(plan, *inputs)
 
     def _decode_only(self, tokens: Tensor, positions: Tensor, slots: Tensor, tables: Tensor) -> Tensor:
         lengths = positions + 1
@@ -164,23 +153,15 @@ class Engine:
         return self.model(tokens, positions, attend, rows=self._on_device(ends) - 1).argmax(1)
 
     def _mixed_in_fixed_shapes(
-        self,
-        tokens: Tensor,
-        positions: Tensor,
-        slots: Tensor,
-        tables: Tensor,
-        seen: Tensor,
-        starts: Tensor,
-        rows: Tensor,
+        self, tokens: Tensor, positions: Tensor, slots: Tensor, tables: Tensor, tiles: Tensor, rows: Tensor
     ) -> Tensor:
         texts = len(tables)
         lengths = positions[:texts] + 1
-        mask = mixed.chunk_mask(starts, positions[texts:], len(seen) * self.settings.block_size, self.model.dtype)
 
         def attend(layer: int, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
             pools = self._store(layer, slots, keys, values)
             of_singles = self._attend_one(queries[:texts], *pools, tables, lengths)
-            return torch.cat([of_singles, mixed.attend_chunks(queries[texts:], pools, seen, mask)])
+            return torch.cat([of_singles, chunks.attend(queries[texts:], *pools, tables, tiles)])
 
         return self.model(tokens, positions, attend, rows).argmax(1)
 
@@ -201,10 +182,11 @@ class Engine:
 
     def _recorded_mixed(self) -> list[mixed.MixedGraph]:
         settings = self.settings
-        rooms = sorted({-(-settings.budget // share) for share in (4, 2, 1)})
-        pool = self._table_width, settings.block_size, settings.blocks, self.model.device
+        # Blank rows cost as much as others here, so the sizes are close together.
+        rooms = sorted({-(-settings.budget * eighths // 8) for eighths in range(1, 9)})
+        pool = self._table_width, settings.blocks * settings.block_size, self.model.device
         return [mixed.MixedGraph(self._mixed_in_fixed_shapes, settings.most_running, room, *pool) for room in rooms]
 
-    def _on_device(self, numbers: int | list) -> Tensor:
+    def _on_device(self, numbers: int | list | np.ndarray) -> Tensor:
         # NumPy reads a list several times as fast as PyTorch does.
         return torch.from_numpy(np.array(numbers)).to(self.model.device)

@@ -134,11 +134,11 @@ class Tile(NamedTuple):
     warps: int
 
 
-# By the bits of a weight, and then by kernel.
+# By the bits of a weight, and then by kernel. These are the best of a sweep on an H100.
 TILES = {
     16: {
         "qkv": Tile(4, 4),
-        "attention": Tile(16, 8),
+        "attention": Tile(16, 16),
         "out": Tile(4, 4),
         "gate_up": Tile(4, 4),
         "down": Tile(2, 8),
@@ -148,8 +148,8 @@ TILES = {
         "qkv": Tile(8, 4),
         "attention": Tile(16, 8),
         "out": Tile(4, 4),
-        "gate_up": Tile(8, 4),
-        "down": Tile(4, 8),
+        "gate_up": Tile(4, 4),
+        "down": Tile(4, 16),
         "head": Tile(8, 4),
     },
 }

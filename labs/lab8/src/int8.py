@@ -45,7 +45,8 @@ class Int8Linear(nn.Module):
             return nn.functional.linear(x, (self.values * self.scales[:, None]).to(x.dtype))
         rows, cols = self.values.shape
         y = x.new_empty(1, rows)
-        matvec[(triton.cdiv(rows, 4),)](self.values, self.scales, x.contiguous(), y, rows, cols, HEIGHT=4, WIDTH=1024)
+        # The best tile of a sweep on an H100.
+        matvec[(rows,)](self.values, self.scales, x.contiguous(), y, rows, cols, HEIGHT=1, WIDTH=1024, num_warps=2)
         return y
 
 

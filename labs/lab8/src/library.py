@@ -53,7 +53,7 @@ def best_options(settings: Settings, is_on_gpu: bool) -> dict[str, Any]:
     if is_on_gpu and TAKES_OUR_ATTENTION:
         options["use_cuda_graph"] = True
         # It records a graph when it first meets a size, and requests wait for that. So we keep the sizes few.
-        options["q_padding_interval_size"] = settings.budget // 2
+        options["q_padding_interval_size"] = settings.budget // 4
         # It plans the next step while the GPU runs this one.
         options["use_async_batching"] = True
     return options

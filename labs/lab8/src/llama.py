@@ -52,8 +52,9 @@ def causal(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
 
 
 def _rotated(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
-    first, second = x.chunk(2, dim=-1)
-    return torch.cat([first * cos - second * sin, second * cos + first * sin], dim=-1)
+    """Mix each number of a head with the one half a head away. `sin` has a sign for each half."""
+    halves = x.unflatten(-1, (2, -1))
+    return torch.addcmul(halves * cos, halves.flip(-2), sin).flatten(-2)
 
 
 class Layer(nn.Module):
@@ -70,8 +71,9 @@ class Layer(nn.Module):
 
     def forward(self, x: Tensor, cos: Tensor, sin: Tensor, attend: Attend) -> Tensor:
         heads = self.qkv(self.attention_norm(x)).unflatten(1, (-1, self.config.head_width))
-        queries, keys, values = heads.split([self.config.heads, self.config.kv_heads, self.config.kv_heads], dim=1)
-        mixed = attend(self.number, _rotated(queries, cos, sin), _rotated(keys, cos, sin), values)
+        both, values = heads.split([self.config.heads + self.config.kv_heads, self.config.kv_heads], dim=1)
+        queries, keys = _rotated(both, cos, sin).split([self.config.heads, self.config.kv_heads], dim=1)
+        mixed = attend(self.number, queries, keys, values)
         x = x + self.out(mixed.flatten(1))
         gate, up = self.gate_up(self.mlp_norm(x)).chunk(2, dim=1)
         return x + self.down(functional.silu(gate) * up)
@@ -104,8 +106,9 @@ class Llama(nn.Module):
         """Return the logits of what follows each token, or only those of these `rows`."""
         x = self.embedding(tokens)
         angles = self.angles(positions)
-        cos = angles.cos().to(x.dtype)
-        sin = angles.sin().to(x.dtype)
+        for_each_half = torch.stack([-angles, angles], dim=-2)
+        cos = for_each_half.cos().to(x.dtype)
+        sin = for_each_half.sin().to(x.dtype)
         for layer in self.layers:
             x = layer(x, cos, sin, attend)
         return self.head(self.norm(x[rows]))

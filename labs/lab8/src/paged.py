@@ -19,7 +19,7 @@ def attend_paged(
     col = tl.arange(0, WIDTH)
     own = (text * HEADS + head) * WIDTH + col
     query = tl.load(q_ptr + own).to(tl.float32) * scale
-    length = tl.load(lengths_ptr + text)
+    length = tl.load(lengths_ptr + text).to(tl.int32)
     peak = -float("inf")
     weight_sum = 0.0
     mixed = tl.zeros([WIDTH], tl.float32)
@@ -48,7 +48,8 @@ def in_place(queries: Tensor, keys: Tensor, values: Tensor, tables: Tensor, leng
     queries = queries.contiguous()
     out = torch.empty_like(queries)
     tensors = queries, keys, values, out, tables, lengths
-    attend_paged[texts, heads](*tensors, tables.stride(0), width**-0.5, heads, kv_heads, width, block)
+    # A block is small. With one warp, its sums need no shared memory.
+    attend_paged[texts, heads](*tensors, tables.stride(0), width**-0.5, heads, kv_heads, width, block, num_warps=1)
     return out
 
 

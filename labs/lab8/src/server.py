@@ -50,8 +50,10 @@ class Server:
             while self._gone:
                 self._engine.remove(self._gone.pop())
             if self._engine.has_work:
-                # In a thread, so that clients are served while the model runs.
-                for request in await asyncio.to_thread(self._engine.step):
+                plan, chosen = self._engine.start_step()
+                # A thread waits for the GPU. Meanwhile the clients' tasks send the last step's tokens.
+                tokens = await asyncio.to_thread(chosen.tolist)
+                for request in self._engine.end_step(plan, tokens):
                     if request in self._outboxes:
                         self._outboxes[request].put_nowait(request.tokens[-1])
                 self._engine.steps.clear()
@@ -144,7 +146,7 @@ async def _serve(device: str, settings: Settings, kind: str) -> None:
     engine = Engine(model, StaticScheduler if kind == "static" else Scheduler, settings)
     if kind != "real":
         # The first steps compile kernels, which no client should wait for.
-        await asyncio.to_thread(engine.run, mix(model.config, 8, seed=0))
+        engine.run(mix(model.config, 8, seed=0))
     await _listen(Server(engine, words, os.environ["SERVER_KEY"]))
 
 

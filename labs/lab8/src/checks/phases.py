@@ -198,7 +198,7 @@ def matvec(device: str) -> ModuleType:
         expected = (values[:rows].double() @ x[:cols].double() * scales[:rows]).float()
         assert torch.allclose(y[:rows], expected, rtol=1e-4, atol=0.05), f"For {rows} by {cols}, y is wrong. {advice}"
         assert (y[rows:] == 1).all(), f"The kernel wrote beyond the end of y. {advice}"
-    require_compiles(int8, "matvec", "*i8 *fp32 *bf16 *bf16 i32 i32", HEIGHT=4, WIDTH=1024)
+    require_compiles(int8, "matvec", "*i8 *fp32 *bf16 *bf16 i32 i32", HEIGHT=1, WIDTH=1024)
     return int8
 
 
