@@ -155,16 +155,25 @@ def _judge_lessons(
     if can_join:
         machines = [replace(one, nodes=sum(is_as_good(other, one) for other in machines)) for one in machines]
     by_environment = dict.fromkeys((lab.environment for lab in book.labs), machines)
+    unbuilt = set()
     if engine:
         for environment in by_environment:
             builder = ImageBuilder(book, environment, engine)
             needs = needs_of(book.lessons)
-            image = builder.find(needs) or builder.unbuilt(needs)
+            image = builder.find(needs)
+            if not image:
+                unbuilt.add(environment)
+                image = builder.unbuilt(needs)
             by_environment[environment] = [as_the_kernel_sees(machine, image) for machine in machines]
     for lesson in book.lessons:
         environment = book.lab_of(lesson).environment
         variables = {**os.environ, **book.secrets_for(environment, runner)}
-        yield _tier_finding(lesson, by_environment[environment], variables)
+        finding = _tier_finding(lesson, by_environment[environment], variables)
+        # With no image to look at, only a lack of hardware is certain.
+        if environment in unbuilt and finding.status != "error":
+            problem = f"the image of '{environment}' is not built or is out of date, so the tier is not known"
+            finding = Finding(finding.check, "warning", problem, f"run `bootcamp containers --build {engine}`")
+        yield finding
 
 
 def _tier_finding(lesson: Lesson, machines: Sequence[Machine], variables: Mapping[str, str]) -> Finding:

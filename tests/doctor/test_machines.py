@@ -54,6 +54,16 @@ def findings(book, *flags, status):
     return json.loads(said[said.index("[\n") :])
 
 
+def test_it_promises_no_tier_in_an_image_that_is_not_built(book):
+    folder = with_gpus(book.lessons(b=front("needs: {gpus: 3}"), c=front("needs: {tools: [nvfortran]}")), 2)
+    (folder / "apptainer").write_text("#!/bin/sh\nexit 1\n")
+    (folder / "apptainer").chmod(0o755)
+    found = {each["check"]: each for each in findings(book, "--container", "apptainer", status=3)}
+    assert [found[f"lesson lab1/{name}"]["status"] for name in "abc"] == ["warning", "error", "warning"]
+    assert "is not built" in found["lesson lab1/c"]["message"]
+    assert found["lesson lab1/c"]["fix"] == "run `bootcamp containers --build apptainer`"
+
+
 def test_it_gives_each_lessons_tier_and_changes_nothing(book):
     with_gpus(book.lessons(plain=""), 2)
     before = read_tree(book.root)
