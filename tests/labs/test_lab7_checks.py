@@ -115,7 +115,7 @@ EXERCISES = {
         "Make that atomic": {"acc atomic": "none"},
         "the histogram": {" copy(counts": " copyin(counts"},
         "still runs on the CPU": (
-            {"#pragma acc parallel loop collapse(2)": "#pragma acc update self(ink[0:n * n])\n//"},
+            {"acc parallel loop collapse(2) vector_length(128) present(ink": "acc update self(ink[0:n * n])\n//"},
             {"!$acc parallel loop collapse(2)": "!$acc update self(ink)\n!"},
         ),
     }),
