@@ -4,4 +4,4 @@ summary: >-
   split layers and a pipeline, each checked against one process.
 prerequisites:
   - PyTorch 2.11 or newer. You have written a training loop in it, and need no CUDA programming.
-  - Lab 3's halo exchange uses Open MPI, mpi4py, CuPy and NVSHMEM.
+  - Lab 3's halo exchange uses Open MPI, mpi4py and NVSHMEM.

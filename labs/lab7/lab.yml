@@ -16,4 +16,4 @@ steps:
   fused: {c/acc.c: answers/c/acc_fused.c, fortran/acc.f90: answers/fortran/acc_fused.f90}
   atomic: {c/acc.c: answers/c/acc_atomic.c, fortran/acc.f90: answers/fortran/acc_atomic.f90}
 prerequisites:
-  - Lab 7 expects you to know C or Fortran. It needs gdb, make, and GCC with its offloading to NVIDIA's GPUs.
+  - Lab 7 expects you to know C or Fortran. It needs gdb, make, gfortran for Fortran, and GCC with its offloading to NVIDIA's GPUs.
