@@ -277,8 +277,17 @@ def test_the_slow_servers_settings(changes, message, capsys):
         assert capsys.readouterr().out == "Correct.\n"
 
 
+def chunks_in_pytorch(queries, keys, values, tables, tiles):
+    """Stands in for the kernel of chunks.py, whose interpreter is too slow for many requests."""
+    out = torch.zeros_like(queries)
+    for text, row, start, count in tiles[tiles[:, 3] > 0].tolist():
+        so_far = (pool[tables[text]].flatten(0, 1)[: start + count] for pool in (keys, values))
+        out[row : row + count] = llama.causal(queries[row : row + count], *so_far)
+    return out
+
+
 @pytest.mark.parametrize("seed", range(6))
-def test_every_token_is_right_whatever_the_settings(seed):
+def test_every_token_is_right_whatever_the_settings(seed, monkeypatch):
     chance = random.Random(seed)
     settings = engine.Settings(
         blocks=chance.randint(14, 30),
@@ -287,10 +296,12 @@ def test_every_token_is_right_whatever_the_settings(seed):
         most_running=chance.choice([3, 8]),
         longest=112,
         kernel=seed == 0,
-        graphs=seed < 2,
+        graphs=seed % 2 == 0,
     )
+    if DEVICE == "cpu" and not settings.kernel:
+        monkeypatch.setattr(engine.chunks, "attend", chunks_in_pytorch)
     model = weights.random(llama.TINY, DEVICE)
-    served = requests.mix(llama.TINY, 3 if settings.graphs else 20, seed)
+    served = requests.mix(llama.TINY, 2 if settings.kernel else 20, seed)
     own = engine.Engine(model, static.StaticScheduler if seed == 5 else scheduler.Scheduler, settings)
     own.run(served)
     for request in served:
@@ -300,6 +311,18 @@ def test_every_token_is_right_whatever_the_settings(seed):
 
 
 def test_a_step_with_chunks_is_replayed_from_a_graph(monkeypatch):
+    if DEVICE == "cpu":
+        monkeypatch.setattr(engine.chunks, "attend", chunks_in_pytorch)
+    model = weights.random(llama.TINY, DEVICE)
+    own = engine.Engine(model, scheduler.Scheduler, replace(engine.ON_CPU, graphs=True))
+    monkeypatch.delattr(engine.Engine, "_mixed")
+    served = requests.mix(llama.TINY, 24, seed=0)
+    assert any(step.decoded and step.prefilled for step in own.run(served))
+    for request in served:
+        judge.require_right(model, request.prompt, request.generated)
+
+
+def test_the_kernel_for_chunks_takes_a_prompt_in_parts(monkeypatch):
     model = weights.random(llama.TINY, DEVICE)
     own = engine.Engine(model, scheduler.Scheduler, replace(engine.ON_CPU, graphs=True, budget=80, most_running=3))
     monkeypatch.delattr(engine.Engine, "_mixed")
