@@ -1,4 +1,4 @@
-"""Attention for the chunks of prompts, from a paged cache. It is paged.py's kernel, for a tile of queries at once."""
+"""Attention for the chunks of prompts, from a paged cache."""
 # ruff: noqa: ANN001, ANN201 (Triton reads the annotations of its functions)
 
 import torch
