@@ -277,17 +277,8 @@ def test_the_slow_servers_settings(changes, message, capsys):
         assert capsys.readouterr().out == "Correct.\n"
 
 
-def chunks_in_pytorch(queries, keys, values, tables, tiles):
-    """Stands in for the kernel of chunks.py, whose interpreter is too slow for many requests."""
-    out = torch.zeros_like(queries)
-    for text, row, start, count in tiles[tiles[:, 3] > 0].tolist():
-        so_far = (pool[tables[text]].flatten(0, 1)[: start + count] for pool in (keys, values))
-        out[row : row + count] = llama.causal(queries[row : row + count], *so_far)
-    return out
-
-
 @pytest.mark.parametrize("seed", range(6))
-def test_every_token_is_right_whatever_the_settings(seed, monkeypatch):
+def test_every_token_is_right_whatever_the_settings(seed):
     chance = random.Random(seed)
     settings = engine.Settings(
         blocks=chance.randint(14, 30),
@@ -298,8 +289,6 @@ def test_every_token_is_right_whatever_the_settings(seed, monkeypatch):
         kernel=seed == 0,
         graphs=seed % 2 == 0,
     )
-    if DEVICE == "cpu" and not settings.kernel:
-        monkeypatch.setattr(engine.chunks, "attend", chunks_in_pytorch)
     model = weights.random(llama.TINY, DEVICE)
     served = requests.mix(llama.TINY, 2 if settings.kernel else 20, seed)
     own = engine.Engine(model, static.StaticScheduler if seed == 5 else scheduler.Scheduler, settings)
@@ -311,10 +300,9 @@ def test_every_token_is_right_whatever_the_settings(seed, monkeypatch):
 
 
 def test_a_step_with_chunks_is_replayed_from_a_graph(monkeypatch):
-    if DEVICE == "cpu":
-        monkeypatch.setattr(engine.chunks, "attend", chunks_in_pytorch)
     model = weights.random(llama.TINY, DEVICE)
     own = engine.Engine(model, scheduler.Scheduler, replace(engine.ON_CPU, graphs=True))
+    # The graphs keep the method that they have recorded.
     monkeypatch.delattr(engine.Engine, "_mixed")
     served = requests.mix(llama.TINY, 24, seed=0)
     assert any(step.decoded and step.prefilled for step in own.run(served))
@@ -322,13 +310,11 @@ def test_a_step_with_chunks_is_replayed_from_a_graph(monkeypatch):
         judge.require_right(model, request.prompt, request.generated)
 
 
-def test_the_kernel_for_chunks_takes_a_prompt_in_parts(monkeypatch):
+def test_a_step_with_more_chunks_than_a_graph_holds_runs_without_one():
     model = weights.random(llama.TINY, DEVICE)
-    own = engine.Engine(model, scheduler.Scheduler, replace(engine.ON_CPU, graphs=True, budget=80, most_running=3))
-    monkeypatch.delattr(engine.Engine, "_mixed")
-    # One prompt is cut in two by the budget, and one chunk is longer than a tile.
-    served = [requests.Request(list(range(length)), 3) for length in (5, 90, 21, 2)]
-    assert any(step.decoded and step.prefilled for step in own.run(served))
+    own = engine.Engine(model, scheduler.Scheduler, replace(engine.ON_CPU, graphs=True, budget=80, most_running=40))
+    served = [requests.Request([number, 7], 2) for number in range(40)]
+    assert own.run(served)[0].prefilled == 80
     for request in served:
         judge.require_right(model, request.prompt, request.generated)
 
@@ -399,11 +385,10 @@ def test_the_server_refuses_bad_requests_and_outlives_a_client_that_leaves():
 def test_the_kernels_compile_for_hopper():
     code = """
 import torch
-from src import chunks, fused, int8, llama, paged
+from src import fused, int8, llama, paged
 half = {"dtype": torch.bfloat16}
 pool = torch.empty(8, 32, 8, 64, **half)
 paged.in_place(torch.empty(2, 32, 64, **half), pool, pool, torch.zeros(2, 40).long(), torch.ones(2).long())
-chunks.attend(torch.empty(2, 32, 64, **half), pool, pool, torch.zeros(2, 40).long(), torch.ones(2, 4).long())
 x = torch.empty(2048, **half)
 int8.matvec[(1,)](x.char(), x.float(), x, x, 2048, 2048, HEIGHT=1, WIDTH=1024)
 model = llama.Llama(llama.Config(vocabulary=64, width=128, hidden=128, layers=1, heads=2, kv_heads=1))
@@ -412,7 +397,7 @@ decode.overlap = True
 decode(torch.tensor([0]), torch.tensor([0]))
 """
     names = {each.name for each in compiled_for_hopper(code, LABS / "lab8")}
-    assert names == {"attend_paged", "attend_tile", "matvec", "qkv", "attention", "linear", "gate_up"}
+    assert names == {"attend_paged", "matvec", "qkv", "attention", "linear", "gate_up"}
 
 
 def test_the_real_model_matches_transformers_and_speaks_english(tmp_path):

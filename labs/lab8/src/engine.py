@@ -1,14 +1,13 @@
 """Run a scheduler's plans on the model, with a paged cache."""
 
 from dataclasses import dataclass
-from itertools import accumulate
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from . import blocks, chunks, graphs, mixed, paged
-from .llama import Llama, causal
+from .llama import Llama
 from .requests import Request
 from .scheduler import Plan
 
@@ -123,11 +122,29 @@ class Engine:
             table = self.allocator.tables[request]
             tables[row, : len(table)] = table
         singles = sum(count == 1 for _, count in plan)
+        if singles == len(plan):
+            return self._decode(*self._on_device([tokens, positions, slots]), self._on_device(tables))
+        inputs = {
+            "tokens": np.array(tokens),
+            "positions": np.array(positions),
+            "slots": np.array(slots),
+            "tables": tables[:singles],
+            "rows": np.cumsum([count for _, count in plan]) - 1,
+            **self._layout_of_chunks(plan[singles:], tables[singles:]),
+        }
         for graph in self._mixed_graphs:
-            if 0 < len(tokens) - singles <= graph.room:
-                return graph(plan, singles, {"tokens": tokens, "positions": positions, "slots": slots}, tables)
-        inputs = *self._on_device([tokens, positions, slots]), self._on_device(tables)
-        return self._decode(*inputs) if singles == len(plan) else self._mixed(plan, *inputs)
+            if graph.fits(inputs):
+                return graph(inputs)
+        return self._mixed(**{name: self._on_device(numbers) for name, numbers in inputs.items()})
+
+    def _layout_of_chunks(self, plan: Plan, tables: np.ndarray) -> dict[str, np.ndarray]:
+        """Each chunk's number of tokens, its text's length so far, and the slots of all those texts."""
+        counts = np.array([count for _, count in plan])
+        lengths = counts + [request.cached for request, _ in plan]
+        size = self.settings.block_size
+        slots = (tables[:, :, None] * size + np.arange(size)).reshape(len(plan), -1)
+        is_used = np.arange(slots.shape[1]) < lengths[:, None]
+        return {"counts": counts, "lengths": lengths, "read_slots": slots[is_used]}
 
     def _decode_only(self, tokens: Tensor, positions: Tensor, slots: Tensor, tables: Tensor) -> Tensor:
         lengths = positions + 1
@@ -137,31 +154,24 @@ class Engine:
 
         return self.model(tokens, positions, attend).argmax(1)
 
-    def _mixed(self, plan: Plan, tokens: Tensor, positions: Tensor, slots: Tensor, tables: Tensor) -> Tensor:
-        ends = list(accumulate(count for _, count in plan))
-        singles = sum(count == 1 for _, count in plan)
-        lengths = positions[:singles] + 1
+    def _mixed(
+        self, tokens: Tensor, positions: Tensor, slots: Tensor, tables: Tensor, rows: Tensor,
+        counts: Tensor, lengths: Tensor, read_slots: Tensor,
+    ) -> Tensor:  # fmt: skip
+        singles = len(tables)
+        single_lengths = positions[:singles] + 1
+        bounds = chunks.bounds_of(counts), chunks.bounds_of(lengths)
+        longest = min(len(tokens) - singles, self.settings.longest), self.settings.longest
 
         def attend(layer: int, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
             pools = self._store(layer, slots, keys, values)
-            parts = [self._attend_one(queries[:singles], *pools, tables[:singles], lengths)] if singles else []
-            for row, (request, count) in enumerate(plan[singles:], singles):
-                so_far = (pool[tables[row]].flatten(0, 1)[: request.cached + count] for pool in pools)
-                parts.append(causal(queries[ends[row] - count : ends[row]], *so_far))
-            return torch.cat(parts)
-
-        return self.model(tokens, positions, attend, rows=self._on_device(ends) - 1).argmax(1)
-
-    def _mixed_in_fixed_shapes(
-        self, tokens: Tensor, positions: Tensor, slots: Tensor, tables: Tensor, tiles: Tensor, rows: Tensor
-    ) -> Tensor:
-        texts = len(tables)
-        lengths = positions[:texts] + 1
-
-        def attend(layer: int, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-            pools = self._store(layer, slots, keys, values)
-            of_singles = self._attend_one(queries[:texts], *pools, tables, lengths)
-            return torch.cat([of_singles, chunks.attend(queries[texts:], *pools, tables, tiles)])
+            # Many queries share each key here, so this copy costs little.
+            so_far = (pool.flatten(0, 1).index_select(0, read_slots) for pool in pools)
+            of_chunks = chunks.attend(queries[singles:], *so_far, bounds, longest)
+            if not singles:
+                return of_chunks
+            of_singles = self._attend_one(queries[:singles], *pools, tables, single_lengths)
+            return torch.cat([of_singles, of_chunks])
 
         return self.model(tokens, positions, attend, rows).argmax(1)
 
@@ -184,8 +194,9 @@ class Engine:
         settings = self.settings
         # Blank rows cost as much as others here, so the sizes are close together.
         rooms = sorted({-(-settings.budget * eighths // 8) for eighths in range(1, 9)})
-        pool = self._table_width, settings.blocks * settings.block_size, self.model.device
-        return [mixed.MixedGraph(self._mixed_in_fixed_shapes, settings.most_running, room, *pool) for room in rooms]
+        spare_slot = settings.blocks * settings.block_size
+        common = settings.longest, self._table_width, spare_slot, self.model.device
+        return [mixed.MixedGraph(self._mixed, settings.most_running, room, *common) for room in rooms]
 
     def _on_device(self, numbers: int | list | np.ndarray) -> Tensor:
         # NumPy reads a list several times as fast as PyTorch does.

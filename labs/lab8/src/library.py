@@ -3,17 +3,15 @@
 import asyncio
 import secrets
 from collections.abc import Callable
-from itertools import pairwise
 from typing import Any
 
-import torch
 import transformers
 from torch import Tensor, nn
 from transformers import AttentionInterface, ContinuousBatchingConfig, GenerationConfig
 
-from . import weights
+from . import chunks, weights
 from .engine import Settings
-from .llama import Llama, causal
+from .llama import Llama
 from .requests import Request
 
 _ATTENTION = "paged|by_lengths"
@@ -26,19 +24,13 @@ _BLOCK_SIZE = 256
 def _attend(module: nn.Module, queries: Tensor, keys: Tensor, values: Tensor, mask: None, **batch: Any) -> tuple:
     """Without the package flash-attn, the library builds a mask over all texts, and uses no graphs.
 
-    That would be a weak baseline. So we give it the FlashAttention that is inside PyTorch.
+    That would be a weak baseline. So it gets the FlashAttention that is inside PyTorch, as our own chunks do.
     """
     keys, values = batch["cache"].update(keys, values, module.layer_idx, batch["read_index"], batch["write_index"])
     queries = queries[0].transpose(0, 1)
     bounds = batch["cu_seq_lens_q"], batch["cu_seq_lens_k"]
-    if queries.is_cuda:
-        tensors = (each.contiguous() for each in (queries, keys, values))
-        longest = batch["max_seqlen_q"], batch["max_seqlen_k"]
-        options = {"dropout_p": 0.0, "is_causal": True, "return_debug_mask": False}
-        return torch.ops.aten._flash_attention_forward(*tensors, *bounds, *longest, **options)[0], None
-    texts = zip(*(pairwise(each.tolist()) for each in bounds), strict=True)
-    parts = [causal(queries[slice(*new)], keys[slice(*every)], values[slice(*every)]) for new, every in texts]
-    return torch.cat(parts), None
+    longest = batch["max_seqlen_q"], batch["max_seqlen_k"]
+    return chunks.attend(queries, keys, values, bounds, longest), None
 
 
 def best_options(settings: Settings, is_on_gpu: bool) -> dict[str, Any]:

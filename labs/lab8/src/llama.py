@@ -71,8 +71,8 @@ class Layer(nn.Module):
 
     def forward(self, x: Tensor, cos: Tensor, sin: Tensor, attend: Attend) -> Tensor:
         heads = self.qkv(self.attention_norm(x)).unflatten(1, (-1, self.config.head_width))
-        both, values = heads.split([self.config.heads + self.config.kv_heads, self.config.kv_heads], dim=1)
-        queries, keys = _rotated(both, cos, sin).split([self.config.heads, self.config.kv_heads], dim=1)
+        to_rotate, values = heads.split([self.config.heads + self.config.kv_heads, self.config.kv_heads], dim=1)
+        queries, keys = _rotated(to_rotate, cos, sin).split([self.config.heads, self.config.kv_heads], dim=1)
         mixed = attend(self.number, queries, keys, values)
         x = x + self.out(mixed.flatten(1))
         gate, up = self.gate_up(self.mlp_norm(x)).chunk(2, dim=1)
@@ -106,9 +106,9 @@ class Llama(nn.Module):
         """Return the logits of what follows each token, or only those of these `rows`."""
         x = self.embedding(tokens)
         angles = self.angles(positions)
-        for_each_half = torch.stack([-angles, angles], dim=-2)
-        cos = for_each_half.cos().to(x.dtype)
-        sin = for_each_half.sin().to(x.dtype)
+        signed_angles = torch.stack([-angles, angles], dim=-2)
+        cos = signed_angles.cos().to(x.dtype)
+        sin = signed_angles.sin().to(x.dtype)
         for layer in self.layers:
             x = layer(x, cos, sin, attend)
         return self.head(self.norm(x[rows]))

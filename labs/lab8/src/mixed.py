@@ -7,8 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from . import chunks, graphs
-from .scheduler import Plan
+from . import graphs
+
+# A step with more chunks than this is rare, and runs with no graph.
+_MOST_CHUNKS = 32
 
 
 class MixedGraph:
@@ -18,17 +20,20 @@ class MixedGraph:
     """
 
     def __init__(
-        self, step: Callable[..., Tensor], texts: int, room: int, table_width: int, spare_slot: int,
+        self, step: Callable[..., Tensor], texts: int, room: int, longest: int, table_width: int, spare_slot: int,
         device: torch.device,
     ) -> None:  # fmt: skip
-        self.room = room
         self._texts = texts
+        self._room = room
         shapes = {
-            "tables": (texts, table_width),
             "tokens": (texts + room,),
             "positions": (texts + room,),
             "slots": (texts + room,),
-            "tiles": (texts + room // chunks.TILE, 4),
+            "tables": (texts, table_width),
+            "counts": (_MOST_CHUNKS,),
+            "lengths": (_MOST_CHUNKS,),
+            # Most chunks start a prompt. One may go on with a prompt that is partly in the cache.
+            "read_slots": (room + longest,),
             "rows": (texts,),
         }
         # All the inputs are parts of one array, so that one copy takes them to the GPU.
@@ -47,20 +52,21 @@ class MixedGraph:
         self._buffer.copy_(torch.from_numpy(self._array))
         self._replay = graphs.record(lambda: step(**tensors), [])
 
-    def __call__(self, plan: Plan, singles: int, by_token: dict[str, list[int]], tables: np.ndarray) -> Tensor:
-        """Each list in `by_token` has a number for each of the single tokens, and then for the chunks' tokens."""
+    def fits(self, inputs: dict[str, np.ndarray]) -> bool:
+        has_room = inputs["counts"].sum() <= self._room
+        return has_room and all(len(numbers) <= len(self._parts[name]) for name, numbers in inputs.items())
+
+    def __call__(self, inputs: dict[str, np.ndarray]) -> Tensor:
+        singles = len(inputs["tables"])
+        # Blank rows come after the single tokens, so the chunks' rows move down.
+        moved = np.arange(len(inputs["tokens"]))
+        moved[singles:] += self._texts - singles
         self._array[:] = self._blank
-        for name, numbers in by_token.items():
-            self._parts[name][:singles] = numbers[:singles]
-            self._parts[name][self._texts :][: len(numbers) - singles] = numbers[singles:]
-        last_rows = list(range(singles))
-        tiles = []
-        done = 0
-        for text, (request, count) in enumerate(plan[singles:], singles):
-            tiles += chunks.tiles_of(text, done, request.cached, count)
-            done += count
-            last_rows.append(self._texts + done - 1)
-        for name, numbers in {"tables": tables, "tiles": tiles, "rows": last_rows}.items():
-            self._parts[name][: len(numbers)] = numbers
+        for name in ("tokens", "positions", "slots"):
+            self._parts[name][moved] = inputs[name]
+        for name in ("tables", "counts", "lengths", "read_slots"):
+            self._parts[name][: len(inputs[name])] = inputs[name]
+        answers = len(inputs["rows"])
+        self._parts["rows"][:answers] = moved[inputs["rows"]]
         self._buffer.copy_(torch.from_numpy(self._array))
-        return self._replay()[: len(plan)]
+        return self._replay()[:answers]

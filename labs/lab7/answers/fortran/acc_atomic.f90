@@ -13,8 +13,10 @@ contains
         integer :: i, j
         !$acc parallel loop gang vector_length(256) present(from, to)
         do j = 2, n - 1
+            ! Start at the edge and skip it, so that each warp's cells start where a sector of memory does.
             !$acc loop vector
-            do i = 2, n - 1
+            do i = 1, n - 1
+                if (i == 1) cycle
                 to(i, j) = 0.2d0 * (from(i, j) + from(i - 1, j) + from(i + 1, j) + from(i, j - 1) + from(i, j + 1))
             end do
         end do
@@ -30,7 +32,8 @@ contains
         !$acc parallel loop gang vector_length(128) reduction(max: largest) present(from, to)
         do j = 2, n - 1
             !$acc loop vector reduction(max: largest)
-            do i = 2, n - 1
+            do i = 1, n - 1
+                if (i == 1) cycle
                 to(i, j) = 0.2d0 * (from(i, j) + from(i - 1, j) + from(i + 1, j) + from(i, j - 1) + from(i, j + 1))
                 largest = max(largest, abs(to(i, j) - from(i, j)))
             end do
