@@ -15,8 +15,7 @@ from bootcamp_build.labkit._system.words import Words
 from bootcamp_build.model.cells import Cell
 from bootcamp_build.model.pages import Page
 from bootcamp_build.model.results import CellRun
-from bootcamp_build.site import fragments
-from bootcamp_build.site.jupyter_book import FOOTER, UNSEARCHED
+from bootcamp_build.site import FOOTER, UNSEARCHED, fragments
 from bootcamp_build.site.links import SiteLinks
 
 _SHOWN = ("text/html", "text/markdown", "text/latex", "image/png", "image/jpeg", "image/gif", "image/svg+xml")

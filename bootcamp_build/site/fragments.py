@@ -4,8 +4,6 @@ import re
 import warnings
 from collections.abc import Iterator
 
-from bs4 import BeautifulSoup
-
 from bootcamp_build.formats.markdown import Span
 
 # A browser ignores the slash, and takes all that follows for the element's content.
@@ -15,6 +13,9 @@ _FETCHED = re.compile(r"""<script\b[^<>]*\ssrc=["']?(?:https?:)?//([\w.-]+)|["']
 
 def closed(fragment: str) -> str:
     """Close each tag that is left open, and drop each end tag that closes nothing."""
+    # It is slow to import, and few outputs are HTML.
+    from bs4 import BeautifulSoup
+
     with warnings.catch_warnings(action="ignore"):
         return str(BeautifulSoup(fragment, "html.parser"))
 

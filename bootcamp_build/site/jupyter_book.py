@@ -16,17 +16,13 @@ from bootcamp_build import installation
 from bootcamp_build.diagnostics import MachineError, without_colour
 from bootcamp_build.labkit._system.files import Files, digest, read_ledger, read_tree, sync, to_json, write_atomically
 from bootcamp_build.model.schema import BookConfig
-from bootcamp_build.site import sphinx_process
+from bootcamp_build.site import SECTIONS_FOLDER, sphinx_process
 
 SIDEBAR = "_templates/sbt-sidebar-nav.html"
 # Each part's caption, with its documents and their titles.
 Contents = Sequence[tuple[str, Mapping[str, str]]]
 
 BIB_FOLDER = "_bibliography/"
-# Each page's text for the search, and the class of what it leaves out.
-SECTIONS_FOLDER = "_sections/"
-UNSEARCHED = "unsearched"
-FOOTER = "lesson-footer"
 
 # Jupyter Book's own, less Thebe and Intersphinx, which need other hosts.
 _EXTENSIONS = (

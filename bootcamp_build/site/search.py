@@ -7,7 +7,7 @@ from typing import Any
 from docutils import nodes
 
 from bootcamp_build.labkit._system.files import to_json, write_atomically
-from bootcamp_build.site.jupyter_book import SECTIONS_FOLDER, UNSEARCHED
+from bootcamp_build.site import SECTIONS_FOLDER, UNSEARCHED
 
 # What stands in one of these is indexed under that kind. Authors stress a term where they define it.
 _KINDS = {nodes.title: "title", nodes.literal_block: "code", nodes.emphasis | nodes.strong | nodes.term: "stressed"}

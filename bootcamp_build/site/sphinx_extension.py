@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from docutils import nodes
 from sphinx.transforms import SphinxTransform
 
-from bootcamp_build.site.jupyter_book import FOOTER
+from bootcamp_build.site import FOOTER
 from bootcamp_build.site.search import write_sections
 
 # The documents that Sphinx has begun, since a crash does not say in which it happened.

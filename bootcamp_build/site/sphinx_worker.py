@@ -14,7 +14,10 @@ from pathlib import Path
 from bootcamp_build import installation
 from bootcamp_build.backends import processes
 
-_SLOW_TO_IMPORT = ("jupyter_book.sphinx", "myst_nb.sphinx_ext", "sphinx.builders.epub3", "sphinx_book_theme")
+_SLOW_TO_IMPORT = (
+    "jupyter_book.sphinx", "myst_nb.sphinx_ext", "sphinx.builders.epub3", "sphinx_book_theme",
+    "sphinx_design.extension", "bootcamp_build.site.sphinx_extension",
+)  # fmt: skip
 
 
 def build(source: str, output: str, only: Sequence[str]) -> dict[str, object]:
