@@ -31,12 +31,22 @@ _EXTENSIONS = (
 )  # fmt: skip
 _OUR_PARTS = ("sphinx_extension.py", "sphinx_worker.py", "search.py")
 _STAMP = "inputs.json"
-# A page with one of these may show something of another page, or a number that runs on from it.
-_REFERS = re.compile(
-    rb"\{(std:|math:)?(numref|eq|term|ref|any|bdg-ref|glue|(foot)?(cite|bibliography)|eval-rst|figure|math|[\w-]*table)"
-    rb"[}:-]|:(caption|name):|\\begin\{|\"figure\":",
-    re.I,
+_REFERRING_NAME = (
+    r"\{(std:|math:)?(numref|eq|term|ref|any|bdg-ref|glue|(foot)?(cite|bibliography)|eval-rst|figure|math|[\w-]*table)"
+    r"(?=[}:-])"
 )
+# A page with one of these may show something of another page, or a number that runs on from it.
+_REFERS = [
+    re.compile(pattern.encode(), re.I)
+    for pattern in (
+        # A role and each kind of fence, but no field of an f-string.
+        _REFERRING_NAME + r"[^{}\n]*\}`",
+        *(fence + r"[^{\n]{0,99}" + _REFERRING_NAME for fence in ("```", "~~~", ":::")),
+        r":(caption|name):",
+        r"\\begin\{",
+        r'"figure":',
+    )
+]
 # Substitutions are made beforehand, and the other extensions would change text that JupyterLab shows as it is.
 _SYNTAX = ("amsmath", "colon_fence", "deflist", "dollarmath", "linkify", "strikethrough", "tasklist")
 # The page shows all that its notebook does, despite these.
@@ -77,7 +87,7 @@ def html_of(settings: BookConfig, contents: Contents, documents: Files, scratch:
     If only pages have changed since the last build in `scratch`, the others are not built again.
     """
     require()
-    referring = {path for path, data in documents.items() if _is_page(path) and _REFERS.search(data)}
+    referring = {path for path, data in documents.items() if _is_page(path) and _refers(data)}
     config = _config(settings, contents, [path for path in documents if path.startswith(BIB_FOLDER)], bool(referring))
     documents = {**documents, "_config.yml": to_json(config), "_toc.yml": to_json(_toc(contents))}
     inputs = {path: digest(data) for path, data in documents.items()} | {name: version(name) for name in _PACKAGES}
@@ -116,6 +126,10 @@ def forget_page(scratch: Path, page: str) -> None:
 
 def _is_page(path: str) -> bool:
     return path.endswith((".ipynb", ".md"))
+
+
+def _refers(page: bytes) -> bool:
+    return any(pattern.search(page) for pattern in _REFERS)
 
 
 def _published(output: Files) -> Files:

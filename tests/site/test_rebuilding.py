@@ -30,6 +30,22 @@ def site_of(book):
     return book.tree("site"), sorted(warnings.seen)
 
 
+def test_a_field_of_an_f_string_does_not_have_its_page_built_with_every_other(tmp_path):
+    pages = {
+        "labs/one/edited.md": "# Edited",
+        "labs/one/code.md": "# Code\n" + cell('print(f"{table} {term:>9}")'),
+        "labs/one/numbered.md": "# Numbered\n\n```{table} Sizes\n| a |\n|---|\n| 1 |\n```",
+    }
+    book = BookFolder(tmp_path, {"book.yml": "title: T", **pages})
+    site_of(book)
+    built = book.build / ".state/site/output/html/one"
+    times = {path: path.stat().st_mtime_ns for path in built.glob("*.html")}
+
+    book.write({"labs/one/edited.md": "# Edited\n\nMore."})
+    site_of(book)
+    assert {path.stem for path, time in times.items() if path.stat().st_mtime_ns != time} == {"edited", "numbered"}
+
+
 @pytest.mark.thorough
 def test_after_edits_the_site_and_its_warnings_are_those_of_a_whole_build(tmp_path):
     shutil.copytree(Path(__file__).with_name("myst_book"), root := tmp_path / "book")
