@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -31,6 +32,9 @@ _EXTENSIONS = (
 )  # fmt: skip
 _OUR_PARTS = ("sphinx_extension.py", "sphinx_worker.py", "search.py")
 _STAMP = "inputs.json"
+_LOG = "sphinx.log"
+_SOURCE = "source"
+_OUTPUT = "output/html"
 _REFERRING_NAME = (
     r"\{(std:|math:)?(numref|eq|term|ref|any|bdg-ref|glue|(foot)?(cite|bibliography)|eval-rst|figure|math|[\w-]*table)"
     r"(?=[}:-])"
@@ -81,8 +85,9 @@ def require() -> None:
             raise MachineError(f"the site needs a package that is missing; pip install {package}, or pass --no-site")
 
 
-def html_of(settings: BookConfig, contents: Contents, documents: Files, scratch: Path) -> tuple[Files, list[Complaint]]:
-    """Build the site with Sphinx, and return its files and Sphinx's warnings.
+@contextmanager
+def building(settings: BookConfig, contents: Contents, documents: Files, scratch: Path) -> Iterator[None]:
+    """Have Sphinx build the site in `scratch`, while the block runs.
 
     If only pages have changed since the last build in `scratch`, the others are not built again.
     """
@@ -93,28 +98,33 @@ def html_of(settings: BookConfig, contents: Contents, documents: Files, scratch:
     inputs = {path: digest(data) for path, data in documents.items()} | {name: version(name) for name in _PACKAGES}
     inputs |= {name: digest(Path(__file__).with_name(name).read_bytes()) for name in _OUR_PARTS}
     stamp = scratch / _STAMP
-    log = scratch / "sphinx.log"
-    source = scratch / "source"
-    output = scratch / "output" / "html"
-    is_built = all(path.exists() for path in (stamp, log, output / "index.html"))
+    source = scratch / _SOURCE
+    output = scratch / _OUTPUT
+    is_built = all(path.exists() for path in (stamp, scratch / _LOG, output / "index.html"))
     before = read_ledger(stamp) if is_built else {}
     now = {path: [each] for path, each in inputs.items()}
-    if before != now:
-        changed = {path for path in before.keys() | now.keys() if before.get(path) != now.get(path)}
-        is_same_shape = before.keys() == now.keys() and all(map(_is_page, changed))
-        if is_same_shape:
-            # A warning is given only when its page is built, and one that names no page only by a whole build.
-            changed |= {each.document for each in _complaints(log.read_text(encoding="utf-8"), source)}
-            changed |= referring
-        stamp.unlink(missing_ok=True)
-        if not is_same_shape or not changed <= documents.keys():
-            changed = set()
-            for folder in (source, output.parent):
-                shutil.rmtree(folder, ignore_errors=True)
-        sync(source, documents, source / ".ledger")
-        _build(source, output, log, sorted(changed))
-        write_atomically(stamp, to_json(now))
-    return _published(read_tree(output)), list(_complaints(log.read_text(encoding="utf-8"), source))
+    if before == now:
+        yield
+        return
+    changed = {path for path in before.keys() | now.keys() if before.get(path) != now.get(path)}
+    is_same_shape = before.keys() == now.keys() and all(map(_is_page, changed))
+    if is_same_shape:
+        # A warning is given only when its page is built, and one that names no page only by a whole build.
+        changed |= {each.document for each in complaints_in(scratch)}
+        changed |= referring
+    stamp.unlink(missing_ok=True)
+    if not is_same_shape or not changed <= documents.keys():
+        changed = set()
+        for folder in (source, output.parent):
+            shutil.rmtree(folder, ignore_errors=True)
+    sync(source, documents, source / ".ledger")
+    # MyST-NB writes it last. If it were there already, these pages alone would link to it with a checksum.
+    for path in output.glob("_static/mystnb.*.css"):
+        path.unlink()
+    with sphinx_process.building(source=str(source), output=str(output), only=sorted(changed)) as result:
+        yield
+    _conclude(result, scratch)
+    write_atomically(stamp, to_json(now))
 
 
 def forget_page(scratch: Path, page: str) -> None:
@@ -132,7 +142,9 @@ def _refers(page: bytes) -> bool:
     return any(pattern.search(page) for pattern in _REFERS)
 
 
-def _published(output: Files) -> Files:
+def html_in(scratch: Path) -> Files:
+    """Return those files of the last build that are for readers."""
+    output = read_tree(scratch / _OUTPUT)
     sections = [
         each for path in sorted(output) if path.startswith(SECTIONS_FOLDER) for each in json.loads(output[path])
     ]
@@ -150,7 +162,10 @@ def _published(output: Files) -> Files:
     }
 
 
-def _complaints(log: str, source: Path) -> Iterator[Complaint]:
+def complaints_in(scratch: Path) -> Iterator[Complaint]:
+    """Yield the warnings of the last build."""
+    log = (scratch / _LOG).read_text(encoding="utf-8")
+    source = scratch / _SOURCE
     place = rf"(?:{re.escape(str(source))}/(?P<document>.+?):(?:(?P<line>\d*):)? )?"
     for found in re.finditer(
         rf"^.*?{place}(?:WARNING|ERROR|CRITICAL|SEVERE): (?P<message>.*)", without_colour(log), re.M
@@ -161,15 +176,12 @@ def _complaints(log: str, source: Path) -> Iterator[Complaint]:
         yield Complaint(document, cell, line, found["message"].replace(f"{source}/", "").rstrip(".: "))
 
 
-def _build(source: Path, output: Path, log_file: Path, only: Sequence[str]) -> None:
-    # MyST-NB writes it last. If it were there already, these pages alone would link to it with a checksum.
-    for path in output.glob("_static/mystnb.*.css"):
-        path.unlink()
-    result = sphinx_process.build(source=str(source), output=str(output), only=only)
+def _conclude(result: Mapping[str, Any], scratch: Path) -> None:
+    """Keep the log of a build, and raise if it failed."""
     number = result["errno"]
     if number:
-        raise OSError(number, os.strerror(number), str(output))
-    write_atomically(log_file, result["log"].encode(errors="replace"))
+        raise OSError(number, os.strerror(number), str(scratch / _OUTPUT))
+    write_atomically(scratch / _LOG, result["log"].encode(errors="replace"))
     if result["failure"]:
         raise SphinxFailure(Complaint(result["document"], 0, 0, result["failure"]))
 

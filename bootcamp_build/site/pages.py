@@ -34,9 +34,14 @@ class SiteSource:
 
     documents: Files
     contents: Contents
-    served: Files
+    loose: Files
+    archived: Files
     cells: Mapping[str, Sequence[Cell]]
     findings: Sequence[Diagnostic]
+
+    def served(self) -> Files:
+        """Return what lies beside the pages. The archive is slow to pack, and Sphinx need not wait for it."""
+        return {**self.loose, _ARCHIVE: zip_of(self.archived)}
 
     def locate(self, complaint: Complaint, rule: str = "") -> Diagnostic:
         """Put what Sphinx says at the author's own file and line."""
@@ -76,8 +81,8 @@ def site_source(
     placed = {}
     findings = list[Diagnostic]()
     folders = {"workspace": attendee.files, "containers": containers}
-    archive = zip_of({f"{top}/{path}": data for top, files in folders.items() for path, data in files.items()})
-    served = {_ARCHIVE: archive, ".nojekyll": b""}
+    archived = {f"{top}/{path}": data for top, files in folders.items() for path, data in files.items()}
+    served = {".nojekyll": b""}
     for path, page in attendee.pages.items():
         execution = executions.get(page.lesson.id) if page.lesson else None
         shown[path] = shown_outputs(page, solved.pages[path], execution) if execution else {}
@@ -116,7 +121,7 @@ def site_source(
     for path in (path for path in links.viewed if withheld.get(path) in (HOLDS_AN_ANSWER, NAMES_THE_AUTHOR)):
         findings.append(Diagnostic(f"labs/{path}", 0, f"the site withholds this, since {withheld[path]}", "", WITHHELD))
     served = links.copied | served | standalone.archives
-    return SiteSource(documents, _contents(book), served, placed, findings)
+    return SiteSource(documents, _contents(book), served, archived, placed, findings)
 
 
 def _status_page(book: Book, runs: Mapping[str, LessonRuns], history: History) -> bytes:

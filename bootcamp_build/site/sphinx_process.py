@@ -5,7 +5,8 @@ import json
 import shlex
 import subprocess
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
 
@@ -34,27 +35,26 @@ def start() -> "subprocess.Popen[str]":
     return process
 
 
-def build(**request: object) -> dict[str, Any]:
-    """Call `sphinx_worker.build` there, and return its result."""
+@contextmanager
+def building(**request: object) -> Iterator[dict[str, Any]]:
+    """Call `sphinx_worker.build` there while the block runs. After the block, the yielded dict has its result."""
+    result: dict[str, Any] = {}
     with _TURN:
-        return _ask(request)
-
-
-def _ask(request: dict[str, object]) -> dict[str, Any]:
-    if start().poll() is not None:
-        start.cache_clear()
-    process = start()
-    assert process.stdin and process.stdout
-    try:
-        with suppress(BrokenPipeError):
-            print(json.dumps(request), file=process.stdin, flush=True)
-        answer = process.stdout.readline()
-    except BaseException:
-        _stop(process)
-        raise
+        if start().poll() is not None:
+            start.cache_clear()
+        process = start()
+        assert process.stdin and process.stdout
+        try:
+            with suppress(BrokenPipeError):
+                print(json.dumps(request), file=process.stdin, flush=True)
+            yield result
+            answer = process.stdout.readline()
+        except BaseException:
+            _stop(process)
+            raise
     if not answer:
         raise MachineError(f"Sphinx ended with status {process.wait()}; {shlex.join(_COMMAND)} may show why")
-    return dict(json.loads(answer))
+    result.update(json.loads(answer))
 
 
 def _stop(process: "subprocess.Popen[str]") -> None:

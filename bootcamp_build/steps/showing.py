@@ -69,13 +69,15 @@ def site_files(course: Course, recipes: Files, observer: Observer) -> Cleared:
         on_progress("building")
         scratch = book.products_dir / ".state" / "site"
         try:
-            html, complaints = jupyter_book.html_of(book.config, source.contents, documents, scratch)
+            with jupyter_book.building(book.config, source.contents, documents, scratch):
+                served = course.clear(source.served(), "world", observer)
         except jupyter_book.SphinxFailure as failure:
             fix = f"the site cannot be built, and the log is {scratch / 'sphinx.log'}"
             raise SourceError(replace(source.locate(failure.complaint), fix=fix)) from failure
-    enforce(course.graded([*source.findings, *(source.locate(each, "not-on-site") for each in complaints)]), observer)
+    complaints = [source.locate(each, "not-on-site") for each in jupyter_book.complaints_in(scratch)]
+    enforce(course.graded([*source.findings, *complaints]), observer)
     # Sphinx adds only its theme, with which an answer could share a line by chance.
-    return joined(course.clear(source.served, "world", observer), course.clear(html, "staff", observer))
+    return joined(served, course.clear(jupyter_book.html_in(scratch), "staff", observer))
 
 
 def _for_the_world(attendee: Workspace, course: Course, observer: Observer) -> tuple[Workspace, dict[str, str]]:

@@ -36,7 +36,7 @@ def test_a_field_of_an_f_string_does_not_have_its_page_built_with_every_other(tm
         "labs/one/code.md": "# Code\n" + cell('print(f"{table} {term:>9}")'),
         "labs/one/numbered.md": "# Numbered\n\n```{table} Sizes\n| a |\n|---|\n| 1 |\n```",
     }
-    book = BookFolder(tmp_path, {"book.yml": "title: T", **pages})
+    book = BookFolder(tmp_path / "book", pages)
     site_of(book)
     built = book.build / ".state/site/output/html/one"
     times = {path: path.stat().st_mtime_ns for path in built.glob("*.html")}
