@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import lru_cache
 
+from bootcamp_build.formats.text import folded
+
 _VOCABULARY = {
     "answer": "solution solutions answer answers sol soln solns ans solved lösung musterlösung antwort réponse corrigé "
     "solución solucion respuesta solução resposta soluzione risposta oplossing решение ответ 答案 解答 정답",
@@ -32,11 +34,9 @@ _JOINED_WORDS = re.compile(
     r"(?<=[a-z])(?=[A-Z][a-z])|(?i:(?<=begin)|(?<=start)|(?<=end)|(?<=\\if))(?i:(?=sol|ans))|(?=答案|开始|结束)"
 )
 
-# Text without any of these holds no label.
-HINT = re.compile(
+_HINT = re.compile(
     r"sol|sou?lu?t|slou|a[nw][sw][wse]|\bans\b|hid|scheme|rubric|instructor|teacher|st(aff|rip)|remove|private|your"
-    r"|code here|lösung|antwort|r[ée]s?p[ou]|corrigé|risposta|oplossing|решение|ответ|答|정답",
-    re.I,
+    r"|code here|lösung|antwort|r[ée]s?p[ou]|corrigé|risposta|oplossing|решение|ответ|答|정답"
 )
 
 
@@ -68,6 +68,11 @@ class Label:
     def is_for_staff(self) -> bool:
         is_region = self.has("private") and self.has_edge and (self.is_capitals or "hidden" in self.words)
         return is_region or bool(_FOR_STAFF.search(" ".join(self.words))) or self.text.strip("# ") == "HIDDEN"
+
+
+def may_be_in(text: str) -> bool:
+    """A quick test, which every text with a label passes."""
+    return bool(_HINT.search(folded(text)))
 
 
 def read(text: str) -> Label | None:

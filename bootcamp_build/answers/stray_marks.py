@@ -143,14 +143,14 @@ def _with_english_stubs(lines: Sequence[Line], say: Words) -> Sequence[Line]:
 def _find_marks(lines: Sequence[Line], language: str, asks: bool, ends_blank: bool) -> list[_Mark]:
     """`asks` if the page sets an exercise. `ends_blank` if no answer follows the last line."""
     texts = [text[:_MAX_LINE_LENGTH] for _, text in lines]
-    if not labels.HINT.search("\n".join(texts)):
+    if not labels.may_be_in("\n".join(texts)):
         return []
     prose = markers.find_prose(lines, language)
     texts = [_without_inline_code(text) if is_prose else text for text, is_prose in zip(texts, prose, strict=True)]
     marks = {mark.row: mark for mark in _find_other_syntax("\n".join(texts))}
     quoted = _rows_in_strings("\n".join(texts)) if language == "python" else set()
     for row, text in enumerate(texts):
-        if row in marks or (row in quoted and not text.isupper()) or not labels.HINT.search(text):
+        if row in marks or (row in quoted and not text.isupper()) or not labels.may_be_in(text):
             continue
         if prose[row]:
             tag = _TAG_IN_PROSE.search(text)

@@ -10,6 +10,11 @@ def clean_name(name: str) -> str:
     return unicodedata.normalize("NFC", name)
 
 
+def folded(text: str) -> str:
+    """Fold the case of all that `re.I` does. A pattern in lower case searches the result several times as fast."""
+    return text.replace("\u0130", "i").replace("\u0131", "i").casefold()
+
+
 def decode(data: bytes, errors: str = "strict") -> str:
     """Decode UTF-8, UTF-16 or UTF-32, and convert newlines to LF."""
     text = data.decode(json.detect_encoding(data), errors)

@@ -19,7 +19,7 @@ _DETAILS = re.compile(
 
 def with_markers(cell: Cell) -> Cell:
     """Return the cell with our markers around each such box. One that has markers is left as its author made it."""
-    if cell.kind != "markdown" or "solution" in cell.tags or not labels.HINT.search(cell.text):
+    if cell.kind != "markdown" or "solution" in cell.tags or not labels.may_be_in(cell.text):
         return cell
     if any(markers.parse(text, is_prose=True) for _, text in cell.lines):
         return cell
