@@ -10,11 +10,13 @@ from bootcamp_build.diagnostics import Diagnostic, Severity
 from bootcamp_build.folder import recipes
 from bootcamp_build.folder.tree import Tree
 from bootcamp_build.formats import languages, quoting
+from bootcamp_build.formats.text import folded
 from bootcamp_build.model.cells import Cell
 
 # A Slurm command and its own options, which end where the program that it runs begins.
 _OPTION = r"-\w\s+[^\s-]\S*|--(?:account|time|job-name|qos|mem|gres|output|error|nodes|ntasks\S*)\s+[^\s-]\S*|-\S+"
 _SLURM = rf"(?:#SBATCH|\b(?:sbatch|srun|salloc)\b)(?:\s+(?:{_OPTION}))*?\s+"
+_SLURM_CLUES = ("sbatch", "srun", "salloc")
 _COMMENT = re.compile(r"\s*(#(?!SBATCH)|//)")
 _LONGEST_LINE = 5000
 _NAME = r"""["']?[A-Za-z][\w,\[\]-]*(?![\w$(}>])"""
@@ -24,15 +26,22 @@ _PRIVATE_ROOTS += "|lustre|gpfs|nfs|raid|opt|app|code|notebooks"
 
 @dataclass(frozen=True)
 class _LineRule:
-    """A rule that matches single lines. `in_prose` searches Markdown too."""
+    """A rule that matches single lines. `in_prose` searches Markdown too.
+
+    The pattern is slow, so it is tried only on lines with one of the `clues`, in any case. Each match must hold one.
+    """
 
     rule: str
+    clues: tuple[str, ...]
     pattern: str
     problem: str
     fix: str
     severity: Severity = "warning"
     in_prose: bool = False
     unless: Callable[[str], object] = lambda text: False
+
+    def has_clue(self, folded_text: str) -> bool:
+        return any(clue in folded_text for clue in self.clues)
 
 
 _LAUNCHER = r"\btorchrun\b|torch\.distributed\.(run|launch)\b"
@@ -42,6 +51,7 @@ _SEVERAL_NODES = rf"(?:--nnodes|{_SLURM}(?:--nodes|-N))[= ]?\s*[\"']?([2-9]|\d\d
 _PATTERNS = (
     _LineRule(
         "absolute-path",
+        ("/", ":\\"),
         rf"""(?:^|(?<=[\s"'=(,]))(?P<it>/(?:{_PRIVATE_ROOTS})(?:/[^\s"'),;]*|(?=["'])(?!.*(?:get|route|post)\()))"""
         r"""|\bcd\s+(?P<cd>/(?!tmp|usr|dev|proc|etc|var)\w\S*)|(?P<drive>\b[A-Z]:\\+\w[^\s"']*)""",
         "{} is a path on one machine, or in one container",
@@ -49,6 +59,7 @@ _PATTERNS = (
     ),
     _LineRule(
         "fixed-port",
+        ("port", "localhost:", "127.0.0.1:", "0.0.0.0:", "endpoint"),
         r"""(?i)(?:(?:(?<![a-z])port(?:["']\]*\s*[= ]|\s*=)|[-_]port )\s*["']?"""
         r"|(?:localhost|127\.0\.0\.1|0\.0\.0\.0|endpoint[= ]\S+):)(?P<it>[1-9]\d{3,4})\b(?!\s*\+)",
         "port {} is fixed, so two people on one machine collide",
@@ -56,6 +67,7 @@ _PATTERNS = (
     ),
     _LineRule(
         "fixed-host",
+        ("master", "ssh", "//", "host", *_SLURM_CLUES),
         r"""(?i:master.addr)["'\]]*\s*[= ]\s*(?:["']|(?<=r )|(?<==))"""
         r"""(?!localhost|127\.)(?P<it>[a-z\d][\w.-]+)(?![\w(\[])"""
         rf"|{_SLURM}(?:--nodelist[= ]|-w ?)(?P<nodes>{_NAME})|\bssh\s+\w+@(?P<ssh>[a-z][\w.-]+)"
@@ -65,6 +77,7 @@ _PATTERNS = (
     ),
     _LineRule(
         "fixed-partition",
+        _SLURM_CLUES,
         rf"{_SLURM}(?:--partition[= ]|-p ?)(?P<it>{_NAME})",
         "the partition {} belongs to one cluster",
         "put it in a runner, or let the user give it",
@@ -72,6 +85,7 @@ _PATTERNS = (
     ),
     _LineRule(
         "total-gpus",
+        _SLURM_CLUES,
         rf"{_SLURM}(?P<it>(?:--gpus[= ]|-G ?)(?:[a-z]\w*:)?(?:[2-9]|\d\d+))\b",
         "{} lets Slurm split the GPUs unevenly between nodes",
         "use --gpus-per-node",
@@ -80,6 +94,7 @@ _PATTERNS = (
     ),
     _LineRule(
         "one-gpu-a-task",
+        _SLURM_CLUES,
         rf"{_SLURM}(?P<it>--gpus-per-task[= ](?:[a-z]\w*:)?1)\b",
         "with {}, torchrun sees one GPU, and its other ranks find none",
         "start one task on each node, with --gpus-per-node",
@@ -88,6 +103,7 @@ _PATTERNS = (
     ),
     _LineRule(
         "local-master",
+        ("localhost", "127.0.0.1"),
         r"""(?i:master.addr|rdzv.endpoint)["'\]]*\s*[=, ]\s*["']?(?P<it>localhost|127\.0\.0\.1)\b""",
         "on several nodes, each would take {} for itself, and wait for the others in vain",
         'use the first node: $(scontrol show hostnames "$SLURM_JOB_NODELIST" | head -n 1)',
@@ -96,6 +112,7 @@ _PATTERNS = (
     ),
     _LineRule(
         "token-off",
+        (".token", "jupyter_token"),
         r"""(?P<it>\b\w*(?:App|IdentityProvider)\.token\s*=\s*(?:u?\\?["']\\?["'](?![\w$])|(?<==)(?=["',`]?(?:\s+-|\s*$|["'][,\]]))))"""
         r"""|(?P<variable>JUPYTER_TOKEN=(?:""|''))""",
         "{} turns Jupyter's token off, so anyone who can reach the port can run code",
@@ -139,11 +156,12 @@ def find_mismatched_bases(tree: Tree) -> Iterator[Diagnostic]:
 
 def _search(cell: Cell, patterns: list[_LineRule]) -> Iterator[Diagnostic]:
     """Report the first match of each rule in a cell or a file."""
-    lines = list(_logical_lines(cell))
-    for each in patterns:
-        search = re.compile(each.pattern).search
-        for index, line in lines:
-            found = search(line)
+    text = folded(cell.text)
+    possible = [each for each in patterns if each.has_clue(text)]
+    lines = [(index, line, folded(line)) for index, line in _logical_lines(cell)] if possible else []
+    for each in possible:
+        for index, line, folded_line in lines:
+            found = re.search(each.pattern, line) if each.has_clue(folded_line) else None
             if found and not each.unless(cell.text) and not _only_warns(cell, each, line):
                 what = quoting.code_span(next(filter(None, found.groups())).strip("\"' "))
                 yield cell.finding(each.problem.format(what), each.fix, each.rule, index)

@@ -42,10 +42,8 @@ class CodeCell:
     shell: list[ShellSnippet] = field(default_factory=list)
     writes: str = ""
     hides_names: bool = False
-
-    @cached_property
-    def tree(self) -> ast.Module | None:
-        return parse(self.python)
+    # None if the Python does not parse.
+    tree: ast.Module | None = field(default_factory=lambda: ast.Module([], []))
 
     @cached_property
     def nodes(self) -> list[ast.AST]:
@@ -93,9 +91,11 @@ def parse_cell(cell: Cell) -> CodeCell:
         # On its own, IPython takes this for a magic.
         lines[first] = f"%{lines[first]}"
     code.python = "\n".join(lines)
+    code.tree = parse(code.python)
     # Python that parses as it is has no escapes, whatever its strings hold.
-    if not parse(code.python):
+    if not code.tree:
         code.python = "\n".join(_blank_escapes(lines, code))
+        code.tree = parse(code.python)
     code.hides_names |= code.tree is None or any(each in code.python for each in ("import *", "exec(", "globals()"))
     return code
 
