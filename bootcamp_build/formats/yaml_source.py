@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, Self, TypeVar
 
 import pydantic
@@ -16,6 +16,7 @@ from bootcamp_build.diagnostics import Diagnostic, SourceError, choices, did_you
 MAX_CHARACTERS = 1_000_000
 MAX_VALUES = 100_000
 MAX_DEPTH = 50
+_TEXT_TAG = "tag:yaml.org,2002:str"
 
 Key = tuple[str | int, ...]
 Model = TypeVar("Model", bound=pydantic.BaseModel)
@@ -104,21 +105,31 @@ def _documents(text: str) -> list[Node]:
 
 def parse_value(text: str) -> Any:
     """Parse one YAML value, as typed on a command line. Text that is not YAML stays text."""
-    reader = _YamlReader("", 1)
     try:
-        node = reader.yaml.compose(text)
-        return text if node is None else reader.convert(node, ())
+        node = _value(text)
+        return text if node is None else _YamlReader("", 1).convert(node, ())
     except (YAMLError, SourceError):
         return text
 
 
+# Many cells have the same tags.
+@lru_cache(maxsize=256)
+def _value(text: str) -> Node | None:
+    node: Node | None = YAML(typ="safe", pure=True).compose(text)
+    return node
+
+
 class _YamlReader:
     def __init__(self, file: str, first_line: int) -> None:
-        self.yaml = YAML(typ="safe", pure=True)
         self.places: dict[Key, tuple[str, int]] = {(): (file, first_line)}
         self._file = file
         self._first_line = first_line
         self._count = 0
+
+    @cached_property
+    def _yaml(self) -> YAML:
+        """Slow to make, and not needed for text."""
+        return YAML(typ="safe", pure=True)
 
     def place(self, node: Node) -> tuple[str, int]:
         return self._file, self._first_line + node.start_mark.line
@@ -136,10 +147,10 @@ class _YamlReader:
         if isinstance(node, SequenceNode):
             self.places.update(((*key, index), self.place(item)) for index, item in enumerate(node.value))
             return [self.convert(item, (*key, index)) for index, item in enumerate(node.value)]
-        if str(node.tag).endswith((":timestamp", ":value", ":binary")):
+        if str(node.tag).endswith((":timestamp", ":value", ":binary")) or node.tag == _TEXT_TAG:
             return node.value
         try:
-            value = self.yaml.constructor.construct_object(node)
+            value = self._yaml.constructor.construct_object(node)
         except ValueError:
             return node.value
         if isinstance(value, float):
