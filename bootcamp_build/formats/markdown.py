@@ -20,10 +20,14 @@ _BLOCKS = parser().use(colon_fence_plugin)
 
 _NOT_PROSE = ("block", "code", "math", "role", "escape", "dollar")
 _UNSHOWN_HTML = re.compile(r"<!--.*?(?:-->|\Z)|<(pre|script|style)\b.*?</\1>", re.S | re.I)
-_TAG = re.compile(r"""<(a|img|source|video|audio|iframe|embed|object)\s(?:=\s*"[^"]*"|=\s*'[^']*'|[^<>])*+>""", re.I)
+_LINKING_TAGS = "a|img|source|video|audio|iframe|embed|object"
+_TAG = re.compile(rf"""<({_LINKING_TAGS})\s(?:=\s*"[^"]*"|=\s*'[^']*'|[^<>])*+>""", re.I)
 _ATTRIBUTE = re.compile(r"""([\w-]+)\s*=\s*("[^"]*"|'[^']*'|[^\s>]+)""")
 _HTML_ANCHOR = re.compile(r"""<\w+\s[^<>]*?(?<![\w-])(?:id|name)\s*=\s*["']?([^"'\s>]+)""", re.I)
 _HTML_LINK = re.compile(r"<a\s.*?</a>", re.I | re.S)
+# Parsing is slow, so a text without these is not parsed for a link, or for a heading.
+_MAY_HAVE_LINK = re.compile(rf"\][(:]|<({_LINKING_TAGS})\s", re.I)
+_MAY_HAVE_HEADING = re.compile(r"#(?!\S)|^[ \t\r>]*(=+|-+)[ \t\r]*$", re.M)
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:|//", re.I)
 
 
@@ -98,6 +102,8 @@ def prose_only(text: str) -> str:
 
 @lru_cache(maxsize=16384)
 def links(text: str) -> Sequence[Link]:
+    if not _MAY_HAVE_LINK.search(text):
+        return ()
     prose = prose_only(text)
     # Also a tag that is too ill-formed for Markdown, as one with a stray quote mark is.
     found = list(_html_links(prose))
@@ -130,7 +136,7 @@ def definitions(text: str) -> dict[str, Span]:
 
 
 def unlinked_code_spans(text: str) -> list[tuple[Span, str]]:
-    spans = [each for each in elements(text) if each.kind == "code"]
+    spans = [each for each in elements(text) if each.kind == "code"] if "`" in text else []
     if not spans:
         return []
     prose = prose_only(text)
@@ -142,7 +148,7 @@ def unlinked_code_spans(text: str) -> list[tuple[Span, str]]:
 
 @lru_cache(maxsize=4096)
 def headings(text: str) -> tuple[Heading, ...]:
-    if not re.search("#|==|--", text):
+    if not _MAY_HAVE_HEADING.search(text):
         return ()
     tokens = parse_blocks(_BLOCKS, text)
     return tuple(

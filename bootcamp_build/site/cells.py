@@ -99,6 +99,8 @@ def _heading_anchors(source: Source) -> Iterator[Edit]:
 
 def _maths(text: str) -> Iterator[Edit]:
     """Rewrite the formulas that JupyterLab finds and MyST would not."""
+    if "$" not in text and "\\" not in text:
+        return
     for each in elements(text):
         (start, end) = each.span
         written = text[slice(*each.span)]

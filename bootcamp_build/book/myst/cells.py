@@ -16,6 +16,8 @@ from bootcamp_build.model.cells import Cell, CellKind, Line
 
 CELL_KINDS: dict[str, CellKind] = {"code-cell": "code", "raw-cell": "raw"}
 _OPENS_A_CELL = re.compile(r"\s*(`{3,}|~{3,}|:{3,})\s*\{(code|raw)-cell\}")
+# Only the marks of quotes, lists, definitions and footnotes may stand before one.
+_MAY_BE_COMMENT = re.compile(r"(?:[\s\d>*+.):~-]|\[\^[^\]]*\]:)*%")
 # Prose about IPython may well start a line with a magic.
 _MAGIC = re.compile(r"\s*%%?[a-z_]+\b")
 
@@ -111,7 +113,7 @@ def _is_left_open(fence: Fence) -> bool:
 
 def without_comments(lines: Sequence[Line]) -> tuple[Line, ...]:
     """Drop the lines that start with %. One that marks a solution becomes an HTML comment."""
-    if not any("%" in text for _, text in lines):
+    if not any(_MAY_BE_COMMENT.match(text) for _, text in lines):
         return tuple(lines)
     source = Source(lines)
     edits = list[Edit]()

@@ -104,7 +104,7 @@ def _lines(scope: Scope, lines: Lines) -> Lines:
             )
             edits.append(source.block_edit(fence.first, fence.end, fence.prefix, writer.write(it)))
     taken = [span for span, _ in edits]
-    for each in elements(source.text):
+    for each in elements(source.text) if "}`" in source.text else ():
         if each.kind == "role" and not any(start <= each.span[0] < end for start, end in taken):
             written = source.text[slice(*each.span)]
             line = source.number_at(each.span[0])
