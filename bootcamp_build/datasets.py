@@ -66,7 +66,8 @@ class DataStore:
 
     def link_into(self, workspace: Path) -> None:
         """Symlink each fetched data set into `workspace`, and into its labs that use it."""
-        for lab in (lab for lab in self._book.labs if (workspace / lab.id).is_dir() and is_direct(workspace, lab.id)):
+        with_data = (lab for lab in self._book.labs if lab.data or lab.optional_data)
+        for lab in (lab for lab in with_data if (workspace / lab.id).is_dir() and is_direct(workspace, lab.id)):
             for name in (name for name in lab.data + lab.optional_data if self.folder_of(name).is_dir()):
                 link_data(workspace, name, self.folder_of(name))
                 for place in self._book.config.places_of(name):

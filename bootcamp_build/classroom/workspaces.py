@@ -35,16 +35,23 @@ def deliver(
     for seat in seats:
         directory.private(seat).mkdir(parents=True, exist_ok=True)
         workspace = directory.workspace(seat)
-        is_new = not workspace.exists()
         try:
             _migrate_ledgers(directory.private(seat), WorkspaceState(workspace))
-            result, side_files = delivery.to(workspace)
+            receipt = _deliver_to(seat, workspace, delivery)
             store.link_into(workspace)
         except OSError as error:
             failures.append(f"{seat}: {error}")
             continue
-        receipts.append(Receipt(seat, [] if is_new else result.changed, side_files))
+        receipts.append(receipt)
     return receipts, failures
+
+
+def _deliver_to(seat: Seat, workspace: Path, delivery: Delivery) -> Receipt:
+    if not workspace.exists():
+        delivery.create(workspace)
+        return Receipt(seat, [], [])
+    result, side_files = delivery.to(workspace)
+    return Receipt(seat, result.changed, side_files)
 
 
 def describe(receipts: Sequence[Receipt]) -> Iterator[str]:

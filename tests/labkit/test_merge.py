@@ -9,7 +9,7 @@ import re
 import nbformat
 import pytest
 
-from bootcamp_build.labkit._system.files import to_json
+from bootcamp_build.labkit._system.files import Executable, Private, to_json
 from bootcamp_build.labkit._system.words import say
 from bootcamp_build.labkit._workspace.delivery import Delivery, merge
 from bootcamp_build.labkit._workspace.state import WorkspaceState
@@ -113,6 +113,20 @@ def test_what_cannot_be_merged_stays_and_gets_the_correction_beside_it(tmp_path,
     (tmp_path / NAME).write_bytes(content)
     _, (beside,) = Delivery({NAME: (new := to_json(lesson("two")))}).to(tmp_path)
     assert ((tmp_path / NAME).read_bytes(), (tmp_path / beside).read_bytes()) == (content, new)
+
+
+def test_a_new_workspace_is_what_a_delivery_would_make_even_after_one_that_was_killed(tmp_path):
+    def listing(folder):
+        paths = (path for path in folder.rglob("*") if path.is_file())
+        return {path.relative_to(folder): (path.stat().st_mode, path.read_bytes()) for path in paths}
+
+    (tmp_path / ".bootcamp-partial/left").mkdir(parents=True)
+    delivery = Delivery({NAME: to_json(lesson("one")), "a/b/go": Executable(b"#!"), "key": Private(b"k")})
+    delivery.create(tmp_path / "created")
+    delivery.to(tmp_path / "delivered")
+    assert listing(tmp_path / "created") == listing(tmp_path / "delivered")
+    assert {path.name for path in tmp_path.iterdir()} == {"created", "delivered"}
+    assert not (tmp_path / "created/left").exists()
 
 
 def test_a_ledger_cannot_make_a_delivery_touch_files_outside(tmp_path):

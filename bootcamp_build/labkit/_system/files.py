@@ -101,9 +101,10 @@ def write_tree(folder: Path, files: Files) -> None:
     """Fill a scratch folder of our own, replacing whatever it held."""
     remove_tree(folder)
     folder.mkdir(parents=True)
+    for parent in set(map(os.path.dirname, files)):
+        (folder / parent).mkdir(parents=True, exist_ok=True)
     for name, data in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        _write(folder / name, data)
+        _write(os.path.join(folder, name), data)
 
 
 def short_temporary_folder() -> str:
@@ -125,7 +126,7 @@ def remove_tree(folder: Path) -> None:
 
 def write_atomically(path: Path, data: bytes) -> None:
     with replacing(path) as partial:
-        _write(partial, data)
+        _write(str(partial), data)
 
 
 @contextmanager
@@ -183,7 +184,7 @@ def sync(folder: Path, files: Files, ledger: Path, owns: Callable[[str], bool] =
     return result
 
 
-def _write(path: Path, data: bytes) -> None:
+def _write(path: str, data: bytes) -> None:
     mode = 0o777 if isinstance(data, Executable) else 0o600 if isinstance(data, Private) else 0o666
     with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "wb") as file:
         file.write(data)

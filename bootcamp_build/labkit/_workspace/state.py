@@ -18,6 +18,7 @@ from .._system.layout import WORDS_FILE, WORKSPACE
 from .._system.words import Words
 
 FOLDER = ".labkit"
+LOCK = "lock"
 LEDGER = "delivered.json"
 SIDE_LEDGER = "corrections.json"
 ORIGINALS = "course.zip"
@@ -68,12 +69,12 @@ class WorkspaceState:
         self.folder.mkdir(parents=True, exist_ok=True)
         if self.folder.is_symlink():
             raise OSError(f"{self.folder} is a link; move it away")
-        lock = os.open(self.folder / "lock", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK, 0o666)
+        lock = os.open(self.folder / LOCK, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK, 0o666)
         try:
             deadline = time.monotonic() + _LOCK_SECONDS
             while not _try_lock(lock):
                 if time.monotonic() > deadline:
-                    raise TimeoutError(f"another process holds {self.folder / 'lock'}")
+                    raise TimeoutError(f"another process holds {self.folder / LOCK}")
                 time.sleep(0.01)
             yield
         finally:

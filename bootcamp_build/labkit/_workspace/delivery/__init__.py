@@ -17,15 +17,17 @@ from ..._system.files import (
     is_direct,
     read_ledger,
     read_regular,
+    remove_tree,
     replacing,
     sync,
     to_json,
     write_atomically,
+    write_tree,
     zip_of,
 )
 from ..._system.words import Words
 from .. import editors
-from ..state import CARRIED, LARGEST_NOTEBOOK, LEDGER, ORIGINALS, SIDE_LEDGER, UNMERGEABLE, WorkspaceState
+from ..state import CARRIED, FOLDER, LARGEST_NOTEBOOK, LEDGER, LOCK, ORIGINALS, SIDE_LEDGER, UNMERGEABLE, WorkspaceState
 from . import lines, merge
 from .moves import Moves, fill_in_carried
 from .outline import Outline
@@ -53,6 +55,21 @@ class Delivery:
     @cached_property
     def _archive(self) -> bytes:
         return zip_of(self.files)
+
+    @cached_property
+    def _new_workspace(self) -> Files:
+        ledger = {name: [digest(data)] for name, data in self.files.items()}
+        state = {LEDGER: to_json(ledger), ORIGINALS: self._archive, LOCK: b""}
+        return {**self.files, **{f"{FOLDER}/{name}": data for name, data in state.items()}}
+
+    def create(self, workspace: Path) -> None:
+        """Make a workspace that does not exist yet. One rename makes it appear whole, where `to` needs one a file."""
+        partial = workspace.with_name(".bootcamp-partial")
+        try:
+            write_tree(partial, self._new_workspace)
+            partial.rename(workspace)
+        finally:
+            remove_tree(partial)
 
     def to(self, workspace: Path, ledger: Path | None = None) -> tuple[SyncResult, list[str]]:
         """Replace untouched files, and merge changed ones. Put a correction that does not fit beside its file.
