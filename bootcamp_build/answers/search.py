@@ -55,7 +55,7 @@ class AnswerSearch:
 
     def hide(self, traceback: str) -> str:
         """Replace each line of an answer, however short, and each telling line that a longer one quotes."""
-        if not self:
+        if not self or not traceback:
             return traceback
         text = "\n".join(map(self._hide_line, traceback.split("\n")))
         found = self._private_lines_in(without_colour(text))

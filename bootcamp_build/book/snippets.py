@@ -3,6 +3,8 @@
 import ast
 import re
 import textwrap
+from collections.abc import Mapping
+from functools import lru_cache
 
 from bootcamp_build.answers import solutions
 
@@ -12,7 +14,9 @@ _C_NOISE = re.compile(r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n
 Spans = dict[str, tuple[int, int]]
 
 
-def find(text: str, language: str) -> Spans:
+# A lesson often quotes several parts of one file.
+@lru_cache(maxsize=64)
+def find(text: str, language: str) -> Mapping[str, tuple[int, int]]:
     """Map each name that can be quoted to the index of its first line and the index after its last."""
     finders = {"python": _scan_python, "c": _scan_c, "cpp": _scan_c, "cuda": _scan_c, "fortran": _scan_fortran}
     return (finders[language](text) if language in finders else {}) | _scan_markers(text)

@@ -6,13 +6,13 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TaskID, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
-from bootcamp_build.classroom.handouts import Card
 from bootcamp_build.diagnostics import Diagnostic
 from bootcamp_build.doctor.finding import SUGGESTION, Finding, grouped
 from bootcamp_build.labkit._system.files import SyncResult
@@ -20,6 +20,9 @@ from bootcamp_build.model.results import LessonResult
 from bootcamp_build.run.report import Report, describe_changes, describe_group
 from bootcamp_build.run.session import Step
 from bootcamp_build.steps.observer import Observer
+
+if TYPE_CHECKING:
+    from bootcamp_build.classroom.handouts import Card
 
 _ENTRY_POINTS = {"workspace": "start_here.ipynb", "site": "index.html", "slides": "index.html"}
 # A reason that starts with a command or an exception.
@@ -124,7 +127,7 @@ class Terminal(Observer):
             if step.script:
                 self._out.print(step.script)
 
-    def show_seats(self, cards: Sequence[Card], in_full: bool) -> None:
+    def show_seats(self, cards: Sequence["Card"], in_full: bool) -> None:
         """Show a count of the seats, under a table of all of them or only of those that are queued."""
         counts = Counter(card.server.state for card in cards)
         if cards and cards[0].seat.number and cards[0].server.state == "unknown":

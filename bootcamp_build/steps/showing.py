@@ -17,7 +17,6 @@ from bootcamp_build.model.pages import Workspace
 from bootcamp_build.render import workspace
 from bootcamp_build.site import jupyter_book, outputs
 from bootcamp_build.site.pages import site_source
-from bootcamp_build.slides import decks, pdf
 from bootcamp_build.steps.course import Course, enforce
 from bootcamp_build.steps.executions import current_executions
 from bootcamp_build.steps.observer import QUIET, Observer, showing_progress
@@ -94,6 +93,9 @@ def _for_the_world(attendee: Workspace, course: Course, observer: Observer) -> t
 
 
 def slide_files(course: Course, with_pdf: bool, observer: Observer) -> Cleared:
+    # A site need not wait for their imports.
+    from bootcamp_build.slides import decks, pdf
+
     browser = pdf.find_browser() if with_pdf else ""
     book = course.book
     shown = _ShownRuns.of(course, observer)
