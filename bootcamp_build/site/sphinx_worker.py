@@ -15,8 +15,8 @@ from bootcamp_build import installation
 from bootcamp_build.backends import processes
 
 _SLOW_TO_IMPORT = (
-    "jupyter_book.sphinx", "myst_nb.sphinx_ext", "sphinx.builders.epub3", "sphinx_book_theme",
-    "sphinx_design.extension", "bootcamp_build.site.sphinx_extension",
+    "jupyter_book.sphinx", "myst_nb.sphinx_ext", "sphinx_book_theme", "sphinx_design.extension",
+    "sphinx_external_toc.events", "bootcamp_build.site.sphinx_extension",
 )  # fmt: skip
 
 
@@ -49,14 +49,25 @@ def build(source: str, output: str, only: Sequence[str]) -> dict[str, object]:
     }
 
 
+def _get_ready() -> None:
+    """Load what every build needs, while the book is still being read."""
+    from nbformat.validator import get_validator
+    from pygments.lexers import get_lexer_by_name
+    from sphinx.application import builtin_extensions
+
+    for name in (*_SLOW_TO_IMPORT, *builtin_extensions):
+        importlib.import_module(name)
+    get_validator(version=4, version_minor=5)
+    get_lexer_by_name("ipython3")
+
+
 def main() -> None:
     processes.signal_when_parent_ends(signal.SIGKILL)
     installation.skip_unused_imports()
     # So that nothing else can write among the answers.
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
-    for name in _SLOW_TO_IMPORT:
-        importlib.import_module(name)
+    _get_ready()
     for line in sys.stdin:
         print(json.dumps(build(**json.loads(line))), file=answers, flush=True)
 
