@@ -15,6 +15,7 @@ from bootcamp_build.formats import yaml_source
 from bootcamp_build.model.cells import Cell, CellKind, Line
 
 CELL_KINDS: dict[str, CellKind] = {"code-cell": "code", "raw-cell": "raw"}
+_CELL_BOUNDARIES = ("myst_block_break", "fence", "colon_fence")
 _OPENS_A_CELL = re.compile(r"\s*(`{3,}|~{3,}|:{3,})\s*\{(code|raw)-cell\}")
 # Only the marks of quotes, lists, definitions and footnotes may stand before one.
 _MAY_BE_COMMENT = re.compile(r"(?:[\s\d>*+.):~-]|\[\^[^\]]*\]:)*%")
@@ -74,7 +75,7 @@ def parse_cells(lines: Sequence[Line], file: str, is_strict: bool = True) -> lis
             faults.append(Diagnostic(file, break_line, problem, "tag a code cell inside it, with :tags: [solution]"))
         metadata.clear()
 
-    for token in source.tokens:
+    for token in (token for token in source.tokens if token.type in _CELL_BOUNDARIES):
         with collecting(faults):
             if is_break(token) and token.map:
                 end_prose(token.map[0])
