@@ -10,11 +10,13 @@ from sphinx.transforms import SphinxTransform
 
 from bootcamp_build.site import FOOTER
 from bootcamp_build.site.search import write_sections
+from bootcamp_build.templating.compiled import CompiledTemplates
 
 # The documents that Sphinx has begun, since a crash does not say in which it happened.
 in_hand: list[str] = []
 # The documents to read again. Sphinx would go by the files' times, and overlooks references between pages.
 outdated: list[str] = []
+_COMPILED = CompiledTemplates()
 
 
 class _AsInJupyter(SphinxTransform):
@@ -59,6 +61,7 @@ def _prepare(app: Any) -> None:
     # Or reStructuredText could include any file of this machine.
     app.env.settings.update(file_insertion_enabled=False)
     app.builder.search = False
+    app.builder.templates.environment.bytecode_cache = _COMPILED
 
 
 def setup(app: Any) -> dict[str, bool]:

@@ -16,11 +16,13 @@ from jinja2.lexer import Token, TokenStream
 from bootcamp_build.diagnostics import Diagnostic, SourceError, did_you_mean
 from bootcamp_build.formats import quoting
 from bootcamp_build.installation import TEMPLATE_FOLDERS, packaged_templates
+from bootcamp_build.templating.compiled import CompiledTemplates
 from bootcamp_build.templating.sandbox import LimitedEnvironment, check_length
 
 # Unicode noncharacters, which no real text holds.
 _LINE_MARK = re.compile("\ufdd0(\\d+)\ufdd1")
 _INLINE = "<inline>"
+_COMPILED = CompiledTemplates()
 
 
 def current_line() -> int:
@@ -58,6 +60,7 @@ class Templates:
         self._jinja = LimitedEnvironment(
             "@{%", "%}", "@{{", "}}", "@{#", "#}",
             loader=jinja2.FunctionLoader(self._source),
+            bytecode_cache=_COMPILED,
             undefined=jinja2.StrictUndefined,
             finalize=self._record_undefined,
             extensions=[_MarkLines],
