@@ -59,6 +59,8 @@ def _as_cell(it: Directive, around: Cell) -> Cell:
 def _without(lines: Lines, found: list[Directive]) -> tuple[tuple[int, str], ...]:
     """Take these directives out, also from inside others, and add them to `found`."""
     source = Source(lines)
+    if not _DIRECTIVE.search(source.text):
+        return tuple(lines)
     edits = list[Edit]()
     for fence in (fence for fence in source.fences() if fence.name and fence.name not in names.LITERAL):
         it = Directive.of(fence, source)
