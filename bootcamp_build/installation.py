@@ -65,5 +65,5 @@ def skip_unused_imports() -> None:
 
     pyarrow also starts threads, which a process that forks must not have.
     """
-    for name in ("pyarrow", "boto3", "azure", "gcsfs", "github", "rfc3987_syntax", "isoduration"):
+    for name in ("pyarrow", "boto3", "azure", "gcsfs", "github", "rfc3987_syntax", "rfc3986_validator", "isoduration"):
         sys.modules.setdefault(name, None)  # type: ignore[arg-type]
