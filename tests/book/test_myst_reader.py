@@ -59,6 +59,15 @@ PIECES = [
 
 
 @SEEDED
+@given(
+    st.lists(st.sampled_from(["#", "# ", "a", "a\n", "\n", "=", "--", "> ", "- ", " ", "\t"]), max_size=8).map("".join)
+)
+def test_headings_are_those_that_markdown_it_renders(text):
+    rendered = re.findall(r"<h(\d)>", MarkdownIt().render(f"{text}\n"))
+    assert [str(each.level) for each in markdown.headings(text)] == rendered
+
+
+@SEEDED
 @given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
 def test_links_are_those_that_markdown_it_renders(text):
     rendered = re.findall(r'(?:href|src)="([^"]*)"', MarkdownIt().render(text))

@@ -8,6 +8,7 @@ import pytest
 from support import BookFolder, cell
 
 from bootcamp_build import pipeline
+from bootcamp_build.site.pages import SiteSource
 
 pytestmark = pytest.mark.slow
 
@@ -44,6 +45,21 @@ def test_a_field_of_an_f_string_does_not_have_its_page_built_with_every_other(tm
     book.write({"labs/one/edited.md": "# Edited\n\nMore."})
     site_of(book)
     assert {path.stem for path, time in times.items() if path.stat().st_mtime_ns != time} == {"edited", "numbered"}
+
+
+def test_a_build_that_is_stopped_while_sphinx_works_leaves_no_page_stale(tmp_path, monkeypatch):
+    def stop(source):
+        raise KeyboardInterrupt
+
+    book = BookFolder(tmp_path / "book", {"labs/one/a.md": "# A"})
+    site_of(book)
+    book.write({"labs/one/a.md": "# A\n\nA platypus."})
+    with monkeypatch.context() as patched:
+        patched.setattr(SiteSource, "served", stop)
+        with pytest.raises(KeyboardInterrupt):
+            site_of(book)
+    assert b"platypus" not in book.tree("site")["one/a.html"]
+    assert b"platypus" in site_of(book)[0]["one/a.html"]
 
 
 @pytest.mark.thorough
