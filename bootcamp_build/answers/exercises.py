@@ -124,11 +124,13 @@ def _split(lab: Lab, lesson: Lesson) -> Iterator[Exercise]:
 
 def _lacks_an_answer(starter: Cell, solved: Cell) -> bool:
     """Slides, notes, the numbers of figures and hidden tests also make the editions differ."""
+    if "exercise" not in starter.tags or starter.text == solved.text:
+        return False
     lines = solved.text.split("\n")
     has_a_stub = not set(starter.text.split("\n")) <= {"", *lines}
     is_marked = any(markers.marks_answer(line, solved.kind == "markdown") for line in lines)
     hides_only_tests = "HIDDEN TESTS" in solved.text and not has_a_stub and not is_marked
-    return "exercise" in starter.tags and starter.text != solved.text and not hides_only_tests
+    return not hides_only_tests
 
 
 def _last_heading(prose: Sequence[Cell]) -> str:
