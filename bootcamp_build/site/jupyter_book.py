@@ -60,9 +60,7 @@ _HARMLESS = (
 )  # fmt: skip
 _MATHJAX = "mathjax/tex-svg-full.js"
 _PACKAGES = ("jupyter-book", "sphinx", "sphinx-book-theme", "pydata-sphinx-theme", "myst-nb")
-_NOT_FOR_READERS = re.compile(
-    rf"^{SECTIONS_FOLDER}|^_static/(locales/|searchtools\.js$)|^(\.buildinfo|objects\.inv)$|\.map$"
-)
+_NOT_FOR_READERS = re.compile(r"^_static/(locales/|searchtools\.js$)|^(\.buildinfo|objects\.inv)$|\.map$")
 
 
 class Complaint(NamedTuple):
@@ -144,11 +142,11 @@ def _refers(page: bytes) -> bool:
 
 def html_in(scratch: Path) -> Files:
     """Return those files of the last build that are for readers."""
-    output = read_tree(scratch / _OUTPUT)
+    output = read_tree(scratch / _OUTPUT, lambda path: not _NOT_FOR_READERS.search(path))
     sections = [
         each for path in sorted(output) if path.startswith(SECTIONS_FOLDER) for each in json.loads(output[path])
     ]
-    files = {path: data for path, data in output.items() if not _NOT_FOR_READERS.search(path)}
+    files = {path: data for path, data in output.items() if not path.startswith(SECTIONS_FOLDER)}
     # Sphinx keeps the pictures that a page no longer shows.
     pages = (data for path, data in files.items() if path.endswith(".html"))
     shown = {html.unescape(path.decode()) for page in pages for path in re.findall(rb'_images/[^"]+', page)}

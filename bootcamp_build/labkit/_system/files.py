@@ -51,9 +51,9 @@ def to_json(value: object) -> bytes:
     return (json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False) + "\n").encode(errors="replace")
 
 
-def read_tree(folder: Path) -> dict[str, bytes]:
-    found = (path for path in sorted(folder.rglob("*")) if path.is_file())
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in found}
+def read_tree(folder: Path, wanted: Callable[[str], bool] = lambda name: True) -> dict[str, bytes]:
+    paths = {path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob("*"))}
+    return {name: path.read_bytes() for name, path in paths.items() if wanted(name) and path.is_file()}
 
 
 @contextmanager
@@ -217,7 +217,8 @@ def _digest_on_disk(folder: Path, name: str) -> str | None:
             return None
         if not (stat.S_ISREG if depth == len(parts) else stat.S_ISDIR)(mode):
             return "blocked"
-    return digest(Path(path).read_bytes())
+    with open(path, "rb", buffering=0) as file:
+        return digest(file.readall())
 
 
 def _remove(folder: Path, name: str) -> None:
