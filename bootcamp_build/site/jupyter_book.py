@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,17 +17,13 @@ from bootcamp_build import installation
 from bootcamp_build.diagnostics import MachineError, without_colour
 from bootcamp_build.labkit._system.files import Files, digest, read_ledger, read_tree, sync, to_json, write_atomically
 from bootcamp_build.model.schema import BookConfig
-from bootcamp_build.site import sphinx_process
+from bootcamp_build.site import SECTIONS_FOLDER, sphinx_process
 
 SIDEBAR = "_templates/sbt-sidebar-nav.html"
 # Each part's caption, with its documents and their titles.
 Contents = Sequence[tuple[str, Mapping[str, str]]]
 
 BIB_FOLDER = "_bibliography/"
-# Each page's text for the search, and the class of what it leaves out.
-SECTIONS_FOLDER = "_sections/"
-UNSEARCHED = "unsearched"
-FOOTER = "lesson-footer"
 
 # Jupyter Book's own, less Thebe and Intersphinx, which need other hosts.
 _EXTENSIONS = (
@@ -35,12 +32,25 @@ _EXTENSIONS = (
 )  # fmt: skip
 _OUR_PARTS = ("sphinx_extension.py", "sphinx_worker.py", "search.py")
 _STAMP = "inputs.json"
-# A page with one of these may show something of another page, or a number that runs on from it.
-_REFERS = re.compile(
-    rb"\{(std:|math:)?(numref|eq|term|ref|any|bdg-ref|glue|(foot)?(cite|bibliography)|eval-rst|figure|math|[\w-]*table)"
-    rb"[}:-]|:(caption|name):|\\begin\{|\"figure\":",
-    re.I,
+_LOG = "sphinx.log"
+_SOURCE = "source"
+_OUTPUT = "output/html"
+_REFERRING_NAME = (
+    r"\{(std:|math:)?(numref|eq|term|ref|any|bdg-ref|glue|(foot)?(cite|bibliography)|eval-rst|figure|math|[\w-]*table)"
+    r"(?=[}:-])"
 )
+# A page with one of these may show something of another page, or a number that runs on from it.
+_REFERS = [
+    re.compile(pattern.encode(), re.I)
+    for pattern in (
+        # A role and each kind of fence, but no field of an f-string.
+        _REFERRING_NAME + r"[^{}\n]*\}`",
+        *(fence + r"[^{\n]{0,99}" + _REFERRING_NAME for fence in ("```", "~~~", ":::")),
+        r":(caption|name):",
+        r"\\begin\{",
+        r'"figure":',
+    )
+]
 # Substitutions are made beforehand, and the other extensions would change text that JupyterLab shows as it is.
 _SYNTAX = ("amsmath", "colon_fence", "deflist", "dollarmath", "linkify", "strikethrough", "tasklist")
 # The page shows all that its notebook does, despite these.
@@ -50,9 +60,7 @@ _HARMLESS = (
 )  # fmt: skip
 _MATHJAX = "mathjax/tex-svg-full.js"
 _PACKAGES = ("jupyter-book", "sphinx", "sphinx-book-theme", "pydata-sphinx-theme", "myst-nb")
-_NOT_FOR_READERS = re.compile(
-    rf"^{SECTIONS_FOLDER}|^_static/(locales/|searchtools\.js$)|^(\.buildinfo|objects\.inv)$|\.map$"
-)
+_NOT_FOR_READERS = re.compile(r"^_static/(locales/|searchtools\.js$)|^(\.buildinfo|objects\.inv)$|\.map$")
 
 
 class Complaint(NamedTuple):
@@ -75,40 +83,46 @@ def require() -> None:
             raise MachineError(f"the site needs a package that is missing; pip install {package}, or pass --no-site")
 
 
-def html_of(settings: BookConfig, contents: Contents, documents: Files, scratch: Path) -> tuple[Files, list[Complaint]]:
-    """Build the site with Sphinx, and return its files and Sphinx's warnings.
+@contextmanager
+def building(settings: BookConfig, contents: Contents, documents: Files, scratch: Path) -> Iterator[None]:
+    """Have Sphinx build the site in `scratch`, while the block runs.
 
     If only pages have changed since the last build in `scratch`, the others are not built again.
     """
     require()
-    referring = {path for path, data in documents.items() if _is_page(path) and _REFERS.search(data)}
+    referring = {path for path, data in documents.items() if _is_page(path) and _refers(data)}
     config = _config(settings, contents, [path for path in documents if path.startswith(BIB_FOLDER)], bool(referring))
     documents = {**documents, "_config.yml": to_json(config), "_toc.yml": to_json(_toc(contents))}
     inputs = {path: digest(data) for path, data in documents.items()} | {name: version(name) for name in _PACKAGES}
     inputs |= {name: digest(Path(__file__).with_name(name).read_bytes()) for name in _OUR_PARTS}
     stamp = scratch / _STAMP
-    log = scratch / "sphinx.log"
-    source = scratch / "source"
-    output = scratch / "output" / "html"
-    is_built = all(path.exists() for path in (stamp, log, output / "index.html"))
+    source = scratch / _SOURCE
+    output = scratch / _OUTPUT
+    is_built = all(path.exists() for path in (stamp, scratch / _LOG, output / "index.html"))
     before = read_ledger(stamp) if is_built else {}
     now = {path: [each] for path, each in inputs.items()}
-    if before != now:
-        changed = {path for path in before.keys() | now.keys() if before.get(path) != now.get(path)}
-        is_same_shape = before.keys() == now.keys() and all(map(_is_page, changed))
-        if is_same_shape:
-            # A warning is given only when its page is built, and one that names no page only by a whole build.
-            changed |= {each.document for each in _complaints(log.read_text(encoding="utf-8"), source)}
-            changed |= referring
-        stamp.unlink(missing_ok=True)
-        if not is_same_shape or not changed <= documents.keys():
-            changed = set()
-            for folder in (source, output.parent):
-                shutil.rmtree(folder, ignore_errors=True)
-        sync(source, documents, source / ".ledger")
-        _build(source, output, log, sorted(changed))
-        write_atomically(stamp, to_json(now))
-    return _published(read_tree(output)), list(_complaints(log.read_text(encoding="utf-8"), source))
+    if before == now:
+        yield
+        return
+    changed = {path for path in before.keys() | now.keys() if before.get(path) != now.get(path)}
+    is_same_shape = before.keys() == now.keys() and all(map(_is_page, changed))
+    if is_same_shape:
+        # A warning is given only when its page is built, and one that names no page only by a whole build.
+        changed |= {each.document for each in complaints_in(scratch)}
+        changed |= referring
+    stamp.unlink(missing_ok=True)
+    if not is_same_shape or not changed <= documents.keys():
+        changed = set()
+        for folder in (source, output.parent):
+            shutil.rmtree(folder, ignore_errors=True)
+    sync(source, documents, source / ".ledger")
+    # MyST-NB writes it last. If it were there already, these pages alone would link to it with a checksum.
+    for path in output.glob("_static/mystnb.*.css"):
+        path.unlink()
+    with sphinx_process.building(source=str(source), output=str(output), only=sorted(changed)) as result:
+        yield
+    _conclude(result, scratch)
+    write_atomically(stamp, to_json(now))
 
 
 def forget_page(scratch: Path, page: str) -> None:
@@ -122,11 +136,17 @@ def _is_page(path: str) -> bool:
     return path.endswith((".ipynb", ".md"))
 
 
-def _published(output: Files) -> Files:
+def _refers(page: bytes) -> bool:
+    return any(pattern.search(page) for pattern in _REFERS)
+
+
+def html_in(scratch: Path) -> Files:
+    """Return those files of the last build that are for readers."""
+    output = read_tree(scratch / _OUTPUT, lambda path: not _NOT_FOR_READERS.search(path))
     sections = [
         each for path in sorted(output) if path.startswith(SECTIONS_FOLDER) for each in json.loads(output[path])
     ]
-    files = {path: data for path, data in output.items() if not _NOT_FOR_READERS.search(path)}
+    files = {path: data for path, data in output.items() if not path.startswith(SECTIONS_FOLDER)}
     # Sphinx keeps the pictures that a page no longer shows.
     pages = (data for path, data in files.items() if path.endswith(".html"))
     shown = {html.unescape(path.decode()) for page in pages for path in re.findall(rb'_images/[^"]+', page)}
@@ -140,7 +160,10 @@ def _published(output: Files) -> Files:
     }
 
 
-def _complaints(log: str, source: Path) -> Iterator[Complaint]:
+def complaints_in(scratch: Path) -> Iterator[Complaint]:
+    """Yield the warnings of the last build."""
+    log = (scratch / _LOG).read_text(encoding="utf-8")
+    source = scratch / _SOURCE
     place = rf"(?:{re.escape(str(source))}/(?P<document>.+?):(?:(?P<line>\d*):)? )?"
     for found in re.finditer(
         rf"^.*?{place}(?:WARNING|ERROR|CRITICAL|SEVERE): (?P<message>.*)", without_colour(log), re.M
@@ -151,15 +174,12 @@ def _complaints(log: str, source: Path) -> Iterator[Complaint]:
         yield Complaint(document, cell, line, found["message"].replace(f"{source}/", "").rstrip(".: "))
 
 
-def _build(source: Path, output: Path, log_file: Path, only: Sequence[str]) -> None:
-    # MyST-NB writes it last. If it were there already, these pages alone would link to it with a checksum.
-    for path in output.glob("_static/mystnb.*.css"):
-        path.unlink()
-    result = sphinx_process.build(source=str(source), output=str(output), only=only)
+def _conclude(result: Mapping[str, Any], scratch: Path) -> None:
+    """Keep the log of a build, and raise if it failed."""
     number = result["errno"]
     if number:
-        raise OSError(number, os.strerror(number), str(output))
-    write_atomically(log_file, result["log"].encode(errors="replace"))
+        raise OSError(number, os.strerror(number), str(scratch / _OUTPUT))
+    write_atomically(scratch / _LOG, result["log"].encode(errors="replace"))
     if result["failure"]:
         raise SphinxFailure(Complaint(result["document"], 0, 0, result["failure"]))
 

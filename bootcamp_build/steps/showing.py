@@ -17,7 +17,6 @@ from bootcamp_build.model.pages import Workspace
 from bootcamp_build.render import workspace
 from bootcamp_build.site import jupyter_book, outputs
 from bootcamp_build.site.pages import site_source
-from bootcamp_build.slides import decks, pdf
 from bootcamp_build.steps.course import Course, enforce
 from bootcamp_build.steps.executions import current_executions
 from bootcamp_build.steps.observer import QUIET, Observer, showing_progress
@@ -69,13 +68,15 @@ def site_files(course: Course, recipes: Files, observer: Observer) -> Cleared:
         on_progress("building")
         scratch = book.products_dir / ".state" / "site"
         try:
-            html, complaints = jupyter_book.html_of(book.config, source.contents, documents, scratch)
+            with jupyter_book.building(book.config, source.contents, documents, scratch):
+                served = course.clear(source.served(), "world", observer)
         except jupyter_book.SphinxFailure as failure:
             fix = f"the site cannot be built, and the log is {scratch / 'sphinx.log'}"
             raise SourceError(replace(source.locate(failure.complaint), fix=fix)) from failure
-    enforce(course.graded([*source.findings, *(source.locate(each, "not-on-site") for each in complaints)]), observer)
+    complaints = [source.locate(each, "not-on-site") for each in jupyter_book.complaints_in(scratch)]
+    enforce(course.graded([*source.findings, *complaints]), observer)
     # Sphinx adds only its theme, with which an answer could share a line by chance.
-    return joined(course.clear(source.served, "world", observer), course.clear(html, "staff", observer))
+    return joined(served, course.clear(jupyter_book.html_in(scratch), "staff", observer))
 
 
 def _for_the_world(attendee: Workspace, course: Course, observer: Observer) -> tuple[Workspace, dict[str, str]]:
@@ -92,6 +93,9 @@ def _for_the_world(attendee: Workspace, course: Course, observer: Observer) -> t
 
 
 def slide_files(course: Course, with_pdf: bool, observer: Observer) -> Cleared:
+    # A site need not wait for their imports.
+    from bootcamp_build.slides import decks, pdf
+
     browser = pdf.find_browser() if with_pdf else ""
     book = course.book
     shown = _ShownRuns.of(course, observer)

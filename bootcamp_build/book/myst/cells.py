@@ -15,7 +15,10 @@ from bootcamp_build.formats import yaml_source
 from bootcamp_build.model.cells import Cell, CellKind, Line
 
 CELL_KINDS: dict[str, CellKind] = {"code-cell": "code", "raw-cell": "raw"}
+_CELL_BOUNDARIES = ("myst_block_break", "fence", "colon_fence")
 _OPENS_A_CELL = re.compile(r"\s*(`{3,}|~{3,}|:{3,})\s*\{(code|raw)-cell\}")
+# Only the marks of quotes, lists, definitions and footnotes may stand before one.
+_MAY_BE_COMMENT = re.compile(r"(?:[\s\d>*+.):~-]|\[\^[^\]]*\]:)*%")
 # Prose about IPython may well start a line with a magic.
 _MAGIC = re.compile(r"\s*%%?[a-z_]+\b")
 
@@ -72,7 +75,7 @@ def parse_cells(lines: Sequence[Line], file: str, is_strict: bool = True) -> lis
             faults.append(Diagnostic(file, break_line, problem, "tag a code cell inside it, with :tags: [solution]"))
         metadata.clear()
 
-    for token in source.tokens:
+    for token in (token for token in source.tokens if token.type in _CELL_BOUNDARIES):
         with collecting(faults):
             if is_break(token) and token.map:
                 end_prose(token.map[0])
@@ -111,7 +114,7 @@ def _is_left_open(fence: Fence) -> bool:
 
 def without_comments(lines: Sequence[Line]) -> tuple[Line, ...]:
     """Drop the lines that start with %. One that marks a solution becomes an HTML comment."""
-    if not any("%" in text for _, text in lines):
+    if not any(_MAY_BE_COMMENT.match(text) for _, text in lines):
         return tuple(lines)
     source = Source(lines)
     edits = list[Edit]()

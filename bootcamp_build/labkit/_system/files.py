@@ -51,9 +51,9 @@ def to_json(value: object) -> bytes:
     return (json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False) + "\n").encode(errors="replace")
 
 
-def read_tree(folder: Path) -> dict[str, bytes]:
-    found = (path for path in sorted(folder.rglob("*")) if path.is_file())
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in found}
+def read_tree(folder: Path, wanted: Callable[[str], bool] = lambda name: True) -> dict[str, bytes]:
+    paths = {path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob("*"))}
+    return {name: path.read_bytes() for name, path in paths.items() if wanted(name) and path.is_file()}
 
 
 @contextmanager
@@ -101,9 +101,10 @@ def write_tree(folder: Path, files: Files) -> None:
     """Fill a scratch folder of our own, replacing whatever it held."""
     remove_tree(folder)
     folder.mkdir(parents=True)
+    for parent in set(map(os.path.dirname, files)):
+        (folder / parent).mkdir(parents=True, exist_ok=True)
     for name, data in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        _write(folder / name, data)
+        _write(os.path.join(folder, name), data)
 
 
 def short_temporary_folder() -> str:
@@ -125,7 +126,7 @@ def remove_tree(folder: Path) -> None:
 
 def write_atomically(path: Path, data: bytes) -> None:
     with replacing(path) as partial:
-        _write(partial, data)
+        _write(str(partial), data)
 
 
 @contextmanager
@@ -183,7 +184,7 @@ def sync(folder: Path, files: Files, ledger: Path, owns: Callable[[str], bool] =
     return result
 
 
-def _write(path: Path, data: bytes) -> None:
+def _write(path: str, data: bytes) -> None:
     mode = 0o777 if isinstance(data, Executable) else 0o600 if isinstance(data, Private) else 0o666
     with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "wb") as file:
         file.write(data)
@@ -216,7 +217,8 @@ def _digest_on_disk(folder: Path, name: str) -> str | None:
             return None
         if not (stat.S_ISREG if depth == len(parts) else stat.S_ISDIR)(mode):
             return "blocked"
-    return digest(Path(path).read_bytes())
+    with open(path, "rb", buffering=0) as file:
+        return digest(file.readall())
 
 
 def _remove(folder: Path, name: str) -> None:
