@@ -8,8 +8,6 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from bootcamp_build.diagnostics import MachineError
-
 # Started here, the module is found even if the package is not installed.
 HOME = Path(__file__).absolute().parents[1]
 TEMPLATE_FOLDERS = ("templates", "containers")
@@ -46,6 +44,9 @@ def packaged_templates() -> dict[str, str]:
 
 def read(package: str, path: str) -> bytes:
     """Read a file that another package ships, without importing the package."""
+    # Every command imports this module, and --help need not wait for that one.
+    from bootcamp_build.diagnostics import MachineError
+
     spec = importlib.util.find_spec(package)
     if not spec or not spec.origin:
         raise MachineError(f"a package is missing; pip install {package.replace('_', '-')}")
