@@ -44,7 +44,7 @@ def packaged_templates() -> dict[str, str]:
 
 def read(package: str, path: str) -> bytes:
     """Read a file that another package ships, without importing the package."""
-    # Every command imports this module, and --help need not wait for that one.
+    # Imported here, so that --help does not wait for it.
     from bootcamp_build.diagnostics import MachineError
 
     spec = importlib.util.find_spec(package)

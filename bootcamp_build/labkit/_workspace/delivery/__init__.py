@@ -63,7 +63,7 @@ class Delivery:
         return {**self.files, **{f"{FOLDER}/{name}": data for name, data in state.items()}}
 
     def create(self, workspace: Path) -> None:
-        """Make a workspace that does not exist yet. One rename makes it appear whole, where `to` needs one a file."""
+        """Make a workspace that does not exist yet. It is faster than `to`, which renames each file into place."""
         partial = workspace.with_name(".bootcamp-partial")
         try:
             write_tree(partial, self._new_workspace)
