@@ -7,7 +7,18 @@ import zipfile
 
 import pytest
 from attending import kernel_in
-from notebook_ui import code_cell, open_file, open_lesson, run, run_all, run_new, type_at_end, wait_until_idle, write
+from notebook_ui import (
+    code_cell,
+    late_answers_to_saves,
+    open_file,
+    open_lesson,
+    run,
+    run_all,
+    run_new,
+    type_at_end,
+    wait_until_idle,
+    write,
+)
 from playwright.sync_api import expect
 from seating import board_of, seats_of
 from support import BookFolder, cell, program, wait_for
@@ -115,10 +126,16 @@ def test_corrections_reach_an_open_script_a_running_kernel_and_one_note(course, 
     type_at_end(editor, "# mine")
     _, notebook = started(context, course)
     course.write({"labs/lab1/parts.py": SCRIPT.replace("SIZE = 1", "SIZE = 2"), "labs/lab1/helper.py": "LIMIT = 2\n"})
-    course.lessons(a=TOP.replace("typpo", "typo") + FIRST + OTHERS)("class", "up")
-    editor.press("Control+s")
+    course.lessons(a=TOP.replace("typpo", "typo") + FIRST + OTHERS)
+    with late_answers_to_saves(editor.page) as wait_for_a_save:
+        course("class", "up")
+        # Their own save crosses the one that merges the correction.
+        wait_for_a_save()
+        editor.press("Control+s")
+        editor.page.wait_for_timeout(1000)
     expect(editor).to_contain_text("SIZE = 2")
     expect(editor.page.get_by_text("parts.py has been updated")).to_be_visible()
+    assert editor.page.locator(".jp-Dialog").all_inner_texts() == []
     type_at_end(editor, " too")
     editor.press("Control+s")
     wait_for(lambda: (course.lab / "parts.py").read_text().endswith("SIZE = 2\n# mine too"))

@@ -2,7 +2,7 @@
 
 import re
 import uuid
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 from playwright.sync_api import expect
 from support import wait_for
@@ -83,3 +83,26 @@ def open_file(context, url, path):
 def type_at_end(editor, text):
     editor.press("Control+End")
     editor.page.keyboard.insert_text(text)
+
+
+@contextmanager
+def late_answers_to_saves(page):
+    """Saves reach the server, and the page hears of it when this ends. Yields a function that waits for the first."""
+    held = []
+
+    def hold(route):
+        if route.request.method == "PUT":
+            held.append((route, route.fetch()))
+        else:
+            route.continue_()
+
+    def has_saved():
+        # Routes are handled only during a call to the page.
+        page.wait_for_timeout(50)
+        return held
+
+    page.route("**/api/contents/**", hold)
+    yield lambda: wait_for(has_saved)
+    for route, response in held:
+        route.fulfill(response=response)
+    page.unroute("**/api/contents/**")

@@ -10,7 +10,23 @@
   const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 
   const idsOf = (shared) => shared.cells.map((cell) => cell.getId());
-  const openContexts = (app) => [...new Set([...app.shell.widgets("main")].map((each) => each.context))].filter((each) => each?.isReady);
+
+  // Our save can cross the attendee's, and JupyterLab would then ask about a file that has changed on disk.
+  const savingInTurn = new WeakSet();
+  function saveInTurn(context) {
+    if (savingInTurn.has(context)) return;
+    savingInTurn.add(context);
+    const save = context.save.bind(context);
+    let lastSave = Promise.resolve();
+    context.save = () => (lastSave = lastSave.then(save, save));
+  }
+
+  function openContexts(app) {
+    const contexts = new Set([...app.shell.widgets("main")].map((each) => each.context));
+    const ready = [...contexts].filter((each) => each?.isReady);
+    ready.forEach(saveInTurn);
+    return ready;
+  }
 
   // Notebook 7 has no place for notifications.
   function notify(app, message) {
