@@ -11,10 +11,10 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from bootcamp_build.classroom import reports
 from bootcamp_build.classroom.board.summary import checks_of
 from bootcamp_build.classroom.directory import ClassDirectory
 from bootcamp_build.classroom.handouts import Card
+from bootcamp_build.classroom.report_reader import inbox_files
 from bootcamp_build.classroom.serve.spec import HOME
 from bootcamp_build.classroom.state import Seat
 from bootcamp_build.formats.quoting import for_a_spreadsheet
@@ -49,7 +49,7 @@ def collect_seats(directory: ClassDirectory, seats: Sequence[Seat], folder: Path
 def collect_accounts(inbox: Path, folder: Path) -> list[str]:
     """Copy the archives as they are. They come from attendees, so we do not unpack them. Return what is missing."""
     missing = []
-    for login, files in reports.inbox_files(inbox).items():
+    for login, files in inbox_files(inbox).items():
         if HANDED_IN not in files:
             missing.append(f"{login}: all but their results, since they have not run labkit.hand_in()")
             continue

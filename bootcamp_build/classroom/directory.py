@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from bootcamp_build.classroom import location, recovery, reports, servers
+from bootcamp_build.classroom import location, recovery, servers
 from bootcamp_build.classroom.handouts import Address, Card, address_of
 from bootcamp_build.classroom.identities import Identities
+from bootcamp_build.classroom.report_reader import ReportReader, inbox_files
 from bootcamp_build.classroom.servers import ServerStatus
 from bootcamp_build.classroom.state import STATE_FILE, ClassState, DamagedState, Seat, new_token
 from bootcamp_build.classroom.variants import as_one
@@ -25,6 +26,7 @@ class ClassDirectory:
         self.root = root
         self.folder = folder or location.find(root)
         self._machine = self.folder / "machine"
+        self._report_reader = ReportReader([])
 
     @property
     def data(self) -> Path:
@@ -82,6 +84,13 @@ class ClassDirectory:
             return as_one(parse_index((self.folder / INDEX_FILE).read_bytes()))
         return []
 
+    def report_reader(self) -> ReportReader:
+        """The same one until a delivery changes the lessons, since it remembers what it has parsed."""
+        lessons = self.lessons()
+        if lessons != self._report_reader.lessons:
+            self._report_reader = ReportReader(lessons)
+        return self._report_reader
+
     def board_token(self) -> str:
         """It lasts as long as the class, so that Prometheus can be given its file."""
         with suppress(FileNotFoundError):
@@ -123,11 +132,11 @@ class ClassDirectory:
 
     def cards(self, state: ClassState, statuses: Sequence[ServerStatus]) -> list[Card]:
         cards = []
-        lessons = self.lessons()
+        reader = self.report_reader()
         for seat, status in zip(state.seats, statuses, strict=True):
             address = address_of(state.options, state.has_jobs, status.node, status.port or state.port_of(seat))
             workspace = self.workspace(seat)
-            report = reports.of_workspace(workspace, lessons)
+            report = reader.of_workspace(workspace)
             cards.append(Card(seat, str(workspace), address, status, report))
         return cards
 
@@ -136,9 +145,9 @@ class ClassDirectory:
         if not state.published:
             return []
         cards = []
-        lessons = self.lessons()
-        for login, files in reports.inbox_files(Path(state.published, INBOX)).items():
-            report = reports.of_files(files, lessons)
+        reader = self.report_reader()
+        for login, files in inbox_files(Path(state.published, INBOX)).items():
+            report = reader.of_files(login, files)
             status = ServerStatus(report.server_state, "own account")
             cards.append(Card(Seat(0, login, login, "", ""), "", Address(), status, report))
         return cards

@@ -1,22 +1,12 @@
-"""Read what attendees' workspaces report. They control those files, so a bad one costs its owner's row and no more."""
+"""What an attendee's workspace reports: the results of their checks, their scores and their GPUs."""
 
-import math
-import os
-import pwd
 import time
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
-from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from functools import cached_property
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, Field, FiniteFloat
-
-from bootcamp_build.labkit._system.files import read_regular
-from bootcamp_build.labkit._workspace import state
-from bootcamp_build.labkit._workspace.course import LessonEntry
 
 # A person is stuck after this many failures in a row of the last check that they ran, for this long.
 STUCK_AFTER = 3
@@ -26,7 +16,10 @@ CheckKey = tuple[str, str]
 
 
 def one_line(text: str) -> str:
-    return " ".join("".join(each if each.isprintable() else " " for each in text[:200]).split())
+    line = text[:200]
+    if not line.isprintable():
+        line = "".join(each if each.isprintable() else " " for each in line)
+    return " ".join(line.split())
 
 
 _Line = Annotated[str, AfterValidator(one_line)]
@@ -57,18 +50,6 @@ class GpuReport(BaseModel):
     uuid: Annotated[str, Field(pattern=r"^[A-Za-z0-9-]{1,64}$")]
     busy_percent: Annotated[float, Field(ge=0, le=100)] | None
     memory_mib: Annotated[float, Field(ge=0, le=2**30)] | None
-
-
-class _ProgressFile(BaseModel):
-    checks: dict[str, dict[str, CheckReport]] = {}
-    claims: dict[str, dict[str, ClaimReport]] = {}
-
-
-class _HeartbeatFile(BaseModel):
-    gpus: Annotated[list[GpuReport], Field(max_length=64)] = []
-
-
-_Report = TypeVar("_Report", _ProgressFile, _HeartbeatFile)
 
 
 @dataclass(frozen=True)
@@ -127,75 +108,3 @@ class PersonReport:
             "gpus": [gpu.model_dump() for gpu in self.gpus],
             "damaged": self.is_damaged,
         }
-
-
-def of_workspace(workspace: Path, lessons: Sequence[LessonEntry]) -> PersonReport:
-    folder = workspace / state.FOLDER
-    if folder.is_symlink():
-        return PersonReport(is_damaged=True)
-    return of_files({name: folder / name for name in (state.PROGRESS, state.HEARTBEAT)}, lessons)
-
-
-def of_files(paths: Mapping[str, Path], lessons: Sequence[LessonEntry]) -> PersonReport:
-    """Keep only the checks and scores that the course has."""
-    progress, progress_age = _load(paths.get(state.PROGRESS), _ProgressFile)
-    heartbeat, age = _load(paths.get(state.HEARTBEAT), _HeartbeatFile)
-    checks = dict[tuple[str, str], CheckReport]()
-    scores = dict[tuple[str, str], ClaimReport]()
-    is_live = age < 4 * state.HEARTBEAT_SECONDS
-    known = progress or _ProgressFile()
-    written = max(0, time.time() - progress_age)
-    for lesson in lessons:
-        for exercise in lesson.exercises:
-            tries = (known.checks.get(id, {}).get(name) for id, name in (exercise.key, *exercise.other_keys))
-            # Of several variants, the one in which they did best.
-            check = max(filter(None, tries), key=lambda each: (each.has_passed, each.time), default=None)
-            if check:
-                # Format 1 had no times.
-                check.time = check.time or written
-                checks[lesson.id, exercise.name] = check
-        claimed = [known.claims.get(key, {}) for key in (lesson.key, *lesson.other_keys)]
-        for name, best in lesson.scores.items():
-            own = sorted((each[name] for each in claimed if name in each), key=lambda claim: claim.value)
-            if own:
-                scores[lesson.id, name] = own[0 if best == "lowest" else -1]
-    gpus = {gpu.uuid: gpu for gpu in heartbeat.gpus} if heartbeat and is_live else {}
-    server_state: Literal["up", "down", "unknown"] = "up" if is_live else "down" if age < math.inf else "unknown"
-    return PersonReport(checks, scores, list(gpus.values()), server_state, not progress or not heartbeat)
-
-
-def inbox_files(inbox: Path) -> dict[str, dict[str, Path]]:
-    """Return each account's newest file of each kind, by login. The file system vouches for its owner."""
-    found = defaultdict[int, dict[str, tuple[float, Path]]](dict)
-    with suppress(FileNotFoundError), os.scandir(inbox) as entries:
-        for entry in entries:
-            kind = entry.name.partition(".")[2]
-            if kind in (state.PROGRESS, state.HEARTBEAT, state.HANDED_IN):
-                with suppress(OSError):
-                    # A hard link to someone else's file would have their uid.
-                    status = entry.stat(follow_symlinks=False)
-                    if status.st_nlink == 1:
-                        own = found[status.st_uid]
-                        this = (status.st_mtime, Path(entry.path))
-                        own[kind] = max(own.get(kind, this), this)
-    named = {_login(uid): {kind: path for kind, (_, path) in own.items()} for uid, own in found.items()}
-    return dict(sorted(named.items()))
-
-
-@lru_cache(maxsize=4096)
-def _login(uid: int) -> str:
-    try:
-        return pwd.getpwuid(uid).pw_name
-    except KeyError:
-        return str(uid)
-
-
-def _load(path: Path | None, model: type[_Report]) -> tuple[_Report | None, float]:
-    """Return the report, or None if it is damaged, and its age in seconds."""
-    if not path or not os.path.lexists(path):
-        return model(), math.inf
-    try:
-        data, status = read_regular(path, state.LARGEST_REPORT)
-        return model.model_validate_json(data), time.time() - status.st_mtime
-    except (OSError, ValueError):
-        return None, math.inf

@@ -74,6 +74,29 @@ def test_a_damaged_report_costs_only_its_own_row(room):
     assert (failing["stuck"], failing["failure"].isprintable(), len(failing["failure"]) <= 200) == (True, True, True)
 
 
+def test_a_board_that_stays_open_follows_the_report_the_heartbeat_and_the_course(tmp_path):
+    book = BookFolder(tmp_path / "book", COURSE)
+    (card,) = teaching.class_up(book.root, seats=1, with_start=False)
+    workspace = Path(card.workspace)
+    directory = ClassDirectory(book.root)
+
+    def seen():
+        report = directory.report_reader().of_workspace(workspace)
+        return report.server_state, {name: each.tries for (_, name), each in report.checks.items()}
+
+    (workspace / ".labkit/heartbeat.json").write_text("{}")
+    for tries in (1, 2):
+        (workspace / ".labkit/progress.json").write_text(progress(tries=tries))
+        # Two writes may get the same time.
+        os.utime(workspace / ".labkit/progress.json", (1, 1))
+        assert seen() == ("up", {CHECK: tries})
+    os.utime(workspace / ".labkit/heartbeat.json", (1, 1))
+    assert seen() == ("down", {CHECK: 2})
+    book.lessons(a=COURSE["labs/lab1/a.md"].replace(CHECK, "Exercise: twice"))
+    teaching.class_up(book.root, with_start=False)
+    assert seen() == ("down", {"Exercise: twice": 2})
+
+
 @pytest.mark.slow
 def test_the_page_shows_peoples_text_as_text(room, browser):
     with board_of(room) as url:

@@ -138,9 +138,10 @@ class RemoteSeats:
             for name in (PROGRESS, HEARTBEAT):
                 report = status.reports.get(name)
                 data = report[0].encode(errors="replace") if report else b"{}"
-                # A heartbeat counts by the time of its file.
-                if name == HEARTBEAT or not holds(copy.folder / name, data):
+                if not holds(copy.folder / name, data):
                     write_atomically(copy.folder / name, data)
+            # A heartbeat counts by the time of its file.
+            (copy.folder / HEARTBEAT).touch()
 
     def _for_each(
         self, seats: Iterable[Seat], act: Callable[[Seat, Connection], Awaitable[_Result]]

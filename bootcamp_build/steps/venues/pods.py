@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bootcamp_build.book.load import load
-from bootcamp_build.classroom import kubernetes, reports
+from bootcamp_build.classroom import kubernetes
 from bootcamp_build.classroom.handouts import Address, Card
 from bootcamp_build.classroom.remote.connection import Unreachable
 from bootcamp_build.classroom.remote.seats import RemoteSeats
@@ -66,11 +66,11 @@ class Pods(Venue):
             self._remote.watch(statuses, is_closed)
 
     def cards(self, statuses: Sequence[ServerStatus]) -> list[Card]:
-        lessons = self.directory.lessons()
+        reader = self.directory.report_reader()
         cards = []
         for seat, status in zip(self.state.seats, statuses, strict=True):
             address = Address(kubernetes.site_of(self.state, seat))
-            report = reports.of_workspace(self.directory.private(seat), lessons)
+            report = reader.of_workspace(self.directory.private(seat))
             cards.append(Card(seat, kubernetes.name_of(self.state, seat), address, status, report))
         return cards
 
