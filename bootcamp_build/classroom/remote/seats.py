@@ -36,19 +36,27 @@ class RemoteSeats:
         self._directory = directory
         self._site_of = site_of
         self._outbox = Outbox(directory.folder)
+        self._just_delivered: dict[str, ServerStatus] = {}
 
     def statuses(self, seats: Sequence[Seat]) -> list[ServerStatus]:
-        """Fetch each seat's reports, and bring one that is behind up to date."""
-        found = self._for_each(seats, self._visit)
-        return [_down(each) if isinstance(each, OSError) else each for each in found]
+        """Fetch each seat's reports, and bring one that is behind up to date, unless a delivery has just done both."""
+        found = self._just_delivered
+        self._just_delivered = {}
+        others = [seat for seat in seats if seat.id not in found]
+        for seat, status in zip(others, self._for_each(others, self._visit), strict=True):
+            found[seat.id] = _down(status) if isinstance(status, OSError) else status
+        return [found[seat.id] for seat in seats]
 
     def deliver(self, seats: Sequence[Seat], files: Cleared) -> list[Outcome | OSError]:
         """Make this the course that every seat is to have, and send it to these."""
 
         async def deliver_one(seat: Seat, connection: Connection) -> Outcome:
             # A seat that hangs is found out sooner by this.
-            await connection.status()
-            return await connection.deliver(self._outbox.pack)
+            status, _ = await connection.status()
+            outcome = await connection.deliver(self._outbox.pack)
+            self._keep_reports(seat, status)
+            self._just_delivered[seat.id] = _up(status)
+            return outcome
 
         with self._outbox.sending(files):
             return self._for_each(seats, deliver_one)
@@ -130,7 +138,7 @@ class RemoteSeats:
                 await connection.deliver(self._outbox.pack)
             except OSError as error:
                 problem = f"it did not get the course: {error}"
-        return ServerStatus("up", problem, kernels=status.kernels, last_activity=status.last_activity)
+        return _up(status, problem)
 
     def _keep_reports(self, seat: Seat, status: Status) -> None:
         copy = WorkspaceState(self._directory.private(seat))
@@ -159,6 +167,10 @@ class RemoteSeats:
             return await asyncio.gather(*map(for_one, seats))
 
         return run_sync(for_all)()
+
+
+def _up(status: Status, problem: str = "") -> ServerStatus:
+    return ServerStatus("up", problem, kernels=status.kernels, last_activity=status.last_activity)
 
 
 def _down(error: OSError) -> ServerStatus:
