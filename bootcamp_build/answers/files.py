@@ -54,11 +54,11 @@ def withhold_answer_files(book: Book, included: Mapping[str, Callable[[str], boo
 
 def _named_as_answers(names: list[str], lab: Lab) -> Iterator[str]:
     """A file of data, or a picture, may well be the solution of an equation. So only its folder counts."""
-    twins = set(twin_names.pairs_by_name(lab.files["attendee"]).values())
+    twins = twin_names.certain_twins(lab.files["attendee"])
     for name in names:
         *folders, stem = posixpath.splitext(name)[0].split("/")
         ends_so = re.search(r"[_-](solution|answer|soln|solved)s?$", stem, re.I) or labels.is_solution_name(stem)
-        is_named = ends_so or (name in twins and twin_names.is_named_solved(name))
+        is_named = ends_so or name in twins
         is_document = as_text(lab.files["attendee"][name]) is not None or name.lower().endswith((".pdf", ".zip"))
         is_work = is_document and not languages.is_data(name)
         if any(map(labels.is_solution_name, folders)) or (is_named and is_work):

@@ -17,7 +17,13 @@ _FOR_STUDENTS = re.compile(r"students?|release")
 
 def is_named_solved(path: str) -> bool:
     """Return whether a folder's name, or the first or last word of the file's, says that it is a solution."""
-    return _has_word(path, _CERTAINLY_SOLVED)
+    without_numbers = re.sub(r"\d+", " ", path)
+    return _has_word(without_numbers, _CERTAINLY_SOLVED)
+
+
+def certain_twins(paths: Iterable[str]) -> set[str]:
+    """Return the twins whose paths have a word that can only mean a solution."""
+    return {twin for twin in pairs_by_name(paths).values() if _count(twin, _CERTAINLY_SOLVED)}
 
 
 def pairs_by_name(paths: Iterable[str]) -> dict[str, str]:
@@ -32,7 +38,7 @@ def solved_copies(paths: Iterable[str]) -> dict[str, list[str]]:
     same = {tuple(_key(path)) for path in students}
     plain = (path for path in paths if not _has_word(path, _STARTER) and not _has_word(path, _SOLVED))
     masters = [path for path in plain if tuple(_key(re.sub(r"(^|/)source/", r"\1", path))) in same]
-    named = [path for path in paths if _has_word(path, _SOLVED)]
+    named = _named_as_solved(paths)
     solved = [*sorted(named, key=lambda path: "master" in path.lower()), *masters]
 
     starters: dict[tuple[object, ...], list[str]] = defaultdict(list)
@@ -51,8 +57,22 @@ def solved_copies(paths: Iterable[str]) -> dict[str, list[str]]:
     return dict(copies)
 
 
+def _named_as_solved(paths: Sequence[str]) -> list[str]:
+    """In the middle of a name, a word counts only if another path is the same without it."""
+    counts = {path: _count(path, _SOLVED) for path in paths}
+    keys = {path: tuple(_key(path)) for path in paths}
+    fewest: dict[tuple[str, ...], int] = {}
+    for path in sorted(paths, key=counts.__getitem__):
+        fewest.setdefault(keys[path], counts[path])
+    return [path for path in paths if _has_word(path, _SOLVED) or counts[path] > fewest[keys[path]]]
+
+
 def _has_word(path: str, pattern: re.Pattern[str]) -> bool:
     return any(pattern.fullmatch(word) for words in _words(path) for word in _ends(words))
+
+
+def _count(path: str, pattern: re.Pattern[str]) -> int:
+    return sum(bool(pattern.fullmatch(word)) for words in _words(path) for word in words)
 
 
 def _words(path: str) -> list[list[str]]:

@@ -24,6 +24,8 @@ from bootcamp_build.model.pages import Page
 _SAFE_IN_ANCHORS = "/:?!,+&=@'"
 _LFS_POINTER = b"version https://git-lfs."
 _HOST = re.compile(r"[\w-]+(\.[\w-]+)*\.(com|org|net|edu|gov|io)(/|$)")
+_MAIL = re.compile(r"[\w.+-]+@[a-z][\w-]*(\.[\w-]+)+", re.I)
+_ENCLOSED = re.compile(r"""\(.+\)|\[.+\]|".+"|'.+'""")
 _UNPACKS = r"unzip |gdown |tar (-?\w*x|--extract)"
 
 # The problem, the advice, the rule, and the right target if that is certain.
@@ -100,8 +102,10 @@ class LinkResolver:
         name = posixpath.basename(path.replace("\\", "/")).lower()
         elsewhere = self._by_name.get(name)
         if elsewhere:
-            nearest = max(elsewhere, key=lambda other: -posixpath.relpath(other, folder).count("../"))
+            nearest = max(elsewhere, key=lambda other: _nearness(other, path, folder))
             return problem, f"did you mean '{posixpath.relpath(nearest, folder)}'?", "dead-link", ""
+        if _MAIL.fullmatch(link.target):
+            return problem, f"did you mean 'mailto:{link.target}'?", "dead-link", ""
         if _HOST.match(link.target):
             return problem, f"did you mean 'https://{link.target}'?", "dead-link", ""
         doubt = self._explain_doubt(link, path, page)
@@ -115,7 +119,7 @@ class LinkResolver:
         if link.target.startswith("www."):
             return f"https://{link.target}"
         inner = replace(link, target=link.target[1:-1])
-        if re.fullmatch(r"\(.+\)", link.target) and (not inner.is_local or self._exists(inner.path_from(page.path))):
+        if _ENCLOSED.fullmatch(link.target) and (not inner.is_local or self._exists(inner.path_from(page.path))):
             return inner.target
         undoubled = re.sub(r"(^|/)([^/]+)/\2/", r"\1\2/", path)
         namesakes = self._by_name.get(posixpath.basename(path).lower(), ())
@@ -135,6 +139,13 @@ class LinkResolver:
     def _by_folder(self) -> dict[str, list[str]]:
         paths = sorted(chain.from_iterable(self._by_name.values()), key=posixpath.dirname)
         return {folder: list(inside) for folder, inside in groupby(paths, posixpath.dirname)}
+
+
+def _nearness(other: str, path: str, folder: str) -> tuple[int, int]:
+    """Prefer the namesake that is fewest folders up, and then the one whose path ends as the link's does."""
+    climbs = posixpath.relpath(other, folder).count("../")
+    common_ending = posixpath.commonprefix([other[::-1], path[::-1]])
+    return -climbs, len(common_ending)
 
 
 class BookLinks(LinkResolver):

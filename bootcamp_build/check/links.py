@@ -11,6 +11,7 @@ from bootcamp_build.check.rules import rule
 from bootcamp_build.diagnostics import Diagnostic, Severity
 from bootcamp_build.folder import toc
 from bootcamp_build.folder.as_shown import as_shown
+from bootcamp_build.folder.routes import without_routes
 from bootcamp_build.folder.tree import Tree
 from bootcamp_build.formats import markdown
 from bootcamp_build.formats.markdown import Link
@@ -28,7 +29,7 @@ def find_dead_links_in_a_book(tree: BookTree) -> Iterator[Diagnostic]:
 
 @rule(_RULES, scope="folder", stage="read")
 def find_dead_links_in_a_folder(tree: Tree) -> Iterator[Diagnostic]:
-    shown = as_shown(tree)
+    shown = as_shown(without_routes(tree))
     yield from shown.dead_includes
     for path in (path for path in tree.paths if posixpath.basename(path) in toc.FILE_NAMES):
         yield from toc.dead_entries(tree.text(path) or "", path, tree.paths)

@@ -14,7 +14,7 @@ from bootcamp_build.model.cells import Cell
 from bootcamp_build.model.pages import Page
 
 _PLACEHOLDER = re.compile(
-    r"TODO|FIXME|NotImplemented|(?i:your (code|answer|solution|turn)|fill in|complete th(is|e))|\b___|\?\?\?"
+    r"TODO|FIX[ _]?ME|NotImplemented|(?i:your (code|answer|solution|turn)|fill in|complete th(is|e))|\b___|\?\?\?"
     r"|(^|=|return|\() *\.\.\. *($|#|\))|^\s*pass\s*$",
     re.M,
 )

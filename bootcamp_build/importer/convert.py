@@ -15,6 +15,7 @@ from bootcamp_build.diagnostics import SourceError, UsageError, choices
 from bootcamp_build.folder import outline, outputs
 from bootcamp_build.folder.as_shown import as_shown, top_of
 from bootcamp_build.folder.needs import guess_needs
+from bootcamp_build.folder.routes import without_routes
 from bootcamp_build.folder.tree import Tree
 from bootcamp_build.formats import markdown, yaml_source
 from bootcamp_build.formats.names import MAX_FILE_BYTES, slug
@@ -75,7 +76,7 @@ class ImportResult:
 
 
 def convert(tree: Tree) -> ImportResult:
-    return _Converter(tree).convert()
+    return _Converter(without_routes(tree)).convert()
 
 
 class _Converter:

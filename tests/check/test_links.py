@@ -1,5 +1,5 @@
 import pytest
-from support import front, plain_folder
+from support import front, notebook_json, plain_folder
 
 from bootcamp_build import pipeline
 
@@ -25,6 +25,9 @@ def findings(book, text):
         ("> [k]: gone.py", "dead-link", "add the file"),
         ("[x](www.example.org)", "dead-link", "https://"),
         ("[x](example.org/page)", "dead-link", "did you mean 'https://example.org/page'?"),
+        ("[x](ada@example.org)", "dead-link", "did you mean 'mailto:ada@example.org'?"),
+        ('[x]("https://example.org/")', "dead-link", "did you mean 'https://example.org/'?"),
+        ("[x]([src/train.py])", "dead-link", "did you mean 'src/train.py'?"),
         ("[x](../../book.yml)", "dead-link", "outside the book"),
         ("[x](/etc/passwd)", "dead-link", "outside the book"),
         ("[x]()", "dead-link", "give it one"),
@@ -78,3 +81,21 @@ def test_an_archived_folder_is_checked_only_when_it_is_named(tmp_path):
     folder = plain_folder(tmp_path / "repo", {"a.md": "[x](gone.py)", "archived/b.md": "[x](gone.py)"})
     assert [each.file for each in pipeline.check(folder.root)] == ["a.md"]
     assert [each.file for each in pipeline.check(folder.root / "archived")] == ["b.md"]
+
+
+@pytest.mark.parametrize(
+    ("target", "fixes"),
+    [
+        ("/edit/lab/src/main.c", []),
+        ("../../view/lab/src/main.c", []),
+        ("/lab/tree/labs/lab/a.ipynb#Top", []),
+        ("files/made.zip", []),
+        ("/edit/lab/gone.c", ["add the file"]),
+        ("/edit/other/src/main.c", ["did you mean 'src/main.c'?"]),
+    ],
+)
+def test_a_link_through_jupyters_server_leads_to_its_file(tmp_path, target, fixes):
+    prose = {"cell_type": "markdown", "source": f"# Top\n\n[x]({target})", "metadata": {}}
+    files = {"labs/lab/a.ipynb": notebook_json(prose, "!zip made.zip src/*")}
+    files |= {"labs/lab/base/main.c": "", "labs/lab/src/main.c": ""}
+    assert [each.fix for each in pipeline.check(plain_folder(tmp_path / "repo", files).root)] == fixes

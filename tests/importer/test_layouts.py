@@ -80,6 +80,33 @@ def test_no_cell_of_a_twin_is_lost(tmp_path, tags):
 
 
 @pytest.mark.parametrize(
+    ("starter", "solved"),
+    [
+        ("02-exercise-sums.ipynb", "02-solution-sums.ipynb"),
+        ("sums_v2.ipynb", "sums_solution_v2.ipynb"),
+        ("02-sums.ipynb", "03-solution-to-sums.ipynb"),
+        ("sums.ipynb", "solution_2.ipynb"),
+        ("sums_v2.py", "sums_solution_v2.py"),
+    ],
+)
+def test_a_solution_is_withheld_wherever_its_name_says_so(tmp_path, starter, solved):
+    texts = {starter: "total = ...  # TODO", solved: "total = sum(only_in_the_answer)"}
+    files = {name: notebook_json(text) if name.endswith(".ipynb") else text for name, text in texts.items()}
+    book = imported(tmp_path, {"intro.ipynb": notebook_json("1"), **files})
+    pipeline.render(book.root)
+    editions = (b"".join(book.tree(folder).values()) for folder in ("workspace", "solutions"))
+    assert [b"only_in_the_answer" in each for each in editions] == [False, True]
+
+
+def test_links_through_jupyters_server_become_plain_links(tmp_path):
+    prose = {"cell_type": "markdown", "source": "[a](/edit/C/main.c) [b](files/made.zip)", "metadata": {}}
+    book = imported(tmp_path, {"C/a.ipynb": notebook_json(prose, "!zip made.zip *.c"), "C/main.c": "int a;"})
+    (lesson,) = load(book.root).lessons
+    assert "[a](main.c) [b](made.zip)" in lesson.cells["attendee"][0].text
+    assert "dead-link" not in (book.root / "baseline.json").read_text()
+
+
+@pytest.mark.parametrize(
     ("paths", "is_a_pair"),
     [
         (["a/01_x.ipynb", "a/solutions/01_x__SOLUTION.ipynb"], True),
@@ -88,6 +115,10 @@ def test_no_cell_of_a_twin_is_lost(tmp_path, tags):
         (["x.cu", "SOLUTION/x.cu"], True),
         (["x.ipynb", "xSolution.ipynb"], True),
         (["x.ipynb", "x-key.ipynb"], True),
+        (["02-exercise-sums.ipynb", "02-solution-sums.ipynb"], True),
+        (["lab_v2.ipynb", "lab_solved_v2.ipynb"], True),
+        (["a_question_answer_bot.ipynb", "a_question_answer_bot_solution.ipynb"], True),
+        (["02-exercise-sums.ipynb", "02-solution-methods.ipynb"], False),
         (["api.py", "api_key.py"], False),
         (["x.py", "x_resolution.py"], False),
         (["x.py", "x_solution.cu"], False),
