@@ -21,7 +21,15 @@ _RUNS_ITS_ARGUMENT = re.compile(
 _SOURCE = re.compile(r"[^-].*\.(py|sh|sbatch|slurm|cu|c|cc|cpp|f90)", re.I)
 _BRINGS_FILES = ("git", "unzip", "tar", "wget", "curl", "gdown", "hf", "cp", "mv", "ln", "rsync", "cmake", "make")
 _BELOW_A_COMMENT = re.compile(r"\s*(?:#.*\n\s*)+(%%[a-zA-Z]\w*)")
-_NO_VALUE = re.compile(r"^[^!%#\n]*\w *= *($|[,)#])", re.M)
+_COLAB_TITLE = re.compile(r"\s*# *@title\b")
+_BLANKS = (
+    # A value that is left out, or only hinted at.
+    re.compile(r"^[^!%#\n]*[\w\]] *= *($|[,)#])|[=(,] *(\?+|\.{4,}) *($|[,)#])", re.M),
+    # A name to be completed with Tab.
+    re.compile(r"^\w[\w.]*\. *($|#)", re.M),
+    # A block with nothing but comments.
+    re.compile(r"^( *+)\w.*:(\s*\n *#.*+)++\s*?(\Z|\n(?!\1 )[ ]*\S)", re.M),
+)
 _IS_GUARDED = re.compile(r"\|\||\b(if|test|for|while) |\[ ")
 
 
@@ -29,9 +37,12 @@ _IS_GUARDED = re.compile(r"\|\||\b(if|test|for|while) |\[ ")
 def find_syntax_errors(tree: Tree) -> Iterator[Diagnostic]:
     for notebook in _meant_to_work(tree):
         for each in (each for each in notebook.codes if each.tree is None and not _may_fail(each.cell)):
-            # A blank for the attendee to fill need not parse.
             text = each.cell.text
-            error = None if twins.has_placeholder(text) or _NO_VALUE.search(text) else _syntax_error(text)
+            # A blank for the attendee to fill need not parse, and a late magic has a rule of its own.
+            has_blank = twins.has_placeholder(text) or any(blank.search(text) for blank in _BLANKS)
+            if has_blank or _BELOW_A_COMMENT.match(text):
+                continue
+            error = _syntax_error(text)
             if error:
                 index = max(0, (error.lineno or 1) - 1)
                 yield each.cell.finding(f"the cell does not parse: {error.msg}", "", "syntax-error", index)
@@ -41,7 +52,8 @@ def find_syntax_errors(tree: Tree) -> Iterator[Diagnostic]:
 def find_late_cell_magics(tree: Tree) -> Iterator[Diagnostic]:
     for cell in (each.cell for notebook in _meant_to_work(tree) for each in notebook.codes):
         found = _BELOW_A_COMMENT.match(cell.text)
-        if found and not _may_fail(cell):
+        is_for_colab = tree.scope == "folder" and _COLAB_TITLE.match(cell.text)
+        if found and not is_for_colab and not _may_fail(cell):
             problem = f"{found[1]} works only on a cell's first line"
             yield cell.finding(problem, "move it above the comment", "late-magic", cell.index_at(found.start(1)))
 

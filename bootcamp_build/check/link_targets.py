@@ -12,6 +12,7 @@ from urllib.parse import quote, unquote
 from bootcamp_build.check.book_tree import BookTree
 from bootcamp_build.diagnostics import did_you_mean
 from bootcamp_build.folder import outputs
+from bootcamp_build.folder.as_shown import top_of
 from bootcamp_build.folder.commands import UNKNOWN
 from bootcamp_build.folder.tree import Tree
 from bootcamp_build.formats import languages, markdown
@@ -26,6 +27,7 @@ _LFS_POINTER = b"version https://git-lfs."
 _HOST = re.compile(r"[\w-]+(\.[\w-]+)*\.(com|org|net|edu|gov|io)(/|$)")
 _MAIL = re.compile(r"[\w.+-]+@[a-z][\w-]*(\.[\w-]+)+", re.I)
 _ENCLOSED = re.compile(r"""\(.+\)|\[.+\]|".+"|'.+'""")
+_TEMPLATE = re.compile(r"\{[{%]|\$\{|<\w+>")
 _UNPACKS = r"unzip |gdown |tar (-?\w*x|--extract)"
 
 # The problem, the advice, the rule, and the right target if that is certain.
@@ -110,7 +112,7 @@ class LinkResolver:
             return problem, f"did you mean 'https://{link.target}'?", "dead-link", ""
         doubt = self._explain_doubt(link, path, page)
         if doubt:
-            return f"'{link.target}' does not exist, but {doubt}", "check it by hand", "doubtful-link", ""
+            return _doubtful(link, doubt)
         siblings = self._by_folder.get(posixpath.dirname(path), ())
         beside = [posixpath.relpath(each, folder) for each in siblings if each != page.path]
         return problem, did_you_mean(link.target, beside[:500], self._ADVICE), "dead-link", ""
@@ -139,6 +141,10 @@ class LinkResolver:
     def _by_folder(self) -> dict[str, list[str]]:
         paths = sorted(chain.from_iterable(self._by_name.values()), key=posixpath.dirname)
         return {folder: list(inside) for folder, inside in groupby(paths, posixpath.dirname)}
+
+
+def _doubtful(link: Link, doubt: str) -> _Fault:
+    return f"'{link.target}' does not exist, but {doubt}", "check it by hand", "doubtful-link", ""
 
 
 def _nearness(other: str, path: str, folder: str) -> tuple[int, int]:
@@ -175,7 +181,20 @@ class FolderLinks(LinkResolver):
             return problem, "write %20", "spaced-link", link.target.replace(" ", "%20")
         return super()._check_target(link, cell, path)
 
+    def _explain_missing(self, link: Link, path: str, page: Page) -> _Fault:
+        if _TEMPLATE.search(link.target) or self._is_for_a_site_generator(page):
+            return _doubtful(link, "a site's generator may fill it in or move it")
+        return super()._explain_missing(link, path, page)
+
+    def _is_for_a_site_generator(self, page: Page) -> bool:
+        """Jekyll and Hugo mark their pages by front matter. We know how Jupyter Book follows a link."""
+        is_known = page.path in self.tree.metadata or top_of(self.tree, page.path) is not None
+        return not is_known and any(cell.text.startswith("---\n") for cell in page.cells[:1])
+
     def _has_anchor(self, page: Page, anchor: str) -> bool:
+        # A viewer's setting, such as Colab's scrollTo=, names no heading.
+        if re.match(r"[\w-]+=", anchor):
+            return True
         # In a Marp deck, a number names a slide.
         if anchor.isdigit() and re.search(r"^marp: *true", self.tree.text(page.path) or "", re.M):
             return True
@@ -196,10 +215,8 @@ class FolderLinks(LinkResolver):
         return is_there or bool(self._output_pattern.fullmatch(path))
 
     def _explain_doubt(self, link: Link, path: str, page: Page) -> str:
-        if path.startswith("/") and not posixpath.splitext(path)[1]:
+        if path.startswith(("/", "../")) and not posixpath.splitext(path)[1]:
             return "it may be a route of the server"
-        if re.search(r"\{\{|\$\{|<\w+>", link.target):
-            return "it may be filled in later"
         notebook = next((each for each in self.tree.notebooks if each.page is page), None)
         if not notebook or path.endswith(".ipynb"):
             return ""

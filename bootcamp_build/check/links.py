@@ -33,7 +33,10 @@ def find_dead_links_in_a_folder(tree: Tree) -> Iterator[Diagnostic]:
     yield from shown.dead_includes
     for path in (path for path in tree.paths if posixpath.basename(path) in toc.FILE_NAMES):
         yield from toc.dead_entries(tree.text(path) or "", path, tree.paths)
-    yield from _check_links(FolderLinks(shown.tree))
+    findings = list(_check_links(FolderLinks(shown.tree)))
+    yield from (each for each in findings if each.rule != "lfs-pointer")
+    # One command fetches them all.
+    yield from [each for each in findings if each.rule == "lfs-pointer"][:1]
 
 
 def _check_links(resolver: LinkResolver) -> Iterator[Diagnostic]:

@@ -25,7 +25,8 @@ _OFF = {"image-alt": "off"}
 # On public courses, few of these rules' findings were worth acting on. A book tells us more, and keeps them on.
 OFF_IN_FOLDERS = (
     "absolute-path", "base-mismatch", "doubtful-link", "fixed-host", "fixed-partition", "fixed-port",
-    "invalid-notebook", "no-footer", "orphan-notebook", "saved-error", "unlinked-file", "unseeded", "unused-name",
+    "invalid-notebook", "no-footer", "orphan-notebook", "saved-error", "undefined-name", "unlinked-file", "unseeded",
+    "unused-name",
 )  # fmt: skip
 # Only `check` fails on it, whatever its level, since the cure is to build and record.
 STALE_RECORDING = "stale-recording"

@@ -24,7 +24,8 @@ def badge_targets(root: Path, workspace: Workspace) -> dict[str, str]:
         for prefix in (each for each in prefixes if path.startswith(each) and workspace.has(path.removeprefix(each))):
             own.setdefault(repository, prefix)
     for page, _, repository, path in badges:
-        is_for_its_page = posixpath.basename(path) == posixpath.basename(page.path)
+        # A notebook that was copied from another repository keeps its badge, so this is a guess of last resort.
+        is_for_its_page = "url" not in remotes and posixpath.basename(path) == posixpath.basename(page.path)
         if is_for_its_page or repository in remotes.lower() or repository.endswith(f"/{(top or root).name.lower()}"):
             own.setdefault(repository, prefixes[len(root.parts) - len((top or root).parts)])
     return {

@@ -48,6 +48,9 @@ FIRES = {
     "dead-anchor": [case("md:[x](#nowhere)"), case("md:[x](b.ipynb#Set-up)")],
     "doubtful-link": [
         case("run('out.csv')", "md:[x](out.csv)"),
+        case("md:[the dashboard](../../9002/status)"),
+        case("md:[x]({{site.baseurl}}/src/train.py)"),
+        case(docs__index_dot_md="---\r\nlayout: home\r\n---\r\n[x](en/week1)"),
         case("!unzip -q d.zip", "md:[x](d/one.csv)"),
         case("!python ../src/train.py", "md:[x](outputs/mesh.vtp)"),
         case("md:[x](/tensorboard/)"),
@@ -55,8 +58,8 @@ FIRES = {
         case("!python t.py --save_dir out", "md:[x](out/model.pt)"),
     ],
     "spaced-link": [case("md:![x](../images/Plot one.png)")],
-    "lfs-pointer": [case("md:![x](p.png)", nb__p_dot_png=LFS_POINTER)],
-    "syntax-error": [case("print 'x'"), case("!ls\nif x\n    y")],
+    "lfs-pointer": [case("md:![x](p.png) ![y](q.png)", nb__p_dot_png=LFS_POINTER, nb__q_dot_png=LFS_POINTER)],
+    "syntax-error": [case("print 'x'"), case("!ls\nif x\n    y"), case("if x:\n    # why\n    y +")],
     "saved-error": [case(SAVED_ERROR)],
     "late-magic": [case("# time it\n\n%%time\nsum(range(9))")],
     "late-sbatch": [
@@ -126,7 +129,9 @@ FIRES = {
 }
 
 QUIET = {
-    "late-magic": [case("\n%%time\n# it\n1", "# %%time\n1", "%%bash\n# it\n%%time", "# it\n%time 1")],
+    "late-magic": [
+        case("\n%%time\n# it\n1", "# %%time\n1", "%%bash\n# it\n%%time", "# it\n%time 1", "#@title T\n%%time")
+    ],
     "late-sbatch": [
         case("%%writefile job\n#!/bin/sh\n\n# two\n#SBATCH -N 2\nls\n##SBATCH -t 5"),
         case(make_dot_sh="#!/bin/sh\nsbatch <<END\n#!/bin/sh\n#SBATCH -N 2\nEND\n"),
@@ -137,7 +142,10 @@ QUIET = {
     "syntax-error": [
         case("x = !ls\nfor y in x:\n    !echo {y}", "%%bash\nif x", "len?", "pip install x", "await f()", "x = ???"),
         case('print(f"{str("quotes as Python 3.12 allows them")}")', "rate =\nprint(rate)", "f(size= , rate=1)"),
-        case("y = FIX ME", nb__a_solution_dot_ipynb=notebook_json("y = 1")),
+        case("y = your own", nb__a_solution_dot_ipynb=notebook_json("y = 1")),
+        case("f(<<FIX ME>>)", "f(x, ?)", "x = ....", "env['KEY'] = # yours", "def f(x):\n    # go on\n"),
+        case("np.linalg.", "for x in y:\n    # go on\n\nprint(x)"),
+        case("# the kernel\n%%writefile k.cu\nint main() {}"),
     ],
     "saved-error": [case(SAVED_ERROR | {"metadata": {"tags": ["raises-exception"]}})],
     "missing-script": [
@@ -165,6 +173,7 @@ QUIET = {
     ],
     "dead-anchor": [
         case("md:[a](b.ipynb#Set-up-(GPU)) [b](b.ipynb#set-up-gpu) [c](b.ipynb#old) [d](b.ipynb#again-1) [e](#)"),
+        case("md:[a](#scrollTo=l3Pwh9e7d8gN) [b](b.ipynb#cell-id=c1)"),
         case('md:## Setup <a name="s"></a>\n<h2>Raw head</h2>\n\n[a](#Setup-) [b](#Raw-head)'),
     ],
     "doubtful-link": [case(NSYS, "md:[x](../src/base.nsys-rep) [y](/src/train.py)")],

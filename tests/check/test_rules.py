@@ -119,8 +119,14 @@ def test_a_badge_counts_as_a_link_and_noisy_rules_are_off(tmp_path):
     assert [(each.file, each.rule) for each in pipeline.check(root, exclude=["archived", "*julia*"])] == [
         ("basics/01_doubling.ipynb", "lfs-pointer"),
         ("basics/02_sums.ipynb", "dead-link"),
-        ("basics/solutions/01_doubling__SOLUTION.ipynb", "lfs-pointer"),
     ]
+
+
+@pytest.mark.parametrize(("remote", "rules"), [("us/course", ["dead-link"]), ("them/other", [])])
+def test_a_badge_is_judged_only_if_it_opens_this_repository(tmp_path, remote, rules):
+    badge = "md:[open](https://colab.research.google.com/github/us/course/blob/main/old/a.ipynb)"
+    files = {"a.ipynb": notebook_json(badge), ".git/config": f'[remote "origin"]\nurl = https://github.com/{remote}'}
+    assert [each.rule for each in pipeline.check(plain_folder(tmp_path / "repo", files).root)] == rules
 
 
 @pytest.mark.slow
