@@ -25,6 +25,8 @@ _COLAB_TITLE = re.compile(r"\s*# *@title\b")
 _BLANKS = (
     # A value that is left out, or only hinted at.
     re.compile(r"^[^!%#\n]*[\w\]] *= *($|[,)#])|[=(,] *(\?+|\.{4,}) *($|[,)#])", re.M),
+    # Words in angle brackets, where a value should be.
+    re.compile(r"(^|[=(,\[]|\breturn) *<+[^<>=\n]", re.M),
     # A name to be completed with Tab.
     re.compile(r"^\w[\w.]*\. *($|#)", re.M),
     # A block with nothing but comments.

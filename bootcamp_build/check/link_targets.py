@@ -182,7 +182,8 @@ class FolderLinks(LinkResolver):
         return super()._check_target(link, cell, path)
 
     def _explain_missing(self, link: Link, path: str, page: Page) -> _Fault:
-        if _TEMPLATE.search(link.target) or self._is_for_a_site_generator(page):
+        is_built_page = self._workspace.has(f"{path.removesuffix('.html')}.md") and path.endswith(".html")
+        if is_built_page or _TEMPLATE.search(link.target) or self._is_for_a_site_generator(page):
             return _doubtful(link, "a site's generator may fill it in or move it")
         return super()._explain_missing(link, path, page)
 

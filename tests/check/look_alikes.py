@@ -49,6 +49,7 @@ FIRES = {
     "doubtful-link": [
         case("run('out.csv')", "md:[x](out.csv)"),
         case("md:[the dashboard](../../9002/status)"),
+        case(docs__index_dot_md="[x](setup.html)", docs__setup_dot_md=""),
         case("md:[x]({{site.baseurl}}/src/train.py)"),
         case(docs__index_dot_md="---\r\nlayout: home\r\n---\r\n[x](en/week1)"),
         case("!unzip -q d.zip", "md:[x](d/one.csv)"),
@@ -59,7 +60,7 @@ FIRES = {
     ],
     "spaced-link": [case("md:![x](../images/Plot one.png)")],
     "lfs-pointer": [case("md:![x](p.png) ![y](q.png)", nb__p_dot_png=LFS_POINTER, nb__q_dot_png=LFS_POINTER)],
-    "syntax-error": [case("print 'x'"), case("!ls\nif x\n    y"), case("if x:\n    # why\n    y +")],
+    "syntax-error": [case("print 'x'"), case("!ls\nif x\n    y"), case("if x:\n    # why\n    y < 1 +")],
     "saved-error": [case(SAVED_ERROR)],
     "late-magic": [case("# time it\n\n%%time\nsum(range(9))")],
     "late-sbatch": [
@@ -144,6 +145,7 @@ QUIET = {
         case('print(f"{str("quotes as Python 3.12 allows them")}")', "rate =\nprint(rate)", "f(size= , rate=1)"),
         case("y = your own", nb__a_solution_dot_ipynb=notebook_json("y = 1")),
         case("f(<<FIX ME>>)", "f(x, ?)", "x = ....", "env['KEY'] = # yours", "def f(x):\n    # go on\n"),
+        case("<your loop>", "def f():\n    return <the sum>", "f(size=<any>)"),
         case("np.linalg.", "for x in y:\n    # go on\n\nprint(x)"),
         case("# the kernel\n%%writefile k.cu\nint main() {}"),
     ],
