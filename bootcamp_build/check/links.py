@@ -17,6 +17,7 @@ from bootcamp_build.formats import markdown
 from bootcamp_build.formats.markdown import Link
 from bootcamp_build.model.pages import Workspace
 
+_CHANGELOG = re.compile(r"(^|/)(changelog|changes|release[-_]notes)\.md$", re.I)
 _WARNINGS = ("doubtful-link", "spaced-link", "lfs-pointer", "image-alt")
 _RULES: dict[str, Severity] = {"dead-link": "error", "dead-anchor": "error", **dict.fromkeys(_WARNINGS, "warning")}
 
@@ -34,6 +35,8 @@ def find_dead_links_in_a_folder(tree: Tree) -> Iterator[Diagnostic]:
     for path in (path for path in tree.paths if posixpath.basename(path) in toc.FILE_NAMES):
         yield from toc.dead_entries(tree.text(path) or "", path, tree.paths)
     findings = list(_check_links(FolderLinks(shown.tree)))
+    # A changelog names files as they once were.
+    findings = [each for each in findings if not _CHANGELOG.search(each.file)]
     yield from (each for each in findings if each.rule != "lfs-pointer")
     # One command fetches them all.
     yield from [each for each in findings if each.rule == "lfs-pointer"][:1]

@@ -156,6 +156,7 @@ QUIET = {
         case("!git clone $URL", "!cd cloned && python run.py"),
     ],
     "dead-link": [
+        case(CHANGELOG_dot_md="Added [a script](src/gone.py)"),
         case("md:![x](../images/Plot%20one.png) [y](../src/) [z](<../images/Plot one.png>) [w](b.ipynb?x=1)"),
         case("md:`[x](gone)`\n\n    [x](gone)\n\n<!-- [x](gone) --> $a[i](b)$ [m](mailto:a@example.org)"),
         case(NSYS, "md:[x](../src/base.nsys-rep) [old](../src/base.qdrep)"),
