@@ -182,15 +182,17 @@ class FolderLinks(LinkResolver):
         return super()._check_target(link, cell, path)
 
     def _explain_missing(self, link: Link, path: str, page: Page) -> _Fault:
-        is_built_page = self._workspace.has(f"{path.removesuffix('.html')}.md") and path.endswith(".html")
-        if is_built_page or _TEMPLATE.search(link.target) or self._is_for_a_site_generator(page):
+        if _TEMPLATE.search(link.target) or self._is_for_a_site_generator(path, page):
             return _doubtful(link, "a site's generator may fill it in or move it")
         return super()._explain_missing(link, path, page)
 
-    def _is_for_a_site_generator(self, page: Page) -> bool:
-        """Jekyll and Hugo mark their pages by front matter. We know how Jupyter Book follows a link."""
-        is_known = page.path in self.tree.metadata or top_of(self.tree, page.path) is not None
-        return not is_known and any(cell.text.startswith("---\n") for cell in page.cells[:1])
+    def _is_for_a_site_generator(self, path: str, page: Page) -> bool:
+        """Such a page has front matter, or names another as it will be built. We know how Jupyter Book does that."""
+        if page.path in self.tree.metadata or top_of(self.tree, page.path) is not None:
+            return False
+        sources = (path.removesuffix(".html") + suffix for suffix in (".md", ".rst", ".ipynb"))
+        has_front_matter = any(cell.text.startswith("---\n") for cell in page.cells[:1])
+        return has_front_matter or any(map(self._workspace.has, sources))
 
     def _has_anchor(self, page: Page, anchor: str) -> bool:
         # A viewer's setting, such as Colab's scrollTo=, names no heading.

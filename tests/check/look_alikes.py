@@ -50,6 +50,7 @@ FIRES = {
         case("run('out.csv')", "md:[x](out.csv)"),
         case("md:[the dashboard](../../9002/status)"),
         case(docs__index_dot_md="[x](setup.html)", docs__setup_dot_md=""),
+        case(docs__index_dot_md="[x](../nb/b)"),
         case("md:[x]({{site.baseurl}}/src/train.py)"),
         case(docs__index_dot_md="---\r\nlayout: home\r\n---\r\n[x](en/week1)"),
         case("!unzip -q d.zip", "md:[x](d/one.csv)"),
