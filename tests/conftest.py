@@ -18,6 +18,9 @@ os.environ["DOCKER_HOST"] = f"unix://{os.devnull}"
 # Classes are kept here, and not in the home folder of whoever runs the tests.
 STATE = tempfile.TemporaryDirectory(prefix="state-")
 os.environ["XDG_STATE_HOME"] = STATE.name
+# The workers inherit the folder of the process that starts them.
+SHARED = tempfile.TemporaryDirectory(prefix="shared-")
+os.environ.setdefault("BOOTCAMP_TEST_SHARED", SHARED.name)
 # Under `make test`, a lesson's make would take itself for a sub-make, and word its messages differently.
 for name in ("MAKELEVEL", "MAKEFLAGS", "MFLAGS"):
     os.environ.pop(name, None)

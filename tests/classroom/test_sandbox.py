@@ -77,9 +77,11 @@ def test_a_seat_can_submit_only_jobs_that_are_in_a_sandbox_too(slurm_book, clust
         book("class", "up", "--seats", "1", "--runner", "cluster")
         wait_for(lambda: states_of(book) == ["up"])
         (seat,) = seats_of(book)
-        direct = f"!SLURM_CONF={cluster.env['SLURM_CONF']} {program('srun')} cat {secret}; sbatch --wrap true"
+        # Slurm's settings are no secret, so an attendee could bring a copy.
+        shutil.copy(cluster.env["SLURM_CONF"], seat.workspace / "lab1/slurm.conf")
+        direct = f"!SLURM_CONF=$PWD/slurm.conf {program('srun')} cat {secret}; sbatch --wrap true"
         said = run_in(seat, direct, cluster)
-        assert ("title" in said, "Submitted" in said) == (False, False)
+        assert ("title" in said, "Submitted" in said, "authentication error" in said) == (False, False, True), said
         assert "No such file" in run_in(seat, f"!srun --overlap cat {secret}", cluster)
         code = "import sys; sys.path.append('..'); import labkit; labkit.start(); labkit.launch('rank.py', 1, nodes=2)"
         said = run_in(seat, code, cluster)

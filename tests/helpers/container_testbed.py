@@ -1,5 +1,6 @@
 """Debian's Docker engine, rootless Podman and Apptainer, as an ordinary user has them, and base images for them."""
 
+import fcntl
 import os
 import shutil
 import subprocess
@@ -8,7 +9,6 @@ import tempfile
 import time
 import zipfile
 from contextlib import contextmanager, suppress
-from functools import cache
 from importlib import metadata
 from importlib.util import cache_from_source
 from pathlib import Path
@@ -50,22 +50,25 @@ def debian_with_jupyterlab(folder):
     """It has python3, and no python."""
     if not (debian := os.environ.get("BOOTCAMP_TEST_BASE")) or os.geteuid():
         missing("this needs root, and a tar of Debian with pip in BOOTCAMP_TEST_BASE; .ci/run makes one")
-    subprocess.run(["cp", "-a", Path(_installed(debian).name, "debian"), folder], check=True)
+    # Installing takes ten times as long as copying, so one worker does it for all.
+    installed = Path(os.environ["BOOTCAMP_TEST_SHARED"], "debian")
+    with installed.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not installed.exists():
+            _install(debian, Path(tempfile.mkdtemp(dir=installed.parent), "debian")).rename(installed)
+    subprocess.run(["cp", "-a", installed, folder], check=True)
     return folder
 
 
-@cache
-def _installed(debian):
-    """Installing takes ten times as long as copying, so it is done once."""
-    home = tempfile.TemporaryDirectory(prefix="debian-")
-    (folder := Path(home.name, "debian")).mkdir()
+def _install(debian, folder):
+    folder.mkdir()
     subprocess.run(["tar", "-xf", debian, "--exclude=./dev/*", "-C", folder], check=True)
     # Docker cannot mount a site's certificates into a build, so its base must have them.
     shutil.copy(os.environ.get("PIP_CERT", "/etc/ssl/certs/ca-certificates.crt"), folder / "etc/site.crt")
     (folder / "etc/pip.conf").write_text("[global]\ncert = /etc/site.crt\n")
     install = ["python3", "-m", "pip", "install", "-q", "--break-system-packages", *Environment().requirements]
     subprocess.run([program("chroot"), folder, *install], env={"PATH": os.defpath}, check=True, capture_output=True)
-    return home
+    return folder
 
 
 def linked_copy(source, folder, files):

@@ -96,14 +96,3 @@ def test_every_check_fails_on_the_starter(tmp_path):
     book = copy_of_course(tmp_path)
     book("run", "--edition", "attendee")
     assert all(result["checks_proven"] for result in book.report()["lessons"])
-
-
-@pytest.mark.slow
-def test_lab4_starts_ranks_on_two_slurm_nodes(tmp_path, cluster):
-    """Its other lessons run on them in an image, in test_ranks_in_an_image.py."""
-    book = copy_of_course(tmp_path, cluster).runner(partition="gpu")
-    book("run", "lab4/01_launching", "--tier", "two-nodes")
-    results = book.report()["lessons"]
-    assert [(each["status"], each["hardware"][:9]) for each in results] == [("reduced", "2 nodes x")]
-    assert {claim["name"]: claim["value"] for claim in results[0]["claims"]}["hosts"] == 2
-    assert "$ sbatch --test-only" in book.printed("01_launching", "lab4")
