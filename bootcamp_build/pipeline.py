@@ -13,7 +13,7 @@ from bootcamp_build.book.load import load
 from bootcamp_build.book.selection import select_lessons
 from bootcamp_build.book.sources import find_root, root_above
 from bootcamp_build.check import baseline as baselines
-from bootcamp_build.check import rules
+from bootcamp_build.check import links, rules
 from bootcamp_build.datasets import DataStore
 from bootcamp_build.diagnostics import Diagnostic, UsageError
 from bootcamp_build.folder.outline import is_archived
@@ -143,7 +143,9 @@ def check(
     inside = [each for each in graded if (tree.root / each.file).is_relative_to(path)]
     names = {each.file: (tree.root / each.file).relative_to(folder).as_posix() for each in inside}
     kept = [each for each in inside if not is_excluded(names[each.file])]
-    kept = [each for each in kept if is_book or not is_archived(names[each.file])]
+    if not is_book:
+        kept = [each for each in kept if not is_archived(names[each.file])]
+        kept = links.with_one_lfs_pointer(kept)
     if baseline and write_baseline:
         write(baseline.parent, gate.clear({baseline.name: baselines.dump(kept)}, "staff"))
     elif baseline:

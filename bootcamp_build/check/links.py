@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from bootcamp_build.check.book_tree import BookTree
@@ -34,12 +34,14 @@ def find_dead_links_in_a_folder(tree: Tree) -> Iterator[Diagnostic]:
     yield from shown.dead_includes
     for path in (path for path in tree.paths if posixpath.basename(path) in toc.FILE_NAMES):
         yield from toc.dead_entries(tree.text(path) or "", path, tree.paths)
-    findings = list(_check_links(FolderLinks(shown.tree)))
     # A changelog names files as they once were.
-    findings = [each for each in findings if not _CHANGELOG.search(each.file)]
-    yield from (each for each in findings if each.rule != "lfs-pointer")
-    # One command fetches them all.
-    yield from [each for each in findings if each.rule == "lfs-pointer"][:1]
+    yield from (each for each in _check_links(FolderLinks(shown.tree)) if not _CHANGELOG.search(each.file))
+
+
+def with_one_lfs_pointer(findings: Sequence[Diagnostic]) -> list[Diagnostic]:
+    """Drop each `lfs-pointer` but the first, since one command fetches them all."""
+    first = next((each for each in findings if each.rule == "lfs-pointer"), None)
+    return [each for each in findings if each.rule != "lfs-pointer" or each is first]
 
 
 def _check_links(resolver: LinkResolver) -> Iterator[Diagnostic]:

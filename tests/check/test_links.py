@@ -1,4 +1,5 @@
 import pytest
+from other_courses import LFS_POINTER
 from support import front, notebook_json, plain_folder
 
 from bootcamp_build import pipeline
@@ -99,3 +100,10 @@ def test_a_link_through_jupyters_server_leads_to_its_file(tmp_path, target, fixe
     files = {"labs/lab/a.ipynb": notebook_json(prose, "!zip made.zip src/*")}
     files |= {"labs/lab/base/main.c": "", "labs/lab/src/main.c": ""}
     assert [each.fix for each in pipeline.check(plain_folder(tmp_path / "repo", files).root)] == fixes
+
+
+def test_an_lfs_pointer_that_is_left_out_hides_no_other(tmp_path):
+    files = dict.fromkeys(["archived/a.md", "drafts/a.md", "lab/a.md", "lab/b.md"], "![x](../p.png)")
+    folder = plain_folder(tmp_path / "repo", {**files, "p.png": LFS_POINTER})
+    found = pipeline.check(folder.root, exclude=["drafts"])
+    assert [(each.file, each.rule) for each in found] == [("lab/a.md", "lfs-pointer")]
