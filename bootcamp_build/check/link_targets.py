@@ -187,7 +187,8 @@ class FolderLinks(LinkResolver):
         return super()._explain_missing(link, path, page)
 
     def _is_for_a_site_generator(self, path: str, page: Page) -> bool:
-        """Such a page has front matter, or names another as it will be built. We know how Jupyter Book does that."""
+        """Return whether the page has front matter, or the link leads to `x` or `x.html` where only `x.md` exists."""
+        # Notebooks and the pages of a Jupyter Book have links that we can follow.
         if page.path in self.tree.metadata or top_of(self.tree, page.path) is not None:
             return False
         sources = (path.removesuffix(".html") + suffix for suffix in (".md", ".rst", ".ipynb"))

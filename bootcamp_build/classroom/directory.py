@@ -85,7 +85,7 @@ class ClassDirectory:
         return []
 
     def report_reader(self) -> ReportReader:
-        """The same one until a delivery changes the lessons, since it remembers what it has parsed."""
+        """A reader remembers what it has parsed, so it is replaced only when a delivery changes the lessons."""
         lessons = self.lessons()
         if lessons != self._report_reader.lessons:
             self._report_reader = ReportReader(lessons)

@@ -29,7 +29,7 @@ class _HeartbeatFile(BaseModel):
 
 
 class ReportReader:
-    """It keeps only the checks and scores that these lessons have.
+    """Reads people's reports, and keeps only the checks and scores that these lessons have.
 
     The board asks several times a second, so a person's progress is parsed only when it has changed.
     """

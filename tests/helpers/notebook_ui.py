@@ -87,7 +87,7 @@ def type_at_end(editor, text):
 
 @contextmanager
 def late_answers_to_saves(page):
-    """Saves reach the server, and the page hears of it when this ends. Yields a function that waits for the first."""
+    """Hold back the server's answer to each save until the block ends. Yields a function that waits for a save."""
     held = []
 
     def hold(route):

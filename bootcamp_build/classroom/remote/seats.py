@@ -39,7 +39,7 @@ class RemoteSeats:
         self._just_delivered: dict[str, ServerStatus] = {}
 
     def statuses(self, seats: Sequence[Seat]) -> list[ServerStatus]:
-        """Fetch each seat's reports, and bring one that is behind up to date, unless a delivery has just done both."""
+        """Fetch each seat's reports, and update one that is behind. Skip the seats that a delivery has just reached."""
         found = self._just_delivered
         self._just_delivered = {}
         others = [seat for seat in seats if seat.id not in found]
